@@ -1,0 +1,94 @@
+"""Time the package beside its peers, and with --write-docs put the tables in the docs."""
+
+import os
+import platform
+import re
+import time
+from collections import defaultdict
+from importlib.metadata import version
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+from benchmarks.tables import markdown, write_section
+from fastmedeval.parallel import thread_count
+
+PAGE = Path(__file__).parents[1] / "docs" / "performance.md"
+ROWS = defaultdict(list)
+SECONDS_EACH = 1.0
+
+
+def pytest_addoption(parser):
+    parser.addoption("--write-docs", action="store_true", help="rewrite docs/performance.md")
+
+
+def rounds_for(seconds):
+    return int(np.clip(SECONDS_EACH / seconds, 3, 20_000))
+
+
+def once(call):
+    start = time.perf_counter()
+    call()
+    return time.perf_counter() - start
+
+
+def best_time(call):
+    first = once(call)
+    return min(once(call) for _ in range(rounds_for(first) if first < 2 else 1))
+
+
+def duration(seconds):
+    scale, unit = (1, "s") if seconds >= 1 else (1e3, "ms") if seconds >= 1e-3 else (1e6, "µs")
+    return f"{significant(seconds * scale)} {unit}"
+
+
+def significant(value):
+    return f"{float(f'{value:.3g}'):,g}"
+
+
+@pytest.fixture
+def compare(benchmark):
+    """Time `ours` against the fastest of `peers`. A peer is a call, or seconds measured apart."""
+
+    def run(table, work, ours, peers, goal, familiar=None, **extra):
+        def seconds(contenders):
+            return {n: best_time(c) if callable(c) else c for n, c in (contenders or {}).items()}
+
+        ours()
+        benchmark.pedantic(ours, rounds=max(rounds_for(once(ours)), 5))
+        own = benchmark.stats.stats.min
+        peer, theirs = min(seconds(peers).items(), key=lambda item: item[1])
+        missed = ", missed" if goal and theirs / own < goal else ""
+        row = {
+            "Work": work,
+            "fastmedeval": duration(own),
+            "Against": f"{peer}, {duration(theirs)}",
+            "Ratio": f"**{significant(theirs / own)}x**",
+            "Goal": f"{goal:,g}x{missed}" if goal else "",
+        }
+        row |= {name: f"{significant(t / own)}x" for name, t in seconds(familiar).items()}
+        ROWS[table].append(row | extra)
+
+    return run
+
+
+def machine():
+    cpu = Path("/proc/cpuinfo")
+    details = cpu.read_text() if cpu.exists() else ""
+    model = re.search(r"model name\s*: (.*)", details)
+    packages = ("numpy", "numba", "scipy", "scikit-learn", "scors", "rapidstats")
+    return (
+        f"Measured on {thread_count(None)} cores of {model[1] if model else platform.machine()}"
+        f"{' with AVX-512' if 'avx512f' in details else ''}, Python {platform.python_version()},\n"
+        + ", ".join(f"{name} {version(name)}" for name in packages)
+        + "."
+    )
+
+
+def pytest_terminal_summary(terminalreporter, config):
+    sections = {name: markdown(rows) for name, rows in ROWS.items()} | {"machine": machine()}
+    for name, content in sections.items():
+        terminalreporter.write_line(os.linesep + content)
+        if config.getoption("--write-docs"):
+            write_section(PAGE, name, content)

@@ -1,0 +1,22 @@
+"""Measured tables, written between markers in the docs."""
+
+import re
+
+
+def markdown(rows):
+    names = list(dict.fromkeys(name for row in rows for name in row))
+    lines = [names, ["---"] * len(names), *([row.get(name, "") for name in names] for row in rows)]
+    return "\n".join("| " + " | ".join(map(str, line)) + " |" for line in lines)
+
+
+def write_section(page, name, content):
+    markers = rf"(<!-- {name} -->\n).*?(<!-- /{name} -->)"
+    text, found = re.subn(
+        markers,
+        lambda match: f"{match[1]}{content}\n{match[2]}",
+        page.read_text("utf-8"),
+        flags=re.S,
+    )
+    if not found:
+        raise LookupError(f"{page} has no section {name!r}")
+    page.write_text(text, "utf-8")

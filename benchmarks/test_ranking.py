@@ -1,0 +1,87 @@
+"""One AUROC, one average precision or one curve."""
+
+import numpy as np
+import pytest
+import rapidstats
+import scors
+import sklearn.metrics
+from pytest import approx
+
+from benchmarks.peer_bootstrap import SEED
+from fastmedeval import metrics
+from tests.cohorts import cohort
+
+FUNCTIONS = {
+    "AUROC": ("roc_auc_score", "roc_auc"),
+    "AP": ("average_precision_score", "average_precision"),
+}
+
+
+def race(compare, table, work, metric, y, s, w, goal):
+    familiar, short = FUNCTIONS[metric]
+    calls = {
+        "ours": lambda: getattr(metrics, familiar)(y, s, sample_weight=w),
+        "scors": lambda: getattr(scors, short)(y, s, w),
+        "rapidstats": lambda: getattr(rapidstats.metrics, short)(y, s, w),
+        "scikit-learn": lambda: getattr(sklearn.metrics, familiar)(y, s, sample_weight=w),
+    }
+    values = {name: call() for name, call in calls.items()}
+    assert values["ours"] == approx(values["scikit-learn"], rel=1e-9)
+    assert values["ours"] == approx(values["scors"], abs=1e-4)
+    assert values["ours"] == approx(values["rapidstats"], abs=1e-4)
+    ours, baseline = calls.pop("ours"), calls.pop("scikit-learn")
+    compare(table, work, ours, calls, goal, {"scikit-learn": baseline})
+
+
+@pytest.mark.parametrize("metric", FUNCTIONS)
+@pytest.mark.parametrize(
+    ("n", "prevalence", "dtype", "goal"),
+    [
+        (10_000_000, 0.01, "float32", 30),
+        (10_000_000, 0.5, "float64", 12),
+        (1_000_000, 0.01, "float32", 15),
+        (1_000_000, 0.01, "float64", 15),
+        (100_000, 0.1, "float64", 5),
+        (10_000, 0.1, "float64", 2),
+        (1_000, 0.3, "float64", 2),
+        (100, 0.3, "float64", 1),
+    ],
+)
+def test_sizes(compare, metric, n, prevalence, dtype, goal):
+    y, s = cohort(n, prevalence, dtype=dtype, seed=SEED)
+    race(compare, "sizes", f"{metric}, {n:,} {dtype}, {prevalence:.0%}", metric, y, s, None, goal)
+
+
+@pytest.mark.parametrize("prevalence", [0.01, 0.1, 0.5])
+@pytest.mark.parametrize(
+    "kind",
+    [
+        "weighted",
+        "logits",
+        "saturated",
+        "clipped",
+        "few values",
+        "outliers",
+        "ascending",
+        "descending",
+    ],
+)
+def test_shapes(compare, kind, prevalence):
+    plain = kind in ("weighted", "ascending", "descending")
+    y, s = cohort(1_000_000, prevalence, "probabilities" if plain else kind, seed=SEED)
+    if kind.endswith("scending"):
+        order = np.argsort(s if kind == "ascending" else -s)
+        y, s = y[order], s[order]
+    w = np.random.default_rng(SEED + 1).exponential(size=len(y)) if kind == "weighted" else None
+    race(compare, "shapes", f"{kind}, {prevalence:.0%}", "AUROC", y, s, w, 5)
+
+
+@pytest.mark.parametrize(("prevalence", "dtype"), [(0.01, "float32"), (0.5, "float64")])
+@pytest.mark.parametrize(("name", "goal"), [("roc_curve", 20), ("precision_recall_curve", 2)])
+def test_curves(compare, name, goal, prevalence, dtype):
+    y, s = cohort(10_000_000, prevalence, dtype=dtype, seed=SEED)
+    ours, theirs = getattr(metrics, name), getattr(sklearn.metrics, name)
+    for a, b in zip(ours(y, s), theirs(y, s), strict=True):
+        np.testing.assert_allclose(a, b, rtol=1e-12)
+    work = f"`{name}`, 10,000,000 {dtype}, {prevalence:.0%}"
+    compare("curves", work, lambda: ours(y, s), {"scikit-learn": lambda: theirs(y, s)}, goal)

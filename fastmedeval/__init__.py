@@ -1,0 +1,36 @@
+"""Fast, exact evaluation of medical AI, with intervals that respect patients."""
+
+import importlib
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from fastmedeval import metrics
+    from fastmedeval.errors import UndefinedMetricWarning
+    from fastmedeval.report.report import Report
+    from fastmedeval.report.results import Difference, Estimate
+    from fastmedeval.tasks.binary.evaluate import evaluate
+
+__version__ = "0.1.0"
+__all__ = ["Difference", "Estimate", "Report", "UndefinedMetricWarning", "evaluate", "metrics"]
+
+# Imported on first use, so that `--help` and `fastmedeval.metrics` load only what they need.
+_HOMES = {
+    "Difference": "report.results",
+    "Estimate": "report.results",
+    "Report": "report.report",
+    "UndefinedMetricWarning": "errors",
+    "evaluate": "tasks.binary.evaluate",
+}
+
+
+def __getattr__(name: str) -> Any:
+    if name == "metrics":
+        return importlib.import_module(f"{__name__}.metrics")
+    if name not in _HOMES:
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    globals()[name] = getattr(importlib.import_module(f"{__name__}.{_HOMES[name]}"), name)
+    return globals()[name]
+
+
+def __dir__() -> list[str]:
+    return [*__all__, "__version__"]

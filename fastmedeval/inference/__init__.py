@@ -1,0 +1,1 @@
+"""Resampling, variances, intervals and tests. Nothing here knows a metric by name."""

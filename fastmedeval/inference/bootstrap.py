@@ -1,0 +1,179 @@
+"""The bootstrap: draw units with replacement and score each replicate under the counts."""
+
+import threading
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+
+from fastmedeval import parallel
+from fastmedeval.arrays import Array, Codes, Floats, frozen
+from fastmedeval.inference.design import Design
+from fastmedeval.inputs.categories import number
+from fastmedeval.kernels.draws import LANES, Urn, deal_rows, draw_counts, tabulate_poisson
+from fastmedeval.kernels.moments import sum_by_code
+from fastmedeval.kernels.rows import group_rows
+
+# A unit stands for at most this many rows, which keeps its count 20 standard deviations
+# or more below the largest that its type can hold.
+_CAPACITY = {np.uint8: 64, np.uint16: 32768}
+_SLACK = 3.2  # standard deviations by which the Poisson total aims under a stratum's size
+_COUNTS_BUDGET = 2 << 30  # bytes that all threads' counts may take together
+_THREADED_UNITS = 200
+
+Progress = Callable[[int, int], None]
+
+
+@dataclass(frozen=True)
+class Draws:
+    """A block of replicates: how often each drew each unit."""
+
+    counts: Array  # [unit, lane]
+    n_lanes: int  # the lanes that are wanted; the last block has spare ones
+    shared: dict[object, Any] = field(default_factory=dict)  # work that several scorers need
+
+    def lanes(self, first: int = 0, stop: int = LANES) -> Iterator[int]:
+        """The wanted lanes, for scorers that take them one at a time."""
+        for lane in range(first, min(stop, self.n_lanes)):
+            parallel.stop_if_abandoned()
+            yield lane
+
+
+Resampler = Callable[[Draws], Floats]
+"""Scores a block of replicates, as `[statistic, lane]`."""
+
+
+def _joint_cells(keys: Sequence[Array]) -> Codes:
+    """One code for each combination of keys."""
+    cells = keys[0]
+    for key in keys[1:]:
+        cells = number(cells.astype(np.int64) * (int(key.max()) + 1) + key)[0]
+    if len(keys) > 1 and int(cells.max()) > 1 << 14:
+        # In the first key's order, the first scorer reads the counts front to back.
+        first_key = np.empty(int(cells.max()) + 1, np.int32)
+        first_key[cells] = keys[0]
+        order = group_rows(frozen(first_key), int(first_key.max()) + 1)[0]
+        cells = _inverse(order)[cells]
+    return frozen(cells.astype(np.int32, copy=False))
+
+
+def _inverse(order: Codes) -> Codes:
+    places = np.empty_like(order)
+    places[order] = np.arange(len(order), dtype=order.dtype)
+    return places
+
+
+class Plan:
+    """The units that a replicate draws, and the rows that stand for them.
+
+    Rows that agree in every key, in weight and in stratum form a cell. No metric can tell
+    them apart, so a multinomial over cells is the bootstrap of rows at the cost of cells.
+    """
+
+    def __init__(self, design: Design, keys: Sequence[Array] | None) -> None:
+        self.count_type: type[np.uint8 | np.uint16] = np.uint8
+        self.row_units: Codes  # -1 where another row stands for this one
+        if keys is None or design.cluster is not None:
+            sizes, stratum_starts = self._plan_units(design)
+        else:
+            sizes, stratum_starts = self._plan_cells(design, list(keys))
+        self.n_units = len(sizes)
+
+        tickets = np.concatenate([[0], np.cumsum(sizes)])
+        shift, guide = 0, np.empty(0, np.int32)
+        if tickets[-1] > len(sizes):
+            shift = int(tickets[-1] // (16 * len(sizes))).bit_length()
+            marks = np.diff(-(-tickets >> shift))
+            guide = np.repeat(np.arange(len(sizes), dtype=np.int32), marks)
+        # Strata of a similar size share a rate, which keeps the tables few.
+        octaves = np.frexp(np.diff(tickets[stratum_starts]))[1] - 1
+        kinds = np.repeat(octaves, np.diff(stratum_starts)) * (int(sizes.max()) + 1) + sizes
+        table, examples = number(kinds)
+        octave = kinds[examples] // (int(sizes.max()) + 1)
+        rates = np.maximum(1 - _SLACK * 0.5 ** (octave / 2), 0)
+        self._poisson = tabulate_poisson(rates * sizes[examples])
+        self._urn = Urn(stratum_starts, tickets, guide, shift, table)
+
+    def _plan_units(self, design: Design) -> tuple[Array, Array]:
+        places, starts = np.arange(design.n_units, dtype=np.int32), np.array([0, design.n_units])
+        if design.stratum is not None:
+            order, starts = group_rows(design.stratum, int(design.stratum.max()) + 1)
+            places = _inverse(order)
+        self.row_units = frozen(places if design.cluster is None else places[design.cluster])
+        return np.ones(design.n_units, np.int64), starts
+
+    def _plan_cells(self, design: Design, keys: list[Array]) -> tuple[Array, Array]:
+        if design.weights is not None:
+            weight_codes, distinct = number(design.weights.view(np.int64))
+            if 2 * len(distinct) > design.n_rows:
+                return self._plan_units(design)
+            keys.append(weight_codes)
+        cells = _joint_cells(keys if design.stratum is None else [*keys, design.stratum])
+        sizes = sum_by_code(cells, None, int(cells.max()) + 1).astype(np.int64)
+        order = np.flatnonzero(sizes)
+        cell_starts = np.array([0, len(order)])
+        if design.stratum is not None:
+            stratum = np.full(len(sizes), -1, np.int32)
+            stratum[cells] = design.stratum
+            order, cell_starts = group_rows(frozen(stratum), int(stratum.max()) + 1)
+
+        if design.n_rows > 16 * len(order):
+            self.count_type = np.uint16
+        capacity = _CAPACITY[self.count_type]
+        pieces = -(-sizes[order] // capacity)
+        unit_starts = np.concatenate([[0], np.cumsum(pieces)])
+        first_units = np.zeros(len(sizes), np.int64)
+        first_units[order] = unit_starts[:-1]
+        self.row_units = frozen(deal_rows(cells, first_units, capacity))
+        unit_sizes = np.full(unit_starts[-1], capacity)
+        unit_sizes[unit_starts[1:] - 1] = sizes[order] - (pieces - 1) * capacity
+        return unit_sizes, unit_starts[cell_starts]
+
+    def empty_counts(self) -> Array:
+        """Room for a block's counts, with each unit at the start of a cache line."""
+        n_bytes = self.n_units * LANES * np.dtype(self.count_type).itemsize
+        raw = np.empty(n_bytes + 64, np.uint8)
+        aligned = raw[-raw.ctypes.data % 64 :][:n_bytes]
+        return aligned.view(self.count_type).reshape(self.n_units, LANES)
+
+    def draw(self, seed: int, block: int, counts: Array) -> None:
+        """Fill in the counts of one block of replicates."""
+        draw_counts(self._urn, self._poisson, np.uint64(seed), block, counts)
+
+    def replicate(
+        self,
+        resamplers: Sequence[Resampler],
+        n_resamples: int,
+        seed: int,
+        n_jobs: int | None,
+        progress: Progress | None = None,
+    ) -> list[Floats]:
+        """Each resampler's `[statistic, replicate]`, all under the same draws."""
+        block_bytes = self.n_units * LANES * np.dtype(self.count_type).itemsize
+        n_threads = min(parallel.thread_count(n_jobs), max(_COUNTS_BUDGET // block_bytes, 1))
+        spare: list[Array] = []
+        lock, done = threading.Lock(), 0
+
+        def score_block(block: int) -> list[Floats]:
+            nonlocal done
+            with lock:
+                counts = spare.pop() if spare else self.empty_counts()
+            self.draw(seed, block, counts)
+            draws = Draws(counts, min(LANES, n_resamples - block * LANES))
+            scores = []
+            for resampler in resamplers:
+                parallel.stop_if_abandoned()
+                scores.append(resampler(draws)[:, : draws.n_lanes])
+            with lock:
+                spare.append(counts)
+                done += draws.n_lanes
+                if progress is not None:
+                    progress(done, n_resamples)
+            return scores
+
+        blocks = range(-(-n_resamples // LANES))
+        scored = parallel.run(
+            score_block, blocks, n_threads if self.n_units > _THREADED_UNITS else 1
+        )
+        return [np.concatenate(columns, axis=1) for columns in zip(*scored, strict=True)]

@@ -1,0 +1,104 @@
+"""How the rows were sampled: their weights, their independent units, and the strata."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from fastmedeval.arrays import Array, Bools, Codes, Column, Floats, frozen
+from fastmedeval.inputs.categories import as_categories, number
+from fastmedeval.inputs.columns import as_weights, reject
+from fastmedeval.kernels.moments import product_moments, sum_by_code
+
+
+@dataclass(frozen=True)
+class Design:
+    """The sampling of a cohort, or of some of its rows."""
+
+    n_rows: int
+    n_units: int
+    weights: Floats | None = None
+    cluster: Codes | None = None  # each row's unit; None if every row is its own
+    stratum: Codes | None = None  # per unit
+    stratum_sizes: Floats | None = None  # units in the whole cohort
+    cohort_units: Array | None = None  # for a subset, its units' numbers in the cohort
+
+    def subset(self, rows: Array) -> "Design":
+        """The design of some of the cohort's rows."""
+        cluster, units = None, rows
+        if self.cluster is not None:
+            cluster, first_rows = number(self.cluster[rows])
+            units = self.cluster[rows[first_rows]]
+        weights = None if self.weights is None else frozen(self.weights[rows])
+        stratum = None if self.stratum is None else frozen(self.stratum[units])
+        return Design(len(rows), len(units), weights, cluster, stratum, self.stratum_sizes, units)
+
+    def unit_totals(self, values: Floats) -> Floats:
+        """Sum one value per row within the units."""
+        if self.cluster is None:
+            return values
+        return sum_by_code(self.cluster, frozen(values), self.n_units)
+
+    def weigh(self, values: Array) -> Floats:
+        """One value per row, times the row's weight."""
+        return np.asarray(values if self.weights is None else values * self.weights, float)
+
+    def stratum_totals(self, values: Floats | None) -> Floats:
+        """Sum one value per unit within the strata, or count the units."""
+        assert self.stratum is not None
+        assert self.stratum_sizes is not None
+        return sum_by_code(self.stratum, values, len(self.stratum_sizes))
+
+    @cached_property
+    def is_simple(self) -> bool:
+        """Whether the rows are independent and weigh the same."""
+        return self.n_units == self.n_rows and self.weights is None
+
+    def effective_size(self, rows: Bools, *, of_units: bool = True) -> float:
+        """Kish's effective number of the flagged rows, or of the units that they fill.
+
+        Counting units is right if a unit's rows agree completely, and cautious otherwise.
+        """
+        if self.weights is None and (self.is_simple or not of_units):
+            return float(np.count_nonzero(rows))
+        weights = self.weigh(rows)
+        totals = self.unit_totals(weights) if of_units else weights
+        return float(totals.sum() ** 2 / (sum_of_products(totals, totals) or 1.0))
+
+
+def sum_of_products(x: Floats, y: Floats) -> float:
+    """A dot product whose last bits, unlike BLAS's, do not depend on a thread count."""
+    return product_moments(frozen(x), frozen(y))[0]
+
+
+def check_design(
+    n_rows: int,
+    sample_weight: Column | None,
+    cluster: Column | None,
+    strata: Column | None,
+    n_jobs: int | None,
+) -> Design:
+    """Check the user's columns."""
+    weights = as_weights(sample_weight, n_rows, n_jobs)
+    units = None if cluster is None else as_categories(cluster, "cluster", n_rows)
+    n_units, codes = (n_rows, None) if units is None else (len(units), units.codes)
+    if strata is None:
+        return Design(n_rows, n_units, weights, codes)
+
+    layers = as_categories(strata, "strata", n_rows)
+    stratum = layers.codes
+    if units is not None:
+        stratum = frozen(layers.codes[units.first_rows])
+        reject(
+            stratum[units.codes] != layers.codes,
+            "strata",
+            "row{s} in another stratum than the rest of their cluster",
+            "A cluster is resampled whole, so give it one stratum, such as 'any event'",
+        )
+    sizes = sum_by_code(stratum, None, len(layers))
+    if (alone := np.count_nonzero(sizes == 1)) > max(n_units / 2, 2):
+        raise ValueError(
+            f"strata puts {alone:,} of {n_units:,} units in a stratum of their own, where "
+            "they cannot vary. If these are patient ids, pass them as cluster"
+        )
+    return Design(n_rows, n_units, weights, codes, stratum, sizes)

@@ -1,0 +1,179 @@
+"""Confidence limits at every level, so that an interval and its test always agree."""
+
+import math
+from abc import ABC, abstractmethod
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+from scipy import optimize, special
+
+from fastmedeval.arrays import Floats
+
+Bounds = tuple[float, float]
+UNBOUNDED: Bounds = (-math.inf, math.inf)
+_FARTHEST = 8.0  # standard deviations; past this, 1 - p is no longer a distinct float
+
+
+def normal_quantile(confidence_level: float) -> float:
+    """The z of a two-sided interval."""
+    return float(-special.ndtri((1 - confidence_level) / 2))
+
+
+def widen(z: float, degrees_of_freedom: float) -> float:
+    """Student's quantile for the tail that `z` cuts off a normal distribution."""
+    if math.isinf(degrees_of_freedom):
+        return z
+    return math.copysign(special.stdtrit(degrees_of_freedom, special.ndtr(-abs(z))), z)
+
+
+@dataclass(frozen=True)
+class Limits(ABC):
+    """An estimate and what one method says of its uncertainty."""
+
+    method: str
+    value: float
+    standard_error: float
+
+    @abstractmethod
+    def bound(self, z: float) -> float:
+        """The limit `z` normal deviates out: a lower one if `z` is negative."""
+
+    @property
+    def effective_size(self) -> float:
+        """The number of events that the limits rest on, where a method knows it."""
+        return math.inf
+
+    def interval(self, confidence_level: float) -> Bounds:
+        """The two-sided interval."""
+        z = normal_quantile(confidence_level)
+        return float(self.bound(-z)), float(self.bound(z))
+
+    def tails(self, null: float) -> tuple[float, float]:
+        """The p-values for a true value greater than `null`, and for one less than it."""
+
+        def excess(z: float) -> float:
+            return float(np.clip(self.bound(z) - null, -1e300, 1e300))
+
+        lowest, highest = excess(-_FARTHEST), excess(_FARTHEST)
+        if math.isnan(lowest) or math.isnan(highest):
+            return math.nan, math.nan
+        if self.value == null:
+            z = 0.0
+        elif lowest >= 0 or highest <= 0:
+            z = math.copysign(_FARTHEST, null - self.value)
+        else:
+            z = optimize.brentq(excess, -_FARTHEST, _FARTHEST, xtol=1e-9)
+        return float(special.ndtr(z)), float(special.ndtr(-z))
+
+
+@dataclass(frozen=True)
+class NoLimits(Limits):
+    """For an undefined estimate, or where no interval was wanted."""
+
+    def bound(self, z: float) -> float:
+        """Always NaN."""
+        return math.nan
+
+
+@dataclass(frozen=True)
+class Wald(Limits):
+    """The estimate plus or minus so many standard errors, perhaps on the log scale."""
+
+    bounds: Bounds = UNBOUNDED
+    degrees_of_freedom: float = math.inf
+    logarithmic: bool = False  # of the distance from the one finite bound
+
+    def bound(self, z: float) -> float:
+        """Never outside the bounds."""
+        low, high = self.bounds
+        step = widen(z, self.degrees_of_freedom) * self.standard_error
+        distance = self.value - (low if math.isfinite(low) else high)
+        if self.logarithmic and distance:
+            return self.value + distance * math.expm1(min(step / distance, 700))
+        return min(max(self.value + step, low), high)
+
+    def tails(self, null: float) -> tuple[float, float]:
+        """In closed form, so that tiny p-values keep their digits."""
+        if self.logarithmic or not self.standard_error > 0:
+            return super().tails(null)
+        statistic = (self.value - null) / self.standard_error
+        greater, less = special.stdtr(self.degrees_of_freedom, [-statistic, statistic])
+        return float(greater), float(less)
+
+
+@dataclass(frozen=True, eq=False)
+class Bootstrap(Limits):
+    """Quantiles of the replicates: the percentile interval or, with an acceleration, BCa."""
+
+    replicates: Floats
+    acceleration: float | None = None
+
+    @cached_property
+    def _ascending(self) -> Floats:
+        return np.sort(self.replicates[~np.isnan(self.replicates)])
+
+    def _below_and_above(self, value: float) -> tuple[int, int]:
+        """Replicates on either side. One that differs by rounding alone is on neither."""
+        slack = 1e-12 * abs(value) + 1e-15 if math.isfinite(value) else 0.0
+        return (
+            int(np.count_nonzero(self._ascending < value - slack)),
+            int(np.count_nonzero(self._ascending > value + slack)),
+        )
+
+    @cached_property
+    def _bias(self) -> float:
+        below, above = self._below_and_above(self.value)
+        n = len(self._ascending)
+        return float(special.ndtri(np.clip((n + below - above) / (2 * n), 0.5 / n, 1 - 0.5 / n)))
+
+    def bound(self, z: float) -> float:
+        """Interpolated between order statistics, as `numpy.quantile` does."""
+        if len(self._ascending) < 2:
+            return math.nan
+        if self.acceleration is not None:
+            shifted = self._bias + z
+            z = self._bias + shifted / max(1 - self.acceleration * shifted, 1e-9)
+        place = float(special.ndtr(z)) * (len(self._ascending) - 1)
+        left, right = self._ascending[[math.floor(place), math.ceil(place)]]
+        if math.isinf(left) or math.isinf(right):
+            return float(left if z < 0 else right)
+        return float(left + (right - left) * (place % 1))
+
+    def tails(self, null: float) -> tuple[float, float]:
+        """Shares of the replicates, never under 1 / (replicates + 1)."""
+        n = len(self._ascending)
+        if n < 2:
+            return math.nan, math.nan
+        below, above = self._below_and_above(null)
+        greater, less = (n - above + 1) / (n + 1), (n - below + 1) / (n + 1)
+        if self.acceleration is None:
+            return greater, less
+
+        def corrected(share: float, sign: int) -> float:
+            shifted = sign * special.ndtri(min(share, n / (n + 1))) - self._bias
+            z = shifted / max(1 + (self.acceleration or 0.0) * shifted, 1e-9) - self._bias
+            return max(float(special.ndtr(sign * z)), 1 / (n + 1))
+
+        return corrected(greater, 1), corrected(less, -1)
+
+
+def replicate_error(replicates: Floats) -> float:
+    """The standard deviation of the finite replicates."""
+    finite = replicates[np.isfinite(replicates)]
+    return float(np.std(finite - finite[0], ddof=1)) if len(finite) > 1 else math.nan
+
+
+def bootstrap_limits(
+    method: str, value: float, replicates: Floats, acceleration: float | None = None
+) -> Bootstrap:
+    """Percentile or BCa limits. Without an acceleration, BCa estimates one."""
+    error = replicate_error(replicates)
+    if method == "percentile":
+        return Bootstrap("percentile bootstrap", value, error, replicates)
+    if acceleration is not None:
+        return Bootstrap("BCa bootstrap", value, error, replicates, acceleration)
+    finite = replicates[np.isfinite(replicates)]
+    skewness = float(np.mean(((finite - finite.mean()) / error) ** 3)) if error > 0 else 0.0
+    name = "BCa bootstrap, acceleration from the replicates' skewness"
+    return Bootstrap(name, value, error, replicates, skewness / 6)

@@ -1,0 +1,124 @@
+"""Variances and covariances from influence values, for any sampling design.
+
+A row's influence is the derivative of a statistic with respect to how often the row is
+drawn. Summed within units and scaled for small samples, its squares add up to the variance.
+"""
+
+import math
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from fastmedeval.arrays import Array, Bools, Floats, frozen
+from fastmedeval.inference.design import Design, sum_of_products
+from fastmedeval.kernels.moments import product_moments
+
+
+def _bessel(size: float) -> float:
+    return size / (size - 1) if size > 1 else math.nan
+
+
+@dataclass(frozen=True)
+class Deviations:
+    """Per unit, its share of a statistic's error. Further parts only add variance."""
+
+    parts: tuple[Floats, ...]
+    design: Design
+
+    @classmethod
+    def of(cls, influence: Floats, design: Design) -> "Deviations":
+        """The linearisation (sandwich) estimate, with n / (n - 1) in each stratum."""
+        totals = design.unit_totals(influence)
+        if design.stratum is None:
+            return cls((totals * math.sqrt(_bessel(design.n_units)),), design)
+        present = design.stratum_totals(None)
+        scale = np.sqrt(present / np.maximum(present - 1, 1))
+        return cls((totals * scale[design.stratum],), design)
+
+    @classmethod
+    def of_two_samples(cls, influence: Floats, first: Bools, design: Design) -> "Deviations":
+        """The same with n / (n - 1) for each of two samples, which may share units.
+
+        For the AUROC this is DeLong's variance and, with clusters, Obuchowski's.
+        """
+        if design.stratum is not None:
+            return cls.of(influence, design)
+        factors = [
+            _bessel(np.count_nonzero(design.unit_totals(design.weigh(sample))))
+            if not design.is_simple
+            else _bessel(np.count_nonzero(sample))
+            for sample in (first, ~first)
+        ]
+        if design.cluster is None:
+            scaled = influence * math.sqrt(factors[1])
+            rows = np.flatnonzero(first)
+            scaled[rows] = influence[rows] * math.sqrt(factors[0])
+            return cls((scaled,), design)
+        shared = _bessel(design.n_units)
+        own = design.unit_totals(influence * first)
+        both = design.unit_totals(influence)
+        samples = zip((own, both - own), factors, strict=True)
+        extras = (part * np.sqrt(factor - shared) for part, factor in samples)
+        return cls((both * math.sqrt(shared), *extras), design)
+
+    def minus(self, other: "Deviations", own: float = 1.0, theirs: float = 1.0) -> "Deviations":
+        """The deviations of a weighted difference of two statistics of the same rows."""
+        pairs = zip(self.parts, other.parts, strict=True)
+        return Deviations(tuple(own * a - theirs * b for a, b in pairs), self.design)
+
+    @cached_property
+    def _stratum_means(self) -> Floats:
+        assert self.design.stratum_sizes is not None
+        return self.design.stratum_totals(self.parts[0]) / self.design.stratum_sizes
+
+    @cached_property
+    def _moments(self) -> Array:
+        """Sums of the second to fourth powers, about the strata's means."""
+        design, centred = self.design, self.parts[0]
+        if design.stratum is None:
+            return np.array(product_moments(frozen(centred), frozen(centred)))
+        means = self._stratum_means
+        centred = frozen(centred - means[design.stratum])
+        # The cohort's other units have no influence, but they could have been drawn instead.
+        absent = design.stratum_sizes - design.stratum_totals(None)
+        outside = [np.sum(absent * (-means) ** power) for power in (2, 3, 4)]
+        return np.add(product_moments(centred, centred), outside)
+
+    @cached_property
+    def variance(self) -> float:
+        """NaN if there are too few units to estimate it."""
+        return float(self._moments[0] + sum(sum_of_products(a, a) for a in self.parts[1:]))
+
+    @property
+    def acceleration(self) -> float:
+        """BCa's acceleration: a sixth of the statistic's skewness."""
+        second, third, _ = self._moments
+        return float(third / (6 * second**1.5)) if second > 1e-100 else 0.0
+
+    @property
+    def degrees_of_freedom(self) -> float:
+        """Satterthwaite's figure: low when a few units carry most of the variance."""
+        second, _, fourth = self._moments
+        most = max(self.design.n_units - 1, 1)
+        excess = fourth - second * second / self.design.n_units
+        return float(min(2 * second * second / excess, most)) if excess > 0 else most
+
+    @cached_property
+    def _over_cohort(self) -> Floats:
+        units = self.design.cohort_units
+        assert units is not None
+        spread = np.zeros((len(self.parts), int(units.max()) + 2))  # the last stays zero
+        spread[:, units] = self.parts
+        return spread
+
+    def covariance(self, other: "Deviations") -> float:
+        """With a statistic of the same rows, or of another subset of the cohort."""
+        theirs: tuple[Floats, ...] | Floats = other.parts
+        if other.design is not self.design:
+            assert self.design.cohort_units is not None
+            theirs = other._over_cohort.take(self.design.cohort_units, axis=1, mode="clip")
+        total = sum(map(sum_of_products, self.parts, theirs))
+        if self.design.stratum_sizes is not None:
+            total -= np.sum(self.design.stratum_sizes * self._stratum_means * other._stratum_means)
+        return float(total)

@@ -1,0 +1,1 @@
+"""The door: whatever users hand in becomes a checked, plain NumPy array."""

@@ -1,0 +1,128 @@
+"""Ids, strata, groups and classes of any type as integer codes.
+
+Codes follow first appearance, so the type and the spelling of an id never affect a result.
+"""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from fastmedeval.arrays import Array, Bools, Codes, Column, frozen
+from fastmedeval.inputs.columns import (
+    as_column,
+    check_length,
+    contiguous,
+    is_missing,
+    reject_missing,
+)
+from fastmedeval.kernels.codes import number_dense, number_hashed
+
+
+@dataclass(frozen=True)
+class Categories:
+    """A code per row, and the first row that has each code."""
+
+    codes: Codes
+    first_rows: Codes
+    missing: Bools | None  # per row; such rows share one code
+    _value_at: Callable[[int], Any]
+
+    def __len__(self) -> int:
+        return len(self.first_rows)
+
+    def name(self, code: int) -> Any:
+        """The value behind a code as a plain Python object; None if it is missing."""
+        row = int(self.first_rows[code])
+        if self.missing is not None and self.missing[row]:
+            return None
+        value = self._value_at(row)
+        is_plain = isinstance(value, np.generic) and value.dtype.kind not in "mM"
+        return value.item() if is_plain else value
+
+
+def number(values: Array) -> tuple[Codes, Codes]:
+    """The codes of an array of integers or fixed-width text, and each code's first row."""
+    if values.dtype.kind in "US":
+        word = np.uint32 if values.dtype.kind == "U" else np.uint8
+        codes, first_rows = number_hashed(contiguous(values).view(word).reshape(len(values), -1))
+        return frozen(codes), first_rows
+    integers = contiguous(values, np.int64)
+    lowest = int(integers.min())
+    span = int(integers.max()) - lowest + 1
+    if span <= 4 * len(integers) + 1024:
+        codes, first_rows = number_dense(integers, lowest, span)
+    else:
+        codes, first_rows = number_hashed(integers.view(np.uint32).reshape(-1, 2))
+    return frozen(codes), first_rows
+
+
+def _keys_of_objects(objects: Any, argument: str) -> tuple[Array, Bools]:
+    first_seen: dict[object, int] = {}
+    try:
+        rows = map(first_seen.setdefault, objects, range(len(objects)))
+        keys = np.fromiter(rows, np.int64, len(objects))
+    except TypeError as error:
+        raise ValueError(f"{argument} must hold one plain value per row: {error}") from None
+    missing = np.zeros(len(objects), bool)
+    if set(map(type, first_seen)) != {str}:
+        missing[[row for value, row in first_seen.items() if is_missing(value)]] = True
+    return keys, missing[keys]
+
+
+def _keys_of_array(array: Array, argument: str) -> tuple[Array, Bools | None]:
+    kind = array.dtype.kind
+    if kind in "biuUS":
+        return array, None
+    if kind in "mM":
+        return array.astype(np.int64), np.isnat(array)
+    if kind == "f" and array.itemsize <= 8:
+        return (array.astype(float) + 0.0).view(np.int64), np.isnan(array)  # -0.0 is 0.0
+    return _keys_of_objects(array.tolist(), argument)
+
+
+def _keys(values: Column, argument: str) -> tuple[Array, Bools | None, Callable[[int], Any]]:
+    """Keys that are equal where the values are, the missing rows, and a way back."""
+    if hasattr(values, "factorize"):  # pandas
+        keys, distinct = values.factorize()
+        return keys, keys < 0, lambda row: distinct[keys[row]]
+    if hasattr(values, "dictionary_encode"):  # Arrow
+        if hasattr(values.type, "value_type"):
+            values = values.cast(values.type.value_type)
+        encoded = values.dictionary_encode()
+        encoded = encoded.combine_chunks() if hasattr(encoded, "combine_chunks") else encoded
+        missing = np.asarray(values.is_null(nan_is_null=True))
+        return np.asarray(encoded.indices.fill_null(-1)), missing, lambda row: values[row].as_py()
+    if hasattr(values, "to_physical") and not values.dtype.is_float():  # Polars
+        keys = values.to_physical()
+        if not keys.dtype.is_integer() or str(keys.dtype).endswith("128"):
+            keys = _polars_keys(keys)
+        return keys.fill_null(0).to_numpy(), values.is_null().to_numpy(), values.__getitem__
+    if isinstance(values, list | tuple) and values and np.ndim(values[0]) == 0 or _tuples(values):
+        return *_keys_of_objects(values, argument), values.__getitem__
+    array = as_column(values, argument)
+    return *_keys_of_array(array, argument), array.__getitem__
+
+
+def _tuples(values: Column) -> bool:
+    return isinstance(values, list | tuple) and bool(values) and isinstance(values[0], tuple)
+
+
+def _polars_keys(series: Any) -> Any:
+    """Hashes, which are far quicker than ranks, unless two values share one."""
+    hashes = series.hash()
+    return hashes if hashes.n_unique() == series.n_unique() else series.rank("dense")
+
+
+def as_categories(
+    values: Column, argument: str, n_rows: int | None, *, allow_missing: bool = False
+) -> Categories:
+    """Encode a column. A missing value is an error, unless it may form a category."""
+    keys, missing, value_at = _keys(values, argument)
+    check_length(len(keys), argument, n_rows)
+    if missing is None or not missing.any():
+        return Categories(*number(keys), None, value_at)
+    if not allow_missing:
+        reject_missing(missing, argument)
+    return Categories(*number(np.where(missing, -1, number(keys)[0])), missing, value_at)

@@ -1,0 +1,165 @@
+"""Columns of any library as NumPy arrays, and the checks on numbers."""
+
+import sys
+from collections.abc import Callable
+from decimal import Decimal
+from numbers import Real
+from typing import Any
+
+import numpy as np
+
+from fastmedeval import parallel
+from fastmedeval.arrays import Array, Bools, Column, Floats, Scores, frozen
+from fastmedeval.errors import RowError
+from fastmedeval.kernels.rows import count_outside
+
+MAX_ROWS = 2**31 - 1
+_THREADED_ROWS = 1 << 19  # a shorter scan is over before a thread has woken
+_LARGEST = sys.float_info.max
+_WEIGHT_RANGE = (1e-100, 1e100)  # products of weight totals must fit a float
+KERNEL_FLOATS = (np.dtype(np.float64), np.dtype(np.float32))
+
+
+def reject(bad: Bools, argument: str, kind: str, advice: str = "") -> None:
+    """Raise if any row is flagged, naming the argument, the count and the first row."""
+    if n_bad := int(np.count_nonzero(bad)):
+        problem = f"{n_bad:,} {kind.format(s='' if n_bad == 1 else 's')}"
+        row = int(np.unravel_index(np.argmax(bad), bad.shape)[0])
+        raise RowError(argument, problem, row, f". {advice}" if advice else "")
+
+
+def reject_missing(missing: Bools, argument: str) -> None:
+    """Raise if any value is missing."""
+    reject(missing, argument, "missing value{s}")
+
+
+def is_missing(value: object) -> bool:
+    """Whether a Python object is None, NaN, NaT or pandas' NA."""
+    try:
+        return value is None or bool(value != value)  # noqa: PLR0124
+    except TypeError:  # NA refuses to be a boolean
+        return True
+
+
+def as_array(values: Column, argument: str) -> Array:
+    """A NumPy array of any shape and type, without a copy where possible."""
+    if isinstance(values, np.ma.MaskedArray):
+        reject_missing(np.ma.getmaskarray(values), argument)
+    if hasattr(values, "detach"):  # a PyTorch tensor
+        if values.device.type != "cpu":
+            raise ValueError(f"{argument} is on the device {values.device}; call .cpu() on it")
+        values = values.detach()
+        if values.is_floating_point() and values.element_size() < 4:
+            values = values.float()
+    try:
+        array = np.asarray(values)
+    except ValueError as error:
+        raise ValueError(f"{argument} is not a rectangular array: {error}") from None
+    if array.dtype.kind in "US" and isinstance(values, list | tuple):
+        return np.array(values, dtype=object)  # NumPy would spell NaN and numbers as text
+    return array
+
+
+def as_column(values: Column, argument: str, n_rows: int | None = None) -> Array:
+    """A one-dimensional array that has `n_rows` rows, if that is given."""
+    array = values if type(values) is np.ndarray else as_array(values, argument)
+    if array.ndim != 1:
+        if array.ndim != 2 or array.shape[1] != 1:
+            found = f"shape {array.shape}" if array.ndim else f"a single {type(values).__name__}"
+            raise ValueError(f"{argument} must hold one value per row, but it is {found}")
+        array = array[:, 0]
+    check_length(len(array), argument, n_rows)
+    return array
+
+
+def check_length(length: int, argument: str, n_rows: int | None) -> None:
+    """Raise unless a column has `n_rows` rows or, for the first column, a usable number."""
+    if n_rows is None:
+        if length == 0:
+            raise ValueError(f"{argument} is empty")
+        if length > MAX_ROWS:
+            raise ValueError(f"{argument} has {length:,} rows; the limit is {MAX_ROWS:,}")
+    elif length != n_rows:
+        raise ValueError(f"{argument} has length {length:,}, but the truth has {n_rows:,} rows")
+
+
+def contiguous(array: Array, dtype: Any = None) -> Array:
+    """A read-only, contiguous and aligned array, which is what the kernels take."""
+    array = np.ascontiguousarray(array, dtype)
+    return frozen(array if array.flags.aligned else array.copy())
+
+
+def scan(count: Callable[[slice], int], n_rows: int, n_jobs: int | None) -> int:
+    """Sum a cheap count over the rows, on threads if there are very many."""
+    if n_rows < _THREADED_ROWS:
+        return count(slice(None))
+    return sum(parallel.run(count, parallel.chunks(n_rows, n_rows >> 18), n_jobs))
+
+
+def all_within(values: Scores, low: float, high: float, n_jobs: int | None = None) -> bool:
+    """Whether every value lies in the closed range."""
+    return not scan(lambda rows: count_outside(values[rows], low, high), len(values), n_jobs)
+
+
+def _as_float(array: Array, argument: str) -> Scores:
+    if array.dtype.kind in "OUST":
+        objects = array.astype(object)
+        numeric = Real | Decimal | np.bool_
+        if not all(issubclass(kind, numeric) for kind in set(map(type, objects))):
+            reject_missing(np.array([is_missing(value) for value in objects]), argument)
+            other = np.array([not isinstance(value, numeric) for value in objects])
+            advice = f"It is {objects[np.argmax(other)]!r}"
+            reject(other, argument, "non-numeric value{s}", advice)
+    elif array.dtype.kind not in "biuf":
+        raise ValueError(f"{argument} must be numeric, not {array.dtype}")
+    # Narrow types widen without loss.
+    return contiguous(
+        array, np.float32 if array.dtype.kind == "f" and array.itemsize <= 4 else float
+    )
+
+
+def as_numbers(
+    values: Column, argument: str, n_rows: int | None, n_jobs: int | None = None
+) -> Scores:
+    """Finite float32 or float64 values."""
+    array = as_column(values, argument, n_rows)
+    numbers = contiguous(array) if array.dtype in KERNEL_FLOATS else _as_float(array, argument)
+    if not all_within(numbers, -_LARGEST, _LARGEST, n_jobs):
+        reject(~np.isfinite(numbers), argument, "missing (NaN) or infinite value{s}")
+    return numbers
+
+
+def as_scores(
+    values: Column, argument: str, n_rows: int | None, n_jobs: int | None = None
+) -> tuple[Scores, Array | None]:
+    """Finite floats that tie only where the values tie.
+
+    Where a float64 cannot tell two values apart, as for huge integers, the floats are
+    ranks instead, and the second result holds the value of each rank.
+    """
+    array = as_column(values, argument, n_rows)
+    scores = as_numbers(array, argument, n_rows, n_jobs)
+    kind = array.dtype.kind
+    if (kind == "f" and array.itemsize <= 8) or (
+        kind in "biu" and all_within(scores, 1.0 - 2**53, 2**53 - 1.0, n_jobs)
+    ):
+        return scores, None
+    distinct, ranks = np.unique(array, return_inverse=True)
+    if np.all(np.diff(distinct.astype(float)) > 0):
+        return scores, None
+    return contiguous(ranks, float), distinct
+
+
+def as_weights(values: Column | None, n_rows: int, n_jobs: int | None = None) -> Floats | None:
+    """Finite, non-negative float64 weights that are not all zero."""
+    if values is None:
+        return None
+    weights = contiguous(as_numbers(values, "sample_weight", n_rows, n_jobs), float)
+    smallest, largest = _WEIGHT_RANGE
+    if not all_within(weights, 0.0, largest, n_jobs):
+        reject(weights < 0, "sample_weight", "negative weight{s}")
+        reject(weights > largest, "sample_weight", f"weight{{s}} above {largest:g}", "Rescale them")
+    if weights[0] < smallest and weights.max() < smallest:
+        found = f"below {smallest:g}; rescale them" if weights.any() else "zero"
+        raise ValueError(f"every sample_weight is {found}")
+    return weights

@@ -1,0 +1,99 @@
+"""Binary truth as booleans."""
+
+from numbers import Real
+from typing import Any
+
+import numpy as np
+
+from fastmedeval.arrays import Array, Bools, Column, frozen
+from fastmedeval.inputs.categories import Categories, as_categories
+from fastmedeval.inputs.columns import as_column, contiguous, scan
+from fastmedeval.kernels.rows import flag_equal
+
+_SHOWN_CLASSES = 6
+
+
+def _numeric_column(values: Column, argument: str) -> Array | None:
+    """The column as a NumPy array if it is numeric. Text is left to its own library."""
+    if type(values) is not np.ndarray:
+        description = str(getattr(values, "dtype", getattr(values, "type", ""))).lower()
+        if any(word in description for word in ("str", "cat", "enum", "dict")):
+            return None
+    array = as_column(values, argument)
+    return array if array.dtype.kind in "biuf" else None
+
+
+def standard_labels(values: Column, argument: str, n_jobs: int | None = None) -> Bools | None:
+    """Booleans, 0/1 or -1/1 as booleans, quickly. None for any other labels."""
+    array = _numeric_column(values, argument)
+    if array is None:
+        return None
+    if array.dtype.kind == "b":
+        return contiguous(array)
+    usable = array.dtype.isnative and array.dtype.char not in "eg"
+    numbers = contiguous(array, None if usable else float)
+    flags = np.empty(len(numbers), np.bool_)
+    for negative in (0, -1):
+
+        def count_others(rows: slice, negative: int = negative) -> int:
+            return flag_equal(numbers[rows], 1, negative, flags[rows])
+
+        if not scan(count_others, len(numbers), n_jobs):
+            return frozen(flags)
+    return None
+
+
+def list_classes(classes: Categories) -> str:
+    """The first few classes, for a message."""
+    shown = [repr(classes.name(code)) for code in range(min(len(classes), _SHOWN_CLASSES))]
+    return ", ".join(shown + ["..."] * (len(classes) > _SHOWN_CLASSES))
+
+
+def flag_class(classes: Categories, wanted: object) -> Bools:
+    """Flag the rows of one class, which may be absent."""
+    matches = [code for code in range(len(classes)) if classes.name(code) == wanted]
+    return frozen(classes.codes == (matches[0] if matches else -1))
+
+
+def binary_classes(values: Column, argument: str) -> Categories:
+    """Encode a column that may hold no more than two classes."""
+    classes = as_categories(values, argument, None)
+    if len(classes) > 2:
+        raise ValueError(
+            f"{argument} must be binary, but it has {len(classes):,} classes: "
+            f"{list_classes(classes)}; the third first appears in row {classes.first_rows[2]}"
+        )
+    return classes
+
+
+def is_one(pos_label: object) -> bool:
+    """Whether `pos_label` is the default or says the same."""
+    return pos_label is None or (isinstance(pos_label, Real | np.bool_) and bool(pos_label == 1))
+
+
+def default_positive(classes: Categories, argument: str) -> int:
+    """1, if the classes are booleans, 0/1 or -1/1. Nothing else has an obvious positive."""
+    names = {classes.name(code) for code in range(min(len(classes), 3))}
+    if not (names <= {0, 1} or names <= {-1, 1}):
+        raise ValueError(
+            f"{argument} has the labels {list_classes(classes)} and pos_label is not specified: "
+            "name the positive class with pos_label, or use booleans, 0/1 or -1/1"
+        )
+    return 1
+
+
+def as_labels(
+    values: Column, argument: str, pos_label: Any = None, n_jobs: int | None = None
+) -> Bools:
+    """True for the positive rows."""
+    if is_one(pos_label) and (labels := standard_labels(values, argument, n_jobs)) is not None:
+        return labels
+    classes = binary_classes(values, argument)
+    if pos_label is None:
+        pos_label = default_positive(classes, argument)
+    labels = flag_class(classes, pos_label)
+    if len(classes) == 2 and not labels.any():
+        raise ValueError(
+            f"pos_label={pos_label!r} is not a valid label: {argument} has {list_classes(classes)}"
+        )
+    return labels

@@ -1,0 +1,32 @@
+"""Write a file whole or not at all."""
+
+import os
+import uuid
+from collections.abc import Iterable
+from pathlib import Path
+
+
+def check_destination(path: Path, inputs: Iterable[Path] = ()) -> None:
+    """Refuse, before any work is done, a destination that would fail or destroy an input."""
+    if path.is_dir():
+        raise ValueError(f"{path} is a folder; name a file")
+    if not path.parent.is_dir():
+        raise ValueError(f"cannot write {path}: the folder {path.parent} does not exist")
+    if path.exists() and any(source.exists() and path.samefile(source) for source in inputs):
+        raise ValueError(f"{path} is the input; name another file for the output")
+
+
+def write_text(path: Path, text: str) -> None:
+    """Replace the file only once the new content is complete."""
+    if path.exists() and not path.is_file():  # a pipe or a device cannot be replaced
+        path.write_text(text, encoding="utf-8")
+        return
+    path = path.resolve()
+    partial = path.with_name(f".{uuid.uuid4().hex}.partial")
+    try:
+        partial.write_text(text, encoding="utf-8")
+        if path.exists():
+            partial.chmod(path.stat().st_mode)
+        os.replace(partial, path)
+    finally:
+        partial.unlink(missing_ok=True)

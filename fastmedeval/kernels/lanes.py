@@ -1,0 +1,90 @@
+"""Score 64 replicates at once under `counts[unit, lane]`.
+
+An *entry* is a row, or a row that stands for a cell. It weighs its unit's count times its
+own weight. `starts` gives the first entry of each bin.
+"""
+
+from typing import Any
+
+import numpy as np
+
+from fastmedeval.arrays import Array, Codes, Floats
+from fastmedeval.kernels.draws import LANES
+from fastmedeval.kernels.jit import helper, kernel
+from fastmedeval.kernels.simd import convert, full, load, prefetch, store, where
+from fastmedeval.kernels.sweep import TINY
+
+u64 = np.uint64
+_AHEAD = 24  # entries between asking for a unit's counts and using them
+STRIP = 16  # lanes that `sum_bins` handles together
+
+
+@helper
+def _counts_of(counts: Array, units: Codes, entry: int) -> Any:
+    prefetch(counts, units[u64(min(entry + _AHEAD, len(units) - 1))] * LANES)
+    return load(counts, units[u64(entry)] * LANES, LANES)
+
+
+@helper
+def _weigh(counts: Array, units: Codes, weights: Floats | None, start: int, stop: int) -> Any:
+    if weights is None:
+        drawn = full(np.uint32(0), LANES)
+        for entry in range(start, stop):
+            drawn += convert(_counts_of(counts, units, entry), np.uint32)
+        return convert(drawn, np.float64)
+    total = full(0.0, LANES)
+    for entry in range(start, stop):
+        total += convert(_counts_of(counts, units, entry), np.float64) * weights[u64(entry)]
+    return total
+
+
+@kernel
+def sweep_lanes(counts: Array, units: Codes, weights: Floats | None, starts: Array) -> Floats:
+    """Each lane's AUROC and average precision. The bins are slots, from the highest down."""
+    tp = fp = misordered = precisions = full(0.0, LANES)
+    for slot in range(0, len(starts) - 2, 3):
+        above, on_edge, tied, below = (
+            starts[slot],
+            starts[slot + 1],
+            starts[slot + 2],
+            starts[slot + 3],
+        )
+        if above < on_edge:
+            fp += _weigh(counts, units, weights, above, on_edge)
+        found = _weigh(counts, units, weights, on_edge, tied)
+        tp += found
+        if tied < below:
+            tied_negatives = _weigh(counts, units, weights, tied, below)
+            fp += tied_negatives
+            misordered += found * (fp - tied_negatives * 0.5)
+        else:
+            misordered += found * fp
+        precisions += found * (tp / (tp + fp + TINY))
+    pairs = tp * (fp + _weigh(counts, units, weights, starts[-2], starts[-1]))
+    auroc, average_precision = (pairs - misordered) / pairs, precisions / tp
+    areas = np.empty((2, LANES))
+    store(areas, 0, where(auroc < 0.0, full(0.0, LANES), auroc))  # weights can round past the ends
+    store(areas, LANES, where(average_precision > 1.0, full(1.0, LANES), average_precision))
+    return areas
+
+
+@kernel
+def sum_bins(
+    counts: Array, units: Codes, features: Floats, starts: Array, first_lane: int, out: Floats
+) -> None:
+    """`out[bin, feature, lane]`: the sum of `features[entry, feature]` times the counts.
+
+    `out` may cover any whole number of strips of lanes, from `first_lane` on.
+    """
+    _, n_features, n_lanes = out.shape
+    out[:] = 0.0
+    for index in range(len(starts) - 1):
+        for entry in range(starts[index], starts[index + 1]):
+            prefetch(counts, units[u64(min(entry + _AHEAD, len(units) - 1))] * LANES + first_lane)
+            own = units[u64(entry)] * LANES + first_lane
+            for lane in range(0, n_lanes, STRIP):
+                drawn = convert(load(counts, own + lane, STRIP), np.float64)
+                for feature in range(n_features):
+                    place = (index * n_features + feature) * n_lanes + lane
+                    added = drawn * features[u64(entry), feature]
+                    store(out, place, load(out, place, STRIP) + added)

@@ -1,0 +1,223 @@
+"""Fixed-width vectors for kernels.
+
+Numba vectorises simple loops, but keeps no vector in registers from one iteration to the
+next. These values are LLVM's portable vectors: they compile to AVX-512, AVX2 or NEON.
+Operators work lane by lane, and a scalar on the right is converted to the vector's type.
+"""
+
+import operator
+from typing import Any
+
+from llvmlite import ir
+from numba import types
+from numba.core import cgutils
+from numba.extending import intrinsic, models, overload, register_model
+
+_INT32 = ir.IntType(32)
+
+
+class Vector(types.Type):  # type: ignore[misc]
+    """The Numba type of `width` values of `dtype`."""
+
+    def __init__(self, dtype: Any, width: int) -> None:
+        self.dtype, self.width = dtype, width
+        super().__init__(f"Vector({dtype}, {width})")
+
+
+@register_model(Vector)
+class _VectorModel(models.PrimitiveModel):  # type: ignore[misc]
+    def __init__(self, manager: Any, vector: Vector) -> None:
+        lane = manager.lookup(vector.dtype).get_value_type()
+        super().__init__(manager, vector, ir.VectorType(lane, vector.width))
+
+
+def _address(context: Any, builder: Any, signature: Any, args: Any, vector: Vector) -> Any:
+    """Point at `vector.width` items of a contiguous array, from a flat index."""
+    array = context.make_array(signature.args[0])(context, builder, args[0])
+    start = context.cast(builder, args[1], signature.args[1], types.intp)
+    if context.enable_boundscheck:
+        for index in (start, builder.add(start, start.type(vector.width - 1))):
+            cgutils.do_boundscheck(context, builder, index, array.nitems)
+    pointer = builder.gep(array.data, [start])
+    return builder.bitcast(pointer, context.get_value_type(vector).as_pointer())
+
+
+def _broadcast(context: Any, builder: Any, value: Any, source: Any, vector: Vector) -> Any:
+    if isinstance(source, Vector):
+        return value
+    empty = ir.Constant(context.get_value_type(vector), ir.Undefined)
+    lane = context.cast(builder, value, source, vector.dtype)
+    first = builder.insert_element(empty, lane, _INT32(0))
+    return builder.shuffle_vector(first, empty, ir.VectorType(_INT32, vector.width)(None))
+
+
+@intrinsic(prefer_literal=True)
+def load(_: Any, array: Any, start: Any, width: Any) -> Any:
+    """`array.flat[start : start + width]`, for a constant width. Booleans load as bytes."""
+    if not isinstance(width, types.IntegerLiteral) or array.layout != "C":
+        return None
+    lane = types.uint8 if array.dtype == types.boolean else array.dtype
+    vector = Vector(lane, width.literal_value)
+
+    def build(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        return builder.load(_address(context, builder, signature, args, vector), align=1)
+
+    return vector(array, start, width), build
+
+
+@intrinsic
+def store(_: Any, array: Any, start: Any, values: Any) -> Any:
+    """`array.flat[start : start + width] = values`, converted to the array's type."""
+    if array.layout != "C":
+        return None
+    vector = Vector(array.dtype, values.width)
+
+    def build(context: Any, builder: Any, signature: Any, args: Any) -> None:
+        converted = _convert(context, builder, args[2], values, vector)
+        builder.store(converted, _address(context, builder, signature, args, vector), align=1)
+
+    return types.none(array, start, values), build
+
+
+@intrinsic
+def prefetch(_: Any, array: Any, start: Any) -> Any:
+    """Ask for the cache line of `array.flat[start]` ahead of its use."""
+
+    def build(context: Any, builder: Any, signature: Any, args: Any) -> None:
+        address = _address(context, builder, signature, args, Vector(array.dtype, 1))
+        kind = ir.FunctionType(ir.VoidType(), [cgutils.voidptr_t, _INT32, _INT32, _INT32])
+        function = cgutils.get_or_insert_function(builder.module, kind, "llvm.prefetch.p0")
+        read, keep, data = _INT32(0), _INT32(3), _INT32(1)
+        builder.call(function, [builder.bitcast(address, cgutils.voidptr_t), read, keep, data])
+
+    return types.none(array, start), build
+
+
+@intrinsic(prefer_literal=True)
+def full(_: Any, value: Any, width: Any) -> Any:
+    """`value` in every lane, for a constant width."""
+    if not isinstance(width, types.IntegerLiteral):
+        return None
+    vector = Vector(types.unliteral(value), width.literal_value)
+
+    def build(context: Any, builder: Any, _: Any, args: Any) -> Any:
+        return _broadcast(context, builder, args[0], value, vector)
+
+    return vector(value, width), build
+
+
+def _convert(context: Any, builder: Any, values: Any, source: Vector, target: Vector) -> Any:
+    if source == target:
+        return values
+    kind = context.get_value_type(target)
+    if isinstance(target.dtype, types.Float):
+        return builder.uitofp(values, kind)
+    if values.type.element.width > kind.element.width:
+        return builder.trunc(values, kind)
+    return builder.zext(values, kind)
+
+
+@intrinsic
+def convert(_: Any, values: Any, dtype: Any) -> Any:
+    """Booleans or non-negative integers as another type."""
+    vector = Vector(dtype.instance_type, values.width)
+
+    def build(context: Any, builder: Any, _: Any, args: Any) -> Any:
+        return _convert(context, builder, args[0], values, vector)
+
+    return vector(values, dtype), build
+
+
+@intrinsic
+def halves(_: Any, words: Any) -> Any:
+    """64-bit words as twice as many 32-bit words."""
+    vector = Vector(types.uint32, 2 * words.width)
+
+    def build(context: Any, builder: Any, _: Any, args: Any) -> Any:
+        return builder.bitcast(args[0], context.get_value_type(vector))
+
+    return vector(words), build
+
+
+def _as_word(builder: Any, mask: Any) -> Any:
+    return builder.zext(builder.bitcast(mask, ir.IntType(mask.type.count)), ir.IntType(64))
+
+
+@intrinsic
+def count(_: Any, mask: Any) -> Any:
+    """The number of true lanes."""
+    return types.uint64(mask), lambda _, builder, __, args: builder.ctpop(_as_word(builder, *args))
+
+
+@intrinsic
+def as_word(_: Any, mask: Any) -> Any:
+    """The lanes as the bits of an integer, the first lane lowest."""
+    return types.uint64(mask), lambda _, builder, __, args: _as_word(builder, *args)
+
+
+@intrinsic
+def lowest_bit(_: Any, word: Any) -> Any:
+    """The place of a non-zero word's lowest set bit."""
+
+    def build(_: Any, builder: Any, __: Any, args: Any) -> Any:
+        return builder.cttz(args[0], cgutils.true_bit)
+
+    return types.uint64(types.uint64), build
+
+
+@intrinsic
+def where(_: Any, mask: Any, chosen: Any, other: Any) -> Any:
+    """`chosen` in the true lanes and `other` in the rest."""
+
+    def build(context: Any, builder: Any, _: Any, args: Any) -> Any:
+        return builder.select(
+            args[0], args[1], _broadcast(context, builder, args[2], other, chosen)
+        )
+
+    return chosen(mask, chosen, other), build
+
+
+@intrinsic
+def float_bits(_: Any, value: Any) -> Any:
+    """A float's bit pattern without its sign, which grows with the magnitude."""
+
+    def build(context: Any, builder: Any, _: Any, args: Any) -> Any:
+        word = ir.IntType(64)
+        return builder.and_(builder.bitcast(args[0], word), word(2**63 - 1))
+
+    return types.int64(types.float64), build
+
+
+def _define(name: str, on_unsigned: str, on_float: str, *comparison: str) -> None:
+    """Give vectors the operator `name`, as the named LLVM instructions."""
+
+    @intrinsic
+    def apply(_: Any, left: Any, right: Any) -> Any:
+        def build(context: Any, builder: Any, _: Any, args: Any) -> Any:
+            instruction = on_float if isinstance(left.dtype, types.Float) else on_unsigned
+            operands = args[0], _broadcast(context, builder, args[1], right, left)
+            return getattr(builder, instruction)(*comparison, *operands)
+
+        result = Vector(types.boolean, left.width) if comparison else left
+        return result(left, right), build
+
+    def select(left: Any, right: Any) -> Any:
+        if isinstance(left, Vector) and (right == left or isinstance(right, types.Number)):
+            return lambda left, right: apply(left, right)
+        return None
+
+    for spelling in (name,) if comparison else (name, "i" + name):
+        overload(getattr(operator, spelling), strict=False, jit_options={"forceinline": True})(
+            select
+        )
+
+
+_define("add", "add", "fadd")
+_define("sub", "sub", "fsub")
+_define("mul", "mul", "fmul")
+_define("truediv", "udiv", "fdiv")
+_define("xor", "xor", "xor")
+_define("rshift", "lshr", "lshr")
+_define("lt", "icmp_unsigned", "fcmp_ordered", "<")
+_define("gt", "icmp_unsigned", "fcmp_ordered", ">")
+_define("ge", "icmp_unsigned", "fcmp_ordered", ">=")

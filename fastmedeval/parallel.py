@@ -1,0 +1,91 @@
+"""One thread pool for the kernels, which release the GIL."""
+
+import contextlib
+import functools
+import os
+import threading
+from collections.abc import Callable, Sequence
+from concurrent.futures import CancelledError, Future, ThreadPoolExecutor
+from contextvars import ContextVar, copy_context
+from numbers import Integral
+from typing import Any, TypeVar
+
+Item = TypeVar("Item")
+Result = TypeVar("Result")
+
+_MAX_THREADS = 256
+_THREAD_LIMITS = ("NUMBA_NUM_THREADS", "OMP_NUM_THREADS")
+_CHUNK_ROWS = 1 << 17  # less work than this does not repay waking a thread
+
+_abandoned: ContextVar[threading.Event | None] = ContextVar("abandoned", default=None)
+
+
+def thread_count(n_jobs: int | None) -> int:
+    """Threads to use: `n_jobs`, or what CPU affinity and the limit variables allow."""
+    if n_jobs is not None and (not isinstance(n_jobs, Integral) or n_jobs == 0):
+        raise ValueError(f"n_jobs must be a non-zero integer or None, not {n_jobs!r}")
+    if n_jobs is not None and n_jobs > 0:
+        return min(int(n_jobs), _MAX_THREADS)
+    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
+    cores = min(cores or 1, _MAX_THREADS)
+    if n_jobs is not None:
+        return max(cores + 1 + int(n_jobs), 1)
+    limits = (os.environ.get(name, "").split(",")[0].strip() for name in _THREAD_LIMITS)
+    return min([cores, *(int(limit) for limit in limits if limit.isdecimal() and int(limit))])
+
+
+def chunks(n_rows: int, most: int = 64) -> list[slice]:
+    """Equal slices worth a thread each, their number a power of two up to `most`."""
+    pieces = 1 << (max(min(n_rows // _CHUNK_ROWS, most), 1).bit_length() - 1)
+    return [slice(n_rows * i // pieces, n_rows * (i + 1) // pieces) for i in range(pieces)]
+
+
+@functools.lru_cache(maxsize=1)
+def _pool(process_id: int) -> ThreadPoolExecutor:
+    # Keyed by process, because a forked child inherits the pool without its threads.
+    return ThreadPoolExecutor(_MAX_THREADS, thread_name_prefix="fastmedeval")
+
+
+def stop_if_abandoned() -> None:
+    """End a long job early once its caller was interrupted or another job has failed."""
+    abandoned = _abandoned.get()
+    if abandoned is not None and abandoned.is_set():
+        raise CancelledError
+
+
+def run(job: Callable[[Item], Result], items: Sequence[Item], n_jobs: int | None) -> list[Result]:
+    """`[job(item) for item in items]`, on several threads."""
+    n_helpers = min(thread_count(n_jobs), len(items)) - 1 if len(items) > 1 else 0
+    if n_helpers == 0:
+        return [job(item) for item in items]
+
+    results: list[Any] = [None] * len(items)
+    pending = iter(range(len(items)))
+    abandoned = threading.Event()
+    failures: list[BaseException] = []
+
+    def work() -> None:
+        _abandoned.set(abandoned)
+        try:
+            for index in pending:
+                stop_if_abandoned()
+                results[index] = job(items[index])
+        except BaseException as failure:
+            failures.append(failure)
+            abandoned.set()
+
+    helpers: list[Future[None]] = []
+    try:
+        with contextlib.suppress(RuntimeError):  # no new threads, as at interpreter exit
+            for _ in range(n_helpers):
+                helpers.append(_pool(os.getpid()).submit(copy_context().run, work))
+        # The caller works too, so it never waits for a helper that has not started.
+        copy_context().run(work)
+        for started in helpers:
+            if not started.cancel() and not failures:
+                started.result()
+    finally:
+        abandoned.set()
+    if failures:
+        raise failures[0]
+    return results

@@ -1,0 +1,1 @@
+"""Results: the report, its tables and its text."""

@@ -1,0 +1,85 @@
+"""The rows of a report."""
+
+from dataclasses import dataclass, field
+from typing import Any, Literal
+
+from fastmedeval.arrays import Floats
+from fastmedeval.inference.contrasts import Contrast
+from fastmedeval.inference.limits import Limits
+
+Group = tuple[str, Any]
+Alternative = Literal["two-sided", "greater", "less"]
+
+
+@dataclass(frozen=True, eq=False)
+class Result:
+    """A value with its interval. NaN means undefined, or that no interval was asked for."""
+
+    metric: str
+    model: str | None
+    group: Group | None
+    label: Any
+    threshold: float | str | None
+    value: float
+    low: float
+    high: float
+    standard_error: float
+    method: str
+    n_undefined: int  # replicates without a value, which the interval leaves out
+    replicates: Floats | None = field(repr=False)  # None if no bootstrap was needed
+
+
+@dataclass(frozen=True, eq=False)
+class Estimate(Result):
+    """One metric of one model on one set of rows."""
+
+    better: str = field(repr=False)  # "higher", "lower" or "neither"
+    limits: Limits = field(repr=False)
+
+
+@dataclass(frozen=True, eq=False)
+class Difference(Result):
+    """An estimate minus, or divided by, another one."""
+
+    versus: str
+    pvalue: float
+    adjusted_pvalue: float  # by Holm, over the models or over an attribute's groups
+    alternative: Alternative
+    null_value: float
+
+
+@dataclass(frozen=True, eq=False)
+class Comparison:
+    """What a report keeps to answer for a difference or a ratio."""
+
+    estimate: Estimate
+    kind: Literal["model", "group"]
+    versus: str
+    contrast: Contrast
+
+
+@dataclass(frozen=True)
+class Sample:
+    """The size of the cohort or of one group."""
+
+    group: Group | None
+    rows: int
+    units: int
+    events: int | None
+
+
+@dataclass(frozen=True)
+class Study:
+    """What was run."""
+
+    task: str
+    models: tuple[str | None, ...]
+    baseline: str | None
+    clustered: bool
+    weighted: bool
+    n_strata: int
+    ci: str | None
+    confidence_level: float
+    n_resamples: int  # 0 if nothing was resampled
+    seed: int
+    version: str

@@ -1,0 +1,68 @@
+"""Results as plain records, for JSON and data frames."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import fields
+from typing import Any
+
+from fastmedeval.report.results import Difference, Estimate, Sample, Study
+
+FORMAT_VERSION = 1
+
+
+def _names(kind: Any) -> list[str]:
+    names = [field.name for field in fields(kind) if field.repr]
+    if "group" in names:
+        names.insert(names.index("group"), "attribute")
+    return names
+
+
+def record(row: Any) -> dict[str, Any]:
+    """A dataclass's shown fields, with a group split into its attribute and its value."""
+    values = {name: getattr(row, name, None) for name in _names(row)}
+    if values.get("group") is not None:
+        values["attribute"], values["group"] = values["group"]
+    return values
+
+
+def strict(value: Any) -> Any:
+    """Only JSON's types: NaN becomes None, and infinities and other objects become text."""
+    if isinstance(value, dict):
+        return {name: strict(item) for name, item in value.items()}
+    if isinstance(value, list | tuple):
+        return [strict(item) for item in value]
+    if isinstance(value, float):
+        if math.isinf(value):
+            return "Infinity" if value > 0 else "-Infinity"
+        return None if math.isnan(value) else float(value)
+    return value if value is None or isinstance(value, int | str) else str(value)
+
+
+def document(
+    study: Study,
+    samples: Sequence[Sample],
+    estimates: Sequence[Estimate],
+    differences: Sequence[Difference],
+    notes: Sequence[str],
+) -> dict[str, Any]:
+    """The stored form of a report."""
+    content = {
+        "format_version": FORMAT_VERSION,
+        "study": record(study),
+        "samples": [record(sample) for sample in samples],
+        "estimates": [record(estimate) for estimate in estimates],
+        "differences": [record(difference) for difference in differences],
+        "notes": notes,
+    }
+    return {name: strict(part) for name, part in content.items()}
+
+
+def columns(kind: Any, rows: Sequence[Any]) -> dict[str, list[Any]]:
+    """A table by column. A column that mixes text with other types becomes text."""
+    records = [record(row) for row in rows]
+    table = {name: [record[name] for record in records] for name in _names(kind)}
+    for name, column in table.items():
+        kinds = {type(value) for value in column if value is not None}
+        if tuple in kinds or (len(kinds) > 1 and not all(issubclass(k, float) for k in kinds)):
+            table[name] = [None if value is None else str(value) for value in column]
+    return table

@@ -1,0 +1,116 @@
+"""A report as plain text."""
+
+import math
+import textwrap
+from collections.abc import Sequence
+from typing import Any
+
+from fastmedeval.messages import printable
+
+Record = dict[str, Any]
+_WIDTH = 100
+
+
+def number(value: float | str | None) -> str:
+    """Four decimals, or four significant digits where those would hide the value."""
+    if value is None or (isinstance(value, float) and math.isnan(value)):
+        return "undefined"
+    value = float(value)
+    if abs(value) >= 1000:
+        return f"{value:,.1f}"
+    return f"{value:.4f}" if value == 0 or abs(value) >= 0.001 else f"{value:.3g}"
+
+
+def interval(row: Record) -> str:
+    """Empty where there is none."""
+    return "" if row["low"] is None else f"{number(row['low'])} to {number(row['high'])}"
+
+
+def probability(value: float | None) -> str:
+    """A p-value."""
+    return "" if value is None else "<0.0001" if value < 0.0001 else f"{value:.4f}"
+
+
+def grid(columns: dict[str, list[str]]) -> list[str]:
+    """Aligned lines under a ruled header. A column without content is left out."""
+    shown = [[name, *map(printable, cells)] for name, cells in columns.items() if any(cells)]
+    for cells in shown:
+        cells.insert(1, "-" * max(map(len, cells)))
+    padded = [[cell.ljust(len(cells[1])) for cell in cells] for cells in shown]
+    return ["  ".join(line).rstrip() for line in zip(*padded, strict=True)]
+
+
+def paragraph(lead: str, content: str) -> list[str]:
+    """Wrapped lines that hang after a lead."""
+    return textwrap.wrap(
+        printable(content), _WIDTH, initial_indent=lead, subsequent_indent=" " * len(lead)
+    )
+
+
+def _group(row: Record) -> str:
+    if row["attribute"] is None:
+        return ""
+    value = row["group"]
+    parts = value if isinstance(value, list) else [value]
+    return f"{row['attribute']} = " + ", ".join("(missing)" if p is None else str(p) for p in parts)
+
+
+def _results(rows: Sequence[Record], title: str, level: float, methods: list[str]) -> Record:
+    def optional(name: str) -> list[str]:
+        return ["" if row[name] is None else str(row[name]) for row in rows]
+
+    def footnote(row: Record) -> str:
+        if row["low"] is None:
+            return ""
+        if row["method"] not in methods:
+            methods.append(row["method"])
+        return f"[{methods.index(row['method']) + 1}]"
+
+    return {
+        "Metric": optional("metric"),
+        "Label": optional("label"),
+        "Threshold": optional("threshold"),
+        "Model": optional("model"),
+        "Group": [_group(row) for row in rows],
+        title: [number(row["value"]) for row in rows],
+        f"{100 * level:g}% interval": [interval(row) for row in rows],
+        "Method": [footnote(row) for row in rows],
+    }
+
+
+def _heading(study: Record, cohort: Record) -> str:
+    facts = [f"{cohort['rows']:,} rows"]
+    if study["clustered"]:
+        facts[0] += f" in {cohort['units']:,} clusters"
+    if cohort["events"] is not None:
+        facts.append(f"{cohort['events']:,} positive")
+    facts += ["weighted"] * study["weighted"]
+    if study["n_strata"] > 1:
+        facts.append(f"{study['n_strata']:,} strata")
+    heading = ", ".join(facts) + "."
+    if study["ci"] is not None:
+        heading += f" Intervals take the {'cluster' if study['clustered'] else 'row'} as the unit"
+        replicates = f"; {study['n_resamples']:,} replicates, seed {study['seed']}"
+        heading += f"{replicates if study['n_resamples'] else ''}."
+    return heading
+
+
+def render(document: Record) -> str:
+    """The text of `Report.to_dict()`."""
+    study, differences = document["study"], document["differences"]
+    level, methods = study["confidence_level"], list[str]()
+    lines = [*paragraph("", _heading(study, document["samples"][0])), ""]
+    lines += grid(_results(document["estimates"], "Value", level, methods))
+    if differences:
+        table = _results(differences, "Difference", level, methods)
+        table["Minus"] = [row["versus"] for row in differences]
+        table["p"] = [probability(row["pvalue"]) for row in differences]
+        if any(row["pvalue"] != row["adjusted_pvalue"] for row in differences):
+            table["Holm p"] = [probability(row["adjusted_pvalue"]) for row in differences]
+        lines += ["", *grid(table)]
+    lines.append("")
+    for index, method in enumerate(methods):
+        lines += paragraph(f"[{index + 1}] ", method)
+    for note in document["notes"]:
+        lines += paragraph("Note: ", note)
+    return "\n".join(lines).rstrip()

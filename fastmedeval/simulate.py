@@ -1,0 +1,37 @@
+"""A simulated screening cohort, for the demo and for examples."""
+
+import numpy as np
+
+from fastmedeval.arrays import Array
+
+
+def screening_cohort(n_images: int = 1_000_000, seed: int = 0) -> dict[str, Array]:
+    """Simulated images, about four a patient and 1% of them positive, with two models' scores.
+
+    A patient's images share a risk and a difficulty, so they are not independent. The
+    columns are `patient`, `sex`, `age`, `site`, `cancer`, `old` and `new`; both models
+    give calibrated probabilities.
+    """
+    rng = np.random.default_rng(seed)
+    n_patients = max(n_images // 4, 1)
+    patient = np.sort(
+        np.append(np.arange(n_patients), rng.integers(0, n_patients, n_images - n_patients))
+    )
+    prevalence = 0.01
+    cancer = (rng.random(n_patients) < 2 * prevalence)[patient] & (rng.random(n_images) < 0.5)
+    shared = 0.6 * rng.standard_normal(n_patients)[patient] + 0.6 * rng.standard_normal(n_images)
+
+    def probabilities(separation: float) -> Array:
+        noise = shared + np.sqrt(1 - 2 * 0.6**2) * rng.standard_normal(n_images)
+        log_ratio = separation * (noise + separation * (cancer - 0.5))
+        return np.asarray(1 / (1 + (1 - prevalence) / prevalence * np.exp(-log_ratio)), np.float32)
+
+    return {
+        "patient": patient,
+        "sex": rng.choice(np.array(["F", "M"]), n_patients)[patient],
+        "age": rng.integers(40, 80, n_patients)[patient],
+        "site": rng.choice(np.array(["A", "B", "C", "D"]), n_patients)[patient],
+        "cancer": cancer,
+        "old": probabilities(1.6),
+        "new": probabilities(1.8),
+    }

@@ -1,0 +1,1 @@
+"""Studies: what every task shares, from the options to the engine that runs them."""

@@ -1,0 +1,131 @@
+"""What a metric is: a registry entry that describes it, and a scorer that computes it."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import Any, Literal
+
+from fastmedeval.arrays import Array, Codes, Floats
+from fastmedeval.inference.bootstrap import Resampler
+from fastmedeval.inference.design import Design
+from fastmedeval.inference.evidence import Evidence
+from fastmedeval.inference.limits import Bounds, Limits
+from fastmedeval.inference.variance import Deviations
+from fastmedeval.messages import suggest
+
+
+@dataclass(frozen=True)
+class Parameter:
+    """A number written after a metric's name, as in `partial_auroc:0.9:1`."""
+
+    name: str
+    accepts: Callable[[float], bool] = lambda value: 0 <= value <= 1
+    requirement: str = "from 0 to 1"
+    default: float | None = None
+
+
+@dataclass(frozen=True)
+class Metric:
+    """A registry entry. Look-up, help, the catalogue and the invariance tests read these."""
+
+    name: str
+    title: str
+    scorer: "type[Scorer]"
+    compute: Any  # in the form that the scorer expects
+    definition: str
+    source: str = ""
+    better: Literal["higher", "lower", "neither"] = "higher"
+    bounds: Bounds = (0.0, 1.0)
+    parameters: tuple[Parameter, ...] = ()
+    methods: tuple[str, ...] = ()  # closed-form values of `ci` that apply
+    undefined: str = "one class is absent"
+
+    @property
+    def usage(self) -> str:
+        """The name with placeholders for its parameters."""
+        return self.name + "".join(
+            f":{p.name.upper()}" if p.default is None else f"[:{p.name.upper()}]"
+            for p in self.parameters
+        )
+
+
+@dataclass(frozen=True)
+class Request:
+    """A metric as the user asked for it."""
+
+    metric: Metric
+    name: str
+    arguments: tuple[float, ...] = ()
+    threshold: float | str | None = None
+    label: Any = None
+
+
+class Scorer(ABC):
+    """Prepares one model's rows once, then scores several requests under any counts."""
+
+    def __init__(self, data: Any, requests: Sequence[Request]) -> None:
+        self.data, self.requests = data, requests
+
+    @abstractmethod
+    def values(self) -> Floats:
+        """One estimate per request."""
+
+    @abstractmethod
+    def resampler(self, row_units: Codes) -> Resampler:
+        """Score replicates in which each row counts as often as its unit; -1 is never."""
+
+    def cells(self) -> Array | None:
+        """A code that is equal for rows that no request tells apart, in any subset."""
+        return None
+
+    def deviations(self, index: int, design: Design) -> Deviations | None:
+        """A request's influence values, if it has them."""
+        return None
+
+    def needs_replicates(self, index: int) -> bool:
+        """Whether the automatic interval rests on the bootstrap."""
+        return True
+
+    def limits(self, index: int, method: str, evidence: Evidence) -> Limits:
+        """Limits by "auto" or by one of the metric's own methods."""
+        return evidence.bootstrap("bca")
+
+    def bounds(self, index: int) -> Bounds:
+        """The values that a request can take."""
+        return self.requests[index].metric.bounds
+
+
+class Registry:
+    """The metrics of one task."""
+
+    def __init__(self, *metrics: Metric) -> None:
+        self.metrics = {metric.name: metric for metric in metrics}
+
+    def request(self, text: object) -> Request:
+        """Parse `name` or `name:number:number`."""
+        name, *words = str(text).split(":")
+        metric = self.metrics.get(name)
+        if metric is None:
+            known = ", ".join(metric.usage for metric in self.metrics.values())
+            raise ValueError(
+                f"unknown metric {text!r}.{suggest(name, self.metrics)} Known: {known}"
+            )
+        return Request(metric, str(text), parse_arguments(str(text), words, metric))
+
+
+def parse_arguments(text: str, words: list[str], metric: Metric) -> tuple[float, ...]:
+    """Check the numbers after a name and fill in the defaults."""
+    try:
+        given = [float(word) for word in words]
+    except ValueError:
+        raise ValueError(f"{text!r} must be written as {metric.usage}, with numbers") from None
+    defaults = [p.default for p in metric.parameters[len(given) :] if p.default is not None]
+    arguments = (*given, *defaults)
+    if len(arguments) != len(metric.parameters):
+        raise ValueError(f"{text!r} must be written as {metric.usage}")
+    for parameter, argument in zip(metric.parameters, arguments, strict=True):
+        if not parameter.accepts(argument):
+            raise ValueError(f"in {text!r}, {parameter.name} must be {parameter.requirement}")
+    if [p.name for p in metric.parameters] == ["low", "high"] and arguments[0] >= arguments[1]:
+        raise ValueError(f"in {text!r}, low must be less than high")
+    return arguments

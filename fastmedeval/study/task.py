@@ -1,0 +1,43 @@
+"""What the engine needs from a task."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any, TypeVar
+
+from fastmedeval.arrays import Array
+from fastmedeval.inference.design import Design
+from fastmedeval.study.metric import Request
+
+Checked = TypeVar("Checked")
+Model = str | None
+
+
+class Task(ABC):
+    """Checked input, and the metrics that are wanted of it."""
+
+    name: str
+    models: Sequence[Model]  # [None] for a single model without a name
+    notes: list[str]
+
+    @abstractmethod
+    def requests(self, model: Model) -> Sequence[Request]:
+        """The metrics to score. Every model has the same ones, in the same order."""
+
+    @abstractmethod
+    def prepare(self, model: Model, rows: Array | None, design: Design) -> Any:
+        """What the scorers take as `data`, for some rows or for all."""
+
+    def count_events(self, rows: Array | None) -> int | None:
+        """The positives, where the task has them."""
+        return None
+
+
+def check_models(
+    predictions: Any, argument: str, check: Callable[[Any, str], Checked]
+) -> dict[Model, Checked]:
+    """Check one model's predictions, or a mapping of names to predictions."""
+    if not isinstance(predictions, Mapping):
+        return {None: check(predictions, argument)}
+    if not predictions or not all(isinstance(name, str) for name in predictions):
+        raise ValueError(f"{argument} must map one or more model names, as text, to predictions")
+    return {name: check(column, f"{argument}[{name!r}]") for name, column in predictions.items()}

@@ -1,0 +1,1 @@
+"""One package a task: it checks its input, prepares once, and scores under weights."""

@@ -1,0 +1,95 @@
+"""ROC and precision-recall curves, and the areas under them, from tallies."""
+
+import math
+
+import numpy as np
+
+from fastmedeval import parallel
+from fastmedeval.arrays import Array, Floats, frozen
+from fastmedeval.inputs.columns import KERNEL_FLOATS, contiguous
+from fastmedeval.kernels.small import sweep_rows, take_plain_positives
+from fastmedeval.kernels.sweep import area_between, class_totals, corners, extend_curve, sweep
+from fastmedeval.tasks.binary.tally import SMALL, Band, Rows, tally_rows
+
+_THREADED_SLOTS = 1 << 18
+_PLAIN_LABELS = frozenset(map(np.dtype, "?bBilqfd"))
+
+
+def _normalise(
+    misordered: float, precisions: float, positives: float, negatives: float
+) -> tuple[float, float]:
+    pairs = positives * negatives
+    return (
+        max((pairs - misordered) / pairs, 0.0) if pairs else math.nan,
+        min(precisions / positives, 1.0) if positives else math.nan,
+    )
+
+
+def areas(bands: list[Band], n_jobs: int | None) -> tuple[float, float]:
+    """AUROC and average precision; NaN where a class that they need has no weight."""
+    if len(bands) == 1:
+        return _normalise(*sweep(bands[0].tally, 0.0, 0.0))
+    tallies = [band.tally for band in reversed(bands)]
+    n_jobs = n_jobs if sum(map(len, tallies)) > _THREADED_SLOTS else 1
+    above = np.cumsum([(0.0, 0.0), *map(class_totals, tallies[:-1])], axis=0)
+    sums = parallel.run(lambda i: sweep(tallies[i], *above[i]), range(len(bands)), n_jobs)
+    misordered, precisions = (math.fsum(band[i] for band in sums) for i in (0, 1))
+    return _normalise(misordered, precisions, *sums[-1][2:])
+
+
+def small_areas(y_true: object, y_score: object) -> tuple[float, float] | None:
+    """`areas` of a few rows of plain 0/1 labels and finite floats; None for other input.
+
+    On so few rows the general checks and calls take longer than the sweep.
+    """
+    if not (
+        type(y_true) is np.ndarray
+        and type(y_score) is np.ndarray
+        and y_true.dtype in _PLAIN_LABELS
+        and y_score.dtype in KERNEL_FLOATS
+        and y_true.ndim == y_score.ndim == 1
+        and 0 < len(y_true) == len(y_score) < SMALL
+    ):
+        return None
+    labels, scores = np.empty(len(y_true), np.bool_), contiguous(y_score)
+    positives = np.empty(len(scores), scores.dtype)
+    n_positives = take_plain_positives(contiguous(y_true), scores, labels, positives)
+    if n_positives < 0:
+        return None
+    positives = positives[:n_positives]
+    positives.sort()
+    return _normalise(*sweep_rows(positives, frozen(labels), scores))
+
+
+def roc_corners(tally: Array) -> tuple[Floats, Floats]:
+    """The false and true positive rates at the corners of the ROC curve."""
+    tp, fp = corners(tally)
+    with np.errstate(invalid="ignore"):
+        return fp / fp[-1], tp / tp[-1]
+
+
+def partial_area(x: Floats, y: Floats, low: float, high: float) -> float:
+    """The area under a curve of rates between two values of `x`; NaN if it has no rates."""
+    return area_between(x, y, low, high) if x[-1] == x[-1] and y[-1] == y[-1] else math.nan
+
+
+def standardise(area: float, low: float, high: float) -> float:
+    """McClish's scale for the area over false positive rates: chance 0.5, perfect 1."""
+    chance = (high * high - low * low) / 2
+    return 0.5 * (1 + (area - chance) / (high - low - chance))
+
+
+def counts_at_thresholds(
+    rows: Rows, drop: int, n_jobs: int | None
+) -> tuple[Floats, Floats, Floats]:
+    """True and false positives at each distinct score, descending from infinity."""
+    bands = tally_rows(rows, n_jobs, every_score=True)
+    most = sum(len(band.edges) for band in bands) + 1
+    tp, fp, thresholds = np.empty(most), np.empty(most), np.empty(most)
+    tp[0], fp[0], thresholds[0] = 0.0, 0.0, np.inf
+    state = np.zeros(3)
+    while bands:
+        extend_curve(*bands.pop(), drop, (tp, fp, thresholds), state)
+    for array in (tp, fp, thresholds):
+        array.resize(int(state[0]) + 1, refcheck=False)
+    return tp, fp, thresholds

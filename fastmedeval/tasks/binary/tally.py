@@ -1,0 +1,221 @@
+"""Reduce rows to tallies: the weight of each class between and on the distinct scores.
+
+Only the positives' scores are sorted; `kernels.locate` places the rows among them. How the
+work is cut up depends on the data alone, so any number of threads gives the same bits.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from fastmedeval import parallel
+from fastmedeval.arrays import Array, Bools, Floats, Scores, frozen
+from fastmedeval.inputs.columns import contiguous
+from fastmedeval.kernels import locate, presorted
+from fastmedeval.kernels.rows import assign_bins, scatter, take_flagged
+
+SMALL = 1 << 15  # rows, below which choosing a strategy costs more than it saves
+_SAMPLE = 1 << 12
+_EDGES_IN_CACHE = 1 << 15
+_EDGES_TO_BAND = 1 << 17
+_MAX_BANDS = 127  # two bins each must fit a byte
+_WEIGHTED_CHUNKS = 8
+
+
+class Rows(NamedTuple):
+    """Checked binary predictions."""
+
+    labels: Bools
+    scores: Scores
+    weights: Floats | None
+
+    def take(self, rows: slice | Array) -> "Rows":
+        """A subset of the rows."""
+        weights = None if self.weights is None else frozen(self.weights[rows])
+        return Rows(frozen(self.labels[rows]), frozen(self.scores[rows]), weights)
+
+
+class Band(NamedTuple):
+    """The edges and the tally of one range of scores."""
+
+    edges: Scores
+    tally: Array
+
+
+def _sorted_edges(labels: Bools, scores: Scores, every_score: bool) -> Scores:
+    if every_score:
+        edges = scores.copy()
+    else:
+        edges = np.empty(len(scores), scores.dtype)
+        edges = edges[: take_flagged(labels, scores, edges)]
+    edges.sort()
+    return edges
+
+
+def index_rows(rows: Rows, n_jobs: int | None, every_score: bool = False) -> locate.Index:
+    """Index the positives' scores, or every score."""
+    if len(rows.scores) < SMALL:
+        return locate.build_index(_sorted_edges(rows.labels, rows.scores, every_score))
+
+    def distinct(chunk: slice) -> Scores:
+        edges = _sorted_edges(rows.labels[chunk], rows.scores[chunk], every_score)
+        return edges[: locate.copy_distinct(edges, edges)].copy()
+
+    chunks = parallel.chunks(len(rows.scores), max(len(rows.scores) >> 18, 2))
+    pieces = parallel.run(distinct, chunks, n_jobs)
+    return locate.build_index(np.sort(np.concatenate(pieces)) if pieces[1:] else pieces[0])
+
+
+def _tally_type(rows: Rows) -> type[np.uint32 | np.float64]:
+    return np.uint32 if rows.weights is None else np.float64
+
+
+def _place(index: locate.Index, rows: Rows) -> Band:
+    edges = index.edges[: -locate.WINDOW]
+    tally = np.zeros(3 * len(edges) + 1, _tally_type(rows))
+    locate.add_rows(index, *rows, tally)
+    return Band(edges, tally)
+
+
+def _tally_in_chunks(rows: Rows, every_score: bool, n_jobs: int | None) -> Band:
+    """Threads share one index and add up their tallies: best when edges are few."""
+    index = index_rows(rows, n_jobs, every_score)
+    # Counts add up exactly in any grouping, but float sums need a fixed one.
+    most = 2 * parallel.thread_count(n_jobs) - 1 if rows.weights is None else _WEIGHTED_CHUNKS
+    chunks = parallel.chunks(len(rows.scores), most)
+    first, *others = parallel.run(lambda chunk: _place(index, rows.take(chunk)), chunks, n_jobs)
+    for other in others:
+        np.add(first.tally, other.tally, out=first.tally)
+    return first
+
+
+def _regroup(
+    rows: Rows, sample: Scores, n_bands: int, n_jobs: int | None
+) -> tuple[Scores, Floats | None, list[int]]:
+    """Scores and weights as each band's negatives, then its positives; and those bounds."""
+    index = locate.build_index(sample)
+    shift = (len(sample) // n_bands).bit_length()
+    n_bins = 2 * (len(sample) >> shift) + 2
+    chunks = parallel.chunks(len(rows.scores), 32)
+    bins = np.empty(len(rows.scores), np.uint8)
+
+    def assign(chunk: slice) -> Array:
+        sizes = np.zeros(n_bins, np.uint64)
+        assign_bins(index, shift, rows.labels[chunk], rows.scores[chunk], bins[chunk], sizes)
+        return sizes
+
+    sizes = np.array(parallel.run(assign, chunks, n_jobs))
+    cursors = np.cumsum(sizes.T).reshape(n_bins, -1).T - sizes
+
+    def move(values: Array) -> Array:
+        out = np.empty_like(values)
+        parallel.run(
+            lambda i: scatter(bins[chunks[i]], cursors[i].copy(), values[chunks[i]], out),
+            range(len(chunks)),
+            n_jobs,
+        )
+        return out
+
+    weights = None if rows.weights is None else move(rows.weights)
+    return move(rows.scores), weights, [*cursors[0].tolist(), len(bins)]
+
+
+def _tally_in_bands(
+    rows: Rows, sample: Scores, n_bands: int, every_score: bool, n_jobs: int | None
+) -> list[Band]:
+    """Tally one range of scores at a time, so that its edges fit the cache."""
+    scores, weights, bounds = _regroup(rows, sample, n_bands, n_jobs)
+    starts, stops = bounds[0 if every_score else 1 : -1 : 2], bounds[2::2]
+    # One large allocation gets huge pages; one per band would fault page by page.
+    offsets = np.cumsum([0, *(3 * (b - a) + 1 for a, b in zip(starts, stops, strict=True))])
+    tallies = np.empty(offsets[-1], _tally_type(rows))
+
+    def one_class(band: int, positive: bool) -> Rows:
+        part = slice(bounds[2 * band + positive], bounds[2 * band + positive + 1])
+        labels = frozen(np.full(part.stop - part.start, positive))
+        return Rows(
+            labels, frozen(scores[part]), None if weights is None else frozen(weights[part])
+        )
+
+    def tally_band(band: int) -> Band:
+        anchors = scores[starts[band] : stops[band]]
+        counted = weights is None and not every_score
+        ascending = anchors if counted else anchors.copy()
+        ascending.sort()
+        index = locate.build_index(ascending)
+        n_edges = len(index.edges) - locate.WINDOW
+        tally = tallies[offsets[band] :][: 3 * n_edges + 1]
+        tally[:] = 0
+        locate.add_rows(index, *one_class(band, False), tally)
+        if counted:
+            locate.add_sorted_positives(ascending, tally)
+        else:
+            locate.add_rows(index, *one_class(band, True), tally)
+        anchors[:n_edges] = index.edges[:n_edges]
+        return Band(anchors[:n_edges], tally)
+
+    largest_first = np.argsort(-np.diff(bounds[::2])).tolist()
+    bands = parallel.run(tally_band, largest_first, n_jobs)
+    return [bands[i] for i in np.argsort(largest_first)]
+
+
+def _tally_presorted(rows: Rows, n_jobs: int | None) -> list[Band] | None:
+    """Tally ascending rows, or return None if they turn out not to be."""
+    scores = rows.scores
+    cuts = [0, len(scores)]
+    for chunk in parallel.chunks(len(scores))[1:]:
+        if scores[chunk.start - 1] < scores[chunk.start]:  # a cut must not split a tie
+            cuts.insert(-1, chunk.start)
+        elif scores[chunk.start - 1] > scores[chunk.start]:
+            return None
+
+    def tally(i: int) -> Band | None:
+        chunk = Rows(*(a if a is None else contiguous(a[cuts[i] : cuts[i + 1]]) for a in rows))
+        if not presorted.is_ascending(chunk.scores):
+            return None
+        most = np.count_nonzero(chunk.labels)
+        edges, tally = np.empty(most, scores.dtype), np.empty(3 * most + 1, _tally_type(rows))
+        n_edges = presorted.tally_ascending(*chunk, edges, tally)
+        return Band(edges[:n_edges], tally[: 3 * n_edges + 1])
+
+    bands = parallel.run(tally, range(len(cuts) - 1), n_jobs)
+    return None if any(band is None for band in bands) else [band for band in bands if band]
+
+
+def tally_rows(rows: Rows, n_jobs: int | None, every_score: bool = False) -> list[Band]:
+    """Tally the rows in ascending bands, with the positives' scores or all as the edges."""
+    n_rows = len(rows.scores)
+    if n_rows < SMALL:
+        return [_place(index_rows(rows, n_jobs, every_score), rows)]
+
+    glimpse = rows.scores[:: n_rows // 64]
+    if not every_score:
+        for direction in (1, -1):
+            if presorted.is_ascending(contiguous(glimpse[::direction])):
+                bands = _tally_presorted(rows.take(slice(None, None, direction)), n_jobs)
+                if bands is not None:
+                    return bands
+
+    stride = n_rows // _SAMPLE | 1
+    if n_rows > _EDGES_TO_BAND and (
+        every_score or np.count_nonzero(rows.labels[::stride]) * stride > _EDGES_TO_BAND
+    ):
+        labels, scores = contiguous(rows.labels[::stride]), contiguous(rows.scores[::stride])
+        sample = _sorted_edges(labels, scores, every_score)
+        n_distinct = locate.copy_distinct(sample, sample)
+        if 2 * n_distinct > len(sample):
+            n_bands = min(n_distinct * stride // _EDGES_IN_CACHE + 1, _MAX_BANDS)
+            return _tally_in_bands(rows, sample[:n_distinct], n_bands, every_score, n_jobs)
+    return [_tally_in_chunks(rows, every_score, n_jobs)]
+
+
+def join(bands: list[Band]) -> Array:
+    """One tally for all the bands."""
+    if len(bands) == 1:
+        return bands[0].tally
+    joined = np.zeros(sum(len(band.tally) - 1 for band in bands) + 1, bands[0].tally.dtype)
+    start = 0
+    for band in bands:
+        joined[start : start + len(band.tally)] += band.tally
+        start += len(band.tally) - 1
+    return joined

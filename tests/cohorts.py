@@ -1,0 +1,25 @@
+"""Simulated inputs that tests and benchmarks share."""
+
+import numpy as np
+from scipy.special import expit
+
+# The six-row example: `A` has an AUROC of 8/9 and `B` one of 2/9.
+Y, A, B = np.array([0, 0, 0, 1, 1, 1]), np.array([1, 2, 4, 3, 5, 6]), np.array([6, 5, 2, 4, 3, 1])
+
+SHAPES = {
+    "probabilities": lambda z: expit(z - 3),
+    "logits": lambda z: 4 * z - 6,
+    "saturated": lambda z: expit(25 * (z - 1)).astype(np.float32).astype(float),
+    "clipped": lambda z: np.clip(z / 2, 0, 1),
+    "few values": lambda z: np.round(2 * z),
+    "two decimals": lambda z: np.round(expit(z), 2),
+    "outliers": lambda z: np.where(np.arange(len(z)) % 1009 == 0, z * 1e30, z),
+    "large offset": lambda z: z + 1e6,
+    "log-probabilities": lambda z: -np.logaddexp(0, -3 * z),
+}
+
+
+def cohort(n, prevalence=0.3, shape="probabilities", dtype=np.float64, seed=0):
+    rng = np.random.default_rng(seed)
+    y = rng.random(n) < prevalence
+    return y, SHAPES[shape](rng.standard_normal(n) + 1.4 * y).astype(dtype)

@@ -1,0 +1,45 @@
+"""Slow, obvious answers that share no code with the package."""
+
+import numpy as np
+
+
+def _arrays(y, s, w):
+    y = np.asarray(y, bool)
+    return y, np.asarray(s, float), np.ones(len(y)) if w is None else np.asarray(w, float)
+
+
+def wins(positives, negatives):
+    return (positives[:, None] > negatives) + 0.5 * (positives[:, None] == negatives)
+
+
+def auroc(y, s, w=None):
+    y, s, w = _arrays(y, s, w)
+    pairs = np.outer(w[y], w[~y])
+    return (wins(s[y], s[~y]) * pairs).sum() / pairs.sum() if pairs.sum() else np.nan
+
+
+def average_precision(y, s, w=None):
+    y, s, w = _arrays(y, s, w)
+    rows = np.flatnonzero(y & (w > 0))
+    precisions = [w[y & (s >= s[i])].sum() / w[s >= s[i]].sum() for i in rows]
+    return np.average(precisions, weights=w[rows]) if len(rows) else np.nan
+
+
+def delong_variance(y, s):
+    y, s, _ = _arrays(y, s, None)
+    table = wins(s[y], s[~y])
+    return table.mean(1).var(ddof=1) / y.sum() + table.mean(0).var(ddof=1) / (~y).sum()
+
+
+def bootstrap(statistic, n_rows, n_resamples, cluster=None, strata=None, seed=0):
+    """Draw units with replacement within strata; `statistic` takes the drawn rows."""
+    rng = np.random.default_rng(seed)
+    cluster = np.arange(n_rows) if cluster is None else np.asarray(cluster)
+    strata = np.zeros(n_rows) if strata is None else np.asarray(strata)
+    members = {unit: np.flatnonzero(cluster == unit) for unit in np.unique(cluster)}
+    pools = [np.unique(cluster[strata == stratum]) for stratum in np.unique(strata)]
+    replicates = []
+    for _ in range(n_resamples):
+        units = np.concatenate([rng.choice(pool, len(pool)) for pool in pools])
+        replicates.append(statistic(np.concatenate([members[unit] for unit in units])))
+    return np.array(replicates)
