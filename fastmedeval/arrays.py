@@ -24,5 +24,5 @@ def frozen(array: NDArray[Item]) -> NDArray[Item]:
     reach the kernels read-only. That also protects the caller's data.
     """
     view = array.view()
-    view.setflags(False)
+    view.setflags(write=False)
     return view

@@ -111,7 +111,7 @@ class Plan:
             keys.append(weight_codes)
         cells = _joint_cells(keys if design.stratum is None else [*keys, design.stratum])
         sizes = sum_by_code(cells, None, int(cells.max()) + 1).astype(np.int64)
-        order = np.flatnonzero(sizes)
+        order: Array = np.flatnonzero(sizes)
         cell_starts = np.array([0, len(order)])
         if design.stratum is not None:
             stratum = np.full(len(sizes), -1, np.int32)

@@ -130,7 +130,7 @@ def combine(
     return Contrast(of_difference, of_ratio)
 
 
-def welch(first: float, second: float, n_first: int, n_second: int) -> float:
+def welch(first: float, second: float, n_first: float, n_second: float) -> float:
     """Degrees of freedom of a difference of independent statistics with these variances."""
     spread = first**2 / max(n_first - 1, 1) + second**2 / max(n_second - 1, 1)
     return (first + second) ** 2 / spread if spread > 0 else math.inf
@@ -168,7 +168,7 @@ def _correlation(first: Evidence, second: Evidence, resampled: bool) -> float:
         both = np.isfinite(first.replicates) & np.isfinite(second.replicates)
         if np.count_nonzero(both) < 2:
             return 0.0
-        x, y = (side.replicates[both] - side.replicates[both].mean() for side in (first, second))
+        x, y = (side[both] - side[both].mean() for side in (first.replicates, second.replicates))
         covariance, variances = np.sum(x * y), (np.sum(x * x), np.sum(y * y))
     if not min(variances) > 0:
         return 0.0
@@ -191,9 +191,11 @@ def compare(
     correlation, degrees = _correlation(first, second, resampled), None
     if all(isinstance(side, Wald) for side in limits) and first.deviations and second.deviations:
         if first.design is not second.design:
-            own = [side.degrees_of_freedom for side in limits if isinstance(side, Wald)]
-            sizes = first.design.n_units, second.design.n_units
-            sizes = (min(n, df + 1) for n, df in zip(sizes, own, strict=True))
+            sizes = [
+                min(side.design.n_units, own.degrees_of_freedom + 1)
+                for side, own in zip((first, second), limits, strict=True)
+                if isinstance(own, Wald)
+            ]
             degrees = welch(first.variance, second.variance, *sizes)
         elif method == "auto":
             degrees = first.deviations.minus(second.deviations).degrees_of_freedom

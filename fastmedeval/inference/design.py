@@ -54,6 +54,10 @@ class Design:
         """Whether the rows are independent and weigh the same."""
         return self.n_units == self.n_rows and self.weights is None
 
+    def count_units(self, rows: Bools) -> int:
+        """The units in which the flagged rows have any weight."""
+        return int(np.count_nonzero(rows if self.is_simple else self.unit_totals(self.weigh(rows))))
+
     def effective_size(self, rows: Bools, *, of_units: bool = True) -> float:
         """Kish's effective number of the flagged rows, or of the units that they fill.
 

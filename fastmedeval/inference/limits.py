@@ -24,7 +24,7 @@ def widen(z: float, degrees_of_freedom: float) -> float:
     """Student's quantile for the tail that `z` cuts off a normal distribution."""
     if math.isinf(degrees_of_freedom):
         return z
-    return math.copysign(special.stdtrit(degrees_of_freedom, special.ndtr(-abs(z))), z)
+    return math.copysign(special.stdtrit(degrees_of_freedom, float(special.ndtr(-abs(z)))), z)
 
 
 @dataclass(frozen=True)

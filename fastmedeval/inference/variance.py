@@ -44,12 +44,7 @@ class Deviations:
         """
         if design.stratum is not None:
             return cls.of(influence, design)
-        factors = [
-            _bessel(np.count_nonzero(design.unit_totals(design.weigh(sample))))
-            if not design.is_simple
-            else _bessel(np.count_nonzero(sample))
-            for sample in (first, ~first)
-        ]
+        factors = [_bessel(design.count_units(sample)) for sample in (first, ~first)]
         if design.cluster is None:
             scaled = influence * math.sqrt(factors[1])
             rows = np.flatnonzero(first)
@@ -78,6 +73,7 @@ class Deviations:
         design, centred = self.design, self.parts[0]
         if design.stratum is None:
             return np.array(product_moments(frozen(centred), frozen(centred)))
+        assert design.stratum_sizes is not None
         means = self._stratum_means
         centred = frozen(centred - means[design.stratum])
         # The cohort's other units have no influence, but they could have been drawn instead.

@@ -99,7 +99,7 @@ def _keys(values: Column, argument: str) -> tuple[Array, Bools | None, Callable[
         if not keys.dtype.is_integer() or str(keys.dtype).endswith("128"):
             keys = _polars_keys(keys)
         return keys.fill_null(0).to_numpy(), values.is_null().to_numpy(), values.__getitem__
-    if isinstance(values, list | tuple) and values and np.ndim(values[0]) == 0 or _tuples(values):
+    if (isinstance(values, list | tuple) and values and np.ndim(values[0]) == 0) or _tuples(values):
         return *_keys_of_objects(values, argument), values.__getitem__
     array = as_column(values, argument)
     return *_keys_of_array(array, argument), array.__getitem__

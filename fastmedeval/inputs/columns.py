@@ -36,7 +36,7 @@ def reject_missing(missing: Bools, argument: str) -> None:
 def is_missing(value: object) -> bool:
     """Whether a Python object is None, NaN, NaT or pandas' NA."""
     try:
-        return value is None or bool(value != value)  # noqa: PLR0124
+        return value is None or bool(value != value)
     except TypeError:  # NA refuses to be a boolean
         return True
 

@@ -9,19 +9,19 @@ A row's *slot* is `3 * rank` if it lies between edge `rank - 1` and edge `rank`,
 Every positive must lie on an edge. A *tally* holds the weight in each slot.
 """
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from fastmedeval.arrays import Array, Bools, Floats, Scores
 from fastmedeval.kernels.jit import helper, kernel
-from fastmedeval.kernels.simd import count, float_bits, load
+from fastmedeval.kernels.simd import as_word, count, float_bits, load, lowest_bit
 
 WINDOW = 8
 BLOCK = 512  # short passes over a block overlap their cache misses; one long pass cannot
 _MAX_CELLS = 4096
 _FEW_EDGES = 20
-u64 = np.uint64
+i32, u32, u64 = np.int32, np.uint32, np.uint64
 
 
 class Scale(NamedTuple):
@@ -45,29 +45,31 @@ class Index(NamedTuple):
 
 
 @helper
-def _spread(distance: float, floor: int) -> int:
-    key: int = max(float_bits(distance) - floor, 0)
-    return -key if distance < 0 else key
+def _spread(distance: float, floor: np.int32) -> np.int32:
+    key = i32(max(i32(float_bits(np.float32(distance)) - floor), i32(0)) >> 2)
+    return i32(-key) if distance < 0 else key
 
 
 @helper
-def _key(scale: Scale, score: float) -> int:
-    half = max(scale.top / 2, 0.0)
-    lower = _spread(min(score, half), scale.floor)
-    upper = _spread(max(scale.top - max(score, half), 0.0), scale.top_floor)
-    return (lower >> 1) - (upper >> 1)
+def _key(score: Any, middle: Any, top: Any, scale: Scale) -> np.int32:
+    lower = _spread(min(score, middle), i32(scale.floor))
+    upper = _spread(top - max(score, middle), i32(scale.top_floor))
+    return i32(lower - upper)
 
 
 @helper
 def _positions(index: Index, scores: Scores, out: Array) -> None:
     """Each score's cell in the upper bits, and its place in that cell in the lower 16."""
-    scale, bottom = index.scale, min(np.float64(index.edges[0]), index.scale.top)
-    lowest = _key(scale, bottom)
-    span = u64(_key(scale, scale.top)) - u64(lowest)
-    stretch = ((len(index.coarse) - 1) * 65536.0 - 1.0) / (span + 1.0)
+    scale, own = index.scale, scores.dtype.type  # narrow types fill more lanes
+    top = own(scale.top)
+    bottom = min(index.edges[0], top)
+    middle = max(own(min(top / 2, top * 2)), bottom)
+    lowest = _key(bottom, middle, top, scale)
+    span = _key(top, middle, top, scale) - lowest
+    stretch = np.float32((len(index.coarse) - 1) * 65535.0 / (span + 1))
     for i in range(len(scores)):
-        key = _key(scale, min(max(np.float64(scores[i]), bottom), scale.top))
-        out[i] = np.int32((u64(key) - u64(lowest)) * stretch)
+        key = _key(min(max(scores[i], bottom), top), middle, top, scale)
+        out[i] = i32(np.float32(i32(key - lowest)) * stretch)
 
 
 @helper
@@ -97,13 +99,13 @@ def build_index(ascending: Scores) -> Index:
     for i in range(WINDOW):
         edges[size + i] = np.inf
 
-    smallest = (1 << 63) - 1
+    smallest = i32(2**31 - 1)
     for i in range(size):
-        magnitude = float_bits(np.float64(edges[i]))
+        magnitude = float_bits(np.float32(edges[i]))
         smallest = min(smallest, magnitude if magnitude else smallest)
     top = np.float64(edges[size - 1]) if size else 0.0
     top_gap = top - edges[size - 2] if size > 1 else 1.0
-    scale = Scale(top, smallest - 1, float_bits(top_gap) - 1)
+    scale = Scale(top, int(smallest) - 1, max(float_bits(np.float32(top_gap)) - 1, 0))
 
     coarse = np.zeros(min(size // 4 + 1, _MAX_CELLS) + 1, np.uint32)
     fine = np.zeros(size // 2 + 2, np.uint32)
@@ -160,27 +162,45 @@ def _slots_by_comparison(edges: Scores, labels: Bools, scores: Scores, slots: Ar
 
 
 @helper
-def _slots_by_table(index: Index, labels: Bools, scores: Scores, slots: Array) -> None:
+def _slots_by_table(
+    index: Index, labels: Bools, scores: Scores, slots: Array, above: Scores
+) -> None:
     edges = index.edges
     rough_ranks(index, scores, slots)
     for i in range(len(scores)):
-        below = count(load(edges, slots[i], WINDOW) < scores[i])
-        rank = u64(slots[i]) + below
-        if below == u64(WINDOW):
-            rank = _search_onward(edges, rank, scores[i])
-        slots[i] = u64(3) * rank + u64(edges[rank] == scores[i]) + u64(labels[i])
+        rank = u64(slots[i]) + count(load(edges, slots[i], WINDOW) < scores[i])
+        slots[i], above[i] = rank, edges[rank]
+    for start in range(0, len(scores), 64):
+        short = ~u64(0) >> u64(max(start + 64 - len(scores), 0))
+        if start + 64 <= len(scores):
+            short = as_word(load(above, start, 64) < load(scores, start, 64))
+        while short:  # the few whose bucket is longer than the window
+            row = start + np.int64(lowest_bit(short))
+            if above[row] < scores[row]:
+                slots[row] = _search_onward(edges, u64(slots[row]), scores[row])
+                above[row] = edges[slots[row]]
+            short &= short - u64(1)
+    for i in range(len(scores)):
+        slots[i] = u32(u32(3) * slots[i]) + u32(above[i] == scores[i]) + u32(labels[i])
+
+
+@helper
+def _locate_block(
+    index: Index, labels: Bools, scores: Scores, slots: Array, scratch: Scores
+) -> None:
+    if len(index.edges) <= _FEW_EDGES + WINDOW:
+        _slots_by_comparison(index.edges, labels, scores, slots)
+    else:
+        _slots_by_table(index, labels, scores, slots, scratch)
 
 
 @kernel
 def locate(index: Index, labels: Bools, scores: Scores, slots: Array) -> None:
     """Write each row's slot."""
+    scratch = np.empty(BLOCK, scores.dtype)
     for start in range(0, len(scores), BLOCK):
         stop = start + BLOCK
-        block, positive, found = scores[start:stop], labels[start:stop], slots[start:stop]
-        if len(index.edges) <= _FEW_EDGES + WINDOW:
-            _slots_by_comparison(index.edges, positive, block, found)
-        else:
-            _slots_by_table(index, positive, block, found)
+        _locate_block(index, labels[start:stop], scores[start:stop], slots[start:stop], scratch)
 
 
 @kernel
@@ -188,10 +208,10 @@ def add_rows(
     index: Index, labels: Bools, scores: Scores, weights: Floats | None, tally: Array
 ) -> None:
     """Add each row's weight, or 1, to its slot of the tally."""
-    slots = np.empty(BLOCK, np.uint32)
+    slots, scratch = np.empty(BLOCK, np.uint32), np.empty(BLOCK, scores.dtype)
     for start in range(0, len(scores), BLOCK):
         block = scores[start : start + BLOCK]
-        locate(index, labels[start : start + BLOCK], block, slots)
+        _locate_block(index, labels[start : start + BLOCK], block, slots, scratch)
         for i in range(len(block)):
             if weights is None:
                 tally[slots[i]] += np.uint32(1)
@@ -200,10 +220,16 @@ def add_rows(
 
 
 @kernel
-def add_sorted_positives(ascending: Scores, tally: Array) -> None:
-    """Count the positives whose distinct scores are the edges, without a search."""
+def count_on_edges(ascending: Scores, only_positives: bool, tally: Array) -> None:
+    """Count the scores that gave the edges, which needs no search.
+
+    If they are of both classes, the tally must hold the positives already.
+    """
     slot, run, previous = -1, 0, -np.inf
     for score in ascending:
         is_new = score != previous
         slot, run, previous = slot + 3 * is_new, run * (not is_new) + 1, score
-        tally[u64(slot)] = run
+        if only_positives:
+            tally[u64(slot)] = run
+        else:
+            tally[u64(slot - 1)] = run - tally[u64(slot)]

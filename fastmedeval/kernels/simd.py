@@ -6,14 +6,22 @@ Operators work lane by lane, and a scalar on the right is converted to the vecto
 """
 
 import operator
+from collections.abc import Callable
 from typing import Any
 
 from llvmlite import ir
 from numba import types
 from numba.core import cgutils
-from numba.extending import intrinsic, models, overload, register_model
+from numba.extending import intrinsic as _intrinsic
+from numba.extending import models, overload, register_model
 
 _INT32 = ir.IntType(32)
+
+
+def intrinsic(definition: Callable[..., Any]) -> Callable[..., Any]:
+    """Numba's decorator, with constant arguments visible to the definition."""
+    defined: Callable[..., Any] = _intrinsic(prefer_literal=True)(definition)
+    return defined
 
 
 class Vector(types.Type):  # type: ignore[misc]
@@ -51,7 +59,7 @@ def _broadcast(context: Any, builder: Any, value: Any, source: Any, vector: Vect
     return builder.shuffle_vector(first, empty, ir.VectorType(_INT32, vector.width)(None))
 
 
-@intrinsic(prefer_literal=True)
+@intrinsic
 def load(_: Any, array: Any, start: Any, width: Any) -> Any:
     """`array.flat[start : start + width]`, for a constant width. Booleans load as bytes."""
     if not isinstance(width, types.IntegerLiteral) or array.layout != "C":
@@ -93,7 +101,7 @@ def prefetch(_: Any, array: Any, start: Any) -> Any:
     return types.none(array, start), build
 
 
-@intrinsic(prefer_literal=True)
+@intrinsic
 def full(_: Any, value: Any, width: Any) -> Any:
     """`value` in every lane, for a constant width."""
     if not isinstance(width, types.IntegerLiteral):
@@ -179,13 +187,12 @@ def where(_: Any, mask: Any, chosen: Any, other: Any) -> Any:
 
 @intrinsic
 def float_bits(_: Any, value: Any) -> Any:
-    """A float's bit pattern without its sign, which grows with the magnitude."""
+    """A float32's bit pattern without its sign, which grows with the magnitude."""
 
     def build(context: Any, builder: Any, _: Any, args: Any) -> Any:
-        word = ir.IntType(64)
-        return builder.and_(builder.bitcast(args[0], word), word(2**63 - 1))
+        return builder.and_(builder.bitcast(args[0], _INT32), _INT32(2**31 - 1))
 
-    return types.int64(types.float64), build
+    return types.int32(types.float32), build
 
 
 def _define(name: str, on_unsigned: str, on_float: str, *comparison: str) -> None:

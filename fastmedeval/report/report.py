@@ -3,7 +3,6 @@
 import math
 from collections import defaultdict
 from collections.abc import Sequence
-from dataclasses import fields
 from numbers import Real
 from typing import Any, Literal, get_args
 
@@ -18,7 +17,6 @@ from fastmedeval.report.results import (
     Difference,
     Estimate,
     Group,
-    Result,
     Sample,
     Study,
 )
@@ -165,18 +163,26 @@ class Report:
         replicates = getattr(limits, "replicates", None)
         if scale == "difference":
             replicates = comparison.contrast.replicates
+        low, high = limits.interval(self.study.confidence_level)
+        p, adjusted = self._pvalues[key][comparison]
         return Difference(
-            *(getattr(estimate, key.name) for key in fields(Result)[:5]),
-            limits.value,
-            *limits.interval(self.study.confidence_level),
-            limits.standard_error,
-            limits.method,
-            0 if replicates is None else int(np.count_nonzero(np.isnan(replicates))),
-            replicates,
-            comparison.versus,
-            *self._pvalues[key][comparison],
-            alternative,
-            null,
+            metric=estimate.metric,
+            model=estimate.model,
+            group=estimate.group,
+            label=estimate.label,
+            threshold=estimate.threshold,
+            value=limits.value,
+            low=low,
+            high=high,
+            standard_error=limits.standard_error,
+            method=limits.method,
+            n_undefined=0 if replicates is None else int(np.count_nonzero(np.isnan(replicates))),
+            replicates=replicates,
+            versus=comparison.versus,
+            pvalue=p,
+            adjusted_pvalue=adjusted,
+            alternative=alternative,
+            null_value=null,
         )
 
     def to_dict(self) -> dict[str, Any]:

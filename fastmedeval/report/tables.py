@@ -20,8 +20,8 @@ def _names(kind: Any) -> list[str]:
 def record(row: Any) -> dict[str, Any]:
     """A dataclass's shown fields, with a group split into its attribute and its value."""
     values = {name: getattr(row, name, None) for name in _names(row)}
-    if values.get("group") is not None:
-        values["attribute"], values["group"] = values["group"]
+    if group := values.get("group"):
+        values["attribute"], values["group"] = group
     return values
 
 

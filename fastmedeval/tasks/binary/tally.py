@@ -31,8 +31,8 @@ class Rows(NamedTuple):
 
     def take(self, rows: slice | Array) -> "Rows":
         """A subset of the rows."""
-        weights = None if self.weights is None else frozen(self.weights[rows])
-        return Rows(frozen(self.labels[rows]), frozen(self.scores[rows]), weights)
+        weights = None if self.weights is None else contiguous(self.weights[rows])
+        return Rows(contiguous(self.labels[rows]), contiguous(self.scores[rows]), weights)
 
 
 class Band(NamedTuple):
@@ -139,18 +139,17 @@ def _tally_in_bands(
 
     def tally_band(band: int) -> Band:
         anchors = scores[starts[band] : stops[band]]
-        counted = weights is None and not every_score
-        ascending = anchors if counted else anchors.copy()
+        ascending = anchors if weights is None and not every_score else anchors.copy()
         ascending.sort()
         index = locate.build_index(ascending)
         n_edges = len(index.edges) - locate.WINDOW
         tally = tallies[offsets[band] :][: 3 * n_edges + 1]
         tally[:] = 0
-        locate.add_rows(index, *one_class(band, False), tally)
-        if counted:
-            locate.add_sorted_positives(ascending, tally)
+        locate.add_rows(index, *one_class(band, positive=every_score), tally)
+        if weights is None:
+            locate.count_on_edges(ascending, not every_score, tally)
         else:
-            locate.add_rows(index, *one_class(band, True), tally)
+            locate.add_rows(index, *one_class(band, positive=not every_score), tally)
         anchors[:n_edges] = index.edges[:n_edges]
         return Band(anchors[:n_edges], tally)
 
@@ -159,8 +158,10 @@ def _tally_in_bands(
     return [bands[i] for i in np.argsort(largest_first)]
 
 
-def _tally_presorted(rows: Rows, n_jobs: int | None) -> list[Band] | None:
-    """Tally ascending rows, or return None if they turn out not to be."""
+def _tally_presorted(rows: Rows, direction: int, n_jobs: int | None) -> list[Band] | None:
+    """Tally ascending (1) or descending (-1) rows; None if they turn out not to be."""
+    weights = None if rows.weights is None else rows.weights[::direction]
+    rows = Rows(rows.labels[::direction], rows.scores[::direction], weights)
     scores = rows.scores
     cuts = [0, len(scores)]
     for chunk in parallel.chunks(len(scores))[1:]:
@@ -170,7 +171,7 @@ def _tally_presorted(rows: Rows, n_jobs: int | None) -> list[Band] | None:
             return None
 
     def tally(i: int) -> Band | None:
-        chunk = Rows(*(a if a is None else contiguous(a[cuts[i] : cuts[i + 1]]) for a in rows))
+        chunk = rows.take(slice(cuts[i], cuts[i + 1]))
         if not presorted.is_ascending(chunk.scores):
             return None
         most = np.count_nonzero(chunk.labels)
@@ -192,14 +193,13 @@ def tally_rows(rows: Rows, n_jobs: int | None, every_score: bool = False) -> lis
     if not every_score:
         for direction in (1, -1):
             if presorted.is_ascending(contiguous(glimpse[::direction])):
-                bands = _tally_presorted(rows.take(slice(None, None, direction)), n_jobs)
+                bands = _tally_presorted(rows, direction, n_jobs)
                 if bands is not None:
                     return bands
 
     stride = n_rows // _SAMPLE | 1
-    if n_rows > _EDGES_TO_BAND and (
-        every_score or np.count_nonzero(rows.labels[::stride]) * stride > _EDGES_TO_BAND
-    ):
+    n_sorted = n_rows if every_score else np.count_nonzero(rows.labels[::stride]) * stride
+    if n_sorted > _EDGES_TO_BAND + n_rows // 16:  # regrouping has a cost for every row
         labels, scores = contiguous(rows.labels[::stride]), contiguous(rows.scores[::stride])
         sample = _sorted_edges(labels, scores, every_score)
         n_distinct = locate.copy_distinct(sample, sample)
