@@ -6,20 +6,38 @@ from typing import TYPE_CHECKING, Any
 if TYPE_CHECKING:
     from fastmedeval import metrics
     from fastmedeval.errors import UndefinedMetricWarning
+    from fastmedeval.inference.pvalues import holm
+    from fastmedeval.report.hypotheses import unpaired_difference
     from fastmedeval.report.report import Report
-    from fastmedeval.report.results import Difference, Estimate
+    from fastmedeval.report.results import Curve, Difference, Estimate
     from fastmedeval.tasks.binary.evaluate import evaluate
+    from fastmedeval.tasks.binary.readers import evaluate_readers
 
 __version__ = "0.1.0"
-__all__ = ["Difference", "Estimate", "Report", "UndefinedMetricWarning", "evaluate", "metrics"]
+__all__ = [
+    "Curve",
+    "Difference",
+    "Estimate",
+    "Report",
+    "UndefinedMetricWarning",
+    "evaluate",
+    "evaluate_readers",
+    "holm",
+    "metrics",
+    "unpaired_difference",
+]
 
 # Imported on first use, so that `--help` and `fastmedeval.metrics` load only what they need.
 _HOMES = {
+    "Curve": "report.results",
     "Difference": "report.results",
     "Estimate": "report.results",
     "Report": "report.report",
     "UndefinedMetricWarning": "errors",
     "evaluate": "tasks.binary.evaluate",
+    "evaluate_readers": "tasks.binary.readers",
+    "holm": "inference.pvalues",
+    "unpaired_difference": "report.hypotheses",
 }
 
 

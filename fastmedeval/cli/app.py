@@ -52,6 +52,13 @@ def _split(values: list[str] | None) -> list[str] | None:
     return [word.strip() for value in values for word in value.split(",")] if values else None
 
 
+def _number_or_rule(text: str) -> float | str:
+    try:
+        return float(text)
+    except ValueError:
+        return text
+
+
 @app.command(
     epilog="Example: fastmedeval evaluate scores.csv --truth cancer --score model --cluster patient"
 )
@@ -67,8 +74,13 @@ def evaluate(
     metrics: Annotated[
         list[str] | None, Option(help="Comma-separated; `fastmedeval metrics` lists them.")
     ] = None,
+    threshold: Annotated[
+        list[str] | None,
+        Option(help="Positive from this score up, or a rule such as specificity:0.9. Repeatable."),
+    ] = None,
+    curves: Annotated[bool, Option("--curves", help="Add curves with bands to the JSON.")] = False,
     ci: Annotated[
-        str, Option(help="auto, percentile, bca, delong, wilson, exact or none.")
+        str, Option(help="auto, percentile, bca, delong, wilson, exact, wald or none.")
     ] = "auto",
     n_resamples: Resamples = 2000,
     confidence_level: Annotated[float, Option(help="Of the two-sided intervals.")] = 0.95,
@@ -97,6 +109,8 @@ def evaluate(
                 labels,
                 scores if baseline or len(models) > 1 else scores[models[0]],
                 metrics=_split(metrics),
+                threshold=[_number_or_rule(text) for text in threshold] if threshold else None,
+                curves=curves,
                 pos_label=table.label(pos_label),
                 baseline=baseline,
                 cluster=cluster and table.ids(cluster),
@@ -129,6 +143,7 @@ def demo(
             report = fme.evaluate(
                 cohort["cancer"],
                 cohort["new"],
+                threshold=0.02,
                 cluster=cohort["patient"],
                 n_resamples=n_resamples,
                 seed=seed,
@@ -142,7 +157,7 @@ def demo(
 def metrics() -> None:
     """List the metrics."""
     from fastmedeval.report.text import grid
-    from fastmedeval.tasks.binary.evaluate import REGISTRY
+    from fastmedeval.tasks.binary.selection import REGISTRY
 
     entries = REGISTRY.metrics.values()
     print(

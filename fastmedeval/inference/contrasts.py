@@ -76,6 +76,7 @@ class Contrast:
     difference: Limits
     ratio: Limits
     replicates: Floats | None = None  # of the difference
+    mcnemar: Limits | None = None
 
 
 def _ratio(first: float, second: float) -> float:
@@ -83,7 +84,8 @@ def _ratio(first: float, second: float) -> float:
     return first / second if 0 <= first < math.inf and 0 < second < math.inf else math.nan
 
 
-def _difference_bounds(bounds: Bounds) -> Bounds:
+def difference_bounds(bounds: Bounds) -> Bounds:
+    """The range of a difference between two values in this range."""
     return bounds[0] - bounds[1], bounds[1] - bounds[0]
 
 
@@ -120,7 +122,7 @@ def combine(
         of_difference: Limits = Recovered(method, difference, error, *sides)
         of_ratio = RecoveredRatio(method, ratio, ratio_error, *sides)
     else:
-        method, span = first.method.removesuffix(", log scale"), _difference_bounds(bounds)
+        method, span = first.method.removesuffix(", log scale"), difference_bounds(bounds)
         of_difference = Wald(method, difference, error, span, degrees_of_freedom)
         of_ratio = Wald(
             f"{method}, log scale", ratio, ratio_error, (0, math.inf), degrees_of_freedom, True
@@ -130,10 +132,14 @@ def combine(
     return Contrast(of_difference, of_ratio)
 
 
-def welch(first: float, second: float, n_first: float, n_second: float) -> float:
-    """Degrees of freedom of a difference of independent statistics with these variances."""
-    spread = first**2 / max(n_first - 1, 1) + second**2 / max(n_second - 1, 1)
-    return (first + second) ** 2 / spread if spread > 0 else math.inf
+def welch(first: Limits, second: Limits, n_first: int, n_second: int) -> float | None:
+    """Degrees of freedom for normal limits on different units; None for other limits."""
+    if not (isinstance(first, Wald) and isinstance(second, Wald)) or first.logarithmic:
+        return None
+    a, b = first.standard_error**2, second.standard_error**2
+    spread = a * a / max(min(n_first - 1, first.degrees_of_freedom), 1)
+    spread += b * b / max(min(n_second - 1, second.degrees_of_freedom), 1)
+    return (a + b) ** 2 / spread if spread > 0 else math.inf
 
 
 def _resample(first: Evidence, second: Evidence, method: str) -> Contrast:
@@ -159,12 +165,14 @@ def _resample(first: Evidence, second: Evidence, method: str) -> Contrast:
 
 
 def _correlation(first: Evidence, second: Evidence, resampled: bool) -> float:
-    if not resampled and first.deviations and second.deviations:
+    if (not resampled or first.replicates is None or second.replicates is None) and (
+        first.deviations and second.deviations
+    ):
         covariance = first.deviations.covariance(second.deviations)
         variances = first.variance, second.variance
+    elif first.replicates is None or second.replicates is None:
+        return 0.0
     else:
-        assert first.replicates is not None
-        assert second.replicates is not None
         both = np.isfinite(first.replicates) & np.isfinite(second.replicates)
         if np.count_nonzero(both) < 2:
             return 0.0
@@ -189,18 +197,11 @@ def compare(
         return _resample(first, second, "bca")
 
     correlation, degrees = _correlation(first, second, resampled), None
-    if all(isinstance(side, Wald) for side in limits) and first.deviations and second.deviations:
-        if first.design is not second.design:
-            sizes = [
-                min(side.design.n_units, own.degrees_of_freedom + 1)
-                for side, own in zip((first, second), limits, strict=True)
-                if isinstance(own, Wald)
-            ]
-            degrees = welch(first.variance, second.variance, *sizes)
-        elif method == "auto":
-            degrees = first.deviations.minus(second.deviations).degrees_of_freedom
-        else:
-            degrees = math.inf
+    if first.design is not second.design:
+        degrees = welch(*limits, first.design.n_units, second.design.n_units)
+    elif all(isinstance(side, Wald) for side in limits) and first.deviations and second.deviations:
+        paired = first.deviations.minus(second.deviations) if method == "auto" else None
+        degrees = math.inf if paired is None else paired.degrees_of_freedom
     # A few events can agree by chance in both models, so their correlation is discounted.
     size = min(side.effective_size for side in limits)
     contrast = combine(*limits, correlation, first.bounds, degrees, 1 - 1 / (1 + size))

@@ -5,19 +5,33 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
 
-from fastmedeval.arrays import Bools, Floats
+from fastmedeval.arrays import Floats
 from fastmedeval.inference.design import Design
 from fastmedeval.inference.limits import Bounds, Limits, Wald, bootstrap_limits, replicate_error
 from fastmedeval.inference.score_limits import (
+    ClopperPearson,
     Concordance,
     ModifiedWilson,
+    Proportion,
     concordance_variance,
 )
 from fastmedeval.inference.variance import Deviations
 
-# Set by benchmarks/coverage.py: the sample size at which an estimated design effect and
-# its cautious default count equally.
-_TRUSTED_EVENTS = 80.0
+# A small sample often understates its own variance. So a design effect below the cautious
+# default of 1 is believed gradually: halfway, on the log scale, at these sample sizes.
+# They are set by benchmarks/coverage.py.
+_HALF_TRUST_EVENTS = 80.0
+_HALF_TRUST_OUTCOMES = 12.0  # the fewer of a share's successes and failures
+_SHARE_METHODS = {
+    "auto": (ModifiedWilson, "modified Wilson score interval"),
+    "wilson": (Proportion, "Wilson score interval"),
+    "exact": (ClopperPearson, "Clopper-Pearson interval"),
+}
+
+
+def _design_effect(variance: float, expected: float, size: float, half_trust: float) -> float:
+    effect = variance / expected if expected > 0 and variance > 1e-24 * expected else 1.0
+    return effect if effect >= 1 else float(effect ** (size**2 / (size**2 + half_trust**2)))
 
 
 @dataclass(frozen=True)
@@ -52,25 +66,50 @@ class Evidence:
         """Normal limits from the closed-form variance."""
         return Wald(method, self.value, math.sqrt(self.variance), self.bounds)
 
-    def concordance(self, first: Bools, source: str) -> Limits:
-        """Score limits for P(X > Y), where `first` flags the rows of X."""
-        sizes = self.design.effective_size(first), self.design.effective_size(~first)
+    def robust(self, *, logarithmic: bool = False) -> Limits:
+        """Student's limits from the closed-form variance."""
+        assert self.deviations is not None
+        method = "t interval with robust variance and Satterthwaite's degrees of freedom"
+        return Wald(
+            method + ", log scale" * logarithmic,
+            self.value,
+            math.sqrt(self.variance),
+            self.bounds,
+            self.deviations.degrees_of_freedom,
+            logarithmic,
+        )
+
+    def concordance(self, sizes: tuple[float, float], source: str) -> Limits:
+        """Score limits for P(X > Y), given the effective sizes of the two samples."""
         expected = concordance_variance(self.value, *sizes)
-        effect = self.variance / expected if expected > 0 and self.variance > 0 else 1.0
-        if effect < 1:  # few events often understate it, so it is believed only gradually
-            effect **= 1 / (1 + (_TRUSTED_EVENTS / min(sizes)) ** 2)
+        effect = _design_effect(self.variance, expected, min(sizes), _HALF_TRUST_EVENTS)
         method = f"Newcombe score interval, scaled by {source} variance"
         return Concordance(method, self.value, math.sqrt(self.variance), sizes, effect)
 
-    def resampled_share(self, trials: Bools) -> Limits:
-        """Limits for a statistic that behaves like a share of the flagged rows."""
+    def _binomial_variance(self, size: float) -> float:
+        low, high = self.bounds
+        return max((self.value - low) * (high - self.value), 0.0) / size
+
+    def share(self, method: str, size: float) -> Proportion:
+        """Binomial limits for a share of `size` effective trials."""
+        kind, name = _SHARE_METHODS[method]
+        if size == 0:  # it could be anything
+            return kind(name, sum(self.bounds) / 2, 0.0, 1e-9, self.bounds)
+        expected = self._binomial_variance(size)
+        if self.design.is_simple and (self.design.stratum is None or method != "auto"):
+            return kind(name, self.value, math.sqrt(expected), size, self.bounds)
+        low, high = self.bounds
+        outcomes = size * min(self.value - low, high - self.value) / (high - low)
+        effect = _design_effect(self.variance, expected, outcomes, _HALF_TRUST_OUTCOMES)
+        if self.design.is_simple:  # strata can only help
+            effect = min(effect, 1.0)
+        name += " at the effective sample size"
+        return kind(name, self.value, math.sqrt(self.variance), size / effect, self.bounds)
+
+    def resampled_share(self, size: float) -> Limits:
+        """Limits for a statistic that behaves like a share of `size` effective trials."""
         assert self.replicates is not None
         error = replicate_error(self.replicates)
-        size = self.design.effective_size(trials)
-        low, high = self.bounds
-        expected = (self.value - low) * (high - self.value) / size
-        effect = error**2 / expected if expected > 0 and error > 0 else 1.0
-        if effect < 1:
-            effect **= 1 / (1 + (_TRUSTED_EVENTS / size) ** 2)
-        method = "Wilson score interval, scaled by the bootstrap variance"
+        effect = _design_effect(error**2, self._binomial_variance(size), size, _HALF_TRUST_EVENTS)
+        method = "modified Wilson score interval, scaled by the bootstrap variance"
         return ModifiedWilson(method, self.value, error, size / effect, self.bounds)

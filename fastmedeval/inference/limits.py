@@ -82,7 +82,7 @@ class Wald(Limits):
 
     bounds: Bounds = UNBOUNDED
     degrees_of_freedom: float = math.inf
-    logarithmic: bool = False  # of the distance from the one finite bound
+    logarithmic: bool = False  # of the distance from the lower bound, or else the upper
 
     def bound(self, z: float) -> float:
         """Never outside the bounds."""
@@ -90,7 +90,7 @@ class Wald(Limits):
         step = widen(z, self.degrees_of_freedom) * self.standard_error
         distance = self.value - (low if math.isfinite(low) else high)
         if self.logarithmic and distance:
-            return self.value + distance * math.expm1(min(step / distance, 700))
+            step = distance * math.expm1(min(step / distance, 700))
         return min(max(self.value + step, low), high)
 
     def tails(self, null: float) -> tuple[float, float]:
@@ -100,6 +100,36 @@ class Wald(Limits):
         statistic = (self.value - null) / self.standard_error
         greater, less = special.stdtr(self.degrees_of_freedom, [-statistic, statistic])
         return float(greater), float(less)
+
+
+@dataclass(frozen=True)
+class Overestimated(Limits):
+    """Normal limits for an estimate that may be too high by up to `bias`."""
+
+    bounds: Bounds
+    bias: float
+
+    def bound(self, z: float) -> float:
+        """The allowance sets in gradually, which keeps the limits continuous."""
+        limit = self.value + z * self.standard_error + self.bias * min(max(z, -1), 0)
+        return min(max(limit, self.bounds[0]), self.bounds[1])
+
+
+@dataclass(frozen=True)
+class Stretched(Limits):
+    """Other limits, for a standard error `stretch` times as large."""
+
+    limits: Limits
+    stretch: float
+
+    @property
+    def effective_size(self) -> float:
+        """That of the other limits."""
+        return self.limits.effective_size
+
+    def bound(self, z: float) -> float:
+        """Further out on the same scale."""
+        return self.limits.bound(z * self.stretch)
 
 
 @dataclass(frozen=True, eq=False)

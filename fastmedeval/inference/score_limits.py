@@ -4,11 +4,16 @@ Their variance is that of the candidate, not of the estimate, so they keep their
 their coverage when events are few and the result is close to perfect.
 """
 
+import itertools
 import math
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from typing import Any, Literal
 
+import numpy as np
 from scipy import optimize, special
 
+from fastmedeval.arrays import Floats
 from fastmedeval.inference.limits import Bounds, Limits, widen
 
 
@@ -62,6 +67,59 @@ class ClopperPearson(Proportion):
         if successes == 0:
             return 0.0
         return float(special.betaincinv(successes, self.size - successes + 1, special.ndtr(-z)))
+
+
+Link = Literal["identity", "log", "logit"]
+_LINKS: dict[Link, tuple[Callable[..., Any], Callable[..., Any]]] = {
+    "identity": (np.positive, np.positive),
+    "log": (np.log, np.exp),
+    "logit": (special.logit, special.expit),
+}
+
+
+@dataclass(frozen=True)
+class Propagated(Limits):
+    """MOVER for a function of independent proportions.
+
+    Each proportion moves to its own limit in turn, and the changes add like standard errors.
+    """
+
+    function: Callable[[Floats], Any]  # of `[proportion, lane]`
+    parts: tuple[Proportion, ...]
+    link: Link
+    bounds: Bounds
+    stretch: float
+
+    @staticmethod
+    def error_if_independent(
+        function: Callable[[Floats], Any], parts: Sequence[Proportion]
+    ) -> float:
+        """The delta method's standard error."""
+        values = np.array([part.value for part in parts])
+        slopes = np.imag(function(values[:, None] + 1e-30j * np.eye(len(parts)))) / 1e-30
+        return math.hypot(*(slopes * [part.standard_error for part in parts]))
+
+    @property
+    def effective_size(self) -> float:
+        """The smallest part's."""
+        return min(part.size for part in self.parts)
+
+    def bound(self, z: float) -> float:
+        """At an infinite estimate no change can be measured, so all parts move at once."""
+        ends = np.array(
+            [[part.bound(side * z * self.stretch) for side in (-1, 1)] for part in self.parts]
+        )
+        forward, back = _LINKS[self.link]
+        with np.errstate(all="ignore"):
+            centre = forward(self.value)
+            if math.isinf(centre):
+                corners = self.function(np.array(list(itertools.product(*ends))).T)
+                return float((np.fmin if z < 0 else np.fmax).reduce([self.value, *corners]))
+            moved = np.array([[part.value] * ends.size for part in self.parts])
+            moved[np.arange(ends.size) // 2, np.arange(ends.size)] = ends.ravel()
+            changes = np.sign(z) * (forward(self.function(moved)) - centre)
+            worst = np.fmax.reduce(changes.reshape(-1, 2), axis=1, initial=0.0)
+            return float(np.clip(back(centre + math.copysign(math.hypot(*worst), z)), *self.bounds))
 
 
 def concordance_variance(theta: float, m: float, n: float) -> float:

@@ -97,3 +97,17 @@ def as_labels(
             f"pos_label={pos_label!r} is not a valid label: {argument} has {list_classes(classes)}"
         )
     return labels
+
+
+def predicted_labels(values: Column, argument: str, y_true: Column, pos_label: str) -> Column:
+    """Predictions that are class names as booleans. Numeric scores pass through."""
+    if not isinstance(as_column(values, argument)[0], str):
+        return values
+    predicted, true = binary_classes(values, argument), binary_classes(y_true, "y_true")
+    names = {classes.name(code) for classes in (predicted, true) for code in range(len(classes))}
+    if len(names | {pos_label}) > 2:
+        raise ValueError(
+            f"{argument} has the labels {list_classes(predicted)}, "
+            f"but y_true has {list_classes(true)} and pos_label is {pos_label!r}"
+        )
+    return flag_class(predicted, pos_label)

@@ -6,7 +6,8 @@ finishes the search. The tables only decide where the search starts: the answer 
 
 A row's *slot* is `3 * rank` if it lies between edge `rank - 1` and edge `rank`,
 `3 * rank + 1` if it is a negative on that edge, and `3 * rank + 2` if it is a positive.
-Every positive must lie on an edge. A *tally* holds the weight in each slot.
+A positive between edges gets `3 * rank + 1`. A *tally* holds the weight in each slot, and
+needs every positive to lie on an edge.
 """
 
 from typing import Any, NamedTuple

@@ -88,3 +88,11 @@ def group_rows(codes: Codes, n_codes: int) -> tuple[Codes, Array]:
             order[u64(starts[cursor])] = row
             starts[cursor] += 1
     return order, starts[: n_codes + 1]
+
+
+@kernel
+def slots_to_bins(labels: Bools, slots: Array) -> None:
+    """Turn each slot into twice the number of edges that its score reaches, plus the label."""
+    for row in range(len(slots)):
+        reached = np.uint32(slots[row] + np.uint32(2) - labels[row]) // np.uint32(3)
+        slots[row] = 2 * reached + labels[row]

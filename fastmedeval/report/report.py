@@ -1,19 +1,16 @@
 """The object that every task returns."""
 
-import math
 from collections import defaultdict
-from collections.abc import Sequence
-from numbers import Real
-from typing import Any, Literal, get_args
+from collections.abc import Iterator, Sequence
+from typing import Any, TypeVar
 
-import numpy as np
-
-from fastmedeval.inference.pvalues import holm, pvalue
 from fastmedeval.messages import optional, some, suggest
 from fastmedeval.report import tables, text
+from fastmedeval.report.hypotheses import Scale, decide
 from fastmedeval.report.results import (
     Alternative,
     Comparison,
+    Curve,
     Difference,
     Estimate,
     Group,
@@ -21,14 +18,20 @@ from fastmedeval.report.results import (
     Study,
 )
 
-Scale = Literal["difference", "ratio"]
+Found = TypeVar("Found", Estimate, Curve)
 
 
-def _family(comparison: Comparison) -> tuple[object, ...]:
-    """Comparisons that answer one question: all models, or all groups of an attribute."""
-    e = comparison.estimate
-    scope = e.group if comparison.kind == "model" else (e.model, e.group and e.group[0])
-    return comparison.kind, scope, e.metric, e.label, e.threshold
+def _narrow(found: Sequence[Found], subject: str, **wanted: object) -> Found:
+    """The one with these fields. A field may be None where there is no choice."""
+    for name, value in wanted.items():
+        choices = list(dict.fromkeys(getattr(item, name) for item in found))
+        if value is not None or len(choices) > 1:
+            found = [item for item in found if getattr(item, name) == value]
+            if not found:
+                raise KeyError(
+                    f"{subject} needs {name}= to be one of {some(choices)}, not {value!r}"
+                )
+    return found[0]
 
 
 class Report:
@@ -43,6 +46,7 @@ class Report:
         samples: Sequence[Sample],
         estimates: Sequence[Estimate],
         comparisons: Sequence[Comparison],
+        curves: Sequence[Curve],
         notes: Sequence[str],
     ) -> None:
         self.study, self.samples = study, tuple(samples)
@@ -50,11 +54,12 @@ class Report:
         self._by_metric: dict[object, list[Estimate]] = defaultdict(list)
         for estimate in estimates:
             self._by_metric[estimate.metric, estimate.group].append(estimate)
-        self._comparisons = {(c.estimate, c.kind): c for c in comparisons}
+        self.curves = tuple(curves)
+        self._comparisons = {comparison.estimate: comparison for comparison in comparisons}
         self._families: dict[object, list[Comparison]] = defaultdict(list)
         for comparison in comparisons:
-            self._families[_family(comparison)].append(comparison)
-        self._pvalues: dict[object, dict[Comparison, tuple[float, float]]] = {}
+            self._families[comparison.family].append(comparison)
+        self._decided: dict[object, dict[Comparison, Difference]] = {}
 
     @property
     def metrics(self) -> tuple[str, ...]:
@@ -67,7 +72,7 @@ class Report:
     def __contains__(self, metric: object) -> bool:
         return metric in self.metrics
 
-    def __iter__(self) -> Any:
+    def __iter__(self) -> Iterator[str]:
         return iter(self.metrics)
 
     def __repr__(self) -> str:
@@ -92,16 +97,15 @@ class Report:
                 )
             groups = some(sample.group for sample in self.samples[1:]) or "no groups"
             raise KeyError(f"no group {group!r}; the report has {groups}")
-        for name, wanted in (("label", label), ("model", model), ("threshold", threshold)):
-            choices = list(dict.fromkeys(getattr(estimate, name) for estimate in found))
-            if wanted is None and len(choices) == 1:
-                continue
-            found = [estimate for estimate in found if getattr(estimate, name) == wanted]
-            if not found:
-                raise KeyError(
-                    f"{metric} needs {name}= to be one of {some(choices)}, not {wanted!r}"
-                )
-        return found[0]
+        return _narrow(found, metric, label=label, model=model, threshold=threshold)
+
+    def curve(self, name: str, *, model: str | None = None, label: Any = None) -> Curve:
+        """One of the curves that `curves=` asked for."""
+        found = [curve for curve in self.curves if curve.name == name]
+        if not found:
+            known = some(curve.name for curve in self.curves) or "none; evaluate with curves=True"
+            raise KeyError(f"no curve {name!r}; the report has {known}")
+        return _narrow(found, name, label=label, model=model)
 
     def difference(
         self,
@@ -130,6 +134,12 @@ class Report:
         """As `difference`, but divided. A `margin` of 0.1 allows 10% worse."""
         return self._test(self._find(metric, **which), "ratio", alternative, margin)
 
+    def mcnemar(
+        self, metric: str, *, alternative: Alternative | None = None, **which: Any
+    ) -> Difference:
+        """Two models' `difference` in a share such as sensitivity, with McNemar's p-value."""
+        return self._test(self._find(metric, **which), "mcnemar", alternative, 0.0)
+
     @property
     def differences(self) -> tuple[Difference, ...]:
         """Every difference, with two-sided p-values."""
@@ -140,7 +150,7 @@ class Report:
         if which.get("model") is None and which.get("group") is None and len(others) == 1:
             which["model"] = others[0]
         estimate = self.get(metric, **which)
-        comparison = self._comparisons.get((estimate, "model"))
+        comparison = self._comparisons.get(estimate)
         if comparison is None:
             if self.study.baseline is None:
                 raise KeyError("nothing to compare with: evaluate several models with baseline=")
@@ -150,45 +160,17 @@ class Report:
     def _test(
         self, comparison: Comparison, scale: Scale, alternative: Alternative | None, margin: float
     ) -> Difference:
-        estimate = comparison.estimate
-        alternative, null = _hypothesis(estimate, scale, alternative, margin)
-        key = _family(comparison), scale, alternative, null
-        if key not in self._pvalues:
-            family = self._families[key[0]]
-            raw = [pvalue(getattr(c.contrast, scale).tails(null), alternative) for c in family]
-            self._pvalues[key] = dict(
-                zip(family, zip(raw, holm(raw).tolist(), strict=True), strict=True)
-            )
-        limits = getattr(comparison.contrast, scale)
-        replicates = getattr(limits, "replicates", None)
-        if scale == "difference":
-            replicates = comparison.contrast.replicates
-        low, high = limits.interval(self.study.confidence_level)
-        p, adjusted = self._pvalues[key][comparison]
-        return Difference(
-            metric=estimate.metric,
-            model=estimate.model,
-            group=estimate.group,
-            label=estimate.label,
-            threshold=estimate.threshold,
-            value=limits.value,
-            low=low,
-            high=high,
-            standard_error=limits.standard_error,
-            method=limits.method,
-            n_undefined=0 if replicates is None else int(np.count_nonzero(np.isnan(replicates))),
-            replicates=replicates,
-            versus=comparison.versus,
-            pvalue=p,
-            adjusted_pvalue=adjusted,
-            alternative=alternative,
-            null_value=null,
-        )
+        key = comparison.family, scale, alternative, margin
+        if key not in self._decided:
+            family = self._families[comparison.family]
+            self._decided[key] = dict(zip(family, decide(family, *key[1:]), strict=True))
+        return self._decided[key][comparison]
 
     def to_dict(self) -> dict[str, Any]:
         """Everything but the replicates, as strict JSON's types; see docs/reports.md."""
+        names = ("samples", "estimates", "differences", "curves")
         return tables.document(
-            self.study, self.samples, self.estimates, self.differences, self.notes
+            self.study, {name: getattr(self, name) for name in names}, self.notes
         )
 
     def to_pandas(self, table: str = "estimates") -> Any:
@@ -204,21 +186,3 @@ class Report:
         if table not in kinds:
             raise ValueError(f"table must be one of {some(kinds)}, not {table!r}")
         return tables.columns(kinds[table], getattr(self, table))
-
-
-def _hypothesis(
-    estimate: Estimate, scale: Scale, alternative: Alternative | None, margin: float
-) -> tuple[Alternative, float]:
-    """The alternative, and the value under the null hypothesis."""
-    if alternative is not None and alternative not in get_args(Alternative):
-        raise ValueError(f"alternative must be one of {get_args(Alternative)}, not {alternative!r}")
-    if not (isinstance(margin, Real) and 0 <= margin < math.inf):
-        raise ValueError(f"margin is how much worse is acceptable, so 0 or more, not {margin!r}")
-    equal = 0.0 if scale == "difference" else 1.0
-    if margin == 0:
-        return alternative or "two-sided", equal
-    sides: dict[str, Alternative] = {"higher": "greater", "lower": "less"}
-    alternative = alternative or sides.get(estimate.better)
-    if alternative is None or alternative == "two-sided":
-        raise ValueError(f'a margin on {estimate.metric} needs alternative="greater" or "less"')
-    return alternative, equal - margin if alternative == "greater" else equal + margin

@@ -3,12 +3,19 @@
 from dataclasses import dataclass, field
 from typing import Any, Literal
 
+import numpy as np
+
 from fastmedeval.arrays import Floats
 from fastmedeval.inference.contrasts import Contrast
-from fastmedeval.inference.limits import Limits
+from fastmedeval.inference.limits import Bounds, Limits
 
 Group = tuple[str, Any]
 Alternative = Literal["two-sided", "greater", "less"]
+
+
+def count_undefined(replicates: Floats | None) -> int:
+    """The replicates without a value."""
+    return 0 if replicates is None else int(np.count_nonzero(np.isnan(replicates)))
 
 
 @dataclass(frozen=True, eq=False)
@@ -19,7 +26,8 @@ class Result:
     model: str | None
     group: Group | None
     label: Any
-    threshold: float | str | None
+    threshold: float | str | None  # a number, or the rule that chose it
+    threshold_chosen: bool  # on the evaluated data, which flatters the result
     value: float
     low: float
     high: float
@@ -34,6 +42,9 @@ class Estimate(Result):
     """One metric of one model on one set of rows."""
 
     better: str = field(repr=False)  # "higher", "lower" or "neither"
+    bounds: Bounds = field(repr=False)
+    n_units: int = field(repr=False)
+    confidence_level: float = field(repr=False)
     limits: Limits = field(repr=False)
 
 
@@ -53,9 +64,23 @@ class Comparison:
     """What a report keeps to answer for a difference or a ratio."""
 
     estimate: Estimate
-    kind: Literal["model", "group"]
     versus: str
+    family: object  # equal for comparisons that answer one question
     contrast: Contrast
+
+
+@dataclass(frozen=True, eq=False)
+class Curve:
+    """A curve and its band, which holds point by point and not for the whole curve at once."""
+
+    name: str
+    model: str | None
+    label: Any
+    x: Floats
+    y: Floats
+    low: Floats
+    high: Floats
+    method: str
 
 
 @dataclass(frozen=True)

@@ -5,7 +5,9 @@ from collections.abc import Sequence
 from dataclasses import fields
 from typing import Any
 
-from fastmedeval.report.results import Difference, Estimate, Sample, Study
+import numpy as np
+
+from fastmedeval.report.results import Study
 
 FORMAT_VERSION = 1
 
@@ -28,8 +30,8 @@ def record(row: Any) -> dict[str, Any]:
 def strict(value: Any) -> Any:
     """Only JSON's types: NaN becomes None, and infinities and other objects become text."""
     if isinstance(value, dict):
-        return {name: strict(item) for name, item in value.items()}
-    if isinstance(value, list | tuple):
+        return {str(name): strict(item) for name, item in value.items()}
+    if isinstance(value, list | tuple | np.ndarray):
         return [strict(item) for item in value]
     if isinstance(value, float):
         if math.isinf(value):
@@ -39,21 +41,11 @@ def strict(value: Any) -> Any:
 
 
 def document(
-    study: Study,
-    samples: Sequence[Sample],
-    estimates: Sequence[Estimate],
-    differences: Sequence[Difference],
-    notes: Sequence[str],
+    study: Study, tables: dict[str, Sequence[Any]], notes: Sequence[str]
 ) -> dict[str, Any]:
     """The stored form of a report."""
-    content = {
-        "format_version": FORMAT_VERSION,
-        "study": record(study),
-        "samples": [record(sample) for sample in samples],
-        "estimates": [record(estimate) for estimate in estimates],
-        "differences": [record(difference) for difference in differences],
-        "notes": notes,
-    }
+    records = {name: [record(row) for row in rows] for name, rows in tables.items()}
+    content = {"format_version": FORMAT_VERSION, "study": record(study), **records, "notes": notes}
     return {name: strict(part) for name, part in content.items()}
 
 

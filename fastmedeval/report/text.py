@@ -16,8 +16,8 @@ def number(value: float | str | None) -> str:
     if value is None or (isinstance(value, float) and math.isnan(value)):
         return "undefined"
     value = float(value)
-    if abs(value) >= 1000:
-        return f"{value:,.1f}"
+    if abs(value) >= 1000 or (abs(value) > 1 and value.is_integer()):
+        return f"{value:,.1f}".removesuffix(".0")
     return f"{value:.4f}" if value == 0 or abs(value) >= 0.001 else f"{value:.3g}"
 
 
@@ -69,7 +69,10 @@ def _results(rows: Sequence[Record], title: str, level: float, methods: list[str
     return {
         "Metric": optional("metric"),
         "Label": optional("label"),
-        "Threshold": optional("threshold"),
+        "Threshold": [
+            cut + "*" * row["threshold_chosen"]
+            for row, cut in zip(rows, optional("threshold"), strict=True)
+        ],
         "Model": optional("model"),
         "Group": [_group(row) for row in rows],
         title: [number(row["value"]) for row in rows],
@@ -114,3 +117,15 @@ def render(document: Record) -> str:
     for note in document["notes"]:
         lines += paragraph("Note: ", note)
     return "\n".join(lines).rstrip()
+
+
+def summary(rows: dict[str, Record], subject: str, title: str, level: float) -> list[str]:
+    """A small table of named values with their intervals and any p-values."""
+    return grid(
+        {
+            subject: list(rows),
+            printable(title): [number(row["value"]) for row in rows.values()],
+            f"{100 * level:g}% interval": [interval(row) for row in rows.values()],
+            "p": [probability(row.get("pvalue")) for row in rows.values()],
+        }
+    )

@@ -1,226 +1,23 @@
-"""Run any task: estimate, resample once for all that need it, and compare."""
+"""Run any task, and gather its estimates, comparisons and curves into a report."""
 
-import functools
 import math
 import warnings
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import replace
 
 import numpy as np
 
 from fastmedeval import __version__
-from fastmedeval.arrays import Array, Floats, frozen
 from fastmedeval.errors import UndefinedMetricWarning
-from fastmedeval.inference import contrasts
-from fastmedeval.inference.bootstrap import Plan
-from fastmedeval.inference.design import Design
-from fastmedeval.inference.evidence import Evidence
-from fastmedeval.inference.limits import Limits, NoLimits
+from fastmedeval.inference.paired import mcnemar
 from fastmedeval.messages import some
 from fastmedeval.report.report import Report
-from fastmedeval.report.results import Comparison, Estimate, Group, Sample, Study
-from fastmedeval.study.metric import Request, Scorer
+from fastmedeval.report.results import Comparison, Curve, Estimate, Sample, Study
+from fastmedeval.study.fitting import RESAMPLING, Fit, Fitter, Subset
+from fastmedeval.study.metric import Request
 from fastmedeval.study.options import Settings
-from fastmedeval.study.task import Model, Task
-
-_RESAMPLING = ("percentile", "bca")
-
-
-@dataclass(frozen=True, eq=False)
-class Subset:
-    """The cohort, or some of its rows."""
-
-    group: Group | None
-    rows: Array | None
-    design: Design
-
-
-@dataclass(eq=False)
-class _Scoring:
-    """One scorer at work on one model and one subset."""
-
-    scorer: Scorer
-    subset: Subset
-    values: Floats
-    replicates: Floats | None = None
-
-
-@dataclass(frozen=True, eq=False)
-class _Fit:
-    """One request of a scoring, with its limits."""
-
-    request: Request
-    evidence: Evidence
-    limits: Limits
-    method: str | None
-    resampled: bool
-
-
-class _Run:
-    def __init__(self, task: Task, settings: Settings) -> None:
-        self.task, self.settings = task, settings
-        self.subsets = [Subset(None, None, settings.design)]
-        self.notes = list(task.notes)
-        self.undefined: dict[str, list[str]] = defaultdict(list)
-        # Per model and subset, each request's scoring and its place in it.
-        self.places = {
-            (model, subset): self._prepare(model, subset)
-            for model in task.models
-            for subset in self.subsets
-        }
-
-    def _prepare(self, model: Model, subset: Subset) -> list[tuple[_Scoring, int]]:
-        data = self.task.prepare(model, subset.rows, subset.design)
-        requests = self.task.requests(model)
-        by_scorer: dict[type[Scorer], list[int]] = defaultdict(list)
-        for position, request in enumerate(requests):
-            by_scorer[request.metric.scorer].append(position)
-        places = {}
-        for kind, positions in by_scorer.items():
-            scorer = kind(data, [requests[position] for position in positions])
-            scoring = _Scoring(scorer, subset, scorer.values())
-            places.update({position: (scoring, i) for i, position in enumerate(positions)})
-        return [places[position] for position in range(len(requests))]
-
-    def _method(self, request: Request) -> str | None:
-        """A closed form applies to some metrics only; the others stay automatic."""
-        ci = self.settings.ci
-        return ci if ci is None or ci in (*_RESAMPLING, *request.metric.methods) else "auto"
-
-    def _needs_replicates(self, scorer: Scorer, index: int) -> bool:
-        method = self._method(scorer.requests[index])
-        return method in _RESAMPLING or (method == "auto" and scorer.needs_replicates(index))
-
-    def resample(self) -> bool:
-        """Give replicates to every scoring that needs them, and say whether any did."""
-        wanted = list(
-            dict.fromkeys(
-                scoring
-                for places in self.places.values()
-                for scoring, index in places
-                if self._needs_replicates(scoring.scorer, index)
-            )
-        )
-        if not wanted:
-            return False
-        settings = self.settings
-        plan = Plan(settings.design, self._cell_keys(wanted))
-        resamplers = [
-            scoring.scorer.resampler(
-                plan.row_units
-                if scoring.subset.rows is None
-                else plan.row_units[scoring.subset.rows]
-            )
-            for scoring in wanted
-        ]
-        replicates = plan.replicate(
-            resamplers, settings.n_resamples, settings.seed, settings.n_jobs, settings.progress
-        )
-        for scoring, block in zip(wanted, replicates, strict=True):
-            scoring.replicates = frozen(block)
-        return True
-
-    def _cell_keys(self, scorings: Sequence[_Scoring]) -> list[Array] | None:
-        if self.settings.design.cluster is not None:
-            return None
-        keys = {}
-        for scoring in scorings:
-            if scoring.subset.rows is None:
-                key = scoring.scorer.cells()
-                if key is None:
-                    return None
-                keys[id(key)] = key
-        return list(keys.values())
-
-    def _fit(self, scoring: _Scoring, index: int) -> _Fit:
-        scorer, design = scoring.scorer, scoring.subset.design
-        request, value = scorer.requests[index], float(scoring.values[index])
-        evidence = Evidence(
-            value,
-            scorer.bounds(index),
-            design,
-            None if scoring.replicates is None else scoring.replicates[index],
-            functools.partial(scorer.deviations, index, design),
-        )
-        method = self._method(request)
-        limits: Limits
-        if math.isnan(value) or method is None:
-            limits = NoLimits("none" if method is None else "undefined", value, math.nan)
-            method = None
-        elif method in _RESAMPLING:
-            limits = evidence.bootstrap(method)
-        else:
-            limits = scorer.limits(index, method, evidence)
-        if method not in (None, "auto") and not self._has_width(limits):
-            automatic = scorer.limits(index, "auto", evidence)
-            if self._has_width(automatic):
-                limits = automatic
-                self.notes.append(
-                    f"Where ci={method!r} gave {request.name} an interval of no width, "
-                    "the automatic method stands in."
-                )
-        return _Fit(request, evidence, limits, method, self._needs_replicates(scorer, index))
-
-    def _has_width(self, limits: Limits) -> bool:
-        low, high = limits.interval(self.settings.confidence_level)
-        return high - low > 1e-13 * abs(limits.value)
-
-    def _estimate(self, fit: _Fit, model: Model, group: Group | None) -> Estimate:
-        request, limits, replicates = fit.request, fit.limits, fit.evidence.replicates
-        n_undefined = 0 if replicates is None else int(np.count_nonzero(np.isnan(replicates)))
-        if math.isnan(limits.value):
-            self.undefined[request.metric.undefined].append(request.name)
-        elif n_undefined:
-            self.notes.append(
-                f"Some replicates of {request.name} are undefined, as when "
-                f"{request.metric.undefined}; n_undefined counts them."
-            )
-        return Estimate(
-            request.name,
-            model,
-            group,
-            request.label,
-            request.threshold,
-            limits.value,
-            *limits.interval(self.settings.confidence_level),
-            limits.standard_error,
-            limits.method,
-            n_undefined,
-            replicates,
-            request.metric.better,
-            limits,
-        )
-
-    def results(self) -> Iterator[Estimate | Comparison]:
-        """Work through one request at a time, so that its influence values can be dropped."""
-        baseline = self.settings.baseline
-        for position in range(len(self.task.requests(self.task.models[0]))):
-            for subset in self.subsets:
-                against = (
-                    None
-                    if baseline is None
-                    else self._fit(*self.places[baseline, subset][position])
-                )
-                for model in self.task.models:
-                    is_baseline = against is not None and model == baseline
-                    fit = (
-                        against
-                        if against and is_baseline
-                        else self._fit(*self.places[model, subset][position])
-                    )
-                    estimate = self._estimate(fit, model, subset.group)
-                    yield estimate
-                    if against is not None and not is_baseline:
-                        yield Comparison(estimate, "model", str(baseline), _compare(fit, against))
-
-
-def _compare(first: _Fit, second: _Fit) -> contrasts.Contrast:
-    if first.method is None or second.method is None:
-        method = (second if first.method else first).limits.method
-        return contrasts.without_limits(first.limits.value, second.limits.value, method)
-    limits = first.limits, second.limits
-    return contrasts.compare(first.evidence, second.evidence, limits, first.method, first.resampled)
+from fastmedeval.study.task import Task
 
 
 def _check(task: Task, settings: Settings) -> None:
@@ -228,7 +25,7 @@ def _check(task: Task, settings: Settings) -> None:
         names = "there is only one, without a name" if None in task.models else some(task.models)
         raise ValueError(f"baseline={settings.baseline!r} is not among the models: {names}")
     requests = task.requests(task.models[0])
-    general = (None, "auto", *_RESAMPLING)
+    general = (None, "auto", *RESAMPLING)
     if settings.ci not in general and all(settings.ci not in r.metric.methods for r in requests):
         raise ValueError(
             f"ci={settings.ci!r} does not apply to {some(r.name for r in requests)}; "
@@ -236,24 +33,63 @@ def _check(task: Task, settings: Settings) -> None:
         )
 
 
-def run(task: Task, settings: Settings) -> Report:
-    """Evaluate a task."""
-    _check(task, settings)
-    design = settings.design
-    with np.errstate(all="ignore"):  # 0 / 0 is how a metric comes to be undefined
-        state = _Run(task, settings)
-        resampled = state.resample()
-        results = list(state.results())
+def _against_baseline(fit: Fit, baseline: Fit, position: int) -> Comparison:
+    contrast = fit.compare(baseline)
+    if (own := fit.successes()) is not None and (theirs := baseline.successes()) is not None:
+        test = mcnemar(contrast.difference, own, theirs, fit.evidence.design)
+        contrast = replace(contrast, mcnemar=test)
+    family = "model", fit.estimate.group, position
+    return Comparison(fit.estimate, str(baseline.estimate.model), family, contrast)
 
-    undefined = [
-        f"Undefined (NaN) where {why}: {', '.join(dict.fromkeys(names))}."
-        for why, names in state.undefined.items()
-    ]
-    if undefined:
-        warnings.warn(" ".join(undefined), UndefinedMetricWarning, stacklevel=3)
-    if design.stratum_sizes is not None and (alone := np.count_nonzero(design.stratum_sizes == 1)):
-        state.notes.append(f"Strata with a single unit, which adds no variance: {alone}.")
-    study = Study(
+
+def _results(
+    fitter: Fitter, subsets: Sequence[Subset]
+) -> Iterator[tuple[Request, Estimate, Comparison | None]]:
+    task, baseline = fitter.task, fitter.settings.baseline
+    fit_one = fitter.fit(subsets)
+    for position, request in enumerate(task.requests(task.models[0])):
+        for subset in subsets if request.point is None else subsets[:1]:
+            compared = baseline is not None and request.point is None
+            against = fit_one(baseline, subset, position) if compared else None
+            for model in task.models:
+                if against and model == baseline:
+                    yield against.request, against.estimate, None
+                else:
+                    fit = fit_one(model, subset, position)
+                    versus = _against_baseline(fit, against, position) if against else None
+                    yield fit.request, fit.estimate, versus
+
+
+def _curves(results: Sequence[tuple[Request, Estimate, object]]) -> Iterator[Curve]:
+    points = defaultdict(list)
+    for request, e, _ in results:
+        if request.point is not None and not math.isnan(request.point.x):
+            points[request.point.curve, e.model, e.label].append((request.point.x, e))
+    for (name, model, label), own in points.items():
+        x, y, low, high = np.array([(x, e.value, e.low, e.high) for x, e in own]).T
+        yield Curve(name, model, label, x, y, low, high, own[len(own) // 2][1].method)
+
+
+def _undefined(results: Sequence[tuple[Request, Estimate, object]]) -> tuple[list[str], list[str]]:
+    """Notes on undefined estimates, and on undefined replicates of the others."""
+    estimates: dict[str, dict[str, None]] = defaultdict(dict)
+    replicates: dict[str, dict[str, None]] = defaultdict(dict)
+    for request, estimate, _ in results:
+        if request.point is None and (math.isnan(estimate.value) or estimate.n_undefined):
+            kind = estimates if math.isnan(estimate.value) else replicates
+            kind[request.metric.undefined][request.name] = None
+    return (
+        [f"Undefined (NaN) where {why}: {', '.join(names)}." for why, names in estimates.items()],
+        [
+            f"Replicates where {why} are left out, and counted in n_undefined: {', '.join(names)}."
+            for why, names in replicates.items()
+        ],
+    )
+
+
+def _describe(task: Task, settings: Settings, resampled: bool) -> Study:
+    design = settings.design
+    return Study(
         task=task.name,
         models=tuple(task.models),
         baseline=settings.baseline,
@@ -266,13 +102,32 @@ def run(task: Task, settings: Settings) -> Report:
         seed=settings.seed,
         version=__version__,
     )
+
+
+def run(task: Task, settings: Settings) -> Report:
+    """Evaluate a task."""
+    _check(task, settings)
+    with np.errstate(all="ignore"):  # 0 / 0 is how a metric comes to be undefined
+        fitter = Fitter(task, settings, [])
+        subsets = [fitter.cohort]
+        fitter.check_size(len(subsets))
+        results = list(_results(fitter, subsets))
+
+    undefined, partly_undefined = _undefined(results)
+    if undefined:
+        warnings.warn(" ".join(undefined), UndefinedMetricWarning, stacklevel=3)
+    notes = [*undefined, *task.notes, *fitter.notes, *partly_undefined]
+    sizes = settings.design.stratum_sizes
+    if sizes is not None and (alone := np.count_nonzero(sizes == 1)):
+        notes.append(f"Strata with a single unit, which adds no variance: {alone}.")
     return Report(
-        study,
+        _describe(task, settings, fitter.resamples),
         [
             Sample(s.group, s.design.n_rows, s.design.n_units, task.count_events(s.rows))
-            for s in state.subsets
+            for s in subsets
         ],
-        [result for result in results if isinstance(result, Estimate)],
-        [result for result in results if isinstance(result, Comparison)],
-        list(dict.fromkeys(undefined + state.notes)),
+        [estimate for request, estimate, _ in results if request.point is None],
+        [comparison for *_, comparison in results if comparison is not None],
+        list(_curves(results)),
+        list(dict.fromkeys(notes)),
     )

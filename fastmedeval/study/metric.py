@@ -1,9 +1,10 @@
 """What a metric is: a registry entry that describes it, and a scorer that computes it."""
 
+import math
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from typing import Any, Literal
+from typing import Any, Literal, NamedTuple
 
 from fastmedeval.arrays import Array, Codes, Floats
 from fastmedeval.inference.bootstrap import Resampler
@@ -39,6 +40,8 @@ class Metric:
     parameters: tuple[Parameter, ...] = ()
     methods: tuple[str, ...] = ()  # closed-form values of `ci` that apply
     undefined: str = "one class is absent"
+    needs_probabilities: bool = False
+    chooses_threshold: bool = False
 
     @property
     def usage(self) -> str:
@@ -49,6 +52,13 @@ class Metric:
         )
 
 
+class Point(NamedTuple):
+    """A place on a named curve."""
+
+    curve: str
+    x: float
+
+
 @dataclass(frozen=True)
 class Request:
     """A metric as the user asked for it."""
@@ -56,15 +66,24 @@ class Request:
     metric: Metric
     name: str
     arguments: tuple[float, ...] = ()
-    threshold: float | str | None = None
+    threshold: Any = None
     label: Any = None
+    point: Point | None = None  # for a part of a curve rather than a row of the report
 
 
 class Scorer(ABC):
     """Prepares one model's rows once, then scores several requests under any counts."""
 
+    guides_subsets = False
+    """Whether the scorers of subsets read what the cohort's scorer leaves in `Draws.shared`."""
+
     def __init__(self, data: Any, requests: Sequence[Request]) -> None:
         self.data, self.requests = data, requests
+
+    @classmethod
+    def batch(cls, request: Request) -> object:
+        """Requests share a scorer if this is equal for them."""
+        return None
 
     @abstractmethod
     def values(self) -> Floats:
@@ -80,6 +99,10 @@ class Scorer(ABC):
 
     def deviations(self, index: int, design: Design) -> Deviations | None:
         """A request's influence values, if it has them."""
+        return None
+
+    def successes(self, index: int) -> Array | None:
+        """For a share of rows that all models have in common, the rows that count toward it."""
         return None
 
     def needs_replicates(self, index: int) -> bool:
@@ -98,7 +121,8 @@ class Scorer(ABC):
 class Registry:
     """The metrics of one task."""
 
-    def __init__(self, *metrics: Metric) -> None:
+    def __init__(self, *metrics: Metric, noun: str = "metric") -> None:
+        self._noun = noun
         self.metrics = {metric.name: metric for metric in metrics}
 
     def request(self, text: object) -> Request:
@@ -108,7 +132,7 @@ class Registry:
         if metric is None:
             known = ", ".join(metric.usage for metric in self.metrics.values())
             raise ValueError(
-                f"unknown metric {text!r}.{suggest(name, self.metrics)} Known: {known}"
+                f"unknown {self._noun} {text!r}.{suggest(name, self.metrics)} Known: {known}"
             )
         return Request(metric, str(text), parse_arguments(str(text), words, metric))
 
@@ -117,6 +141,8 @@ def parse_arguments(text: str, words: list[str], metric: Metric) -> tuple[float,
     """Check the numbers after a name and fill in the defaults."""
     try:
         given = [float(word) for word in words]
+        if any(map(math.isnan, given)):
+            raise ValueError
     except ValueError:
         raise ValueError(f"{text!r} must be written as {metric.usage}, with numbers") from None
     defaults = [p.default for p in metric.parameters[len(given) :] if p.default is not None]

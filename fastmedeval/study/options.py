@@ -11,7 +11,7 @@ from fastmedeval.inference.bootstrap import Progress
 from fastmedeval.inference.design import Design, check_design
 from fastmedeval.messages import suggest
 
-Method = Literal["auto", "percentile", "bca", "delong", "wilson", "exact"]
+Method = Literal["auto", "percentile", "bca", "delong", "wilson", "exact", "wald"]
 MAX_RESAMPLES = 1_000_000
 
 

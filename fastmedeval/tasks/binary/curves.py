@@ -1,6 +1,7 @@
 """ROC and precision-recall curves, and the areas under them, from tallies."""
 
 import math
+from typing import TypeVar
 
 import numpy as np
 
@@ -11,6 +12,7 @@ from fastmedeval.kernels.small import sweep_rows, take_plain_positives
 from fastmedeval.kernels.sweep import area_between, class_totals, corners, extend_curve, sweep
 from fastmedeval.tasks.binary.tally import SMALL, Band, Rows, tally_rows
 
+Area = TypeVar("Area", float, Floats)
 _THREADED_SLOTS = 1 << 18
 _PLAIN_LABELS = frozenset(map(np.dtype, "?bBilqfd"))
 
@@ -73,7 +75,7 @@ def partial_area(x: Floats, y: Floats, low: float, high: float) -> float:
     return area_between(x, y, low, high) if x[-1] == x[-1] and y[-1] == y[-1] else math.nan
 
 
-def standardise(area: float, low: float, high: float) -> float:
+def standardise(area: Area, low: Area, high: Area) -> Area:
     """McClish's scale for the area over false positive rates: chance 0.5, perfect 1."""
     chance = (high * high - low * low) / 2
     return 0.5 * (1 + (area - chance) / (high - low - chance))

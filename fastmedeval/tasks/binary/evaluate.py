@@ -1,24 +1,25 @@
 """`fastmedeval.evaluate`."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import Any, Unpack
 
 import numpy as np
 
-from fastmedeval.arrays import Array, Bools, Column, Scores
+from fastmedeval.arrays import Array, Column
 from fastmedeval.inference.design import Design
 from fastmedeval.inputs.columns import as_scores
-from fastmedeval.inputs.labels import as_labels
+from fastmedeval.inputs.labels import as_labels, predicted_labels
 from fastmedeval.report.report import Report
 from fastmedeval.study import engine
-from fastmedeval.study.metric import Registry, Request
-from fastmedeval.study.options import StudyOptions, check_options
+from fastmedeval.study.metric import Request
+from fastmedeval.study.options import Settings, StudyOptions, check_options
 from fastmedeval.study.task import Model, Task, check_models
-from fastmedeval.tasks.binary import ranking
 from fastmedeval.tasks.binary.predictions import Predictions
+from fastmedeval.tasks.binary.selection import Threshold, select
 from fastmedeval.tasks.binary.tally import Rows
 
-REGISTRY = Registry(*ranking.METRICS)
+AnyMetric = str | Callable[..., float]
+Thresholds = Threshold | Iterable[Threshold]
 
 
 class BinaryTask(Task):
@@ -28,46 +29,103 @@ class BinaryTask(Task):
 
     def __init__(
         self,
-        labels: Bools,
-        scores: dict[Model, tuple[Scores, Array | None]],
-        requests: Sequence[Request],
-        n_jobs: int | None,
+        models: dict[Model, Predictions],
+        requests: dict[Model, list[Request]],
+        notes: list[str],
     ) -> None:
-        self.models, self.notes = list(scores), []
-        self._labels, self._scores, self._requests, self._n_jobs = labels, scores, requests, n_jobs
+        self.models, self.notes = list(models), notes
+        self._data, self._requests = models, requests
 
     def requests(self, model: Model) -> Sequence[Request]:
-        """The same for every model."""
-        return self._requests
+        """Models may differ in their thresholds."""
+        return self._requests[model]
 
     def prepare(self, model: Model, rows: Array | None, design: Design) -> Predictions:
         """Nothing is sorted until a scorer asks."""
-        scores, ranked = self._scores[model]
-        everyone = Rows(self._labels, scores, None)
-        chosen = everyone if rows is None else everyone.take(rows)
-        return Predictions(chosen._replace(weights=design.weights), ranked, self._n_jobs)
+        return self._data[model] if rows is None else self._data[model].subset(rows, design)
 
     def count_events(self, rows: Array | None) -> int:
         """Positive rows."""
-        return int(np.count_nonzero(self._labels if rows is None else self._labels[rows]))
+        labels = self._data[self.models[0]].rows.labels
+        return int(np.count_nonzero(labels if rows is None else labels[rows]))
+
+
+def check_task(
+    y_true: Column,
+    y_score: Any,
+    metrics: Any,
+    threshold: Any,
+    curves: Any,
+    pos_label: Any,
+    options: StudyOptions,
+) -> tuple[BinaryTask, Settings]:
+    """Check the arguments of `evaluate`."""
+    labels = as_labels(y_true, "y_true", pos_label, options.get("n_jobs"))
+    settings = check_options(options, len(labels))
+
+    def check(column: Column, argument: str) -> Predictions:
+        if isinstance(pos_label, str):
+            column = predicted_labels(column, argument, y_true, pos_label)
+        scores, ranked = as_scores(column, argument, len(labels), settings.n_jobs)
+        rows = Rows(labels, scores, settings.design.weights)
+        return Predictions(rows, ranked, settings.design, settings.n_jobs)
+
+    models = check_models(y_score, "y_score", check)
+    # If the positive class is called 0, a prediction of 1 could mean either class.
+    yes_is_one = pos_label not in (0, -1)
+    return BinaryTask(models, *select(models, metrics, threshold, curves, yes_is_one)), settings
 
 
 def evaluate(
     y_true: Column,
     y_score: Column | Mapping[str, Column],
     *,
-    metrics: str | Sequence[str] | None = None,
+    metrics: AnyMetric | Iterable[AnyMetric] | Mapping[str, AnyMetric] | None = None,
+    threshold: Thresholds | Mapping[str, Thresholds] | None = None,
+    curves: bool | str | Iterable[str] = False,
     pos_label: Any = None,
     **options: Unpack[StudyOptions],
 ) -> Report:
-    """Evaluate a binary model."""
-    labels = as_labels(y_true, "y_true", pos_label, options.get("n_jobs"))
-    settings = check_options(options, len(labels))
-    scores = check_models(
-        y_score,
-        "y_score",
-        lambda column, name: as_scores(column, name, len(labels), settings.n_jobs),
-    )
-    names = [metrics] if isinstance(metrics, str) else metrics or ("auroc", "average_precision")
-    requests = [REGISTRY.request(name) for name in dict.fromkeys(names)]
-    return engine.run(BinaryTask(labels, scores, requests, settings.n_jobs), settings)
+    """Evaluate binary predictions, with intervals.
+
+    Parameters
+    ----------
+    y_true
+        Booleans, 0/1, -1/1, or any two labels with `pos_label`.
+    y_score
+        Scores, higher for the positive class; yes/no predictions; or a mapping of model
+        names to either.
+    metrics
+        Names from the catalogue, or functions of `(y_true, y_score)`. The default is the
+        standard set that the scores and the threshold allow.
+    threshold
+        A row is called positive when its score is at least this. Also a rule that chooses
+        it, such as "youden" or "specificity:0.9"; a list; or a mapping by model.
+    curves
+        Any of "roc", "pr", "calibration", "decision" and "scores", with bands; True for all.
+    cluster
+        Each row's independent unit, usually the patient. By default every row is one.
+    strata
+        Resample within these, such as the outcome in a case-control study.
+    sample_weight
+        Sampling weights. They stay with their rows and do not add to the sample size.
+    baseline
+        The model that the others are compared with.
+    ci
+        "auto", "percentile", "bca", None, or a closed form: "delong", "wilson", "exact" or
+        "wald". Metrics that a closed form does not apply to keep their automatic method.
+    n_resamples, confidence_level, seed
+        2,000, 0.95 and 0 by default. A seed gives the same result on any number of threads.
+    n_jobs
+        Threads; by default, as many as the process may use.
+    progress
+        Called with the replicates done and their total, from any thread.
+
+    Examples
+    --------
+    >>> report = evaluate([0, 0, 0, 1, 1, 1], [1, 2, 4, 3, 5, 6], threshold=3)
+    >>> round(report["auroc"].value, 4), report["sensitivity"].value
+    (0.8889, 1.0)
+
+    """
+    return engine.run(*check_task(y_true, y_score, metrics, threshold, curves, pos_label, options))

@@ -6,9 +6,15 @@ from functools import cached_property
 import numpy as np
 
 from fastmedeval import parallel
-from fastmedeval.arrays import Array, Codes, Scores, frozen
+from fastmedeval.arrays import Array, Bools, Codes, Floats, Scores, frozen
+from fastmedeval.inference.design import Design
+from fastmedeval.inputs.columns import all_within
+from fastmedeval.inputs.labels import standard_labels
 from fastmedeval.kernels.locate import build_index, locate
+from fastmedeval.kernels.rows import slots_to_bins
 from fastmedeval.tasks.binary.tally import Band, Rows, join, tally_rows
+
+_EPSILON = 2.0**-52
 
 
 @dataclass(frozen=True)
@@ -17,7 +23,65 @@ class Predictions:
 
     rows: Rows
     ranked: Array | None  # if the scores are ranks, the value of each
+    design: Design
     n_jobs: int | None
+
+    def subset(self, rows: Array, design: Design) -> "Predictions":
+        """Some of the rows, with their own preparations."""
+        return Predictions(self.rows.take(rows), self.ranked, design, self.n_jobs)
+
+    def columns(self) -> tuple[Bools, Array, Floats | None]:
+        """The labels, the scores as they were given, and the weights."""
+        labels, scores, weights = self.rows
+        return labels, scores if self.ranked is None else self.ranked[scores.astype(int)], weights
+
+    @cached_property
+    def class_sizes(self) -> tuple[float, float]:
+        """The effective numbers of positives and of negatives."""
+        labels = self.rows.labels
+        return self.design.effective_size(labels), self.design.effective_size(~labels)
+
+    @cached_property
+    def is_probability(self) -> bool:
+        """Whether all scores lie from 0 to 1."""
+        if self.ranked is not None:
+            return bool(self.ranked[0] >= 0 and self.ranked[-1] <= 1)
+        return all_within(self.rows.scores, 0.0, 1.0, self.n_jobs)
+
+    @cached_property
+    def is_yes_or_no(self) -> bool:
+        """Whether the scores are all 0/1 or all -1/1."""
+        scores = self.rows.scores
+        return (
+            self.ranked is None
+            and set(scores[:16].tolist()) <= {-1, 0, 1}
+            and standard_labels(scores, "y_score", self.n_jobs) is not None
+        )
+
+    @cached_property
+    def open_probabilities(self) -> Floats:
+        """Probabilities that have a logarithm and a logit, clipped as scikit-learn does."""
+        return np.clip(self.columns()[1].astype(float, copy=False), _EPSILON, 1 - _EPSILON)
+
+    def in_score_terms(self, thresholds: Floats) -> Array:
+        """Thresholds in the scores' own precision, so that a float32 0.7 reaches 0.7."""
+        if self.ranked is None:
+            return thresholds.astype(self.rows.scores.dtype)
+        ranks = np.searchsorted(self.ranked.astype(object), thresholds.astype(object))
+        return np.where(np.isfinite(thresholds), ranks, thresholds)
+
+    def bin_by_cuts(self, cuts: Scores) -> Codes:
+        """Twice the number of ascending cuts that each score reaches, plus its label."""
+        labels, scores, _ = self.rows
+        bins = np.empty(len(scores), np.uint32)
+        index = build_index(cuts)
+
+        def place(rows: slice) -> None:
+            locate(index, labels[rows], scores[rows], bins[rows])
+            slots_to_bins(labels[rows], bins[rows])
+
+        parallel.run(place, parallel.chunks(len(scores), 16), self.n_jobs)
+        return frozen(bins.view(np.int32))
 
     @cached_property
     def bands(self) -> list[Band]:

@@ -96,11 +96,11 @@ class AreaScorer(Scorer):
     def limits(self, index: int, method: str, evidence: Evidence) -> Limits:
         """DeLong's interval on request, and score intervals by default."""
         if self.requests[index].metric.compute == _AP:
-            return evidence.resampled_share(self.data.rows.labels)
+            return evidence.resampled_share(self.data.class_sizes[0])
         source = "DeLong" if evidence.design.cluster is None else "Obuchowski's clustered DeLong"
         if method == "delong":
             return evidence.normal(source)
-        return evidence.concordance(self.data.rows.labels, source)
+        return evidence.concordance(self.data.class_sizes, source)
 
 
 METRICS = (

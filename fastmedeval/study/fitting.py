@@ -1,0 +1,226 @@
+"""Score a task's requests on some subsets of the rows, all under the same draws."""
+
+import functools
+import math
+from collections import defaultdict
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+
+from fastmedeval.arrays import Array, Floats, frozen
+from fastmedeval.inference import contrasts
+from fastmedeval.inference.bootstrap import Plan
+from fastmedeval.inference.design import Design
+from fastmedeval.inference.evidence import Evidence
+from fastmedeval.inference.limits import Limits, NoLimits
+from fastmedeval.report.results import Estimate, Group, count_undefined
+from fastmedeval.study.metric import Request, Scorer
+from fastmedeval.study.options import Settings
+from fastmedeval.study.task import Model, Task
+
+RESAMPLING = ("percentile", "bca")
+MAX_STORED_REPLICATES = 2**28
+
+
+@dataclass(frozen=True, eq=False)
+class Subset:
+    """The cohort, or some of its rows."""
+
+    group: Group | None
+    rows: Array | None
+    design: Design
+
+
+@dataclass(eq=False)
+class _Scoring:
+    """One scorer at work on one model and one subset."""
+
+    scorer: Scorer
+    subset: Subset
+    values: Floats
+    replicates: Floats | None = None
+
+
+@dataclass(frozen=True, eq=False)
+class Fit:
+    """One request's estimate, with the evidence that a comparison needs."""
+
+    estimate: Estimate
+    request: Request
+    evidence: Evidence
+    method: str | None
+    resampled: bool
+    successes: Callable[[], Array | None]
+
+    def compare(self, other: "Fit") -> contrasts.Contrast:
+        """This fit against another of the same study."""
+        limits = self.estimate.limits, other.estimate.limits
+        if missing := [side for side in limits if isinstance(side, NoLimits)]:
+            return contrasts.without_limits(limits[0].value, limits[1].value, missing[0].method)
+        assert self.method is not None
+        resampled = self.resampled or other.resampled
+        return contrasts.compare(self.evidence, other.evidence, limits, self.method, resampled)
+
+
+def _method(request: Request, settings: Settings) -> str | None:
+    """A closed form applies to some metrics only; the others stay automatic."""
+    ci = settings.ci
+    if ci is None or ci in request.metric.methods or (ci in RESAMPLING and request.point is None):
+        return ci
+    return "auto"
+
+
+class Fitter:
+    """Prepares the cohort once, then fits it or any subsets of it."""
+
+    def __init__(self, task: Task, settings: Settings, group_codes: Sequence[Array]) -> None:
+        self.task, self.settings, self._group_codes = task, settings, group_codes
+        self.cohort = Subset(None, None, settings.design)
+        self.notes: list[str] = []
+        self._of_cohort = {model: self._prepare(model, self.cohort) for model in task.models}
+        self._resampled = self._to_resample(list(self._of_cohort.values()))
+
+    @property
+    def resamples(self) -> bool:
+        """Whether any interval rests on the bootstrap."""
+        return bool(self._resampled)
+
+    def _prepare(self, model: Model, subset: Subset) -> list[tuple[_Scoring, int]]:
+        """Each request's scoring, and its place in it. Only the cohort has curves."""
+        data = self.task.prepare(model, subset.rows, subset.design)
+        requests = [r for r in self.task.requests(model) if subset.rows is None or r.point is None]
+        batches: dict[tuple[type[Scorer], object, bool], list[int]] = defaultdict(list)
+        for position, request in enumerate(requests):
+            kind = request.metric.scorer
+            batches[kind, kind.batch(request), request.point is None].append(position)
+        places = {}
+        for (kind, *_), positions in batches.items():
+            scorer = kind(data, [requests[position] for position in positions])
+            scoring = _Scoring(scorer, subset, scorer.values())
+            places.update({position: (scoring, i) for i, position in enumerate(positions)})
+        return [places[position] for position in range(len(requests))]
+
+    def _needs_replicates(self, scorer: Scorer, index: int) -> bool:
+        method = _method(scorer.requests[index], self.settings)
+        return method in RESAMPLING or (method == "auto" and scorer.needs_replicates(index))
+
+    def _to_resample(self, prepared: list[list[tuple[_Scoring, int]]]) -> list[_Scoring]:
+        places = (place for own in prepared for place in own)
+        return list(dict.fromkeys(s for s, i in places if self._needs_replicates(s.scorer, i)))
+
+    @functools.cached_property
+    def _plan(self) -> Plan:
+        design = self.settings.design
+        if design.cluster is not None:
+            return Plan(design, None)
+        keys = [scoring.scorer.cells() for scoring in self._resampled]
+        distinct = {id(key): key for key in keys if key is not None}
+        alike = all(key is not None for key in keys)
+        return Plan(design, [*distinct.values(), *self._group_codes] if alike else None)
+
+    def check_size(self, n_subsets: int) -> None:
+        """Refuse a study whose replicates would not fit in memory."""
+        n_statistics = n_subsets * sum(len(scoring.values) for scoring in self._resampled)
+        if n_statistics * self.settings.n_resamples > MAX_STORED_REPLICATES:
+            raise ValueError(
+                f"{self.settings.n_resamples:,} replicates of {n_statistics:,} statistics exceed "
+                f"the limit of {MAX_STORED_REPLICATES:,} values; ask for fewer of either"
+            )
+
+    def _resample(self, scorings: list[_Scoring]) -> None:
+        plan, settings = self._plan, self.settings
+        units = plan.row_units
+        resamplers = [
+            s.scorer.resampler(units if s.subset.rows is None else frozen(units[s.subset.rows]))
+            for s in scorings
+        ]
+        replicates = plan.replicate(
+            resamplers, settings.n_resamples, settings.seed, settings.n_jobs, settings.progress
+        )
+        for scoring, block in zip(scorings, replicates, strict=True):
+            scoring.replicates = frozen(block)
+
+    def fit(self, subsets: Sequence[Subset]) -> Callable[[Model, Subset, int], Fit]:
+        """Resample, and return a function that fits a model's request on a subset.
+
+        A fit holds its influence values, one per unit, so it should not be kept.
+        """
+        prepared = {
+            (model, subset): own if subset is self.cohort else self._prepare(model, subset)
+            for model, own in self._of_cohort.items()
+            for subset in subsets
+        }
+        guides = [scoring for scoring in self._resampled if scoring.scorer.guides_subsets]
+        if scorings := list(dict.fromkeys(guides + self._to_resample(list(prepared.values())))):
+            self._resample(scorings)
+        return lambda model, subset, position: self._fit(model, *prepared[model, subset][position])
+
+    def _has_width(self, limits: Limits) -> bool:
+        low, high = limits.interval(self.settings.confidence_level)
+        return high - low > (1e-13 * abs(limits.value) if math.isfinite(limits.value) else 0)
+
+    def _limits(self, scorer: Scorer, index: int, method: str | None, evidence: Evidence) -> Limits:
+        if method is None or math.isnan(evidence.value):
+            return NoLimits("none" if method is None else "undefined", evidence.value, math.nan)
+        request = scorer.requests[index]
+        if method != "auto":
+            resampled = method in RESAMPLING
+            limits = (
+                evidence.bootstrap(method) if resampled else scorer.limits(index, method, evidence)
+            )
+            if self._has_width(limits):
+                return limits
+        limits = scorer.limits(index, "auto", evidence)
+        if isinstance(limits, NoLimits):
+            return limits
+        if not self._has_width(limits):
+            self.notes.append(
+                f"Where the data show no variation in {request.name}, it has no interval."
+            )
+            return NoLimits("not estimable", evidence.value, math.nan)
+        if method != "auto":
+            self.notes.append(
+                f"Where ci={method!r} gave {request.name} an interval of no width, "
+                "the automatic method stands in."
+            )
+        return limits
+
+    def _fit(self, model: Model, scoring: _Scoring, index: int) -> Fit:
+        scorer, design = scoring.scorer, scoring.subset.design
+        request = scorer.requests[index]
+        replicates = None if scoring.replicates is None else scoring.replicates[index]
+        deviations = functools.partial(scorer.deviations, index, design)
+        evidence = Evidence(
+            float(scoring.values[index]), scorer.bounds(index), design, replicates, deviations
+        )
+        method = _method(request, self.settings)
+        limits = self._limits(scorer, index, method, evidence)
+        low, high = limits.interval(self.settings.confidence_level)
+        estimate = Estimate(
+            metric=request.name,
+            model=model,
+            group=scoring.subset.group,
+            label=request.label,
+            threshold=request.threshold,
+            threshold_chosen=request.metric.chooses_threshold,
+            value=evidence.value,
+            low=low,
+            high=high,
+            standard_error=limits.standard_error,
+            method=limits.method,
+            n_undefined=count_undefined(replicates),
+            replicates=replicates,
+            better=request.metric.better,
+            bounds=evidence.bounds,
+            n_units=design.n_units,
+            confidence_level=self.settings.confidence_level,
+            limits=limits,
+        )
+        resampled = self._needs_replicates(scorer, index)
+        return Fit(
+            estimate,
+            request,
+            evidence,
+            method,
+            resampled,
+            functools.partial(scorer.successes, index),
+        )

@@ -1,0 +1,203 @@
+"""How good the probabilities are: mean losses, observed over expected, and binned error."""
+
+import math
+from collections.abc import Callable
+from dataclasses import replace
+from functools import partial
+from typing import Any
+
+import numpy as np
+from scipy import special
+
+from fastmedeval.arrays import Array, Codes, Floats, frozen
+from fastmedeval.inference.design import sum_of_products
+from fastmedeval.inference.evidence import Evidence
+from fastmedeval.inference.limits import Limits, Overestimated
+from fastmedeval.kernels.moments import sum_by_code
+from fastmedeval.study.metric import Metric, Parameter, Request
+from fastmedeval.tasks.binary.predictions import Predictions
+from fastmedeval.tasks.sums import SumsScorer, magnitude
+
+BINS = Parameter("bins", lambda value: value in range(1, 1001), "a whole number to 1,000", 10)
+
+
+class MeanScorer(SumsScorer):
+    """`Metric.compute` is a feature of each row, and a formula of its sum by class."""
+
+    data: Predictions
+
+    @property
+    def weights(self) -> Floats | None:
+        """The rows' sampling weights."""
+        return self.data.rows.weights
+
+    def _wanted(self) -> list[Callable[[Predictions], Floats]]:
+        return list(dict.fromkeys(request.metric.compute[0] for request in self.requests))
+
+    def bin_rows(self) -> tuple[Codes, int]:
+        """By class."""
+        return frozen(self.data.rows.labels.astype(np.int32)), 2
+
+    def features(self) -> list[Floats]:
+        """Only those that a request uses."""
+        return [feature(self.data) for feature in self._wanted()]
+
+    def formulas(self, totals: Array) -> Array:
+        """Each takes the negatives' and the positives' weight, and its feature's sum."""
+        sums = dict(zip(self._wanted(), totals[:, 1:].sum(axis=0), strict=True))
+        parts = (request.metric.compute for request in self.requests)
+        return np.array([formula(*totals[:, 0], sums[feature]) for feature, formula in parts])
+
+    def limits(self, index: int, method: str, evidence: Evidence) -> Limits:
+        """A few events dominate these means and skew them, hence the log scale."""
+        if evidence.variance > 1e-24 or self.requests[index].metric.name == "log_loss":
+            return evidence.robust(logarithmic=True)
+        # Without any variation, as when there are no events, the metric is a rescaled count.
+        negatives, positives = self.totals[:, 0]
+        feature, formula = self.requests[index].metric.compute
+        if formula is _observed_over_expected:
+            ends = (
+                0.0,
+                (negatives + positives) / self.totals[:, 1 + self._wanted().index(feature)].sum(),
+            )
+        else:
+            ends = tuple(
+                sorted(formula(negatives, positives, s) for s in (0, negatives + positives))
+            )
+        size = evidence.design.effective_size(np.ones(evidence.design.n_rows, bool))
+        return replace(evidence, bounds=ends).share("auto", size)
+
+
+def _risk(data: Predictions) -> Floats:
+    return data.columns()[1].astype(float, copy=False)
+
+
+def _squared_error(data: Predictions) -> Floats:
+    return np.square(_risk(data) - data.rows.labels)
+
+
+def _surprise(data: Predictions) -> Floats:
+    risks = data.open_probabilities
+    return np.asarray(-np.log(np.where(data.rows.labels, risks, 1 - risks)))
+
+
+def _mean(negatives: Any, positives: Any, total: Any) -> Any:
+    return total / (negatives + positives)
+
+
+def _scaled(negatives: Any, positives: Any, total: Any) -> Any:
+    uninformed = negatives * positives / (negatives + positives)
+    return 1 - total / np.where(uninformed.real > 0, uninformed, math.nan)
+
+
+def _observed_over_expected(negatives: Any, positives: Any, total: Any) -> Any:
+    return positives / total
+
+
+class BinnedScorer(SumsScorer):
+    """The expected calibration error, for one number of bins."""
+
+    data: Predictions
+
+    @classmethod
+    def batch(cls, request: Request) -> object:
+        """Each number of bins needs its own pass."""
+        return request.arguments
+
+    @property
+    def weights(self) -> Floats | None:
+        """The rows' sampling weights."""
+        return self.data.rows.weights
+
+    def bin_rows(self) -> tuple[Codes, int]:
+        """Equal widths; a probability of 1 belongs to the last bin."""
+        n_bins = int(self.requests[0].arguments[0])
+        cuts = self.data.in_score_terms(np.arange(1, n_bins) / n_bins)
+        return frozen(self.data.bin_by_cuts(cuts) >> 1), n_bins
+
+    def features(self) -> list[Floats]:
+        """The residual."""
+        return [self.data.rows.labels - _risk(self.data)]
+
+    def formulas(self, totals: Array) -> Array:
+        """The weighted mean of the bins' absolute gaps."""
+        error = magnitude(totals[:, 1]).sum(axis=0) / totals[:, 0].sum(axis=0)
+        return np.tile(error, (len(self.requests), 1))
+
+    def slopes(self, index: int) -> Floats:
+        """By hand, because the general way takes memory in the square of the bins."""
+        total = self.totals[:, 0].sum()
+        on_weight = np.full(self.bins[1], -self.values()[index] / total)
+        return np.column_stack([on_weight, np.where(self.totals[:, 1] < 0, -1, 1) / total])
+
+    def limits(self, index: int, method: str, evidence: Evidence) -> Limits:
+        """Noise in a bin can only add to the error, so the lower limit allows for that bias."""
+        design, risks, total = evidence.design, _risk(self.data), self.totals[:, 0].sum()
+        squares = design.weigh(design.weigh(risks * (1 - risks)))
+        calibrated = sum_by_code(self.bins[0], frozen(squares), self.bins[1]) / total**2
+        influence = self.influence(self.slopes(index))
+        observed = sum_by_code(self.bins[0], frozen(influence**2), self.bins[1])
+        effect = max(1.0, evidence.variance / (sum_of_products(influence, influence) or math.inf))
+        noise = np.sqrt(effect * np.maximum(observed, calibrated))
+        # The bias of |normal|, at the smallest gap that each bin's data leave plausible.
+        clear = np.maximum(np.abs(self.totals[:, 1]) / total / (noise + 1e-300) - 2, 0).clip(max=40)
+        bias = noise * (
+            math.sqrt(2 / math.pi) * np.exp(-(clear**2) / 2) - 2 * clear * special.ndtr(-clear)
+        )
+        method = "normal interval, with the lower end allowing for binning bias"
+        error = math.sqrt(np.sum(noise**2))
+        return Overestimated(method, evidence.value, error, evidence.bounds, float(bias.sum()))
+
+
+_entry = partial(
+    Metric, better="lower", needs_probabilities=True, undefined="no row has any weight"
+)
+
+METRICS = (
+    _entry(
+        "brier",
+        "Brier score",
+        MeanScorer,
+        (_squared_error, _mean),
+        "The mean of (p - y)²",
+        "scikit-learn",
+    ),
+    _entry(
+        "scaled_brier",
+        "Scaled Brier score",
+        MeanScorer,
+        (_squared_error, _scaled),
+        "1 - Brier / (prevalence x (1 - prevalence))",
+        better="higher",
+        bounds=(-math.inf, 1),
+        undefined="one class is absent",
+    ),
+    _entry(
+        "log_loss",
+        "Log loss",
+        MeanScorer,
+        (_surprise, _mean),
+        "The mean of -ln(probability given to the true class)",
+        "scikit-learn",
+        bounds=(0, math.inf),
+    ),
+    _entry(
+        "observed_expected",
+        "Observed / expected",
+        MeanScorer,
+        (_risk, _observed_over_expected),
+        "Positives / the sum of p; ideally 1",
+        better="neither",
+        bounds=(0, math.inf),
+        undefined="no event is observed or expected",
+    ),
+    _entry(
+        "ece",
+        "Expected calibration error",
+        BinnedScorer,
+        None,
+        "The mean over rows of their bin's gap between observed and predicted; "
+        "10 equal bins unless stated, closed on the left",
+        parameters=(BINS,),
+    ),
+)

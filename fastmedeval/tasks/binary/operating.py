@@ -1,0 +1,245 @@
+"""Metrics that are read off the curve: operating points and partial areas."""
+
+import math
+from collections import defaultdict
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import cached_property, partial
+from typing import Any, Literal
+
+import numpy as np
+
+from fastmedeval.arrays import Array, Codes, Floats
+from fastmedeval.inference.bootstrap import Draws, Resampler
+from fastmedeval.inference.evidence import Evidence
+from fastmedeval.inference.limits import Bounds, Limits
+from fastmedeval.kernels.draws import LANES
+from fastmedeval.kernels.sweep import area_between
+from fastmedeval.study.metric import Metric, Parameter, Scorer
+from fastmedeval.tasks.binary.curves import standardise
+from fastmedeval.tasks.binary.predictions import Predictions
+from fastmedeval.tasks.binary.roc import Roc, replicate_curves
+
+COST = Parameter("cost", lambda value: 0 < value < math.inf, "positive")
+
+
+@dataclass(frozen=True)
+class Reading:
+    """A function of a curve and of arrays of parameters, and how to bound its error."""
+
+    function: Callable[..., Any]
+    rests_on: Literal["positives", "negatives", "fewer"] = "fewer"
+    bounds: Callable[..., Bounds] | None = None  # where they depend on the parameters
+
+
+class CurveScorer(Scorer):
+    """Builds each replicate's curve once, and reads all requests off it."""
+
+    data: Predictions
+
+    @cached_property
+    def _batches(self) -> list[tuple[Callable[..., Any], list[int], Floats]]:
+        """Requests of one metric go in one call, which makes a band as cheap as a point."""
+        indices = defaultdict(list)
+        for index, request in enumerate(self.requests):
+            indices[request.metric.compute.function].append(index)
+        return [
+            (function, own, np.array([self.requests[i].arguments for i in own]).T)
+            for function, own in indices.items()
+        ]
+
+    def _read(self, roc: Roc, out: Floats) -> None:
+        if roc.is_defined:
+            for function, indices, arguments in self._batches:
+                out[indices] = function(roc, *arguments)
+
+    def values(self) -> Floats:
+        """NaN without both classes."""
+        values = np.full(len(self.requests), math.nan)
+        self._read(Roc.of(self.data.tally), values)
+        return values
+
+    def cells(self) -> Array:
+        """The curve depends on the tally alone."""
+        return self.data.slots
+
+    def resampler(self, row_units: Codes) -> Resampler:
+        """Every replicate chooses its own points."""
+        curves = replicate_curves(self.data, row_units)
+
+        def score(draws: Draws) -> Floats:
+            scores = np.full((LANES, len(self.requests)), math.nan)
+            for lane, roc in curves(draws):
+                self._read(roc, scores[lane])
+            return scores.T
+
+        return score
+
+    def bounds(self, index: int) -> Bounds:
+        """A raw partial area cannot exceed the width of its range."""
+        request = self.requests[index]
+        own = request.metric.compute.bounds
+        return request.metric.bounds if own is None else own(*request.arguments)
+
+    def limits(self, index: int, method: str, evidence: Evidence) -> Limits:
+        """Each of these behaves like a share of one class."""
+        sizes = self.data.class_sizes
+        rests_on = self.requests[index].metric.compute.rests_on
+        size = {"positives": sizes[0], "negatives": sizes[1], "fewer": min(sizes)}[rests_on]
+        return evidence.resampled_share(size)
+
+
+def _sensitivity(roc: Roc, specificity: Floats) -> Any:
+    return roc.tp[roc.last_within(specificity)] / roc.positives
+
+
+def _specificity(roc: Roc, sensitivity: Floats) -> Any:
+    return 1 - roc.fp[roc.at_sensitivity(sensitivity)] / roc.negatives
+
+
+def _interpolated_sensitivity(roc: Roc, specificity: Floats) -> Any:
+    left = roc.last_within(specificity)
+    right = np.minimum(left + 1, len(roc.fp) - 1)
+    run = roc.fp[right] - roc.fp[left]
+    along = np.maximum((1 - specificity) * roc.negatives - roc.fp[left], 0) / np.where(run, run, 1)
+    return (roc.tp[left] + along * (roc.tp[right] - roc.tp[left])) / roc.positives
+
+
+def _mirrored(roc: Roc) -> Roc:
+    """The curve with the classes' roles exchanged."""
+    return Roc(roc.negatives - roc.fp[::-1], roc.positives - roc.tp[::-1])
+
+
+def _interpolated_specificity(roc: Roc, sensitivity: Floats) -> Any:
+    return _interpolated_sensitivity(_mirrored(roc), sensitivity)
+
+
+def _precision(roc: Roc, recall: Floats) -> Any:
+    return roc.best_precision[roc.at_sensitivity(recall) // 2]
+
+
+def _interpolated_ap(roc: Roc) -> Any:
+    return np.sum(np.diff(roc.tp[::2]) * roc.best_precision[1:]) / roc.positives
+
+
+def _youden(roc: Roc) -> Any:
+    corner = roc.at_youden()
+    return roc.tp[corner] / roc.positives - roc.fp[corner] / roc.negatives
+
+
+def _least_cost(roc: Roc, costs: Floats) -> Any:
+    _, fp, fn, _ = roc.table([roc.at_least_cost(cost) for cost in costs])
+    return (costs * fn + fp) / (roc.positives + roc.negatives)
+
+
+def _partial(roc: Roc, low: Floats, high: Floats, *, mirrored: bool, raw: bool) -> Any:
+    roc = _mirrored(roc) if mirrored else roc
+    starts, stops = 1 - high, 1 - low
+    ranges = zip(starts * roc.negatives, stops * roc.negatives, strict=True)
+    areas = np.array([area_between(roc.fp, roc.tp, *own) for own in ranges])
+    areas = np.minimum(areas / (roc.positives * roc.negatives), stops - starts)
+    return areas if raw else standardise(areas, starts, stops)
+
+
+def _partial_bounds(low: float, high: float, *, raw: bool) -> Bounds:
+    return (0.0, high - low) if raw else (standardise(0.0, 1 - high, 1 - low), 1.0)
+
+
+def _partial_metric(mirrored: bool, raw: bool) -> Metric:
+    axis = "sensitivity" if mirrored else "specificity"
+    scale = "raw" if raw else "standardised so that chance is 0.5 and perfect is 1"
+    return Metric(
+        "partial_auroc" + "_sensitivity" * mirrored + "_raw" * raw,
+        f"Partial AUROC over {axis}" + ", raw" * raw,
+        CurveScorer,
+        Reading(
+            partial(_partial, mirrored=mirrored, raw=raw), bounds=partial(_partial_bounds, raw=raw)
+        ),
+        f"The area for {axis} from LOW to HIGH, {scale}",
+        "McClish 1989; pROC",
+        parameters=(Parameter("low"), Parameter("high")),
+    )
+
+
+def _point(
+    name: str, title: str, reading: Reading, definition: str, *parameters: Parameter, **details: Any
+) -> Metric:
+    return Metric(
+        name,
+        title,
+        CurveScorer,
+        reading,
+        definition,
+        parameters=parameters,
+        chooses_threshold=True,
+        **details,
+    )
+
+
+def _cost_bounds(cost: float) -> Bounds:
+    return 0.0, cost / (1 + cost)  # the most that the better of "all" and "none" can cost
+
+
+METRICS = (
+    Metric(
+        "average_precision_interpolated",
+        "Interpolated average precision",
+        CurveScorer,
+        Reading(_interpolated_ap, "positives"),
+        "As average precision, with the best precision at that recall or a higher one",
+    ),
+    *(_partial_metric(mirrored, raw) for mirrored in (False, True) for raw in (False, True)),
+    _point(
+        "sensitivity_at_specificity",
+        "Sensitivity at a specificity",
+        Reading(_sensitivity, "positives"),
+        "The best sensitivity of any threshold with at least this specificity",
+        Parameter("specificity"),
+    ),
+    _point(
+        "specificity_at_sensitivity",
+        "Specificity at a sensitivity",
+        Reading(_specificity),
+        "The best specificity of any threshold with at least this sensitivity",
+        Parameter("sensitivity"),
+    ),
+    _point(
+        "interpolated_sensitivity",
+        "Interpolated sensitivity",
+        Reading(_interpolated_sensitivity, "positives"),
+        "The ROC curve's height at this specificity, linear across ties",
+        Parameter("specificity"),
+        source="pROC",
+    ),
+    _point(
+        "interpolated_specificity",
+        "Interpolated specificity",
+        Reading(_interpolated_specificity),
+        "The same at a sensitivity",
+        Parameter("sensitivity"),
+        source="pROC",
+    ),
+    _point(
+        "precision_at_recall",
+        "Precision at a recall",
+        Reading(_precision, "positives"),
+        "The best precision of any threshold with at least this recall",
+        Parameter("recall"),
+    ),
+    _point(
+        "youden",
+        "Youden's index",
+        Reading(_youden),
+        "The highest sensitivity + specificity - 1 of any threshold",
+        source="pROC",
+    ),
+    _point(
+        "least_cost",
+        "Least cost",
+        Reading(_least_cost, bounds=_cost_bounds),
+        "The lowest (COST x FN + FP) / N of any threshold",
+        COST,
+        better="lower",
+        bounds=(0, math.inf),
+    ),
+)

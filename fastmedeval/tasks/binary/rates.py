@@ -1,0 +1,217 @@
+"""The metrics of a 2x2 table. Each formula takes `tp, fp, fn, tn`, then its parameters."""
+
+import math
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from fastmedeval.study.metric import Metric, Parameter
+from fastmedeval.tasks.binary.table import FN, FP, TN, TP, Count, Formula, Share, TableScorer
+
+ALL = (TP, FP, FN, TN)
+POSITIVE = Parameter("beta", lambda value: 0 < value < math.inf, "positive")
+PREVALENCE = Parameter("prevalence", lambda value: 0 < value < 1, "between 0 and 1")
+RISK = Parameter("risk", lambda value: not (value <= 0 or value >= 1), "between 0 and 1", math.nan)
+
+
+def _balanced_accuracy(tp: Any, fp: Any, fn: Any, tn: Any) -> Any:
+    return (tp / (tp + fn) + tn / (tn + fp)) / 2
+
+
+def _fbeta(tp: Any, fp: Any, fn: Any, tn: Any, beta: float = 1.0) -> Any:
+    return (1 + beta**2) * tp / ((1 + beta**2) * tp + beta**2 * fn + fp)
+
+
+def _mcc(tp: Any, fp: Any, fn: Any, tn: Any) -> Any:
+    return (tp * tn - fp * fn) / np.sqrt((tp + fp) * (fn + tn)) / np.sqrt((tp + fn) * (fp + tn))
+
+
+def _lr_positive(tp: Any, fp: Any, fn: Any, tn: Any) -> Any:
+    return tp / (tp + fn) / (fp / (fp + tn))
+
+
+def _lr_negative(tp: Any, fp: Any, fn: Any, tn: Any) -> Any:
+    return _lr_positive(fn, tn, tp, fp)
+
+
+def _ppv_at(tp: Any, fp: Any, fn: Any, tn: Any, prevalence: float) -> Any:
+    found = prevalence * tp / (tp + fn)
+    return found / (found + (1 - prevalence) * fp / (fp + tn))
+
+
+def _npv_at(tp: Any, fp: Any, fn: Any, tn: Any, prevalence: float) -> Any:
+    return _ppv_at(tn, fn, fp, tp, 1 - prevalence)
+
+
+def _net_benefit(tp: Any, fp: Any, fn: Any, tn: Any, risk: float) -> Any:
+    return (tp - fp * risk / (1 - risk)) / (tp + fp + fn + tn)
+
+
+def _net_benefit_of_all(tp: Any, fp: Any, fn: Any, tn: Any, risk: float) -> Any:
+    return _net_benefit(tp + fn, fp + tn, 0, 0, risk)
+
+
+def _interventions_avoided(tp: Any, fp: Any, fn: Any, tn: Any, risk: float) -> Any:
+    return _net_benefit(tn, fn, fp, tp, 1 - risk)
+
+
+def _entry(name: str, title: str, compute: Any, definition: str, **details: Any) -> Metric:
+    return Metric(name, title, TableScorer, compute, definition, **details)
+
+
+def _count(name: str, title: str, cell: int, **details: Any) -> Metric:
+    definition = "Rows, or their total weight"
+    return _entry(name, title, Count(cell), definition, bounds=(0, math.inf), **details)
+
+
+_share = partial(_entry, methods=("wilson", "exact"))
+_ratio = partial(_entry, bounds=(0, math.inf), undefined="a class or a predicted class is absent")
+_benefit = partial(
+    _entry,
+    source="dcurves",
+    bounds=(-math.inf, 1),
+    parameters=(RISK,),
+    undefined="nothing has weight",
+)
+_NO_POSITIVES, _NO_NEGATIVES = "there are no positives", "there are no negatives"
+_NO_ROWS = "no row has any weight"
+
+METRICS = (
+    _count("tp", "True positives", TP),
+    _count("fp", "False positives", FP, better="lower"),
+    _count("fn", "False negatives", FN, better="lower"),
+    _count("tn", "True negatives", TN),
+    _share(
+        "sensitivity",
+        "Sensitivity",
+        Share((TP,), (TP, FN)),
+        "TP / (TP + FN)",
+        undefined=_NO_POSITIVES,
+    ),
+    _share(
+        "specificity",
+        "Specificity",
+        Share((TN,), (FP, TN)),
+        "TN / (TN + FP)",
+        undefined=_NO_NEGATIVES,
+    ),
+    _share(
+        "false_positive_rate",
+        "False positive rate",
+        Share((FP,), (FP, TN)),
+        "FP / (TN + FP)",
+        better="lower",
+        undefined=_NO_NEGATIVES,
+    ),
+    _share(
+        "ppv",
+        "Positive predictive value",
+        Share((TP,), (TP, FP)),
+        "TP / (TP + FP)",
+        undefined="nothing is called positive",
+    ),
+    _share(
+        "npv",
+        "Negative predictive value",
+        Share((TN,), (FN, TN)),
+        "TN / (TN + FN)",
+        undefined="nothing is called negative",
+    ),
+    _share("accuracy", "Accuracy", Share((TP, TN), ALL), "(TP + TN) / N", undefined=_NO_ROWS),
+    _share(
+        "recall_rate",
+        "Recall rate",
+        Share((TP, FP), ALL),
+        "(TP + FP) / N: the share called back in screening, not the sensitivity",
+        better="neither",
+        undefined=_NO_ROWS,
+    ),
+    _share(
+        "detections_per_1000",
+        "Detections per 1,000",
+        Share((TP,), ALL, 1000),
+        "1,000 TP / N",
+        bounds=(0, 1000),
+        undefined=_NO_ROWS,
+    ),
+    _entry(
+        "balanced_accuracy",
+        "Balanced accuracy",
+        Formula(_balanced_accuracy),
+        "(sensitivity + specificity) / 2",
+        source="Brodersen et al. 2010",
+    ),
+    _entry(
+        "f1",
+        "F1",
+        Formula(_fbeta),
+        "2 TP / (2 TP + FP + FN)",
+        source="scikit-learn",
+        undefined="nothing is positive or called so",
+    ),
+    _entry(
+        "fbeta",
+        "F-beta",
+        Formula(_fbeta),
+        "(1 + b²) TP / ((1 + b²) TP + b² FN + FP)",
+        source="scikit-learn",
+        parameters=(POSITIVE,),
+        undefined="nothing is positive or called so",
+    ),
+    _ratio(
+        "mcc",
+        "Matthews correlation",
+        Formula(_mcc),
+        "The correlation of truth and prediction",
+        source="Baldi et al. 2000",
+        bounds=(-1, 1),
+    ),
+    _ratio(
+        "lr_positive",
+        "Positive likelihood ratio",
+        Formula(_lr_positive, "log"),
+        "sensitivity / (1 - specificity); infinite without false positives",
+    ),
+    _ratio(
+        "lr_negative",
+        "Negative likelihood ratio",
+        Formula(_lr_negative, "log"),
+        "(1 - sensitivity) / specificity",
+        better="lower",
+    ),
+    _ratio(
+        "ppv_at_prevalence",
+        "PPV at a prevalence",
+        Formula(_ppv_at, "logit"),
+        "Bayes' rule on sensitivity, specificity and the stated prevalence",
+        parameters=(PREVALENCE,),
+        bounds=(0, 1),
+    ),
+    _ratio(
+        "npv_at_prevalence",
+        "NPV at a prevalence",
+        Formula(_npv_at, "logit"),
+        "The same for a negative result",
+        parameters=(PREVALENCE,),
+        bounds=(0, 1),
+    ),
+    _benefit(
+        "net_benefit",
+        "Net benefit",
+        Formula(_net_benefit),
+        "(TP - FP r / (1 - r)) / N, where the risk r is the threshold unless stated",
+    ),
+    _benefit(
+        "net_benefit_of_treating_all",
+        "Net benefit of treating all",
+        Formula(_net_benefit_of_all),
+        "The net benefit if every row were called positive",
+    ),
+    _benefit(
+        "net_interventions_avoided",
+        "Net interventions avoided",
+        Formula(_interventions_avoided),
+        "(TN - FN (1 - r) / r) / N",
+    ),
+)

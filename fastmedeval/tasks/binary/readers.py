@@ -1,0 +1,221 @@
+"""`fastmedeval.evaluate_readers`: several readers rate the same cases."""
+
+import itertools
+import math
+from collections.abc import Mapping
+from dataclasses import asdict, dataclass, replace
+from typing import Any, Literal, Unpack
+
+import numpy as np
+
+from fastmedeval.arrays import Bools, Column, Floats
+from fastmedeval.inference.contrasts import difference_bounds
+from fastmedeval.inference.limits import Bounds, Wald
+from fastmedeval.inference.multireader import mean_off_diagonal, reader_mean
+from fastmedeval.inference.pvalues import pvalue
+from fastmedeval.inference.variance import Deviations
+from fastmedeval.messages import some
+from fastmedeval.report import tables, text
+from fastmedeval.report.hypotheses import hypothesis
+from fastmedeval.report.results import Alternative
+from fastmedeval.study.fitting import Fit, Fitter
+from fastmedeval.study.options import StudyOptions
+from fastmedeval.tasks.binary.evaluate import AnyMetric, check_task
+
+Effect = Literal["random", "fixed"]
+MAX_READERS = 500
+
+
+@dataclass(frozen=True)
+class ReaderMean:
+    """A mean over the readers, or the difference of two. Only a difference has a p-value."""
+
+    value: float
+    low: float
+    high: float
+    standard_error: float
+    degrees_of_freedom: float
+    pvalue: float
+
+
+@dataclass(frozen=True)
+class ReaderStudy:
+    """The result of `evaluate_readers`."""
+
+    metric: str
+    method: str
+    confidence_level: float
+    readers: dict[str, dict[Any, float]]  # by modality, each reader's value
+    modalities: dict[str, ReaderMean]
+    baseline: str | None
+    difference: ReaderMean | None  # the other modality minus the baseline
+    components: dict[str, float]  # error variance and covariances: var, cov1, cov2, cov3
+
+    def to_dict(self) -> dict[str, Any]:
+        """Strict JSON's types."""
+        return {"format_version": tables.FORMAT_VERSION, **tables.strict(asdict(self))}
+
+    def __repr__(self) -> str:
+        rows = {name: asdict(mean) for name, mean in self.modalities.items()}
+        if self.difference is not None:
+            rows[f"difference from {self.baseline}"] = asdict(self.difference)
+        table = text.summary(tables.strict(rows), "Modality", self.metric, self.confidence_level)
+        return "\n".join([*table, "", *text.paragraph("", self.method)])
+
+
+def _is_panel(ratings: Any) -> bool:
+    return isinstance(ratings, Mapping) or hasattr(ratings, "columns")
+
+
+def _columns(ratings: Any) -> tuple[list[Any], dict[str, Column], list[list[str]]]:
+    """The readers, each distinct column by a name, and those names by modality and reader."""
+    if not (isinstance(ratings, Mapping) and len(ratings) in (1, 2)):
+        raise ValueError("ratings must map one or two modalities to {reader: ratings}")
+    panels = [
+        list(own if isinstance(own, Mapping) else own.columns)
+        for own in ratings.values()
+        if _is_panel(own)
+    ]
+    if not panels or not 2 <= len(panels[0]) <= MAX_READERS:
+        raise ValueError(
+            f"one modality must be a panel of 2 to {MAX_READERS} readers: {{reader: ratings}}"
+        )
+    if absent := set(panels[0]) ^ set(panels[-1]):
+        raise ValueError(f"every reader must rate both modalities, but not {some(absent)}")
+    columns: dict[str, Column] = {}
+    names = []
+    for modality, own in ratings.items():
+        keys = [f"{modality}, reader {r!r}" if _is_panel(own) else str(modality) for r in panels[0]]
+        columns |= {
+            key: own[r] if _is_panel(own) else own for key, r in zip(keys, panels[0], strict=True)
+        }
+        names.append(keys)
+    return panels[0], columns, names
+
+
+def _jackknife(deviations: Deviations, labels: Bools) -> Deviations:
+    """For the AUROC of independent rows, leaving one out is DeLong's deviation rescaled."""
+    sizes = np.where(labels, np.count_nonzero(labels), np.count_nonzero(~labels))
+    scale = np.sqrt(sizes / (sizes - 1) * (len(labels) - 1) / len(labels))
+    return replace(deviations, parts=(deviations.parts[0] * scale,))
+
+
+def _covariance(fits: list[Fit], labels: Bools) -> tuple[Floats, str]:
+    """The covariance of the columns' values from sampling cases, and its method."""
+    if fits[0].resampled:
+        replicates = np.array([fit.evidence.replicates for fit in fits])
+        return np.cov(replicates[:, np.isfinite(replicates).all(axis=0)]), "bootstrap"
+    deviations = [d for fit in fits if (d := fit.evidence.deviations) is not None]
+    if not deviations:
+        raise ValueError(f"{fits[0].request.name} is a count; use a rate, such as sensitivity")
+    design, method = fits[0].evidence.design, "linearised"
+    if fits[0].request.metric.name == "auroc":
+        method = "DeLong-Obuchowski"
+        if design.is_simple and design.stratum is None:
+            deviations, method = [_jackknife(own, labels) for own in deviations], "jackknife"
+    covariance = np.empty((len(fits), len(fits)))
+    for i, j in itertools.combinations_with_replacement(range(len(fits)), 2):
+        covariance[i, j] = covariance[j, i] = deviations[i].covariance(deviations[j])
+    return covariance, method
+
+
+def _components(covariance: Floats, n_readers: int) -> dict[str, float]:
+    first, second = slice(0, n_readers), slice(-n_readers, None)
+    within = (covariance[first, first] + covariance[second, second]) / 2
+    components = {"var": float(np.diag(within).mean()), "cov2": mean_off_diagonal(within)}
+    if len(covariance) > n_readers:
+        across = covariance[first, second]
+        components |= {"cov1": float(np.diag(across).mean()), "cov3": mean_off_diagonal(across)}
+    return dict(sorted(components.items()))
+
+
+def _summarise(limits: Wald, level: float, p: float = math.nan) -> ReaderMean:
+    low, high = limits.interval(level) if limits.standard_error > 0 else (math.nan, math.nan)
+    return ReaderMean(limits.value, low, high, limits.standard_error, limits.degrees_of_freedom, p)
+
+
+def evaluate_readers(
+    y_true: Column,
+    ratings: Mapping[str, Any],
+    *,
+    metric: AnyMetric = "auroc",
+    threshold: float | str | None = None,
+    readers: Effect = "random",
+    cases: Effect = "random",
+    alternative: Alternative | None = None,
+    margin: float = 0.0,
+    pos_label: Any = None,
+    **options: Unpack[StudyOptions],
+) -> ReaderStudy:
+    """The Obuchowski-Rockette-Hillis analysis of a fully crossed reader study.
+
+    `ratings` maps one or two modalities to a panel, `{reader: ratings}` or a data frame with
+    a column a reader. A single column in place of a panel is a model on its own. The
+    difference is from `baseline`, by default the first modality. "random" readers or cases
+    generalise to new ones. The other arguments are those of `evaluate` and
+    `Report.difference`.
+
+    >>> truth = [0, 0, 0, 1, 1, 1]
+    >>> panel = {"r1": [1, 2, 4, 3, 5, 5], "r2": [2, 1, 3, 3, 2, 5], "r3": [1, 3, 2, 4, 3, 4]}
+    >>> study = evaluate_readers(truth, {"panel": panel, "model": [1, 2, 5, 4, 6, 7]})
+    >>> round(study.difference.value, 4)
+    0.0185
+    """
+    if {readers, cases} not in ({"random"}, {"random", "fixed"}):
+        raise ValueError('readers and cases must be "random" or "fixed", and not both "fixed"')
+    for name in options.keys() & {"ci", "by"}:
+        raise ValueError(
+            f"{name} does not apply to a reader study, which has its own model of error"
+        )
+    panel, columns, names = _columns(ratings)
+    modalities = list(ratings)
+    baseline = options.pop("baseline", None) or modalities[0]
+    if baseline not in modalities:
+        raise ValueError(f"baseline={baseline!r} is not among the modalities: {some(modalities)}")
+    task, settings = check_task(y_true, columns, [metric], threshold, False, pos_label, options)
+    if len(task.requests(names[0][0])) > 1:
+        raise ValueError("a reader study takes one threshold")
+
+    with np.errstate(all="ignore"):
+        fitter = Fitter(task, settings, [])
+        fit_one = fitter.fit([fitter.cohort])
+        fits = [fit_one(name, fitter.cohort, 0) for name in columns]
+        for name, fit in zip(columns, fits, strict=True):
+            if not math.isfinite(fit.estimate.value):
+                why = fit.request.metric.undefined
+                raise ValueError(f"{fit.request.name} has no finite value for {name}: {why}")
+        labels = task.prepare(names[0][0], None, settings.design).rows.labels
+        covariance, source = _covariance(fits, labels)
+
+    order = [list(columns).index(name) for own in names for name in own]
+    values, covariance = (
+        np.array([fits[i].estimate.value for i in order]),
+        covariance[np.ix_(order, order)],
+    )
+    estimate, level = fits[0].estimate, settings.confidence_level
+    selectors = dict(zip(modalities, np.split(np.eye(len(order)), len(modalities)), strict=True))
+
+    def analyse(weights: Floats, bounds: Bounds) -> Wald:
+        own = weights @ values, weights @ covariance @ weights.T
+        return reader_mean(*own, readers == "random", cases == "random", bounds)
+
+    means = {name: analyse(weights, estimate.bounds) for name, weights in selectors.items()}
+    alternative, null = hypothesis(estimate.better, "difference", alternative, margin)
+    difference = None
+    for other in selectors.keys() - {baseline}:
+        gap = analyse(selectors[other] - selectors[baseline], difference_bounds(estimate.bounds))
+        difference = _summarise(gap, level, pvalue(gap.tails(null), alternative))
+    return ReaderStudy(
+        metric=estimate.metric,
+        method=f"{means[baseline].method}, {source} covariances",
+        confidence_level=level,
+        readers={
+            name: dict(zip(panel, (selectors[name] @ values).tolist(), strict=True))
+            for name in modalities
+            if _is_panel(ratings[name])
+        },
+        modalities={name: _summarise(mean, level) for name, mean in means.items()},
+        baseline=baseline if difference else None,
+        difference=difference,
+        components=_components(covariance, len(panel)),
+    )

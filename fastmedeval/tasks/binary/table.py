@@ -1,0 +1,212 @@
+"""Score 2x2 tables at fixed thresholds. One pass over the rows serves every threshold."""
+
+import math
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from functools import cached_property, partial
+from typing import Any
+
+import numpy as np
+
+from fastmedeval.arrays import Array, Codes, Floats
+from fastmedeval.inference.design import Design
+from fastmedeval.inference.evidence import Evidence
+from fastmedeval.inference.limits import Limits, NoLimits
+from fastmedeval.inference.score_limits import Link, Propagated, Proportion
+from fastmedeval.inference.variance import Deviations
+from fastmedeval.study.metric import Request
+from fastmedeval.tasks.binary.predictions import Predictions
+from fastmedeval.tasks.sums import SumsScorer, gradient
+
+TP, FP, FN, TN = range(4)
+Window = tuple[float, float]
+"""Scores from the first value up to, but without, the second are called positive."""
+
+
+@dataclass(frozen=True)
+class Count:
+    """One cell of the table."""
+
+    cell: int
+
+    def __call__(self, *table: Any) -> Any:
+        """Its weight."""
+        return table[self.cell]
+
+
+@dataclass(frozen=True)
+class Share:
+    """Some cells as a share of others."""
+
+    successes: tuple[int, ...]
+    trials: tuple[int, ...]
+    scale: float = 1.0
+
+    def __call__(self, *table: Any) -> Any:
+        """NaN without trials."""
+        successes = sum(table[cell] for cell in self.successes)
+        return self.scale * successes / sum(table[cell] for cell in self.trials)
+
+
+@dataclass(frozen=True)
+class Formula:
+    """Any other function of the table, and the scale on which its errors add."""
+
+    function: Callable[..., Any]
+    link: Link = "identity"
+
+    def __call__(self, *table_and_arguments: Any) -> Any:
+        """The function's value."""
+        return self.function(*table_and_arguments)
+
+
+# Prevalence, sensitivity and specificity determine a table, and are nearly independent.
+_FACTORS = Share((TP, FN), (TP, FP, FN, TN)), Share((TP,), (TP, FN)), Share((TN,), (FP, TN))
+
+
+def _from_factors(formula: Formula, arguments: Sequence[float], factors: Array) -> Any:
+    prevalence, sensitivity, specificity = factors
+    tp, fn = prevalence * sensitivity, prevalence * (1 - sensitivity)
+    tn, fp = (1 - prevalence) * specificity, (1 - prevalence) * (1 - specificity)
+    return formula(tp, fp, fn, tn, *arguments)
+
+
+class TableScorer(SumsScorer):
+    """Bin `2 k + label` holds the rows whose scores reach `k` of the cuts."""
+
+    data: Predictions
+
+    @property
+    def weights(self) -> Floats | None:
+        """The rows' sampling weights."""
+        return self.data.rows.weights
+
+    def window(self, request: Request) -> Window:
+        """The scores that a request calls positive."""
+        if isinstance(request.threshold, tuple):
+            return request.threshold
+        assert isinstance(request.threshold, float)
+        return request.threshold, math.inf
+
+    @cached_property
+    def _cuts(self) -> tuple[Array, list[tuple[int, int]]]:
+        """The distinct cuts, and per request the range of levels that it calls positive."""
+        windows = self.in_score_terms(np.array([self.window(r) for r in self.requests]))
+        cuts = np.unique(windows[np.isfinite(windows)])
+        levels = np.searchsorted(cuts, windows, side="right") + (windows == math.inf)
+        return cuts, [(first, stop) for first, stop in levels.tolist()]
+
+    def in_score_terms(self, thresholds: Floats) -> Array:
+        """Thresholds as values that the prepared scores can be compared with."""
+        return self.data.in_score_terms(thresholds)
+
+    def bin_rows(self) -> tuple[Codes, int]:
+        """By level and class."""
+        cuts = self._cuts[0]
+        return self.data.bin_by_cuts(cuts), 2 * len(cuts) + 2
+
+    def _tables(self, totals: Array) -> dict[tuple[int, int], Array]:
+        """`[cell, lane]` per window. Only sums, so that an empty cell is exactly 0."""
+        levels = totals.reshape(-1, 2, totals.shape[-1])[:, ::-1]
+        nothing = np.zeros_like(levels[:1])
+        below = np.concatenate([nothing, np.cumsum(levels, axis=0)])
+        above = np.concatenate([np.cumsum(levels[::-1], axis=0)[::-1], nothing])
+        return {
+            (first, stop): np.concatenate(
+                [
+                    above[first] if stop == len(levels) else levels[first:stop].sum(axis=0),
+                    below[first] + above[stop],
+                ]
+            )
+            for first, stop in set(self._cuts[1])
+        }
+
+    def formulas(self, totals: Array) -> Array:
+        """Each request's metric of its own table."""
+        tables = self._tables(totals)
+        return np.array(
+            [
+                request.metric.compute(*tables[window], *request.arguments)
+                for request, window in zip(self.requests, self._cuts[1], strict=True)
+            ]
+        )
+
+    @cached_property
+    def _observed(self) -> dict[tuple[int, int], Array]:
+        return self._tables(self.totals[..., None])
+
+    def _table(self, index: int) -> Floats:
+        return self._observed[self._cuts[1][index]][:, 0]
+
+    def _cell_of_bin(self, index: int) -> Array:
+        first, stop = self._cuts[1][index]
+        cells = np.tile([TN, FN], self.bins[1] // 2)
+        cells[2 * first : 2 * stop] -= 2
+        return cells
+
+    def _rows_in(self, index: int, cells: Sequence[int]) -> Array:
+        wanted = np.array([cell in cells for cell in range(4)])
+        return wanted[self._cell_of_bin(index)].take(self.bins[0])
+
+    def _deviations(
+        self, index: int, design: Design, compute: Callable[..., Any], *arguments: float
+    ) -> Deviations:
+        slopes = gradient(lambda table: compute(*table, *arguments), self._table(index))
+        return Deviations.of(self.influence(slopes[self._cell_of_bin(index), None]), design)
+
+    def deviations(self, index: int, design: Design) -> Deviations | None:
+        """None for a count, which is an observation and not an estimate."""
+        request = self.requests[index]
+        if isinstance(request.metric.compute, Count):
+            return None
+        return self._deviations(index, design, request.metric.compute, *request.arguments)
+
+    def successes(self, index: int) -> Array | None:
+        """For shares of a class or of all rows, which two models have in common."""
+        share = self.requests[index].metric.compute
+        if isinstance(share, Share) and (TP in share.trials) == (FN in share.trials):
+            return self._rows_in(index, share.successes)
+        return None
+
+    def _share(self, index: int, share: Share, method: str, evidence: Evidence) -> Proportion:
+        if evidence.design.is_simple:
+            size = float(self._table(index)[list(share.trials)].sum())
+        else:
+            size = evidence.design.effective_size(self._rows_in(index, share.trials))
+        return evidence.share(method, size)
+
+    @cached_property
+    def _factor_limits(self) -> dict[tuple[int, int], tuple[Proportion, ...]]:
+        return {}
+
+    def _factors(self, index: int, design: Design) -> tuple[Proportion, ...]:
+        window = self._cuts[1][index]
+        if window not in self._factor_limits:
+            limits = []
+            for share in _FACTORS:
+                deviations = partial(self._deviations, index, design, share)
+                evidence = Evidence(share(*self._table(index)), (0, 1), design, None, deviations)
+                limits.append(self._share(index, share, "auto", evidence))
+            self._factor_limits[window] = tuple(limits)
+        return self._factor_limits[window]
+
+    def limits(self, index: int, method: str, evidence: Evidence) -> Limits:
+        """Binomial limits for a share; for a formula, those of its three factors."""
+        request = self.requests[index]
+        compute = request.metric.compute
+        if isinstance(compute, Count):
+            return NoLimits("observed count", evidence.value, math.nan)
+        if isinstance(compute, Share):
+            return self._share(index, compute, method, evidence)
+        function = partial(_from_factors, compute, request.arguments)
+        factors = self._factors(index, evidence.design)
+        error, stretch = Propagated.error_if_independent(function, factors), 1.0
+        if not evidence.design.is_simple or evidence.design.stratum is not None:
+            # Clusters make the factors correlate, and strata can fix the prevalence.
+            robust = math.sqrt(evidence.variance)
+            stretch = robust / error if error > 0 and robust > 0 else 1.0
+            error = robust
+        method = "MOVER on Wilson intervals of prevalence, sensitivity and specificity"
+        return Propagated(
+            method, evidence.value, error, function, factors, compute.link, evidence.bounds, stretch
+        )
