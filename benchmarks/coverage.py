@@ -26,8 +26,7 @@ METRICS = {
     "specificity": "Specificity",
     "ppv": "PPV",
 }
-DESIGNS = ("independent", "ties", "patients", "weights", "patients and weights")
-PREVALENCE = 0.1
+DESIGNS = ("independent", "ties", "patients", "weights", "patients and weights", "rare", "balanced")
 THRESHOLD = ndtri(0.9)
 RATINGS = np.array([-0.5, 0.5, THRESHOLD, 2.2])
 WITHIN_PATIENT, BETWEEN_MODELS, WEAKER = 0.7, 0.8, 0.8
@@ -39,6 +38,10 @@ class Cell(NamedTuple):
     events: int
     auroc: float
     spread: float
+
+    @property
+    def prevalence(self):
+        return {"rare": 0.01, "balanced": 0.5}.get(self.design, 0.1)
 
     @property
     def shifts(self):
@@ -58,7 +61,7 @@ def truth(cell, shift):
     tpr, fpr = ndtr((shift - cuts) / cell.spread), ndtr(-cuts)
 
     def precision(tpr, fpr):
-        return PREVALENCE * tpr / (PREVALENCE * tpr + (1 - PREVALENCE) * fpr)
+        return cell.prevalence * tpr / (cell.prevalence * tpr + (1 - cell.prevalence) * fpr)
 
     sensitivity = ndtr((shift - THRESHOLD) / cell.spread)
     return {
@@ -71,10 +74,10 @@ def truth(cell, shift):
 
 
 def simulate(cell, rng):
-    n = round(cell.events / PREVALENCE)
+    n = round(cell.events / cell.prevalence)
     clustered = "patients" in cell.design
     patient = np.repeat(np.arange(n), rng.integers(1, 5, n))[:n] if clustered else np.arange(n)
-    y = (rng.random(n) < PREVALENCE)[patient]
+    y = (rng.random(n) < cell.prevalence)[patient]
 
     def noise():
         shared, own = rng.standard_normal(n)[patient], rng.standard_normal(n)

@@ -43,3 +43,23 @@ def bootstrap(statistic, n_rows, n_resamples, cluster=None, strata=None, seed=0)
         units = np.concatenate([rng.choice(pool, len(pool)) for pool in pools])
         replicates.append(statistic(np.concatenate([members[unit] for unit in units])))
     return np.array(replicates)
+
+
+def table(y, called, w=None):
+    y, _, w = _arrays(y, called, w)
+    return [w[(y == truth) & (called == call)].sum() for call in (1, 0) for truth in (1, 0)]
+
+
+def operating_points(y, s, w=None):
+    """Sensitivity, specificity and precision at every threshold, from the highest down."""
+    points = []
+    for threshold in [np.inf, *np.unique(s)[::-1]]:
+        tp, fp, fn, tn = table(y, s >= threshold, w)
+        points.append((threshold, tp / (tp + fn), tn / (tn + fp), tp / (tp + fp) if tp + fp else 0))
+    return np.array(points).T
+
+
+def ece(y, p, w=None, n_bins=10):
+    y, p, w = _arrays(y, p, w)
+    bins = np.array([max(k for k in range(n_bins) if value >= k / n_bins) for value in p])
+    return sum(abs(np.sum((w * (y - p))[bins == k])) for k in range(n_bins)) / w.sum()

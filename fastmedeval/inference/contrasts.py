@@ -31,8 +31,8 @@ class Recovered(Limits):
 
     def _margins(self, z: float) -> tuple[float, float]:
         return (
-            abs(self.first.bound(z) - self.first.value),
-            abs(self.second.bound(-z) - self.second.value),
+            abs(float(self.first.bound(z)) - self.first.value),
+            abs(float(self.second.bound(-z)) - self.second.value),
         )
 
     def bound(self, z: float) -> float:
@@ -40,7 +40,7 @@ class Recovered(Limits):
         a, b = self._margins(z)
         if math.isinf(a) or math.isinf(b):
             return math.copysign(math.inf, z)
-        return self.value + math.copysign(math.sqrt(_sum_of(a, b, self.correlation)), z)
+        return self.value + math.copysign(_add_errors(a, b, self.correlation), z)
 
 
 @dataclass(frozen=True)
@@ -64,9 +64,9 @@ class RecoveredRatio(Recovered):
         return c / divisor if divisor > 0 and (c > 0 or a > 0) else -math.inf
 
 
-def _sum_of(a: float, b: float, correlation: float) -> float:
-    """The variance of a difference with these standard errors."""
-    return (a - b) ** 2 + 2 * (1 - correlation) * a * b
+def _add_errors(a: float, b: float, correlation: float) -> float:
+    """The standard error of a difference whose sides have these standard errors."""
+    return math.hypot(a - b, math.sqrt(2 * (1 - correlation) * a) * math.sqrt(b))
 
 
 @dataclass(frozen=True)
@@ -89,12 +89,16 @@ def difference_bounds(bounds: Bounds) -> Bounds:
     return bounds[0] - bounds[1], bounds[1] - bounds[0]
 
 
-def without_limits(first: float, second: float, method: str) -> Contrast:
-    """Point values alone."""
-    return Contrast(
-        NoLimits(method, first - second, math.nan),
-        NoLimits(method, _ratio(first, second), math.nan),
-    )
+def point_values(first: Limits, second: Limits) -> Contrast | None:
+    """The contrast without limits, if either side is infinite or has none."""
+    for side in (first, second):
+        if isinstance(side, NoLimits) or math.isinf(side.value):
+            method = side.method if isinstance(side, NoLimits) else "undefined"
+            values = first.value - second.value, _ratio(first.value, second.value)
+            return Contrast(
+                NoLimits(method, values[0], math.nan), NoLimits(method, values[1], math.nan)
+            )
+    return None
 
 
 def combine(
@@ -110,11 +114,11 @@ def combine(
     `trust` shrinks the correlation in MOVER's limits.
     """
     difference, ratio = first.value - second.value, _ratio(first.value, second.value)
-    error = math.sqrt(_sum_of(first.standard_error, second.standard_error, correlation))
+    error = _add_errors(first.standard_error, second.standard_error, correlation)
     ratio_error = math.nan
     if not math.isnan(ratio):
-        spread = _sum_of(first.standard_error, ratio * second.standard_error, correlation)
-        ratio_error = math.sqrt(spread) / second.value
+        spread = _add_errors(first.standard_error, ratio * second.standard_error, correlation)
+        ratio_error = spread / second.value
     of_ratio: Limits
     if degrees_of_freedom is None:
         method = f"MOVER on: {first.method}"
@@ -204,7 +208,7 @@ def compare(
         degrees = math.inf if paired is None else paired.degrees_of_freedom
     # A few events can agree by chance in both models, so their correlation is discounted.
     size = min(side.effective_size for side in limits)
-    contrast = combine(*limits, correlation, first.bounds, degrees, 1 - 1 / (1 + size))
+    contrast = combine(*limits, correlation, first.bounds, degrees, 1 - 2 / (2 + size))
     if first.replicates is None or second.replicates is None:
         return contrast
     return Contrast(contrast.difference, contrast.ratio, first.replicates - second.replicates)

@@ -1,7 +1,6 @@
 """How the rows were sampled: their weights, their independent units, and the strata."""
 
 from dataclasses import dataclass
-from functools import cached_property
 
 import numpy as np
 
@@ -9,6 +8,7 @@ from fastmedeval.arrays import Array, Bools, Codes, Column, Floats, frozen
 from fastmedeval.inputs.categories import as_categories, number
 from fastmedeval.inputs.columns import as_weights, reject
 from fastmedeval.kernels.moments import product_moments, sum_by_code
+from fastmedeval.lazy import cached_property
 
 
 @dataclass(frozen=True)

@@ -3,7 +3,6 @@
 import math
 from collections.abc import Callable
 from dataclasses import dataclass
-from functools import cached_property
 
 from fastmedeval.arrays import Floats
 from fastmedeval.inference.design import Design
@@ -16,12 +15,13 @@ from fastmedeval.inference.score_limits import (
     concordance_variance,
 )
 from fastmedeval.inference.variance import Deviations
+from fastmedeval.lazy import cached_property
 
-# A small sample often understates its own variance. So a design effect below the cautious
-# default of 1 is believed gradually: halfway, on the log scale, at these sample sizes.
-# They are set by benchmarks/coverage.py.
-_HALF_TRUST_EVENTS = 80.0
-_HALF_TRUST_OUTCOMES = 12.0  # the fewer of a share's successes and failures
+# A small sample often understates its own variance, so a design effect below the cautious
+# default of 1 is raised by a factor that is 2 at these sizes and fades quickly beyond them.
+# benchmarks/coverage.py checks the result.
+_DOUBTED_EVENTS = 70.0
+_DOUBTED_OUTCOMES = 15.0  # the fewer of a share's successes and failures
 _SHARE_METHODS = {
     "auto": (ModifiedWilson, "modified Wilson score interval"),
     "wilson": (Proportion, "Wilson score interval"),
@@ -29,9 +29,16 @@ _SHARE_METHODS = {
 }
 
 
-def _design_effect(variance: float, expected: float, size: float, half_trust: float) -> float:
-    effect = variance / expected if expected > 0 and variance > 1e-24 * expected else 1.0
-    return effect if effect >= 1 else float(effect ** (size**2 / (size**2 + half_trust**2)))
+def _design_effect(variance: float, expected: float, size: float, doubted: float) -> float:
+    if not (expected > 0 and variance > 1e-24 * expected):
+        return 1.0
+    effect = variance / expected
+    return max(effect, min(effect * (1 + (doubted / max(size, 1e-9)) ** 4), 1.0))
+
+
+def _effect_from_events(variance: float, expected: float, events: float) -> float:
+    """The factor on the variance does for an estimated variance what Student's t does."""
+    return _design_effect(variance * (1 + 4 / events), expected, events, _DOUBTED_EVENTS)
 
 
 @dataclass(frozen=True)
@@ -82,7 +89,7 @@ class Evidence:
     def concordance(self, sizes: tuple[float, float], source: str) -> Limits:
         """Score limits for P(X > Y), given the effective sizes of the two samples."""
         expected = concordance_variance(self.value, *sizes)
-        effect = _design_effect(self.variance, expected, min(sizes), _HALF_TRUST_EVENTS)
+        effect = _effect_from_events(self.variance, expected, min(sizes))
         method = f"Newcombe score interval, scaled by {source} variance"
         return Concordance(method, self.value, math.sqrt(self.variance), sizes, effect)
 
@@ -100,7 +107,7 @@ class Evidence:
             return kind(name, self.value, math.sqrt(expected), size, self.bounds)
         low, high = self.bounds
         outcomes = size * min(self.value - low, high - self.value) / (high - low)
-        effect = _design_effect(self.variance, expected, outcomes, _HALF_TRUST_OUTCOMES)
+        effect = _design_effect(self.variance, expected, outcomes, _DOUBTED_OUTCOMES)
         if self.design.is_simple:  # strata can only help
             effect = min(effect, 1.0)
         name += " at the effective sample size"
@@ -110,6 +117,6 @@ class Evidence:
         """Limits for a statistic that behaves like a share of `size` effective trials."""
         assert self.replicates is not None
         error = replicate_error(self.replicates)
-        effect = _design_effect(error**2, self._binomial_variance(size), size, _HALF_TRUST_EVENTS)
+        effect = _effect_from_events(error**2, self._binomial_variance(size), size)
         method = "modified Wilson score interval, scaled by the bootstrap variance"
         return ModifiedWilson(method, self.value, error, size / effect, self.bounds)

@@ -3,12 +3,12 @@
 import math
 from abc import ABC, abstractmethod
 from dataclasses import dataclass
-from functools import cached_property
 
 import numpy as np
 from scipy import optimize, special
 
 from fastmedeval.arrays import Floats
+from fastmedeval.lazy import cached_property
 
 Bounds = tuple[float, float]
 UNBOUNDED: Bounds = (-math.inf, math.inf)
@@ -53,7 +53,7 @@ class Limits(ABC):
         """The p-values for a true value greater than `null`, and for one less than it."""
 
         def excess(z: float) -> float:
-            return float(np.clip(self.bound(z) - null, -1e300, 1e300))
+            return min(max(self.bound(z) - null, -1e300), 1e300)
 
         lowest, highest = excess(-_FARTHEST), excess(_FARTHEST)
         if math.isnan(lowest) or math.isnan(highest):
@@ -107,11 +107,12 @@ class Overestimated(Limits):
     """Normal limits for an estimate that may be too high by up to `bias`."""
 
     bounds: Bounds
+    spread: float  # a cautious standard error
     bias: float
 
     def bound(self, z: float) -> float:
         """The allowance sets in gradually, which keeps the limits continuous."""
-        limit = self.value + z * self.standard_error + self.bias * min(max(z, -1), 0)
+        limit = self.value + z * self.spread + self.bias * min(max(z, -1), 0)
         return min(max(limit, self.bounds[0]), self.bounds[1])
 
 

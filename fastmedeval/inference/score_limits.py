@@ -14,7 +14,7 @@ import numpy as np
 from scipy import optimize, special
 
 from fastmedeval.arrays import Floats
-from fastmedeval.inference.limits import Bounds, Limits, widen
+from fastmedeval.inference.limits import Bounds, Limits
 
 
 @dataclass(frozen=True)
@@ -23,18 +23,20 @@ class Proportion(Limits):
 
     size: float
     bounds: Bounds = (0.0, 1.0)  # the share's scale
-    degrees_of_freedom: float = math.inf
 
     @property
     def effective_size(self) -> float:
-        """The trials."""
-        return self.size
+        """The trials, discounted as the successes or the failures become rare."""
+        return 4 * self.size * self._share * (1 - self._share)
+
+    @property
+    def _share(self) -> float:
+        low, high = self.bounds
+        return min(max((self.value - low) / (high - low), 0.0), 1.0)
 
     def bound(self, z: float) -> float:
         """By symmetry, an upper limit is the lower limit of the complement."""
-        low, high = self.bounds
-        share = min(max((self.value - low) / (high - low), 0.0), 1.0)
-        z = widen(z, self.degrees_of_freedom)
+        (low, high), share = self.bounds, self._share
         if z < 0:
             return low + (high - low) * self._lower(share, -z)
         return high - (high - low) * self._lower(1 - share, z)
@@ -102,7 +104,7 @@ class Propagated(Limits):
     @property
     def effective_size(self) -> float:
         """The smallest part's."""
-        return min(part.size for part in self.parts)
+        return min(part.effective_size for part in self.parts)
 
     def bound(self, z: float) -> float:
         """At an infinite estimate no change can be measured, so all parts move at once."""

@@ -6,13 +6,13 @@ drawn. Summed within units and scaled for small samples, its squares add up to t
 
 import math
 from dataclasses import dataclass
-from functools import cached_property
 
 import numpy as np
 
 from fastmedeval.arrays import Array, Bools, Floats, frozen
 from fastmedeval.inference.design import Design, sum_of_products
 from fastmedeval.kernels.moments import product_moments
+from fastmedeval.lazy import cached_property
 
 
 def _bessel(size: float) -> float:

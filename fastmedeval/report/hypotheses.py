@@ -6,8 +6,7 @@ from dataclasses import fields
 from numbers import Real
 from typing import Any, Literal, get_args
 
-from fastmedeval.inference.contrasts import combine, welch, without_limits
-from fastmedeval.inference.limits import NoLimits
+from fastmedeval.inference.contrasts import combine, point_values, welch
 from fastmedeval.inference.pvalues import holm, pvalue
 from fastmedeval.report.results import (
     Alternative,
@@ -107,9 +106,7 @@ def unpaired_difference(
     if first.metric != second.metric:
         raise ValueError(f"cannot compare {first.metric} with {second.metric}")
     a, b = first.limits, second.limits
-    if isinstance(a, NoLimits) or isinstance(b, NoLimits):
-        contrast = without_limits(a.value, b.value, (a if isinstance(a, NoLimits) else b).method)
-    else:
-        contrast = combine(a, b, 0.0, first.bounds, welch(a, b, first.n_units, second.n_units))
+    degrees = welch(a, b, first.n_units, second.n_units)
+    contrast = point_values(a, b) or combine(a, b, 0.0, first.bounds, degrees)
     comparison = Comparison(first, "the second cohort", None, contrast)
     return decide([comparison], "ratio" if ratio else "difference", alternative, margin)[0]

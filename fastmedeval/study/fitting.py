@@ -12,6 +12,7 @@ from fastmedeval.inference.bootstrap import Plan
 from fastmedeval.inference.design import Design
 from fastmedeval.inference.evidence import Evidence
 from fastmedeval.inference.limits import Limits, NoLimits
+from fastmedeval.lazy import cached_property
 from fastmedeval.report.results import Estimate, Group, count_undefined
 from fastmedeval.study.metric import Request, Scorer
 from fastmedeval.study.options import Settings
@@ -54,8 +55,8 @@ class Fit:
     def compare(self, other: "Fit") -> contrasts.Contrast:
         """This fit against another of the same study."""
         limits = self.estimate.limits, other.estimate.limits
-        if missing := [side for side in limits if isinstance(side, NoLimits)]:
-            return contrasts.without_limits(limits[0].value, limits[1].value, missing[0].method)
+        if bare := contrasts.point_values(*limits):
+            return bare
         assert self.method is not None
         resampled = self.resampled or other.resampled
         return contrasts.compare(self.evidence, other.evidence, limits, self.method, resampled)
@@ -107,7 +108,7 @@ class Fitter:
         places = (place for own in prepared for place in own)
         return list(dict.fromkeys(s for s, i in places if self._needs_replicates(s.scorer, i)))
 
-    @functools.cached_property
+    @cached_property
     def _plan(self) -> Plan:
         design = self.settings.design
         if design.cluster is not None:

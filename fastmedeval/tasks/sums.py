@@ -2,7 +2,6 @@
 
 from abc import abstractmethod
 from collections.abc import Callable
-from functools import cached_property
 
 import numpy as np
 
@@ -12,6 +11,7 @@ from fastmedeval.inference.design import Design
 from fastmedeval.inference.variance import Deviations
 from fastmedeval.kernels.draws import LANES
 from fastmedeval.kernels.moments import look_up, sum_by_code
+from fastmedeval.lazy import cached_property
 from fastmedeval.study.metric import Scorer
 from fastmedeval.tasks.entries import Entries
 

@@ -145,8 +145,10 @@ class BinnedScorer(SumsScorer):
             math.sqrt(2 / math.pi) * np.exp(-(clear**2) / 2) - 2 * clear * special.ndtr(-clear)
         )
         method = "normal interval, with the lower end allowing for binning bias"
-        error = math.sqrt(np.sum(noise**2))
-        return Overestimated(method, evidence.value, error, evidence.bounds, float(bias.sum()))
+        error, spread = math.sqrt(evidence.variance), math.hypot(*noise)
+        return Overestimated(
+            method, evidence.value, error, evidence.bounds, spread, float(bias.sum())
+        )
 
 
 _entry = partial(

@@ -4,7 +4,7 @@ import math
 from collections import defaultdict
 from collections.abc import Callable
 from dataclasses import dataclass
-from functools import cached_property, partial
+from functools import partial
 from typing import Any, Literal
 
 import numpy as np
@@ -15,6 +15,7 @@ from fastmedeval.inference.evidence import Evidence
 from fastmedeval.inference.limits import Bounds, Limits
 from fastmedeval.kernels.draws import LANES
 from fastmedeval.kernels.sweep import area_between
+from fastmedeval.lazy import cached_property
 from fastmedeval.study.metric import Metric, Parameter, Scorer
 from fastmedeval.tasks.binary.curves import standardise
 from fastmedeval.tasks.binary.predictions import Predictions

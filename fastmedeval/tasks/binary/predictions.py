@@ -1,7 +1,6 @@
 """One model's binary predictions, and what its scorers prepare from them."""
 
 from dataclasses import dataclass
-from functools import cached_property
 
 import numpy as np
 
@@ -12,6 +11,7 @@ from fastmedeval.inputs.columns import all_within
 from fastmedeval.inputs.labels import standard_labels
 from fastmedeval.kernels.locate import build_index, locate
 from fastmedeval.kernels.rows import slots_to_bins
+from fastmedeval.lazy import cached_property
 from fastmedeval.tasks.binary.tally import Band, Rows, join, tally_rows
 
 _EPSILON = 2.0**-52
@@ -61,7 +61,8 @@ class Predictions:
     @cached_property
     def open_probabilities(self) -> Floats:
         """Probabilities that have a logarithm and a logit, clipped as scikit-learn does."""
-        return np.clip(self.columns()[1].astype(float, copy=False), _EPSILON, 1 - _EPSILON)
+        risks: Floats = self.columns()[1].astype(float, copy=False)
+        return risks.clip(_EPSILON, 1 - _EPSILON)
 
     def in_score_terms(self, thresholds: Floats) -> Array:
         """Thresholds in the scores' own precision, so that a float32 0.7 reaches 0.7."""

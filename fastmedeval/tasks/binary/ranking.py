@@ -1,7 +1,5 @@
 """AUROC and average precision, which one sweep gives together."""
 
-from functools import cached_property
-
 import numpy as np
 
 from fastmedeval.arrays import Array, Codes, Floats
@@ -13,6 +11,7 @@ from fastmedeval.inference.variance import Deviations
 from fastmedeval.kernels.lanes import sweep_lanes
 from fastmedeval.kernels.moments import look_up
 from fastmedeval.kernels.sweep import TINY
+from fastmedeval.lazy import cached_property
 from fastmedeval.study.metric import Metric, Scorer
 from fastmedeval.tasks.binary import curves
 from fastmedeval.tasks.binary.predictions import Predictions

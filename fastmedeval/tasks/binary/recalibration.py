@@ -1,6 +1,6 @@
 """The calibration slope and intercept: a logistic regression on the predicted log-odds."""
 
-from functools import cached_property, partial
+from functools import partial
 
 import numpy as np
 from scipy import special
@@ -13,6 +13,7 @@ from fastmedeval.inference.limits import UNBOUNDED, Limits, Wald
 from fastmedeval.inference.variance import Deviations
 from fastmedeval.kernels import logistic
 from fastmedeval.kernels.draws import LANES
+from fastmedeval.lazy import cached_property
 from fastmedeval.study.metric import Metric, Scorer
 from fastmedeval.tasks.binary.predictions import Predictions
 

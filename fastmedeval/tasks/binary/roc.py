@@ -2,7 +2,6 @@
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
-from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -10,6 +9,7 @@ import numpy as np
 from fastmedeval.arrays import Array, Codes, Floats
 from fastmedeval.inference.bootstrap import Draws
 from fastmedeval.kernels.sweep import TINY, corners
+from fastmedeval.lazy import cached_property
 from fastmedeval.tasks.binary.predictions import Predictions
 from fastmedeval.tasks.entries import Entries
 

@@ -2,8 +2,8 @@
 
 import math
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
-from functools import cached_property, partial
+from dataclasses import dataclass, replace
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -14,6 +14,7 @@ from fastmedeval.inference.evidence import Evidence
 from fastmedeval.inference.limits import Limits, NoLimits
 from fastmedeval.inference.score_limits import Link, Propagated, Proportion
 from fastmedeval.inference.variance import Deviations
+from fastmedeval.lazy import cached_property
 from fastmedeval.study.metric import Request
 from fastmedeval.tasks.binary.predictions import Predictions
 from fastmedeval.tasks.sums import SumsScorer, gradient
@@ -187,6 +188,12 @@ class TableScorer(SumsScorer):
                 deviations = partial(self._deviations, index, design, share)
                 evidence = Evidence(share(*self._table(index)), (0, 1), design, None, deviations)
                 limits.append(self._share(index, share, "auto", evidence))
+            prevalence = limits[0]
+            if (
+                design.stratum is not None
+                and prevalence.standard_error < 1e-12 < prevalence.effective_size
+            ):
+                limits[0] = replace(prevalence, size=math.inf)  # the strata fix it
             self._factor_limits[window] = tuple(limits)
         return self._factor_limits[window]
 
@@ -202,7 +209,7 @@ class TableScorer(SumsScorer):
         factors = self._factors(index, evidence.design)
         error, stretch = Propagated.error_if_independent(function, factors), 1.0
         if not evidence.design.is_simple or evidence.design.stratum is not None:
-            # Clusters make the factors correlate, and strata can fix the prevalence.
+            # The design can make the factors correlate.
             robust = math.sqrt(evidence.variance)
             stretch = robust / error if error > 0 and robust > 0 else 1.0
             error = robust
