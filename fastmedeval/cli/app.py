@@ -154,12 +154,15 @@ def demo(
 
 
 @app.command()
-def metrics() -> None:
+def metrics(
+    markdown: Annotated[
+        bool, Option("--markdown", help="With definitions, as in the docs.")
+    ] = False,
+) -> None:
     """List the metrics."""
     from fastmedeval.report.text import grid
     from fastmedeval.tasks.binary.selection import REGISTRY
 
     entries = REGISTRY.metrics.values()
-    print(
-        "\n".join(grid({"Name": [m.usage for m in entries], "Metric": [m.title for m in entries]}))
-    )
+    names = {"Name": [m.usage for m in entries], "Metric": [m.title for m in entries]}
+    print(REGISTRY.catalogue() if markdown else "\n".join(grid(names)))

@@ -36,11 +36,6 @@ def _design_effect(variance: float, expected: float, size: float, doubted: float
     return max(effect, min(effect * (1 + (doubted / max(size, 1e-9)) ** 4), 1.0))
 
 
-def _effect_from_events(variance: float, expected: float, events: float) -> float:
-    """The factor on the variance does for an estimated variance what Student's t does."""
-    return _design_effect(variance * (1 + 4 / events), expected, events, _DOUBTED_EVENTS)
-
-
 @dataclass(frozen=True)
 class Evidence:
     """A statistic of one model on one set of rows."""
@@ -86,10 +81,18 @@ class Evidence:
             logarithmic,
         )
 
+    def _effect(
+        self, variance: float, expected: float, events: float, skew_caution: float
+    ) -> float:
+        """As Student's t does, allow for the variance resting on few events or few units."""
+        degrees = math.inf if self.deviations is None else self.deviations.degrees_of_freedom
+        allowance = 1 + max(4 / events, skew_caution / degrees)
+        return _design_effect(variance * allowance, expected, events, _DOUBTED_EVENTS)
+
     def concordance(self, sizes: tuple[float, float], source: str) -> Limits:
         """Score limits for P(X > Y), given the effective sizes of the two samples."""
         expected = concordance_variance(self.value, *sizes)
-        effect = _effect_from_events(self.variance, expected, min(sizes))
+        effect = self._effect(self.variance, expected, min(sizes), skew_caution=1)
         method = f"Newcombe score interval, scaled by {source} variance"
         return Concordance(method, self.value, math.sqrt(self.variance), sizes, effect)
 
@@ -117,6 +120,6 @@ class Evidence:
         """Limits for a statistic that behaves like a share of `size` effective trials."""
         assert self.replicates is not None
         error = replicate_error(self.replicates)
-        effect = _effect_from_events(error**2, self._binomial_variance(size), size)
+        effect = self._effect(error**2, self._binomial_variance(size), size, skew_caution=6)
         method = "modified Wilson score interval, scaled by the bootstrap variance"
         return ModifiedWilson(method, self.value, error, size / effect, self.bounds)

@@ -125,6 +125,15 @@ class Registry:
         self._noun = noun
         self.metrics = {metric.name: metric for metric in metrics}
 
+    def catalogue(self) -> str:
+        """The metrics as a Markdown table."""
+        rows = [("Name", "Metric", "Definition", "Better", "Source"), ("---",) * 5]
+        rows += [
+            (f"`{m.usage}`", m.title, m.definition, m.better, m.source)
+            for m in self.metrics.values()
+        ]
+        return "\n".join(f"| {' | '.join(row)} |" for row in rows)
+
     def request(self, text: object) -> Request:
         """Parse `name` or `name:number:number`."""
         name, *words = str(text).split(":")

@@ -2,6 +2,7 @@ import gzip
 import json
 import subprocess
 import sys
+from pathlib import Path
 
 import pandas as pd
 import pytest
@@ -137,3 +138,21 @@ def test_chexnet(reference_folder):
     result = run("evaluate", reference_folder / "chexnet/predictions.csv", *columns.split())
     assert "22,433 rows in 6,187 clusters" in result.stdout
     assert "0.8827" in result.stdout
+
+
+def test_the_docs_hold_the_current_catalogue():
+    page = Path(__file__).parents[2] / "docs" / "metrics.md"
+    assert run("metrics", "--markdown").stdout in page.read_text(encoding="utf-8")
+    assert "partial_auroc:LOW:HIGH" in run("metrics").stdout
+
+
+def test_models_thresholds_and_curves(evaluate):
+    content = CLEAN.replace("city", "old").replace("Zürich", "0.2").replace("Genève", "0.7")
+    options = (
+        "--baseline old --threshold 0.3 --threshold youden --metrics ppv,npv --curves --json -"
+    )
+    document = json.loads(evaluate(content, *options.split()).stdout)
+    gaps = {(row["metric"], row["threshold"]): row["value"] for row in document["differences"]}
+    assert gaps["ppv", 0.3] == pytest.approx(3 / 4 - 1 / 2)
+    assert len(gaps) == 4
+    assert len(document["curves"]) == 14

@@ -173,6 +173,7 @@ METRICS = (
         better="higher",
         bounds=(-math.inf, 1),
         undefined="one class is absent",
+        source="Steyerberg et al. 2010",
     ),
     _entry(
         "log_loss",
@@ -192,6 +193,7 @@ METRICS = (
         better="neither",
         bounds=(0, math.inf),
         undefined="no event is observed or expected",
+        source="Calibration in the large, as a ratio",
     ),
     _entry(
         "ece",
@@ -201,5 +203,6 @@ METRICS = (
         "The mean over rows of their bin's gap between observed and predicted; "
         "10 equal bins unless stated, closed on the left",
         parameters=(BINS,),
+        source="Naeini et al. 2015",
     ),
 )

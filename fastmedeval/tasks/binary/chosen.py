@@ -144,6 +144,7 @@ THRESHOLD = Metric(
     ChosenScorer,
     None,
     "The lowest score that the rule calls positive; infinite if it calls none",
+    "pROC, which reports the midpoint below it",
     better="neither",
     bounds=UNBOUNDED,
 )

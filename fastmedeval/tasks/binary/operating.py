@@ -188,6 +188,7 @@ METRICS = (
         CurveScorer,
         Reading(_interpolated_ap, "positives"),
         "As average precision, with the best precision at that recall or a higher one",
+        source="COCO, at every recall instead of 101",
     ),
     *(_partial_metric(mirrored, raw) for mirrored in (False, True) for raw in (False, True)),
     _point(
@@ -196,6 +197,7 @@ METRICS = (
         Reading(_sensitivity, "positives"),
         "The best sensitivity of any threshold with at least this specificity",
         Parameter("specificity"),
+        source="A search of all thresholds",
     ),
     _point(
         "specificity_at_sensitivity",
@@ -203,6 +205,7 @@ METRICS = (
         Reading(_specificity),
         "The best specificity of any threshold with at least this sensitivity",
         Parameter("sensitivity"),
+        source="A search of all thresholds",
     ),
     _point(
         "interpolated_sensitivity",
@@ -226,6 +229,7 @@ METRICS = (
         Reading(_precision, "positives"),
         "The best precision of any threshold with at least this recall",
         Parameter("recall"),
+        source="A search of all thresholds",
     ),
     _point(
         "youden",
@@ -242,5 +246,6 @@ METRICS = (
         COST,
         better="lower",
         bounds=(0, math.inf),
+        source="A search of all thresholds",
     ),
 )

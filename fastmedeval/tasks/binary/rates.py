@@ -62,14 +62,16 @@ def _entry(name: str, title: str, compute: Any, definition: str, **details: Any)
 
 def _count(name: str, title: str, cell: int, **details: Any) -> Metric:
     definition = "Rows, or their total weight"
-    return _entry(name, title, Count(cell), definition, bounds=(0, math.inf), **details)
+    return _entry(
+        name, title, Count(cell), definition, source="scikit-learn", bounds=(0, math.inf), **details
+    )
 
 
 _share = partial(_entry, methods=("wilson", "exact"))
 _ratio = partial(_entry, bounds=(0, math.inf), undefined="a class or a predicted class is absent")
 _benefit = partial(
     _entry,
-    source="dcurves",
+    source="Vickers and Elkin 2006; dcurves",
     bounds=(-math.inf, 1),
     parameters=(RISK,),
     undefined="nothing has weight",
@@ -88,6 +90,7 @@ METRICS = (
         Share((TP,), (TP, FN)),
         "TP / (TP + FN)",
         undefined=_NO_POSITIVES,
+        source="scikit-learn",
     ),
     _share(
         "specificity",
@@ -95,6 +98,7 @@ METRICS = (
         Share((TN,), (FP, TN)),
         "TN / (TN + FP)",
         undefined=_NO_NEGATIVES,
+        source="scikit-learn",
     ),
     _share(
         "false_positive_rate",
@@ -103,6 +107,7 @@ METRICS = (
         "FP / (TN + FP)",
         better="lower",
         undefined=_NO_NEGATIVES,
+        source="scikit-learn",
     ),
     _share(
         "ppv",
@@ -110,6 +115,7 @@ METRICS = (
         Share((TP,), (TP, FP)),
         "TP / (TP + FP)",
         undefined="nothing is called positive",
+        source="Altman and Bland 1994",
     ),
     _share(
         "npv",
@@ -117,8 +123,16 @@ METRICS = (
         Share((TN,), (FN, TN)),
         "TN / (TN + FN)",
         undefined="nothing is called negative",
+        source="Altman and Bland 1994",
     ),
-    _share("accuracy", "Accuracy", Share((TP, TN), ALL), "(TP + TN) / N", undefined=_NO_ROWS),
+    _share(
+        "accuracy",
+        "Accuracy",
+        Share((TP, TN), ALL),
+        "(TP + TN) / N",
+        undefined=_NO_ROWS,
+        source="scikit-learn",
+    ),
     _share(
         "recall_rate",
         "Recall rate",
@@ -126,6 +140,7 @@ METRICS = (
         "(TP + FP) / N: the share called back in screening, not the sensitivity",
         better="neither",
         undefined=_NO_ROWS,
+        source="Screening practice",
     ),
     _share(
         "detections_per_1000",
@@ -134,6 +149,7 @@ METRICS = (
         "1,000 TP / N",
         bounds=(0, 1000),
         undefined=_NO_ROWS,
+        source="Screening practice",
     ),
     _entry(
         "balanced_accuracy",
@@ -172,6 +188,7 @@ METRICS = (
         "Positive likelihood ratio",
         Formula(_lr_positive, "log"),
         "sensitivity / (1 - specificity); infinite without false positives",
+        source="scikit-learn",
     ),
     _ratio(
         "lr_negative",
@@ -179,6 +196,7 @@ METRICS = (
         Formula(_lr_negative, "log"),
         "(1 - sensitivity) / specificity",
         better="lower",
+        source="scikit-learn",
     ),
     _ratio(
         "ppv_at_prevalence",
@@ -187,6 +205,7 @@ METRICS = (
         "Bayes' rule on sensitivity, specificity and the stated prevalence",
         parameters=(PREVALENCE,),
         bounds=(0, 1),
+        source="Altman and Bland 1994",
     ),
     _ratio(
         "npv_at_prevalence",
@@ -195,6 +214,7 @@ METRICS = (
         "The same for a negative result",
         parameters=(PREVALENCE,),
         bounds=(0, 1),
+        source="Altman and Bland 1994",
     ),
     _benefit(
         "net_benefit",

@@ -120,7 +120,7 @@ class RecalibrationScorer(Scorer):
 
 _entry = partial(
     Metric,
-    source="statsmodels",
+    source="Steyerberg et al. 2010",
     better="neither",
     bounds=UNBOUNDED,
     methods=("wald",),

@@ -44,6 +44,7 @@ _AT_A_THRESHOLD = (
     "balanced_accuracy",
     "f1",
     "mcc",
+    "recall_rate",
 )
 _COUNTS = ("tp", "fp", "fn", "tn")
 _OF_PROBABILITIES = (
