@@ -10,7 +10,12 @@ if TYPE_CHECKING:
     from fastmedeval.report.hypotheses import unpaired_difference
     from fastmedeval.report.report import Report
     from fastmedeval.report.results import Curve, Difference, Estimate
+    from fastmedeval.study.groups import bands, crossed
+    from fastmedeval.study.splits import check_splits
+    from fastmedeval.tasks.agreement import evaluate_agreement
     from fastmedeval.tasks.binary.evaluate import evaluate
+    from fastmedeval.tasks.binary.monitor import monitor
+    from fastmedeval.tasks.binary.raters import evaluate_by_rater
     from fastmedeval.tasks.binary.readers import evaluate_readers
 
 __version__ = "0.1.0"
@@ -20,10 +25,16 @@ __all__ = [
     "Estimate",
     "Report",
     "UndefinedMetricWarning",
+    "bands",
+    "check_splits",
+    "crossed",
     "evaluate",
+    "evaluate_agreement",
+    "evaluate_by_rater",
     "evaluate_readers",
     "holm",
     "metrics",
+    "monitor",
     "unpaired_difference",
 ]
 
@@ -36,6 +47,12 @@ _HOMES = {
     "UndefinedMetricWarning": "errors",
     "evaluate": "tasks.binary.evaluate",
     "evaluate_readers": "tasks.binary.readers",
+    "bands": "study.groups",
+    "crossed": "study.groups",
+    "check_splits": "study.splits",
+    "evaluate_agreement": "tasks.agreement",
+    "evaluate_by_rater": "tasks.binary.raters",
+    "monitor": "tasks.binary.monitor",
     "holm": "inference.pvalues",
     "unpaired_difference": "report.hypotheses",
 }

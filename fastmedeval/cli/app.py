@@ -68,6 +68,7 @@ def evaluate(
     score: Annotated[list[str], _column("Higher means more likely positive. Repeat for models.")],
     baseline: Annotated[str | None, _column("The score to compare the others with.")] = None,
     cluster: Annotated[str | None, _column("The independent unit, usually the patient.")] = None,
+    by: Annotated[list[str] | None, _column("Evaluate each group too. Repeatable.")] = None,
     strata: Annotated[str | None, _column("Resample within these.")] = None,
     sample_weight: Annotated[str | None, _column("Sampling weights.")] = None,
     pos_label: Annotated[str | None, Option(help="The positive class, unless 1 or yes.")] = None,
@@ -96,7 +97,9 @@ def evaluate(
             check_destination(json, [file])
     design = {"cluster": cluster, "strata": strata, "sample_weight": sample_weight}
     with console.one_line_errors(f"{file}: "), console.progress_bar() as progress:
-        table = read_table(file, [truth, *score, *filter(None, [baseline, *design.values()])])
+        table = read_table(
+            file, [truth, *score, *(by or ()), *filter(None, [baseline, *design.values()])]
+        )
         models = list(dict.fromkeys([*filter(None, [baseline]), *score]))
         arguments = {"y_true": truth, "y_score": score[0], **design}
         with console.in_terms_of(
@@ -114,6 +117,7 @@ def evaluate(
                 pos_label=table.label(pos_label),
                 baseline=baseline,
                 cluster=cluster and table.ids(cluster),
+                by={name: table.groups(name) for name in by or ()},
                 strata=strata and table.ids(strata),
                 sample_weight=sample_weight and table.numbers(sample_weight),
                 ci=method,
@@ -123,8 +127,9 @@ def evaluate(
                 n_jobs=n_jobs,
                 progress=progress,
             )
+            document = report.to_dict()
     with console.one_line_errors():
-        console.show(report, json)
+        console.show(document, json)
 
 
 @app.command()
@@ -150,7 +155,7 @@ def demo(
                 n_jobs=n_jobs,
                 progress=progress,
             )
-        console.show(report, json)
+        console.show(report.to_dict(), json)
 
 
 @app.command()

@@ -6,16 +6,14 @@ import sys
 import warnings
 from collections.abc import Callable, Iterator, Mapping
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import typer
 
 from fastmedeval.errors import RowError, UndefinedMetricWarning
 from fastmedeval.io.output import write_text
 from fastmedeval.messages import printable
-
-if TYPE_CHECKING:
-    from fastmedeval.report.report import Report
+from fastmedeval.report.text import render
 
 
 @contextlib.contextmanager
@@ -81,13 +79,13 @@ def progress_bar() -> Iterator[Callable[[int, int], None]]:
         yield advance
 
 
-def show(report: "Report", json_path: Path | None) -> None:
+def show(report: dict[str, Any], json_path: Path | None) -> None:
     """Print the table, and write the JSON; `-` puts the JSON in the table's place."""
     if json_path is not None:
-        document = json.dumps(report.to_dict(), indent=2, allow_nan=False)
+        document = json.dumps(report, indent=2, allow_nan=False)
         if str(json_path) == "-":
             print(document)
             return
         write_text(json_path, document + "\n")
     encoding = sys.stdout.encoding or "utf-8"
-    print(str(report).encode(encoding, "backslashreplace").decode(encoding))
+    print(render(report).encode(encoding, "backslashreplace").decode(encoding))

@@ -151,7 +151,12 @@ def _resample(first: Evidence, second: Evidence, method: str) -> Contrast:
     assert second.replicates is not None
     ratio = _ratio(first.value, second.value)
     accelerations: list[float | None] = [None, None]
-    if method == "bca" and first.design is second.design and first.deviations and second.deviations:
+    if (
+        method == "bca"
+        and first.design.same_rows(second.design)
+        and first.deviations
+        and second.deviations
+    ):
         accelerations = [
             first.deviations.minus(second.deviations, theirs=weight).acceleration
             for weight in (1.0, ratio)
@@ -201,7 +206,7 @@ def compare(
         return _resample(first, second, "bca")
 
     correlation, degrees = _correlation(first, second, resampled), None
-    if first.design is not second.design:
+    if not first.design.same_rows(second.design):
         degrees = welch(*limits, first.design.n_units, second.design.n_units)
     elif all(isinstance(side, Wald) for side in limits) and first.deviations and second.deviations:
         paired = first.deviations.minus(second.deviations) if method == "auto" else None

@@ -33,6 +33,10 @@ class Design:
         stratum = None if self.stratum is None else frozen(self.stratum[units])
         return Design(len(rows), len(units), weights, cluster, stratum, self.stratum_sizes, units)
 
+    def same_rows(self, other: "Design") -> bool:
+        """Whether two designs of one cohort differ in their weights at most."""
+        return self.cohort_units is other.cohort_units
+
     def unit_totals(self, values: Floats) -> Floats:
         """Sum one value per row within the units."""
         if self.cluster is None:

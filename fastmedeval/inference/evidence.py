@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from fastmedeval.arrays import Floats
 from fastmedeval.inference.design import Design
@@ -108,11 +108,18 @@ class Evidence:
         expected = self._binomial_variance(size)
         if self.design.is_simple and (self.design.stratum is None or method != "auto"):
             return kind(name, self.value, math.sqrt(expected), size, self.bounds)
+        limits = self.scaled_share(size, method)
+        # For independent rows, strata can only help.
+        return replace(limits, size=max(limits.size, size)) if self.design.is_simple else limits
+
+    def scaled_share(self, size: float, method: str = "auto") -> Proportion:
+        """Binomial limits, with `size` divided by the design effect of the closed-form variance."""
+        kind, name = _SHARE_METHODS[method]
         low, high = self.bounds
         outcomes = size * min(self.value - low, high - self.value) / (high - low)
-        effect = _design_effect(self.variance, expected, outcomes, _DOUBTED_OUTCOMES)
-        if self.design.is_simple:  # strata can only help
-            effect = min(effect, 1.0)
+        effect = _design_effect(
+            self.variance, self._binomial_variance(size), outcomes, _DOUBTED_OUTCOMES
+        )
         name += " at the effective sample size"
         return kind(name, self.value, math.sqrt(self.variance), size / effect, self.bounds)
 

@@ -23,6 +23,7 @@ class Proportion(Limits):
 
     size: float
     bounds: Bounds = (0.0, 1.0)  # the share's scale
+    floor: float = -math.inf  # for a statistic that cannot reach the bottom of that scale
 
     @property
     def effective_size(self) -> float:
@@ -38,7 +39,7 @@ class Proportion(Limits):
         """By symmetry, an upper limit is the lower limit of the complement."""
         (low, high), share = self.bounds, self._share
         if z < 0:
-            return low + (high - low) * self._lower(share, -z)
+            return max(low + (high - low) * self._lower(share, -z), self.floor)
         return high - (high - low) * self._lower(1 - share, z)
 
     def _lower(self, share: float, z: float) -> float:
@@ -72,7 +73,7 @@ class ClopperPearson(Proportion):
 
 
 Link = Literal["identity", "log", "logit"]
-_LINKS: dict[Link, tuple[Callable[..., Any], Callable[..., Any]]] = {
+LINKS: dict[Link, tuple[Callable[..., Any], Callable[..., Any]]] = {
     "identity": (np.positive, np.positive),
     "log": (np.log, np.exp),
     "logit": (special.logit, special.expit),
@@ -111,7 +112,7 @@ class Propagated(Limits):
         ends = np.array(
             [[part.bound(side * z * self.stretch) for side in (-1, 1)] for part in self.parts]
         )
-        forward, back = _LINKS[self.link]
+        forward, back = LINKS[self.link]
         with np.errstate(all="ignore"):
             centre = forward(self.value)
             if math.isinf(centre):

@@ -111,7 +111,7 @@ class Deviations:
     def covariance(self, other: "Deviations") -> float:
         """With a statistic of the same rows, or of another subset of the cohort."""
         theirs: tuple[Floats, ...] | Floats = other.parts
-        if other.design is not self.design:
+        if not self.design.same_rows(other.design):
             assert self.design.cohort_units is not None
             theirs = other._over_cohort.take(self.design.cohort_units, axis=1, mode="clip")
         total = sum(map(sum_of_products, self.parts, theirs))

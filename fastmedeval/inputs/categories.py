@@ -27,19 +27,26 @@ class Categories:
     codes: Codes
     first_rows: Codes
     missing: Bools | None  # per row; such rows share one code
-    _value_at: Callable[[int], Any]
+    _values_at: Callable[[Codes], list[Any]]
 
     def __len__(self) -> int:
         return len(self.first_rows)
 
-    def name(self, code: int) -> Any:
-        """The value behind a code as a plain Python object; None if it is missing."""
-        row = int(self.first_rows[code])
-        if self.missing is not None and self.missing[row]:
-            return None
-        value = self._value_at(row)
-        is_plain = isinstance(value, np.generic) and value.dtype.kind not in "mM"
-        return value.item() if is_plain else value
+    def names(self, most: int | None = None) -> list[Any]:
+        """The values behind the first codes as plain Python objects; None if missing."""
+        rows = self.first_rows[:most]
+        values = [
+            value.item()
+            if isinstance(value, np.generic) and value.dtype.kind not in "mM"
+            else value
+            for value in self._values_at(rows)
+        ]
+        if self.missing is None:
+            return values
+        return [
+            None if absent else value
+            for value, absent in zip(values, self.missing[rows], strict=True)
+        ]
 
 
 def number(values: Array) -> tuple[Codes, Codes]:
@@ -82,27 +89,41 @@ def _keys_of_array(array: Array, argument: str) -> tuple[Array, Bools | None]:
     return _keys_of_objects(array.tolist(), argument)
 
 
-def _keys(values: Column, argument: str) -> tuple[Array, Bools | None, Callable[[int], Any]]:
+def _keys(
+    values: Column, argument: str
+) -> tuple[Array, Bools | None, Callable[[Codes], list[Any]]]:
     """Keys that are equal where the values are, the missing rows, and a way back."""
     if hasattr(values, "factorize"):  # pandas
         keys, distinct = values.factorize()
-        return keys, keys < 0, lambda row: distinct[keys[row]]
+        return keys, keys < 0, lambda rows: list(distinct[keys[rows]]) if len(distinct) else [None]
     if hasattr(values, "dictionary_encode"):  # Arrow
         if hasattr(values.type, "value_type"):
             values = values.cast(values.type.value_type)
         encoded = values.dictionary_encode()
         encoded = encoded.combine_chunks() if hasattr(encoded, "combine_chunks") else encoded
         missing = np.asarray(values.is_null(nan_is_null=True))
-        return np.asarray(encoded.indices.fill_null(-1)), missing, lambda row: values[row].as_py()
+        return (
+            np.asarray(encoded.indices.fill_null(-1)),
+            missing,
+            lambda rows: values.take(rows).to_pylist(),
+        )
     if hasattr(values, "to_physical") and not values.dtype.is_float():  # Polars
         keys = values.to_physical()
         if not keys.dtype.is_integer() or str(keys.dtype).endswith("128"):
             keys = _polars_keys(keys)
-        return keys.fill_null(0).to_numpy(), values.is_null().to_numpy(), values.__getitem__
+        return (
+            keys.fill_null(0).to_numpy(),
+            values.is_null().to_numpy(),
+            lambda rows: values[rows].to_list(),
+        )
     if (isinstance(values, list | tuple) and values and np.ndim(values[0]) == 0) or _tuples(values):
-        return *_keys_of_objects(values, argument), values.__getitem__
+        return *_keys_of_objects(values, argument), lambda rows: [
+            values[row] for row in rows.tolist()
+        ]
     array = as_column(values, argument)
-    return *_keys_of_array(array, argument), array.__getitem__
+    return *_keys_of_array(array, argument), lambda rows: (
+        list if array.dtype.kind in "mM" else np.ndarray.tolist
+    )(array[rows])
 
 
 def _tuples(values: Column) -> bool:
@@ -119,10 +140,10 @@ def as_categories(
     values: Column, argument: str, n_rows: int | None, *, allow_missing: bool = False
 ) -> Categories:
     """Encode a column. A missing value is an error, unless it may form a category."""
-    keys, missing, value_at = _keys(values, argument)
+    keys, missing, values_at = _keys(values, argument)
     check_length(len(keys), argument, n_rows)
     if missing is None or not missing.any():
-        return Categories(*number(keys), None, value_at)
+        return Categories(*number(keys), None, values_at)
     if not allow_missing:
         reject_missing(missing, argument)
-    return Categories(*number(np.where(missing, -1, number(keys)[0])), missing, value_at)
+    return Categories(*number(np.where(missing, -1, number(keys)[0])), missing, values_at)

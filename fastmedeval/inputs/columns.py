@@ -1,7 +1,7 @@
 """Columns of any library as NumPy arrays, and the checks on numbers."""
 
 import sys
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from decimal import Decimal
 from numbers import Real
 from typing import Any
@@ -41,6 +41,13 @@ def is_missing(value: object) -> bool:
         return True
 
 
+def find_missing(array: Array) -> Bools:
+    """Flag the missing values of an array of any type."""
+    if array.dtype.kind == "O":
+        return np.fromiter(map(is_missing, array), bool, len(array))
+    return np.asarray(array != array)
+
+
 def as_array(values: Column, argument: str) -> Array:
     """A NumPy array of any shape and type, without a copy where possible."""
     if isinstance(values, np.ma.MaskedArray):
@@ -58,6 +65,15 @@ def as_array(values: Column, argument: str) -> Array:
     if array.dtype.kind in "US" and isinstance(values, list | tuple):
         return np.array(values, dtype=object)  # NumPy would spell NaN and numbers as text
     return array
+
+
+def named_columns(table: Any) -> dict[Any, Column] | None:
+    """The columns of a mapping or a data frame; None for anything else."""
+    if isinstance(table, Mapping):
+        return dict(table)
+    if not hasattr(table, "columns"):
+        return None
+    return {name: table[name] for name in getattr(table, "column_names", table.columns)}
 
 
 def as_column(values: Column, argument: str, n_rows: int | None = None) -> Array:
@@ -106,7 +122,7 @@ def _as_float(array: Array, argument: str) -> Scores:
         objects = array.astype(object)
         numeric = Real | Decimal | np.bool_
         if not all(issubclass(kind, numeric) for kind in set(map(type, objects))):
-            reject_missing(np.array([is_missing(value) for value in objects]), argument)
+            reject_missing(find_missing(objects), argument)
             other = np.array([not isinstance(value, numeric) for value in objects])
             advice = f"It is {objects[np.argmax(other)]!r}"
             reject(other, argument, "non-numeric value{s}", advice)

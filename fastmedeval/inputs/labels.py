@@ -9,6 +9,7 @@ from fastmedeval.arrays import Array, Bools, Column, frozen
 from fastmedeval.inputs.categories import Categories, as_categories
 from fastmedeval.inputs.columns import as_column, contiguous, scan
 from fastmedeval.kernels.rows import flag_equal
+from fastmedeval.messages import some
 
 _SHOWN_CLASSES = 6
 
@@ -45,13 +46,12 @@ def standard_labels(values: Column, argument: str, n_jobs: int | None = None) ->
 
 def list_classes(classes: Categories) -> str:
     """The first few classes, for a message."""
-    shown = [repr(classes.name(code)) for code in range(min(len(classes), _SHOWN_CLASSES))]
-    return ", ".join(shown + ["..."] * (len(classes) > _SHOWN_CLASSES))
+    return some(classes.names(_SHOWN_CLASSES + 1), _SHOWN_CLASSES)
 
 
 def flag_class(classes: Categories, wanted: object) -> Bools:
     """Flag the rows of one class, which may be absent."""
-    matches = [code for code in range(len(classes)) if classes.name(code) == wanted]
+    matches = [code for code, name in enumerate(classes.names()) if name == wanted]
     return frozen(classes.codes == (matches[0] if matches else -1))
 
 
@@ -73,7 +73,7 @@ def is_one(pos_label: object) -> bool:
 
 def default_positive(classes: Categories, argument: str) -> int:
     """1, if the classes are booleans, 0/1 or -1/1. Nothing else has an obvious positive."""
-    names = {classes.name(code) for code in range(min(len(classes), 3))}
+    names = set(classes.names(3))
     if not (names <= {0, 1} or names <= {-1, 1}):
         raise ValueError(
             f"{argument} has the labels {list_classes(classes)} and pos_label is not specified: "
@@ -104,7 +104,7 @@ def predicted_labels(values: Column, argument: str, y_true: Column, pos_label: s
     if not isinstance(as_column(values, argument)[0], str):
         return values
     predicted, true = binary_classes(values, argument), binary_classes(y_true, "y_true")
-    names = {classes.name(code) for classes in (predicted, true) for code in range(len(classes))}
+    names = {*predicted.names(), *true.names()}
     if len(names | {pos_label}) > 2:
         raise ValueError(
             f"{argument} has the labels {list_classes(predicted)}, "

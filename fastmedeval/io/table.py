@@ -50,13 +50,16 @@ class Table:
     columns: dict[str, Any]
     place_of: Callable[[int], str]
 
-    def _complete(self, name: str) -> Any:
+    def _plain(self, name: str) -> Any:
         column = self.columns[name]
         if pa.types.is_dictionary(column.type):
             column = column.cast(column.type.value_type)
+        return pc.utf8_trim_whitespace(column) if _is_text(column) else column
+
+    def _complete(self, name: str) -> Any:
+        column = self._plain(name)
         missing = column.is_null(nan_is_null=True)
         if _is_text(column):
-            column = pc.utf8_trim_whitespace(column)
             missing = pc.or_(missing, pc.is_in(pc.utf8_lower(column), pa.array(_MISSING)))
         if pc.any(missing).as_py():
             reject_missing(np.asarray(missing), f"column {name!r}")
@@ -65,6 +68,11 @@ class Table:
     def ids(self, name: str) -> Column:
         """Text stays text: 007 is not 7."""
         return self._complete(name)
+
+    def groups(self, name: str) -> Column:
+        """An empty cell is a missing value. Text such as NA or None may be a group's name."""
+        column = self._plain(name)
+        return pc.if_else(pc.equal(column, ""), None, column) if _is_text(column) else column
 
     def numbers(self, name: str) -> Array:
         """With a decimal point or a decimal comma, but not both."""

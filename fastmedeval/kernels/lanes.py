@@ -88,3 +88,22 @@ def sum_bins(
                     place = (index * n_features + feature) * n_lanes + lane
                     added = drawn * features[u64(entry), feature]
                     store(out, place, load(out, place, STRIP) + added)
+
+
+@kernel
+def split_bins(
+    counts: Array, units: Codes, weights: Floats | None, starts: Array, slots: Codes, stops: Array
+) -> Floats:
+    """`[side, bin, lane]`: the weight of entries whose slot is before the lane's stop, or not."""
+    n_bins = len(starts) - 1
+    sums, stop = np.empty((2, n_bins, LANES)), load(stops, 0, LANES)
+    for index in range(n_bins):
+        before = after = full(0.0, LANES)
+        for entry in range(starts[index], starts[index + 1]):
+            weight = _weigh(counts, units, weights, entry, entry + 1)
+            taken = where(stop > slots[u64(entry)], weight, 0.0)
+            before += taken
+            after += weight - taken
+        store(sums, index * LANES, before)
+        store(sums, (n_bins + index) * LANES, after)
+    return sums

@@ -33,7 +33,7 @@ def _check_option(argument: str, value: object, options: tuple[object, ...]) -> 
 
 
 def _discrete(classes: Categories) -> Categories:
-    names = map(classes.name, range(len(classes)))
+    names = classes.names()
     if any(isinstance(name, float) and not name.is_integer() for name in names):
         raise ValueError("y_true is continuous, but it must hold class labels")
     return classes
@@ -77,7 +77,7 @@ def roc_auc_score(
     truth = standard_labels(y_true, "y_true")
     if truth is None:
         classes = _discrete(binary_classes(y_true, "y_true"))
-        truth = flag_class(classes, max(map(classes.name, range(len(classes)))))
+        truth = flag_class(classes, max(classes.names()))
     bands = tally_rows(_rows(truth, y_score, sample_weight)[0], None)
     if max_fpr is None or max_fpr == 1:
         area = curves.areas(bands, None)[0]

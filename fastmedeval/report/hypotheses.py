@@ -74,7 +74,7 @@ def decide(
                 **values,
                 versus=comparison.versus,
                 pvalue=p,
-                adjusted_pvalue=adjusted,
+                adjusted_pvalue=min(adjusted * comparison.n_tests, 1.0),
                 alternative=alternative,
                 null_value=null,
             )

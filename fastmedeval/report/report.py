@@ -5,10 +5,12 @@ from collections.abc import Iterator, Sequence
 from typing import Any, TypeVar
 
 from fastmedeval.messages import optional, some, suggest
-from fastmedeval.report import tables, text
-from fastmedeval.report.hypotheses import Scale, decide
+from fastmedeval.report import across, tables, text
+from fastmedeval.report.comparisons import Comparisons
 from fastmedeval.report.results import (
+    EVERYONE_ELSE,
     Alternative,
+    Best,
     Comparison,
     Curve,
     Difference,
@@ -37,7 +39,8 @@ def _narrow(found: Sequence[Found], subject: str, **wanted: object) -> Found:
 class Report:
     """Estimates with intervals, and the comparisons between them.
 
-    `report["auroc"]` is short for `report.get("auroc")`. A report holds no row-level data.
+    `report["auroc"]` is short for `report.get("auroc")`. Wherever a method takes `**which`,
+    those are the keywords of `get`.
     """
 
     def __init__(
@@ -45,21 +48,17 @@ class Report:
         study: Study,
         samples: Sequence[Sample],
         estimates: Sequence[Estimate],
-        comparisons: Sequence[Comparison],
+        comparisons: Comparisons,
         curves: Sequence[Curve],
+        best: Best | None,
         notes: Sequence[str],
     ) -> None:
-        self.study, self.samples = study, tuple(samples)
-        self.estimates, self.notes = tuple(estimates), tuple(notes)
+        self.study, self.samples, self.estimates = study, tuple(samples), tuple(estimates)
+        self.curves, self.best, self.notes = tuple(curves), best, tuple(notes)
+        self._comparisons = comparisons
         self._by_metric: dict[object, list[Estimate]] = defaultdict(list)
         for estimate in estimates:
             self._by_metric[estimate.metric, estimate.group].append(estimate)
-        self.curves = tuple(curves)
-        self._comparisons = {comparison.estimate: comparison for comparison in comparisons}
-        self._families: dict[object, list[Comparison]] = defaultdict(list)
-        for comparison in comparisons:
-            self._families[comparison.family].append(comparison)
-        self._decided: dict[object, dict[Comparison, Difference]] = {}
 
     @property
     def metrics(self) -> tuple[str, ...]:
@@ -69,14 +68,15 @@ class Report:
     def __getitem__(self, metric: str) -> Estimate:
         return self.get(metric)
 
-    def __contains__(self, metric: object) -> bool:
-        return metric in self.metrics
-
     def __iter__(self) -> Iterator[str]:
         return iter(self.metrics)
 
     def __repr__(self) -> str:
         return text.render(self.to_dict())
+
+    def __getstate__(self) -> dict[str, Any]:
+        list(self._comparisons.listed(self.estimates))  # while the rows are still at hand
+        return self.__dict__
 
     def get(
         self,
@@ -87,7 +87,10 @@ class Report:
         label: Any = None,
         threshold: float | str | None = None,
     ) -> Estimate:
-        """One estimate. `model` and `threshold` may be left out where there is only one."""
+        """One estimate. `model` and `threshold` may be left out where there is only one.
+
+        `group` is an attribute and a value, as in `("sex", "F")`; a missing value is None.
+        """
         found = self._by_metric.get((metric, group))
         if not found:
             if metric not in self.metrics:
@@ -115,13 +118,19 @@ class Report:
         margin: float = 0.0,
         **which: Any,
     ) -> Difference:
-        """A model minus the baseline, or a group minus everyone else or its reference.
+        """A model minus the baseline, or a group minus its reference.
 
-        `which` takes the keywords of `get`. The interval is always two-sided; `alternative`
-        ("greater" or "less") makes the p-value one-sided. A positive `margin` makes it a
-        test of non-inferiority: that the metric is worse by less than the margin.
+        With `group` alone, the reference is everyone else unless `evaluate` or `reference=`
+        here names a group. With `model` and `group`, the models are compared within the
+        group unless `reference=` is given.
+
+        The interval is always two-sided; `alternative` ("greater" or "less") makes the
+        p-value one-sided. A positive `margin` makes it a test of non-inferiority: that the
+        metric is worse by less than the margin.
         """
-        return self._test(self._find(metric, **which), "difference", alternative, margin)
+        return self._comparisons.test(
+            self._find(metric, **which), "difference", alternative, margin
+        )
 
     def ratio(
         self,
@@ -132,46 +141,101 @@ class Report:
         **which: Any,
     ) -> Difference:
         """As `difference`, but divided. A `margin` of 0.1 allows 10% worse."""
-        return self._test(self._find(metric, **which), "ratio", alternative, margin)
+        return self._comparisons.test(self._find(metric, **which), "ratio", alternative, margin)
 
     def mcnemar(
         self, metric: str, *, alternative: Alternative | None = None, **which: Any
     ) -> Difference:
         """Two models' `difference` in a share such as sensitivity, with McNemar's p-value."""
-        return self._test(self._find(metric, **which), "mcnemar", alternative, 0.0)
+        return self._comparisons.test(self._find(metric, **which), "mcnemar", alternative, 0.0)
 
     @property
     def differences(self) -> tuple[Difference, ...]:
-        """Every difference, with two-sided p-values."""
-        return tuple(self._test(c, "difference", None, 0.0) for c in self._comparisons.values())
+        """Every model's difference, then every group's, with two-sided p-values."""
+        listed = list(self._comparisons.listed(self.estimates))
+        return tuple(self._comparisons.test(own, "difference", None, 0.0) for own in listed)
 
     def _find(self, metric: str, **which: Any) -> Comparison:
+        group, named = which.get("group"), which.get("model") is not None
         others = [model for model in self.study.models if model != self.study.baseline]
-        if which.get("model") is None and which.get("group") is None and len(others) == 1:
+        if not named and len(others) == 1:
             which["model"] = others[0]
-        estimate = self.get(metric, **which)
-        comparison = self._comparisons.get(estimate)
-        if comparison is None:
+        estimate = self.get(metric, **{name: v for name, v in which.items() if name != "reference"})
+        of_model = self._comparisons.of_model(estimate)
+        if group is not None and ("reference" in which or not (named and of_model)):
+            reference = which.get("reference", self._comparisons.default_reference(estimate))
+            if isinstance(reference, tuple) and len(reference) == 2 and reference[0] == group[0]:
+                reference = reference[1]  # written like a group
+            return self._comparisons.of_group(estimate, reference)
+        if "reference" in which:
+            raise KeyError("reference= needs group=")
+        if of_model is None:
             if self.study.baseline is None:
-                raise KeyError("nothing to compare with: evaluate several models with baseline=")
+                raise KeyError("nothing to compare with: name a group, or evaluate with baseline=")
             raise KeyError(f"{estimate.model!r} is the baseline; name another model")
-        return comparison
+        return of_model
 
-    def _test(
-        self, comparison: Comparison, scale: Scale, alternative: Alternative | None, margin: float
-    ) -> Difference:
-        key = comparison.family, scale, alternative, margin
-        if key not in self._decided:
-            family = self._families[comparison.family]
-            self._decided[key] = dict(zip(family, decide(family, *key[1:]), strict=True))
-        return self._decided[key][comparison]
+    def _samples_of(self, attribute: str) -> list[Sample]:
+        samples = [
+            sample for sample in self.samples if sample.group and sample.group[0] == attribute
+        ]
+        if not samples:
+            known = some(sample.group[0] for sample in self.samples if sample.group) or "none"
+            raise KeyError(f"no attribute {attribute!r}; by= gave {known}")
+        return samples
+
+    def groups(self, metric: str, attribute: str, **which: Any) -> list[Estimate]:
+        """A metric in each group of an attribute."""
+        return [self.get(metric, group=s.group, **which) for s in self._samples_of(attribute)]
+
+    def worst_group(self, metric: str, attribute: str, **which: Any) -> Estimate:
+        """The worst group that has a value, with an interval for the worst true value."""
+        return across.worst(self.groups(metric, attribute, **which))
+
+    def fairness(self, attribute: str, **which: Any) -> across.Fairness:
+        """Equal opportunity, equalised odds and demographic parity between the groups."""
+        if not set(across.FAIRNESS_METRICS) <= set(self.metrics):
+            raise KeyError(
+                f"fairness needs a threshold and the metrics {some(across.FAIRNESS_METRICS)}"
+            )
+        return across.fairness(
+            {m: self.groups(m, attribute, **which) for m in across.FAIRNESS_METRICS}
+        )
+
+    def cross_validated(self, metric: str, attribute: str, **which: Any) -> Estimate:
+        """The mean over folds of out-of-fold predictions, where the attribute is the fold."""
+        why = "their models were trained on patients that they are tested on"
+        across.require_separate(self._samples_of(attribute), self.samples[0], why)
+        return across.mean_of_folds(self.groups(metric, attribute, **which))
+
+    def sites(self, metric: str, attribute: str, **which: Any) -> across.Sites:
+        """A metric at each site, and pooled by random effects.
+
+        The attribute's reference group is the internal site: it is not pooled, and the
+        others get their change from it. Prevalence and mean score are shown if evaluated.
+        """
+        internal = self._comparisons.references.get(attribute, EVERYONE_ELSE)
+        shared = {name: value for name, value in which.items() if name != "threshold"}
+        shown = {metric: which}
+        for name in ("prevalence", "mean_score"):
+            if name in self.metrics:
+                shown.setdefault(name, shared)
+        sites = {}
+        for sample in self._samples_of(attribute):
+            assert sample.group is not None
+            estimates = {m: self.get(m, group=sample.group, **own) for m, own in shown.items()}
+            changes = {
+                m: self.difference(m, group=sample.group, reference=internal, **own)
+                for m, own in shown.items()
+                if internal not in (EVERYONE_ELSE, sample.group[1])
+            }
+            sites[sample.group[1]] = across.Site(sample, estimates, changes)
+        return across.pool_sites(metric, sites, [name for name in sites if name != internal])
 
     def to_dict(self) -> dict[str, Any]:
         """Everything but the replicates, as strict JSON's types; see docs/reports.md."""
-        names = ("samples", "estimates", "differences", "curves")
-        return tables.document(
-            self.study, {name: getattr(self, name) for name in names}, self.notes
-        )
+        names = "study", "samples", "estimates", "differences", "curves", "best", "notes"
+        return tables.stored({name: getattr(self, name) for name in names})
 
     def to_pandas(self, table: str = "estimates") -> Any:
         """A pandas frame of the "estimates", the "differences" or the "samples"."""

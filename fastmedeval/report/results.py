@@ -1,5 +1,6 @@
 """The rows of a report."""
 
+import enum
 from dataclasses import dataclass, field
 from typing import Any, Literal
 
@@ -11,6 +12,18 @@ from fastmedeval.inference.limits import Bounds, Limits
 
 Group = tuple[str, Any]
 Alternative = Literal["two-sided", "greater", "less"]
+
+
+class Others(enum.Enum):
+    """What a group is compared with, where no reference group is named."""
+
+    EVERYONE_ELSE = "everyone else"
+
+    def __str__(self) -> str:
+        return self.value
+
+
+EVERYONE_ELSE = Others.EVERYONE_ELSE
 
 
 def count_undefined(replicates: Floats | None) -> int:
@@ -67,6 +80,7 @@ class Comparison:
     versus: str
     family: object  # equal for comparisons that answer one question
     contrast: Contrast
+    n_tests: int = 1  # for Bonferroni's adjustment, where the family is too large to compute
 
 
 @dataclass(frozen=True, eq=False)
@@ -91,6 +105,21 @@ class Sample:
     rows: int
     units: int
     events: int | None
+    small: bool  # fewer than 30 units, or 10 rows of either class
+
+
+@dataclass(frozen=True)
+class Best:
+    """The best of several models, and what to expect of it on new data."""
+
+    metric: str
+    model: str | None
+    n_models: int
+    apparent: float  # its value on the data that picked it
+    value: float  # corrected for the picking
+    low: float
+    high: float
+    n_undefined: int
 
 
 @dataclass(frozen=True)

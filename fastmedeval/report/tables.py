@@ -2,12 +2,10 @@
 
 import math
 from collections.abc import Sequence
-from dataclasses import fields
+from dataclasses import fields, is_dataclass
 from typing import Any
 
 import numpy as np
-
-from fastmedeval.report.results import Study
 
 FORMAT_VERSION = 1
 
@@ -29,6 +27,8 @@ def record(row: Any) -> dict[str, Any]:
 
 def strict(value: Any) -> Any:
     """Only JSON's types: NaN becomes None, and infinities and other objects become text."""
+    if is_dataclass(value):
+        value = record(value)
     if isinstance(value, dict):
         return {str(name): strict(item) for name, item in value.items()}
     if isinstance(value, list | tuple | np.ndarray):
@@ -40,13 +40,9 @@ def strict(value: Any) -> Any:
     return value if value is None or isinstance(value, int | str) else str(value)
 
 
-def document(
-    study: Study, tables: dict[str, Sequence[Any]], notes: Sequence[str]
-) -> dict[str, Any]:
-    """The stored form of a report."""
-    records = {name: [record(row) for row in rows] for name, rows in tables.items()}
-    content = {"format_version": FORMAT_VERSION, "study": record(study), **records, "notes": notes}
-    return {name: strict(part) for name, part in content.items()}
+def stored(content: Any) -> dict[str, Any]:
+    """The stored form of a dictionary or a dataclass."""
+    return {"format_version": FORMAT_VERSION, **strict(content)}
 
 
 def columns(kind: Any, rows: Sequence[Any]) -> dict[str, list[Any]]:

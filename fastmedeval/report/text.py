@@ -26,6 +26,14 @@ def interval(row: Record) -> str:
     return "" if row["low"] is None else f"{number(row['low'])} to {number(row['high'])}"
 
 
+def with_interval(result: Any) -> str:
+    """An object's value, and its interval in brackets; empty for None."""
+    if result is None:
+        return ""
+    ends = "" if math.isnan(result.low) else f" ({number(result.low)} to {number(result.high)})"
+    return number(result.value) + ends
+
+
 def probability(value: float | None) -> str:
     """A p-value."""
     return "" if value is None else "<0.0001" if value < 0.0001 else f"{value:.4f}"
@@ -33,7 +41,7 @@ def probability(value: float | None) -> str:
 
 def grid(columns: dict[str, list[str]]) -> list[str]:
     """Aligned lines under a ruled header. A column without content is left out."""
-    shown = [[name, *map(printable, cells)] for name, cells in columns.items() if any(cells)]
+    shown = [list(map(printable, (name, *cells))) for name, cells in columns.items() if any(cells)]
     for cells in shown:
         cells.insert(1, "-" * max(map(len, cells)))
     padded = [[cell.ljust(len(cells[1])) for cell in cells] for cells in shown]
@@ -81,6 +89,19 @@ def _results(rows: Sequence[Record], title: str, level: float, methods: list[str
     }
 
 
+def _samples(samples: Sequence[Record], clustered: bool) -> Record:
+    def counts(name: str) -> list[str]:
+        return ["" if sample[name] is None else f"{sample[name]:,}" for sample in samples]
+
+    return {
+        "Group": [_group(sample) for sample in samples],
+        "Rows": counts("rows"),
+        "Clusters": counts("units") if clustered else [],
+        "Positive": counts("events"),
+        "Size": ["small" * sample["small"] for sample in samples],
+    }
+
+
 def _heading(study: Record, cohort: Record) -> str:
     facts = [f"{cohort['rows']:,} rows"]
     if study["clustered"]:
@@ -103,6 +124,8 @@ def render(document: Record) -> str:
     study, differences = document["study"], document["differences"]
     level, methods = study["confidence_level"], list[str]()
     lines = [*paragraph("", _heading(study, document["samples"][0])), ""]
+    if document["samples"][1:]:
+        lines += [*grid(_samples(document["samples"][1:], study["clustered"])), ""]
     lines += grid(_results(document["estimates"], "Value", level, methods))
     if differences:
         table = _results(differences, "Difference", level, methods)
@@ -112,6 +135,12 @@ def render(document: Record) -> str:
             table["Holm p"] = [probability(row["adjusted_pvalue"]) for row in differences]
         lines += ["", *grid(table)]
     lines.append("")
+    if best := document["best"]:
+        lines += paragraph(
+            f"Best of {best['n_models']:,}: ",
+            f"{best['model']}, with {best['metric']} {number(best['apparent'])}; corrected for "
+            f"picking it, {number(best['value'])} ({interval(best)}).",
+        )
     for index, method in enumerate(methods):
         lines += paragraph(f"[{index + 1}] ", method)
     for note in document["notes"]:
@@ -124,7 +153,7 @@ def summary(rows: dict[str, Record], subject: str, title: str, level: float) -> 
     return grid(
         {
             subject: list(rows),
-            printable(title): [number(row["value"]) for row in rows.values()],
+            title: [number(row["value"]) for row in rows.values()],
             f"{100 * level:g}% interval": [interval(row) for row in rows.values()],
             "p": [probability(row.get("pvalue")) for row in rows.values()],
         }

@@ -12,12 +12,17 @@ from fastmedeval import __version__
 from fastmedeval.errors import UndefinedMetricWarning
 from fastmedeval.inference.paired import mcnemar
 from fastmedeval.messages import some
+from fastmedeval.report.comparisons import Comparisons
 from fastmedeval.report.report import Report
 from fastmedeval.report.results import Comparison, Curve, Estimate, Sample, Study
+from fastmedeval.study.best import correct_best
 from fastmedeval.study.fitting import RESAMPLING, Fit, Fitter, Subset
+from fastmedeval.study.gaps import Gaps
 from fastmedeval.study.metric import Request
 from fastmedeval.study.options import Settings
 from fastmedeval.study.task import Task
+
+_FEW_UNITS, _FEW_EVENTS = 30, 10
 
 
 def _check(task: Task, settings: Settings) -> None:
@@ -33,9 +38,13 @@ def _check(task: Task, settings: Settings) -> None:
         )
 
 
-def _against_baseline(fit: Fit, baseline: Fit, position: int) -> Comparison:
+def _against_baseline(task: Task, fit: Fit, baseline: Fit, position: int) -> Comparison:
     contrast = fit.compare(baseline)
-    if (own := fit.successes()) is not None and (theirs := baseline.successes()) is not None:
+    if (
+        task.models_share_truth
+        and (own := fit.successes()) is not None
+        and (theirs := baseline.successes()) is not None
+    ):
         test = mcnemar(contrast.difference, own, theirs, fit.evidence.design)
         contrast = replace(contrast, mcnemar=test)
     family = "model", fit.estimate.group, position
@@ -56,7 +65,7 @@ def _results(
                     yield against.request, against.estimate, None
                 else:
                     fit = fit_one(model, subset, position)
-                    versus = _against_baseline(fit, against, position) if against else None
+                    versus = _against_baseline(task, fit, against, position) if against else None
                     yield fit.request, fit.estimate, versus
 
 
@@ -104,30 +113,64 @@ def _describe(task: Task, settings: Settings, resampled: bool) -> Study:
     )
 
 
+def _groups(settings: Settings) -> Iterator[Subset]:
+    for name, attribute in settings.attributes.items():
+        for value, rows in attribute.members():
+            yield Subset((name, value), rows, settings.design.subset(rows))
+
+
+def _sample(task: Task, subset: Subset) -> Sample:
+    n_rows, n_units, events = (
+        subset.design.n_rows,
+        subset.design.n_units,
+        task.count_events(subset.rows),
+    )
+    small = n_units < _FEW_UNITS or (
+        events is not None and min(events, n_rows - events) < _FEW_EVENTS
+    )
+    return Sample(subset.group, n_rows, n_units, events, small)
+
+
+def _design_notes(settings: Settings, gaps: Gaps) -> Iterator[str]:
+    sizes = settings.design.stratum_sizes
+    if sizes is not None and (alone := np.count_nonzero(sizes == 1)):
+        yield f"Strata with a single unit, which adds no variance: {alone}."
+    for name, attribute in settings.attributes.items():
+        if name not in gaps.listed and len(attribute.groups) > 1:
+            yield (
+                f"The gaps of {name!r}, with its {len(attribute.groups):,} groups, are not listed; "
+                "name a reference group, or ask for one gap at a time."
+            )
+
+
 def run(task: Task, settings: Settings) -> Report:
     """Evaluate a task."""
     _check(task, settings)
     with np.errstate(all="ignore"):  # 0 / 0 is how a metric comes to be undefined
-        fitter = Fitter(task, settings, [])
-        subsets = [fitter.cohort]
-        fitter.check_size(len(subsets))
+        fitter = Fitter(task, settings)
+        fitter.check_size(1 + sum(len(own.groups) for own in settings.attributes.values()))
+        best = None if settings.best_by is None else correct_best(fitter, settings.best_by)
+        subsets = [fitter.cohort, *_groups(settings)]
         results = list(_results(fitter, subsets))
 
     undefined, partly_undefined = _undefined(results)
     if undefined:
         warnings.warn(" ".join(undefined), UndefinedMetricWarning, stacklevel=3)
-    notes = [*undefined, *task.notes, *fitter.notes, *partly_undefined]
-    sizes = settings.design.stratum_sizes
-    if sizes is not None and (alone := np.count_nonzero(sizes == 1)):
-        notes.append(f"Strata with a single unit, which adds no variance: {alone}.")
+    gaps = Gaps(fitter, subsets)
+    notes = [
+        *undefined,
+        *task.notes,
+        *fitter.notes,
+        *partly_undefined,
+        *_design_notes(settings, gaps),
+    ]
+    of_models = [comparison for *_, comparison in results if comparison is not None]
     return Report(
-        _describe(task, settings, fitter.resamples),
-        [
-            Sample(s.group, s.design.n_rows, s.design.n_units, task.count_events(s.rows))
-            for s in subsets
-        ],
+        _describe(task, settings, fitter.resamples or best is not None),
+        [_sample(task, subset) for subset in subsets],
         [estimate for request, estimate, _ in results if request.point is None],
-        [comparison for *_, comparison in results if comparison is not None],
+        Comparisons(of_models, gaps if settings.attributes else None),
         list(_curves(results)),
+        best,
         list(dict.fromkeys(notes)),
     )

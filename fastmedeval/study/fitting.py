@@ -73,8 +73,8 @@ def _method(request: Request, settings: Settings) -> str | None:
 class Fitter:
     """Prepares the cohort once, then fits it or any subsets of it."""
 
-    def __init__(self, task: Task, settings: Settings, group_codes: Sequence[Array]) -> None:
-        self.task, self.settings, self._group_codes = task, settings, group_codes
+    def __init__(self, task: Task, settings: Settings) -> None:
+        self.task, self.settings = task, settings
         self.cohort = Subset(None, None, settings.design)
         self.notes: list[str] = []
         self._of_cohort = {model: self._prepare(model, self.cohort) for model in task.models}
@@ -116,7 +116,8 @@ class Fitter:
         keys = [scoring.scorer.cells() for scoring in self._resampled]
         distinct = {id(key): key for key in keys if key is not None}
         alike = all(key is not None for key in keys)
-        return Plan(design, [*distinct.values(), *self._group_codes] if alike else None)
+        groups = (attribute.codes for attribute in self.settings.attributes.values())
+        return Plan(design, [*distinct.values(), *groups] if alike else None)
 
     def check_size(self, n_subsets: int) -> None:
         """Refuse a study whose replicates would not fit in memory."""
@@ -186,7 +187,7 @@ class Fitter:
         return limits
 
     def _fit(self, model: Model, scoring: _Scoring, index: int) -> Fit:
-        scorer, design = scoring.scorer, scoring.subset.design
+        scorer, design = scoring.scorer, scoring.scorer.data.design
         request = scorer.requests[index]
         replicates = None if scoring.replicates is None else scoring.replicates[index]
         deviations = functools.partial(scorer.deviations, index, design)

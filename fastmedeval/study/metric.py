@@ -42,6 +42,7 @@ class Metric:
     undefined: str = "one class is absent"
     needs_probabilities: bool = False
     chooses_threshold: bool = False
+    is_count: bool = False  # it grows with the rows
 
     @property
     def usage(self) -> str:

@@ -18,6 +18,7 @@ class Task(ABC):
     name: str
     models: Sequence[Model]  # [None] for a single model without a name
     notes: list[str]
+    models_share_truth = True
 
     @abstractmethod
     def requests(self, model: Model) -> Sequence[Request]:
@@ -25,7 +26,10 @@ class Task(ABC):
 
     @abstractmethod
     def prepare(self, model: Model, rows: Array | None, design: Design) -> Any:
-        """What the scorers take as `data`, for some rows or for all."""
+        """What the scorers take as `data`, for some rows or for all.
+
+        Its `design` attribute is the given one, or that with other weights.
+        """
 
     def count_events(self, rows: Array | None) -> int | None:
         """The positives, where the task has them."""

@@ -156,3 +156,10 @@ def test_models_thresholds_and_curves(evaluate):
     assert gaps["ppv", 0.3] == pytest.approx(3 / 4 - 1 / 2)
     assert len(gaps) == 4
     assert len(document["curves"]) == 14
+
+
+def test_groups(evaluate):
+    content = CLEAN.replace("9,1,0.6,Zürich", "9,1,0.6,").replace("Genève", "NA")
+    document = json.loads(evaluate(content, "--by", "city", "--json", "-").stdout)
+    found = [(sample["group"], sample["rows"]) for sample in document["samples"][1:]]
+    assert found == [("NA", 2), ("Zürich", 3), (None, 1)]

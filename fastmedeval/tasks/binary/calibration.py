@@ -12,7 +12,7 @@ from scipy import special
 from fastmedeval.arrays import Array, Codes, Floats, frozen
 from fastmedeval.inference.design import sum_of_products
 from fastmedeval.inference.evidence import Evidence
-from fastmedeval.inference.limits import Limits, Overestimated
+from fastmedeval.inference.limits import UNBOUNDED, Limits, Overestimated
 from fastmedeval.kernels.moments import sum_by_code
 from fastmedeval.study.metric import Metric, Parameter, Request
 from fastmedeval.tasks.binary.predictions import Predictions
@@ -50,6 +50,8 @@ class MeanScorer(SumsScorer):
 
     def limits(self, index: int, method: str, evidence: Evidence) -> Limits:
         """A few events dominate these means and skew them, hence the log scale."""
+        if self.requests[index].metric.name == "mean_score":
+            return evidence.robust()
         if evidence.variance > 1e-24 or self.requests[index].metric.name == "log_loss":
             return evidence.robust(logarithmic=True)
         # Without any variation, as when there are no events, the metric is a rescaled count.
@@ -194,6 +196,17 @@ METRICS = (
         bounds=(0, math.inf),
         undefined="no event is observed or expected",
         source="Calibration in the large, as a ratio",
+    ),
+    _entry(
+        "mean_score",
+        "Mean score",
+        MeanScorer,
+        (_risk, _mean),
+        "The mean of p, on any scale",
+        "A description of the sample",
+        better="neither",
+        bounds=UNBOUNDED,
+        needs_probabilities=False,
     ),
     _entry(
         "ece",

@@ -13,12 +13,14 @@ from fastmedeval.inference.bootstrap import Draws, Resampler
 from fastmedeval.inference.evidence import Evidence
 from fastmedeval.inference.limits import UNBOUNDED, Limits, NoLimits, Stretched, replicate_error
 from fastmedeval.kernels.draws import LANES
+from fastmedeval.kernels.lanes import split_bins
 from fastmedeval.lazy import cached_property
 from fastmedeval.study.metric import Metric, Parameter, Registry, Request, Scorer
 from fastmedeval.tasks.binary.operating import COST
 from fastmedeval.tasks.binary.predictions import Predictions
 from fastmedeval.tasks.binary.roc import Roc, replicate_curves
 from fastmedeval.tasks.binary.table import TableScorer
+from fastmedeval.tasks.entries import Entries
 
 
 class _TablesAtScores(TableScorer):
@@ -29,9 +31,17 @@ class _TablesAtScores(TableScorer):
 
 
 class ChosenScorer(Scorer):
-    """Serves the requests of one rule: table metrics, and the threshold itself."""
+    """Serves the requests of one rule: table metrics, and the threshold itself.
+
+    The rule is applied to the whole cohort, so that all groups share one threshold.
+    """
 
     data: Predictions
+    guides_subsets = True
+
+    @property
+    def _cohort(self) -> Predictions:
+        return self.data if self.data.part_of is None else self.data.part_of[0]
 
     @classmethod
     def batch(cls, request: Request) -> object:
@@ -44,25 +54,30 @@ class ChosenScorer(Scorer):
         return lambda roc: rule.metric.compute(roc, *rule.arguments)
 
     @cached_property
-    def _cuts(self) -> Floats:
-        """The prepared score at each even corner."""
-        return np.append(math.inf, self.data.edges[::-1])
-
-    @cached_property
     def _corner(self) -> int | None:
-        roc = Roc.of(self.data.tally)
-        return self._rule(roc) if roc.is_defined else None
+        chosen, rule = self._cohort.chosen_corners, self.requests[0].threshold
+        if rule not in chosen:
+            roc = Roc.of(self._cohort.tally)
+            chosen[rule] = self._rule(roc) if roc.is_defined else None
+        return chosen[rule]
+
+    def _cut_at(self, corner: Any) -> Any:
+        """The prepared score at an even corner."""
+        edges = self._cohort.edges
+        if not len(edges):
+            return np.full(np.shape(corner), math.inf)
+        return np.where(corner, edges[-(corner // 2)], math.inf)
 
     @cached_property
     def _fixed(self) -> tuple[TableScorer, dict[int, int]]:
         """The table metrics as if the chosen threshold had been given, and their places."""
-        cut = float(self._cuts[(self._corner or 0) // 2])
+        cut = float(self._cut_at(self._corner or 0))
         own = [i for i, request in enumerate(self.requests) if request.metric.compute]
         requests = [replace(self.requests[i], threshold=cut) for i in own]
         return _TablesAtScores(self.data, requests), {i: place for place, i in enumerate(own)}
 
     def _threshold_at(self, corner: Any) -> Any:
-        cuts = self._cuts[corner // 2]
+        cuts = self._cut_at(corner)
         if self.data.ranked is None:
             return cuts
         return np.where(corner, self.data.ranked[np.where(corner, cuts, 0).astype(int)], math.inf)
@@ -81,16 +96,44 @@ class ChosenScorer(Scorer):
         """Every rule chooses the score of a positive."""
         return self.data.slots
 
-    def resampler(self, row_units: Codes) -> Resampler:
-        """Apply the rule to each replicate's curve."""
+    def _choose(self, row_units: Codes) -> Callable[[Draws], tuple[Array, Floats]]:
+        """The cohort's corner and table in each lane."""
         curves = replicate_curves(self.data, row_units)
 
-        def score(draws: Draws) -> Floats:
+        def choose(draws: Draws) -> tuple[Array, Floats]:
             corners, tables = np.zeros(LANES, int), np.full((4, LANES), math.nan)
             for lane, roc in curves(draws):
                 if roc.is_defined:
                     corners[lane] = self._rule(roc)
                     tables[:, lane] = roc.table(corners[lane])
+            draws.shared[id(self.data), self.requests[0].threshold] = corners, tables
+            return corners, tables
+
+        return choose
+
+    def _follow(self, row_units: Codes, rows: Array) -> Callable[[Draws], tuple[Array, Floats]]:
+        """A subset's table at the cohort's corner in each lane."""
+        labels, _, weights = self.data.rows
+        entries = Entries.sort((~labels).astype(np.int32), 2, row_units, weights)
+        slots = self._cohort.slots[rows[entries.rows]]
+
+        def follow(draws: Draws) -> tuple[Array, Floats]:
+            corners, of_cohort = draws.shared[id(self._cohort), self.requests[0].threshold]
+            stops = (3 * corners // 2).astype(np.uint32)
+            tables = split_bins(draws.counts, *entries[1:], slots, stops).reshape(4, LANES)
+            return corners, np.where(np.isnan(of_cohort), math.nan, tables)
+
+        return follow
+
+    def resampler(self, row_units: Codes) -> Resampler:
+        """Apply the rule to each replicate's curve."""
+        part_of = self.data.part_of
+        tabulate = (
+            self._choose(row_units) if part_of is None else self._follow(row_units, part_of[1])
+        )
+
+        def score(draws: Draws) -> Floats:
+            corners, tables = tabulate(draws)
             thresholds = np.where(np.isnan(tables[0]), math.nan, self._threshold_at(corners))
             return np.array(
                 [

@@ -30,11 +30,18 @@ class BinaryTask(Task):
     def __init__(
         self,
         models: dict[Model, Predictions],
-        requests: dict[Model, list[Request]],
-        notes: list[str],
+        settings: Settings,
+        metrics: Any,
+        threshold: Any,
+        curves: Any,
+        pos_label: Any,
     ) -> None:
-        self.models, self.notes = list(models), notes
-        self._data, self._requests = models, requests
+        self.models, self._data = list(models), models
+        # If the positive class is called 0, a prediction of 1 could mean either class.
+        yes_is_one, has_groups = pos_label not in (0, -1), bool(settings.attributes)
+        self._requests, self.notes = select(
+            models, metrics, threshold, curves, yes_is_one, has_groups
+        )
 
     def requests(self, model: Model) -> Sequence[Request]:
         """Models may differ in their thresholds."""
@@ -62,18 +69,17 @@ def check_task(
     """Check the arguments of `evaluate`."""
     labels = as_labels(y_true, "y_true", pos_label, options.get("n_jobs"))
     settings = check_options(options, len(labels))
+    labels = settings.keep(labels)
 
     def check(column: Column, argument: str) -> Predictions:
         if isinstance(pos_label, str):
             column = predicted_labels(column, argument, y_true, pos_label)
         scores, ranked = as_scores(column, argument, len(labels), settings.n_jobs)
-        rows = Rows(labels, scores, settings.design.weights)
+        rows = Rows(labels, settings.keep(scores), settings.design.weights)
         return Predictions(rows, ranked, settings.design, settings.n_jobs)
 
     models = check_models(y_score, "y_score", check)
-    # If the positive class is called 0, a prediction of 1 could mean either class.
-    yes_is_one = pos_label not in (0, -1)
-    return BinaryTask(models, *select(models, metrics, threshold, curves, yes_is_one)), settings
+    return BinaryTask(models, settings, metrics, threshold, curves, pos_label), settings
 
 
 def evaluate(
@@ -109,8 +115,15 @@ def evaluate(
         Resample within these, such as the outcome in a case-control study.
     sample_weight
         Sampling weights. They stay with their rows and do not add to the sample size.
+    by
+        Attributes to evaluate each group of, as a mapping of names to columns, `bands` or
+        `crossed`.
+    reference
+        For an attribute, the group that the others are compared with; else, everyone else.
     baseline
         The model that the others are compared with.
+    best_by
+        A metric by which to pick the best model, and correct its value for the picking.
     ci
         "auto", "percentile", "bca", None, or a closed form: "delong", "wilson", "exact" or
         "wald". Metrics that a closed form does not apply to keep their automatic method.

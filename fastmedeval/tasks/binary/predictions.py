@@ -1,6 +1,6 @@
 """One model's binary predictions, and what its scorers prepare from them."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -25,15 +25,23 @@ class Predictions:
     ranked: Array | None  # if the scores are ranks, the value of each
     design: Design
     n_jobs: int | None
+    part_of: "tuple[Predictions, Array] | None" = None  # the cohort, and which rows of it
 
     def subset(self, rows: Array, design: Design) -> "Predictions":
         """Some of the rows, with their own preparations."""
-        return Predictions(self.rows.take(rows), self.ranked, design, self.n_jobs)
+        own = self.rows.take(rows)
+        design = replace(design, weights=own.weights)
+        return Predictions(own, self.ranked, design, self.n_jobs, (self, rows))
 
     def columns(self) -> tuple[Bools, Array, Floats | None]:
         """The labels, the scores as they were given, and the weights."""
         labels, scores, weights = self.rows
         return labels, scores if self.ranked is None else self.ranked[scores.astype(int)], weights
+
+    @cached_property
+    def chosen_corners(self) -> dict[str, int | None]:
+        """Where each threshold rule landed, kept for the subsets that share it."""
+        return {}
 
     @cached_property
     def class_sizes(self) -> tuple[float, float]:

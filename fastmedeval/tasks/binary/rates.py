@@ -7,7 +7,17 @@ from typing import Any
 import numpy as np
 
 from fastmedeval.study.metric import Metric, Parameter
-from fastmedeval.tasks.binary.table import FN, FP, TN, TP, Count, Formula, Share, TableScorer
+from fastmedeval.tasks.binary.table import (
+    FN,
+    FP,
+    PREVALENCE_SHARE,
+    TN,
+    TP,
+    Count,
+    Formula,
+    Share,
+    TableScorer,
+)
 
 ALL = (TP, FP, FN, TN)
 POSITIVE = Parameter("beta", lambda value: 0 < value < math.inf, "positive")
@@ -63,7 +73,14 @@ def _entry(name: str, title: str, compute: Any, definition: str, **details: Any)
 def _count(name: str, title: str, cell: int, **details: Any) -> Metric:
     definition = "Rows, or their total weight"
     return _entry(
-        name, title, Count(cell), definition, source="scikit-learn", bounds=(0, math.inf), **details
+        name,
+        title,
+        Count(cell),
+        definition,
+        source="scikit-learn",
+        bounds=(0, math.inf),
+        is_count=True,
+        **details,
     )
 
 
@@ -141,6 +158,15 @@ METRICS = (
         better="neither",
         undefined=_NO_ROWS,
         source="Screening practice",
+    ),
+    _share(
+        "prevalence",
+        "Prevalence",
+        PREVALENCE_SHARE,
+        "Positives / N",
+        better="neither",
+        undefined=_NO_ROWS,
+        source="A description of the sample",
     ),
     _share(
         "detections_per_1000",

@@ -3,7 +3,7 @@
 import itertools
 import math
 from collections.abc import Mapping
-from dataclasses import asdict, dataclass, replace
+from dataclasses import dataclass, replace
 from typing import Any, Literal, Unpack
 
 import numpy as np
@@ -14,6 +14,7 @@ from fastmedeval.inference.limits import Bounds, Wald
 from fastmedeval.inference.multireader import mean_off_diagonal, reader_mean
 from fastmedeval.inference.pvalues import pvalue
 from fastmedeval.inference.variance import Deviations
+from fastmedeval.inputs.columns import named_columns
 from fastmedeval.messages import some
 from fastmedeval.report import tables, text
 from fastmedeval.report.hypotheses import hypothesis
@@ -53,44 +54,43 @@ class ReaderStudy:
 
     def to_dict(self) -> dict[str, Any]:
         """Strict JSON's types."""
-        return {"format_version": tables.FORMAT_VERSION, **tables.strict(asdict(self))}
+        return tables.stored(self)
 
     def __repr__(self) -> str:
-        rows = {name: asdict(mean) for name, mean in self.modalities.items()}
+        rows = dict(self.modalities)
         if self.difference is not None:
-            rows[f"difference from {self.baseline}"] = asdict(self.difference)
+            rows[f"difference from {self.baseline}"] = self.difference
         table = text.summary(tables.strict(rows), "Modality", self.metric, self.confidence_level)
         return "\n".join([*table, "", *text.paragraph("", self.method)])
 
 
-def _is_panel(ratings: Any) -> bool:
-    return isinstance(ratings, Mapping) or hasattr(ratings, "columns")
-
-
-def _columns(ratings: Any) -> tuple[list[Any], dict[str, Column], list[list[str]]]:
-    """The readers, each distinct column by a name, and those names by modality and reader."""
+def _columns(ratings: Any) -> tuple[dict[str, list[Any]], dict[str, Column], list[list[str]]]:
+    """Each panel's readers, each distinct column by a name, and the names by modality."""
     if not (isinstance(ratings, Mapping) and len(ratings) in (1, 2)):
         raise ValueError("ratings must map one or two modalities to {reader: ratings}")
-    panels = [
-        list(own if isinstance(own, Mapping) else own.columns)
-        for own in ratings.values()
-        if _is_panel(own)
-    ]
-    if not panels or not 2 <= len(panels[0]) <= MAX_READERS:
+    panels = {
+        name: panel for name, own in ratings.items() if (panel := named_columns(own)) is not None
+    }
+    readers = list(next(iter(panels.values()), ()))
+    if not 2 <= len(readers) <= MAX_READERS:
         raise ValueError(
             f"one modality must be a panel of 2 to {MAX_READERS} readers: {{reader: ratings}}"
         )
-    if absent := set(panels[0]) ^ set(panels[-1]):
-        raise ValueError(f"every reader must rate both modalities, but not {some(absent)}")
     columns: dict[str, Column] = {}
     names = []
     for modality, own in ratings.items():
-        keys = [f"{modality}, reader {r!r}" if _is_panel(own) else str(modality) for r in panels[0]]
-        columns |= {
-            key: own[r] if _is_panel(own) else own for key, r in zip(keys, panels[0], strict=True)
-        }
-        names.append(keys)
-    return panels[0], columns, names
+        if modality not in panels:
+            columns[str(modality)] = own
+            names.append([str(modality)] * len(readers))
+        elif absent := set(readers) ^ panels[modality].keys():
+            raise ValueError(f"every reader must rate both modalities, but not {some(absent)}")
+        else:
+            named = {
+                f"{modality}, reader {reader!r}": panels[modality][reader] for reader in readers
+            }
+            columns |= named
+            names.append(list(named))
+    return dict.fromkeys(panels, readers), columns, names
 
 
 def _jackknife(deviations: Deviations, labels: Bools) -> Deviations:
@@ -163,11 +163,11 @@ def evaluate_readers(
     """
     if {readers, cases} not in ({"random"}, {"random", "fixed"}):
         raise ValueError('readers and cases must be "random" or "fixed", and not both "fixed"')
-    for name in options.keys() & {"ci", "by"}:
+    for name in options.keys() & {"ci", "by", "reference", "best_by"}:
         raise ValueError(
             f"{name} does not apply to a reader study, which has its own model of error"
         )
-    panel, columns, names = _columns(ratings)
+    panels, columns, names = _columns(ratings)
     modalities = list(ratings)
     baseline = options.pop("baseline", None) or modalities[0]
     if baseline not in modalities:
@@ -177,7 +177,7 @@ def evaluate_readers(
         raise ValueError("a reader study takes one threshold")
 
     with np.errstate(all="ignore"):
-        fitter = Fitter(task, settings, [])
+        fitter = Fitter(task, settings)
         fit_one = fitter.fit([fitter.cohort])
         fits = [fit_one(name, fitter.cohort, 0) for name in columns]
         for name, fit in zip(columns, fits, strict=True):
@@ -211,11 +211,10 @@ def evaluate_readers(
         confidence_level=level,
         readers={
             name: dict(zip(panel, (selectors[name] @ values).tolist(), strict=True))
-            for name in modalities
-            if _is_panel(ratings[name])
+            for name, panel in panels.items()
         },
         modalities={name: _summarise(mean, level) for name, mean in means.items()},
         baseline=baseline if difference else None,
         difference=difference,
-        components=_components(covariance, len(panel)),
+        components=_components(covariance, len(names[0])),
     )

@@ -22,7 +22,7 @@ from fastmedeval.tasks.binary import (
     recalibration,
 )
 from fastmedeval.tasks.binary.predictions import Predictions
-from fastmedeval.tasks.binary.table import TableScorer
+from fastmedeval.tasks.binary.table import PREVALENCE_SHARE, TableScorer
 from fastmedeval.tasks.custom import request_metrics
 
 REGISTRY = Registry(
@@ -145,7 +145,8 @@ def _expand(
     for request in wanted:
         if request.metric.needs_probabilities:
             _require_probabilities(model, data, request.name)
-        if request.metric.scorer not in (TableScorer, chosen.ChosenScorer):
+        on_table = request.metric.scorer in (TableScorer, chosen.ChosenScorer)
+        if not on_table or request.metric.compute is PREVALENCE_SHARE:
             yield request
         elif cuts:
             yield from (_at_threshold(request, cut, model, data) for cut in cuts)
@@ -172,12 +173,19 @@ def _curve_names(curves: Any, models: Mapping[Model, Predictions]) -> list[str]:
 
 
 def select(
-    models: Mapping[Model, Predictions], metrics: Any, threshold: Any, curves: Any, yes_is_one: bool
+    models: Mapping[Model, Predictions],
+    metrics: Any,
+    threshold: Any,
+    curves: Any,
+    yes_is_one: bool,
+    has_groups: bool,
 ) -> tuple[dict[Model, list[Request]], list[str]]:
     """Each model's requests, and notes for the reader of the report."""
     notes: list[str] = []
     thresholds = _thresholds(threshold, models, yes_is_one)
-    names = _standard_set(models, thresholds, notes) if metrics is None else metrics
+    names = metrics
+    if metrics is None:
+        names = _standard_set(models, thresholds, notes) + ["prevalence", "mean_score"] * has_groups
     wanted = request_metrics(
         names, REGISTRY, any(d.rows.weights is not None for d in models.values())
     )

@@ -61,8 +61,9 @@ class Formula:
         return self.function(*table_and_arguments)
 
 
+PREVALENCE_SHARE = Share((TP, FN), (TP, FP, FN, TN))
 # Prevalence, sensitivity and specificity determine a table, and are nearly independent.
-_FACTORS = Share((TP, FN), (TP, FP, FN, TN)), Share((TP,), (TP, FN)), Share((TN,), (FP, TN))
+_FACTORS = PREVALENCE_SHARE, Share((TP,), (TP, FN)), Share((TN,), (FP, TN))
 
 
 def _from_factors(formula: Formula, arguments: Sequence[float], factors: Array) -> Any:
@@ -86,8 +87,7 @@ class TableScorer(SumsScorer):
         """The scores that a request calls positive."""
         if isinstance(request.threshold, tuple):
             return request.threshold
-        assert isinstance(request.threshold, float)
-        return request.threshold, math.inf
+        return -math.inf if request.threshold is None else request.threshold, math.inf
 
     @cached_property
     def _cuts(self) -> tuple[Array, list[tuple[int, int]]]:

@@ -1,0 +1,121 @@
+"""Combine independent estimates: their plain mean, their extremes, or a random-effects mean."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+from scipy import optimize, special
+
+from fastmedeval.arrays import Floats
+from fastmedeval.inference.limits import Bounds, Limits, normal_quantile, widen
+from fastmedeval.inference.score_limits import LINKS, Link
+
+
+@dataclass(frozen=True)
+class Averaged(Limits):
+    """MOVER for the mean of independent estimates."""
+
+    parts: tuple[Limits, ...]
+
+    @classmethod
+    def of(cls, parts: Sequence[Limits], method: str) -> "Averaged":
+        """Each part counts equally."""
+        error = math.hypot(*(part.standard_error for part in parts)) / len(parts)
+        return cls(method, sum(part.value for part in parts) / len(parts), error, tuple(parts))
+
+    def bound(self, z: float) -> float:
+        """The parts' margins add like standard errors."""
+        margins = (part.bound(z) - part.value for part in self.parts)
+        return self.value + math.copysign(math.hypot(*margins), z) / len(self.parts)
+
+
+def _simultaneous(parts: Sequence[Limits], level: float) -> tuple[Floats, Floats]:
+    """Intervals that all hold at once, by Bonferroni, however the parts depend on each other."""
+    low, high = np.array([part.interval(1 - (1 - level) / len(parts)) for part in parts]).T
+    return low, high
+
+
+def range_interval(parts: Sequence[Limits], level: float) -> Bounds:
+    """For the largest true value minus the smallest."""
+    low, high = _simultaneous(parts, level)
+    # The highest limit and the lowest one count only if they belong to different parts.
+    top, bottom = np.argsort(-high)[:2], np.argsort(low)[:2]
+    widest = np.max([high[i] - low[j] for i in top for j in bottom if i != j])
+    return float(np.maximum(low.max() - high.min(), 0)), float(widest)
+
+
+def extreme_interval(parts: Sequence[Limits], level: float, *, lowest: bool) -> Bounds:
+    """For the lowest or the highest true value, whichever part has it."""
+    low, high = np.array([part.interval(level) for part in parts]).T
+    all_low, all_high = _simultaneous(parts, level)
+    return (
+        (float(low.min()), float(all_high.min()))
+        if lowest
+        else (float(all_low.max()), float(high.max()))
+    )
+
+
+@dataclass(frozen=True)
+class Pooled:
+    """A random-effects summary of sites. `tau` is on the scale that `method` names."""
+
+    value: float
+    low: float
+    high: float
+    prediction_low: float  # for the true value at a new site; NaN with two sites
+    prediction_high: float
+    tau: float
+    i_squared: float
+    heterogeneity_pvalue: float
+    n_sites: int
+    method: str
+
+
+def _on_scale(part: Limits, link: Link, low: float, width: float) -> tuple[float, float]:
+    """A site's value and variance on the link's scale."""
+    value, error = (part.value - low) / width, part.standard_error / width
+    if link != "identity" and (value <= 1e-12 or (link == "logit" and value >= 1 - 1e-12)):
+        # A perfect result moves halfway to its one-sigma limit, as adding half a count would.
+        value = ((part.bound(1 if value < 0.5 else -1) - low) / width + value) / 2
+        return float(LINKS[link][0](value)), 2.0
+    slope = {"identity": 1.0, "log": value, "logit": value * (1 - value)}[link]
+    return float(LINKS[link][0](value)), (error / slope) ** 2
+
+
+def pool(parts: Sequence[Limits], bounds: Bounds, level: float) -> Pooled:
+    """Paule and Mandel's estimate of the variance between sites, with t intervals."""
+    low, high = bounds
+    link: Link = "identity" if math.isinf(low) else "log" if math.isinf(high) else "logit"
+    origin, width = 0.0 if math.isinf(low) else low, high - low if link == "logit" else 1.0
+    values, variances = np.array([_on_scale(part, link, origin, width) for part in parts]).T
+    n = len(parts)
+
+    def fit(between: float) -> tuple[float, float, float]:
+        weights = 1 / (variances + between)
+        mean = np.sum(weights * values) / weights.sum()
+        return mean, 1 / weights.sum(), np.sum(weights * (values - mean) ** 2)
+
+    cochran, between = fit(0.0)[2], 0.0
+    if cochran > n - 1:
+        between = optimize.brentq(
+            lambda t: fit(t)[2] - (n - 1), 0, 2 * values.var(ddof=1), xtol=1e-15
+        )
+    mean, variance, _ = fit(between)
+    z = normal_quantile(level)
+    margin = widen(z, n - 1) * math.sqrt(variance)
+    reach = widen(z, n - 2) * math.sqrt(variance + between) if n > 2 else math.nan
+    points = origin + width * LINKS[link][1](mean + np.array([0, -margin, margin, -reach, reach]))
+    value, lower, upper, nearest, farthest = np.clip(points, low, high).tolist()
+    return Pooled(
+        value,
+        lower,
+        upper,
+        nearest,
+        farthest,
+        tau=math.sqrt(between),
+        i_squared=float(1 - (n - 1) / cochran) if cochran > n - 1 else 0.0,
+        heterogeneity_pvalue=float(special.chdtrc(n - 1, cochran)),
+        n_sites=n,
+        method=f"random effects (Paule-Mandel) on the {link} scale, with t intervals",
+    )

@@ -1,0 +1,183 @@
+"""Summaries across an attribute's groups: fairness, sites and folds."""
+
+import math
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+from typing import Any
+
+from fastmedeval.inference.pooling import Averaged, Pooled, extreme_interval, pool, range_interval
+from fastmedeval.messages import some
+from fastmedeval.report import tables, text
+from fastmedeval.report.results import Difference, Estimate, Sample
+
+FAIRNESS_METRICS = ("sensitivity", "specificity", "recall_rate")
+
+
+def _name(estimate: Estimate) -> Any:
+    assert estimate.group is not None
+    return estimate.group[1]
+
+
+def _defined(estimates: Sequence[Estimate]) -> tuple[list[Estimate], tuple[Any, ...]]:
+    """The estimates that have a value, and the names of the groups that have none."""
+    undefined = tuple(_name(e) for e in estimates if math.isnan(e.value))
+    return [e for e in estimates if not math.isnan(e.value)], undefined
+
+
+@dataclass(frozen=True)
+class Disparity:
+    """The gap between the best and the worst group. Its interval allows for their selection."""
+
+    value: float
+    low: float
+    high: float
+    metric: str
+    lowest: Any  # group
+    highest: Any
+    undefined_groups: tuple[Any, ...]  # left out, as when a group has no events
+
+
+def _disparity(estimates: Sequence[Estimate], level: float) -> Disparity:
+    defined, undefined = _defined(estimates)
+    if len(defined) < 2:
+        return Disparity(math.nan, math.nan, math.nan, estimates[0].metric, None, None, undefined)
+    first, *_, last = sorted(defined, key=lambda estimate: estimate.value)
+    low, high = range_interval([e.limits for e in defined], level)
+    return Disparity(
+        last.value - first.value, low, high, first.metric, _name(first), _name(last), undefined
+    )
+
+
+@dataclass(frozen=True)
+class Fairness:
+    """The largest gaps between groups at one threshold."""
+
+    equal_opportunity: Disparity  # in sensitivity
+    equalised_odds: Disparity  # in sensitivity or specificity, whichever is larger
+    demographic_parity: Disparity  # in the share called positive
+
+    def to_dict(self) -> dict[str, Any]:
+        """Strict JSON's types."""
+        return tables.stored(self)
+
+
+def fairness(estimates: Mapping[str, Sequence[Estimate]]) -> Fairness:
+    """From each group's `FAIRNESS_METRICS`."""
+    level = estimates["sensitivity"][0].confidence_level
+    rates = [
+        _disparity(estimates[name], (1 + level) / 2) for name in ("sensitivity", "specificity")
+    ]
+    larger = max(rates, key=lambda own: math.inf if math.isnan(own.value) else own.value)
+    odds = replace(
+        larger,
+        undefined_groups=tuple(dict.fromkeys(g for own in rates for g in own.undefined_groups)),
+    )
+    if not math.isnan(odds.value):
+        odds = replace(odds, low=max(own.low for own in rates), high=max(own.high for own in rates))
+    return Fairness(
+        _disparity(estimates["sensitivity"], level),
+        odds,
+        _disparity(estimates["recall_rate"], level),
+    )
+
+
+def worst(estimates: Sequence[Estimate]) -> Estimate:
+    """The worst group's estimate, with an interval for the worst true value of any group."""
+    if estimates[0].better == "neither":
+        raise ValueError(f"neither a high nor a low {estimates[0].metric} is the worse one")
+    lowest = estimates[0].better == "higher"
+    defined = _defined(estimates)[0]
+    if not defined:
+        return estimates[0]
+    found = (min if lowest else max)(defined, key=lambda estimate: estimate.value)
+    low, high = extreme_interval([e.limits for e in defined], found.confidence_level, lowest=lowest)
+    return replace(
+        found, low=low, high=high, method=f"{found.method}; worst of {len(defined)} groups"
+    )
+
+
+def require_separate(samples: Sequence[Sample], cohort: Sample, why: str) -> None:
+    """Raise if any unit has rows in several groups."""
+    if extra := sum(sample.units for sample in samples) - cohort.units:
+        raise ValueError(f"clusters appear {extra:,} times in more than one group; {why}")
+
+
+def mean_of_folds(estimates: Sequence[Estimate]) -> Estimate:
+    """Undefined if any fold is."""
+    first = estimates[0]
+    method = f"mean of {len(estimates)} folds, by MOVER on: {first.method}"
+    limits = Averaged.of([e.limits for e in estimates], method)
+    low, high = limits.interval(first.confidence_level)
+    return replace(
+        first,
+        group=None,
+        value=limits.value,
+        low=low,
+        high=high,
+        standard_error=limits.standard_error,
+        method=method,
+        n_undefined=0,
+        replicates=None,
+        n_units=sum(e.n_units for e in estimates),
+        limits=limits,
+    )
+
+
+@dataclass(frozen=True)
+class Site:
+    """One site's figures by metric, and their changes from the internal site."""
+
+    sample: Sample
+    estimates: dict[str, Estimate]
+    changes: dict[str, Difference]
+
+
+@dataclass(frozen=True, repr=False)
+class Sites:
+    """The result of `Report.sites`."""
+
+    metric: str
+    sites: dict[Any, Site]
+    pooled: Pooled | None  # of the external sites; None with fewer than two
+    left_out: tuple[Any, ...]  # of the pooling, for want of a value or a standard error
+
+    def to_dict(self) -> dict[str, Any]:
+        """Strict JSON's types."""
+        return tables.stored(self)
+
+    def __repr__(self) -> str:
+        sites = self.sites.values()
+        columns = {
+            "Site": [str(name) for name in self.sites],
+            "Rows": [f"{s.sample.rows:,}" for s in sites],
+        }
+        for metric in next(iter(sites)).estimates:
+            columns[metric] = [text.number(site.estimates[metric].value) for site in sites]
+            changes = (site.changes.get(metric) for site in sites)
+            columns[f"{metric} change"] = [text.with_interval(change) for change in changes]
+        lines = text.grid(columns)
+        if (p := self.pooled) is not None:
+            new = f"{text.number(p.prediction_low)} to {text.number(p.prediction_high)}"
+            spread = f"at a new site {new}; I-squared {p.i_squared:.0%}"
+            summary = f"{text.with_interval(p)}; {spread}. By {p.method}."
+            lines += ["", *text.paragraph(f"Pooled over {p.n_sites} sites: ", summary)]
+        if self.left_out:
+            lines += text.paragraph("Not pooled: ", some(self.left_out))
+        return "\n".join(lines)
+
+
+def pool_sites(metric: str, sites: dict[Any, Site], external: Sequence[Any]) -> Sites:
+    """Pool the external sites that have a value and an interval."""
+    estimates = {name: sites[name].estimates[metric] for name in external}
+    usable = {
+        name: e
+        for name, e in estimates.items()
+        if math.isfinite(e.value)
+        and e.low < e.high
+        and (e.standard_error > 0 or e.value in e.bounds)
+    }
+    pooled = None
+    if len(usable) > 1:
+        first = next(iter(usable.values()))
+        pooled = pool([e.limits for e in usable.values()], first.bounds, first.confidence_level)
+    return Sites(metric, sites, pooled, tuple(name for name in estimates if name not in usable))

@@ -1,0 +1,71 @@
+"""Correct the best of several models for having been picked on the same data.
+
+Each replicate picks its best model on the units that it drew and scores that model on the
+units that it did not draw (Tsamardinos, Greasidou and Borboudakis 2018).
+"""
+
+import math
+
+import numpy as np
+
+from fastmedeval.arrays import Array, Floats
+from fastmedeval.inference.bootstrap import Draws, Plan
+from fastmedeval.inference.limits import bootstrap_limits
+from fastmedeval.messages import some
+from fastmedeval.report.results import Best, count_undefined
+from fastmedeval.study.fitting import Fitter
+
+
+def correct_best(fitter: Fitter, metric: str) -> Best:
+    """Pick by a metric, and estimate how well picking by it does on new data."""
+    task, settings = fitter.task, fitter.settings
+    requests = task.requests(task.models[0])
+    rows = {i: r.name for i, r in enumerate(requests) if r.point is None and r.label is None}
+    positions = [position for position, name in rows.items() if name == metric]
+    if len(positions) != 1 or len(task.models) < 2:
+        raise ValueError(
+            f"best_by={metric!r} needs several models, and must name one of the metrics "
+            f"at one threshold: {some(rows.values())}"
+        )
+    own = [task.requests(model)[positions[0]] for model in task.models]
+    entry = own[0].metric
+    if entry.better == "neither" or entry.chooses_threshold or entry.is_count:
+        raise ValueError(f"best_by needs a rate or a loss without a chosen threshold, not {metric}")
+    sign = 1 if entry.better == "higher" else -1
+    scorers = [
+        request.metric.scorer(task.prepare(model, None, settings.design), [request])
+        for model, request in zip(task.models, own, strict=True)
+    ]
+    plan = Plan(settings.design, None)  # a cell's count would not say which rows were left out
+    resamplers = [scorer.resampler(plan.row_units) for scorer in scorers]
+
+    def pick(values: Floats) -> Array:
+        return np.asarray(np.argmax(np.where(np.isnan(values), -math.inf, sign * values), axis=0))
+
+    def score(draws: Draws) -> Floats:
+        drawn = np.array([resampler(draws)[0, : draws.n_lanes] for resampler in resamplers])
+        picked, scores = pick(drawn), np.full((1, draws.n_lanes), math.nan)
+        left_out = Draws((draws.counts == 0).view(np.uint8), draws.n_lanes)
+        for model in np.unique(picked):
+            lanes = np.flatnonzero((picked == model) & ~np.isnan(drawn[model]))
+            scores[0, lanes] = resamplers[model](left_out)[0, lanes]
+        return scores
+
+    options = settings.n_resamples, settings.seed, settings.n_jobs, settings.progress
+    replicates = plan.replicate([score], *options)[0][0]
+    apparent = np.array([scorer.values()[0] for scorer in scorers])
+    best, n_undefined = int(pick(apparent)), count_undefined(replicates)
+    value = float(np.nanmean(replicates)) if n_undefined < len(replicates) else math.nan
+    low, high = bootstrap_limits("percentile", value, replicates).interval(
+        settings.confidence_level
+    )
+    return Best(
+        metric,
+        task.models[best],
+        len(scorers),
+        float(apparent[best]),
+        value,
+        low,
+        high,
+        n_undefined,
+    )

@@ -1,0 +1,133 @@
+"""`fastmedeval.check_splits`: find patients who appear in more than one set."""
+
+import itertools
+from collections import defaultdict
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from numbers import Number
+from typing import Any
+
+import numpy as np
+
+from fastmedeval.arrays import Column
+from fastmedeval.inputs.categories import as_categories
+from fastmedeval.report import tables, text
+
+MAX_SPLITS = 100
+
+
+@dataclass(frozen=True)
+class Overlap:
+    """The patients that two sets share. The ids are left out of text and JSON."""
+
+    splits: tuple[Any, Any]
+    n_patients: int
+    n_rows: tuple[int, int]  # of those patients, in each set
+    n_lookalikes: int  # further ids that differ only in case, spaces or leading zeros
+    ids: tuple[Any, ...] = field(repr=False)
+
+
+@dataclass(frozen=True, repr=False)
+class SplitCheck:
+    """The result of `check_splits`. It is true if no patient is shared."""
+
+    n_patients: dict[Any, int]
+    overlaps: tuple[Overlap, ...]  # only the pairs with something to report
+
+    @property
+    def ok(self) -> bool:
+        """Whether no patient is in two sets."""
+        return not any(overlap.n_patients for overlap in self.overlaps)
+
+    def __bool__(self) -> bool:
+        return self.ok
+
+    def to_dict(self) -> dict[str, Any]:
+        """Strict JSON's types."""
+        return {**tables.stored(self), "ok": self.ok}
+
+    def __repr__(self) -> str:
+        verdict = "No patient is shared." if self.ok else "Patients are shared between sets."
+        columns = {
+            "Sets": [" and ".join(map(str, own.splits)) for own in self.overlaps],
+            "Patients": [f"{own.n_patients:,}" for own in self.overlaps],
+            "Their rows": [" and ".join(f"{n:,}" for n in own.n_rows) for own in self.overlaps],
+            "Lookalike ids": [
+                f"{own.n_lookalikes:,}" * bool(own.n_lookalikes) for own in self.overlaps
+            ],
+        }
+        return "\n".join([verdict, *text.grid(columns)])
+
+
+def _rows_by_id(ids: Column, argument: str) -> dict[Any, int]:
+    patients = as_categories(ids, argument, None)
+    return dict(zip(patients.names(), np.bincount(patients.codes).tolist(), strict=True))
+
+
+def _split_by_column(ids: Column, split: Column) -> dict[Any, dict[Any, int]]:
+    patients = as_categories(ids, "ids", None)
+    sets = as_categories(split, "split", len(patients.codes))
+    _check_count(len(sets))
+    names, found = patients.names(), defaultdict[Any, dict[Any, int]](dict)
+    keys, counts = np.unique(
+        sets.codes.astype(np.int64) * len(names) + patients.codes, return_counts=True
+    )
+    for key, count in zip(keys.tolist(), counts.tolist(), strict=True):
+        found[key // len(names)][names[key % len(names)]] = count
+    return dict(zip(sets.names(), found.values(), strict=True))
+
+
+def _check_count(n_splits: int) -> None:
+    if not 2 <= n_splits <= MAX_SPLITS:
+        raise ValueError(f"there must be 2 to {MAX_SPLITS} sets to compare, not {n_splits:,}")
+
+
+def _kind(value: object) -> str:
+    return (
+        "numbers"
+        if isinstance(value, Number)
+        else "text"
+        if isinstance(value, str)
+        else type(value).__name__
+    )
+
+
+def _loose(patient: object) -> str:
+    return str(patient).strip().casefold().lstrip("0")
+
+
+def check_splits(ids: Mapping[Any, Column] | Column, split: Column | None = None) -> SplitCheck:
+    """Find patients shared between sets, given as `{name: ids}` or as two columns.
+
+    >>> check = check_splits({"train": [1, 1, 2, 3], "test": [3, 3, 4]})
+    >>> check.ok, check.overlaps[0].ids
+    (False, (3,))
+    """
+    if isinstance(ids, Mapping) == (split is not None):
+        raise ValueError(
+            "pass either a mapping of set names to ids, or a column of ids and one of sets"
+        )
+    if isinstance(ids, Mapping):
+        _check_count(len(ids))
+        sets = {name: _rows_by_id(column, f"ids[{name!r}]") for name, column in ids.items()}
+    else:
+        sets = _split_by_column(ids, split)
+    kinds = {
+        name: set(map(_kind, {type(i): i for i in own}.values())) for name, own in sets.items()
+    }
+    all_numbers = all(own == {"numbers"} for own in kinds.values())
+    loose = {name: set() if all_numbers else set(map(_loose, own)) for name, own in sets.items()}
+
+    overlaps = []
+    for a, b in itertools.combinations(sets, 2):
+        if not kinds[a] & kinds[b]:
+            raise ValueError(
+                f"the ids of {a!r} are {' and '.join(kinds[a])} but those of {b!r} are "
+                f"{' and '.join(kinds[b])}, so none could match; convert them to one type"
+            )
+        shared = tuple(filter(sets[b].__contains__, sets[a]))
+        lookalikes = len((loose[a] & loose[b]).difference(map(_loose, shared)))
+        if shared or lookalikes:
+            rows = sum(map(sets[a].__getitem__, shared)), sum(map(sets[b].__getitem__, shared))
+            overlaps.append(Overlap((a, b), len(shared), rows, lookalikes, shared))
+    return SplitCheck({name: len(own) for name, own in sets.items()}, tuple(overlaps))
