@@ -17,6 +17,10 @@ if TYPE_CHECKING:
     from fastmedeval.tasks.binary.monitor import monitor
     from fastmedeval.tasks.binary.raters import evaluate_by_rater
     from fastmedeval.tasks.binary.readers import evaluate_readers
+    from fastmedeval.tasks.multiclass import evaluate_multiclass
+    from fastmedeval.tasks.multilabel import evaluate_multilabel
+    from fastmedeval.tasks.regression import evaluate_regression
+    from fastmedeval.tasks.retrieval import evaluate_retrieval
 
 __version__ = "0.1.0"
 __all__ = [
@@ -31,7 +35,11 @@ __all__ = [
     "evaluate",
     "evaluate_agreement",
     "evaluate_by_rater",
+    "evaluate_multiclass",
+    "evaluate_multilabel",
     "evaluate_readers",
+    "evaluate_regression",
+    "evaluate_retrieval",
     "holm",
     "metrics",
     "monitor",
@@ -53,6 +61,10 @@ _HOMES = {
     "evaluate_agreement": "tasks.agreement",
     "evaluate_by_rater": "tasks.binary.raters",
     "monitor": "tasks.binary.monitor",
+    "evaluate_multiclass": "tasks.multiclass",
+    "evaluate_multilabel": "tasks.multilabel",
+    "evaluate_regression": "tasks.regression",
+    "evaluate_retrieval": "tasks.retrieval",
     "holm": "inference.pvalues",
     "unpaired_difference": "report.hypotheses",
 }

@@ -15,6 +15,7 @@ Result = TypeVar("Result")
 
 _MAX_THREADS = 256
 _THREAD_LIMITS = ("NUMBA_NUM_THREADS", "OMP_NUM_THREADS")
+SCAN_ROWS = 1 << 19  # a shorter scan is over before a thread has woken
 _CHUNK_ROWS = 1 << 17  # less work than this does not repay waking a thread
 
 _abandoned: ContextVar[threading.Event | None] = ContextVar("abandoned", default=None)

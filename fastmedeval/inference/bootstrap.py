@@ -39,6 +39,13 @@ class Draws:
             parallel.stop_if_abandoned()
             yield lane
 
+    def rows(self, row_units: Codes) -> Iterator[tuple[int, Array]]:
+        """Each wanted lane with its count for every row."""
+        for first in range(0, self.n_lanes, 8):
+            # Eight lanes at a time are one word a row, which keeps the gather cheap.
+            strip = self.counts[:, first : first + 8].take(row_units, axis=0)
+            yield from ((lane, strip[:, lane - first]) for lane in self.lanes(first, first + 8))
+
 
 Resampler = Callable[[Draws], Floats]
 """Scores a block of replicates, as `[statistic, lane]`."""
@@ -48,6 +55,8 @@ def _joint_cells(keys: Sequence[Array]) -> Codes:
     """One code for each combination of keys."""
     cells = keys[0]
     for key in keys[1:]:
+        if int(cells.max()) + 1 == len(cells) and cells is not keys[0]:
+            break  # every row is a cell already
         cells = number(cells.astype(np.int64) * (int(key.max()) + 1) + key)[0]
     if len(keys) > 1 and int(cells.max()) > 1 << 14:
         # In the first key's order, the first scorer reads the counts front to back.

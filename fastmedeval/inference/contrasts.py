@@ -1,6 +1,7 @@
 """Differences and ratios of two statistics, paired or not."""
 
 import math
+import re
 from dataclasses import dataclass
 
 import numpy as np
@@ -126,7 +127,7 @@ def combine(
         of_difference: Limits = Recovered(method, difference, error, *sides)
         of_ratio = RecoveredRatio(method, ratio, ratio_error, *sides)
     else:
-        method, span = first.method.removesuffix(", log scale"), difference_bounds(bounds)
+        method, span = re.sub(r", log(it)? scale$", "", first.method), difference_bounds(bounds)
         of_difference = Wald(method, difference, error, span, degrees_of_freedom)
         of_ratio = Wald(
             f"{method}, log scale", ratio, ratio_error, (0, math.inf), degrees_of_freedom, True

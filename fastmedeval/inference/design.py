@@ -1,6 +1,6 @@
 """How the rows were sampled: their weights, their independent units, and the strata."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -32,6 +32,17 @@ class Design:
         weights = None if self.weights is None else frozen(self.weights[rows])
         stratum = None if self.stratum is None else frozen(self.stratum[units])
         return Design(len(rows), len(units), weights, cluster, stratum, self.stratum_sizes, units)
+
+    def masked(self, counted: Bools | None) -> "Design":
+        """The same units, with no weight on the rows that do not count."""
+        if counted is None or counted.all():
+            return self
+        return replace(self, weights=frozen(self.weigh(counted)))
+
+    @cached_property
+    def size(self) -> float:
+        """Kish's effective number of units."""
+        return self.effective_size(np.ones(self.n_rows, bool))
 
     def same_rows(self, other: "Design") -> bool:
         """Whether two designs of one cohort differ in their weights at most."""

@@ -45,6 +45,7 @@ class Evidence:
     design: Design
     replicates: Floats | None
     _deviations: Callable[[], Deviations | None]
+    sibling_replicates: Floats | None = None  # of all statistics that were scored with this one
 
     @cached_property
     def deviations(self) -> Deviations | None:
@@ -71,9 +72,10 @@ class Evidence:
     def robust(self, *, logarithmic: bool = False) -> Limits:
         """Student's limits from the closed-form variance."""
         assert self.deviations is not None
+        scale = "logit" if math.isfinite(self.bounds[1] - self.bounds[0]) else "log"
         method = "t interval with robust variance and Satterthwaite's degrees of freedom"
         return Wald(
-            method + ", log scale" * logarithmic,
+            method + f", {scale} scale" * logarithmic,
             self.value,
             math.sqrt(self.variance),
             self.bounds,
@@ -122,6 +124,12 @@ class Evidence:
         )
         name += " at the effective sample size"
         return kind(name, self.value, math.sqrt(self.variance), size / effect, self.bounds)
+
+    def beyond_chance(self, chance: float) -> Limits:
+        """Limits for 1 - share / chance, as kappa is of the share of disagreements."""
+        scale = min(1 - 1 / chance, self.value), 1.0
+        limits = replace(self, bounds=scale).scaled_share(self.design.size)
+        return replace(limits, floor=self.bounds[0])
 
     def resampled_share(self, size: float) -> Limits:
         """Limits for a statistic that behaves like a share of `size` effective trials."""

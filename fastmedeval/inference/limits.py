@@ -82,16 +82,20 @@ class Wald(Limits):
 
     bounds: Bounds = UNBOUNDED
     degrees_of_freedom: float = math.inf
-    logarithmic: bool = False  # of the distance from the lower bound, or else the upper
+    logarithmic: bool = False  # of the distance from a bound; between two, the logit
 
     def bound(self, z: float) -> float:
         """Never outside the bounds."""
         low, high = self.bounds
         step = widen(z, self.degrees_of_freedom) * self.standard_error
+        if not (self.logarithmic and low < self.value < high):
+            return min(max(self.value + step, low), high)
+        if math.isfinite(high - low):
+            share = (self.value - low) / (high - low)
+            step /= (high - low) * share * (1 - share)
+            return low + (high - low) * float(special.expit(special.logit(share) + step))
         distance = self.value - (low if math.isfinite(low) else high)
-        if self.logarithmic and distance:
-            step = distance * math.expm1(min(step / distance, 700))
-        return min(max(self.value + step, low), high)
+        return self.value + distance * math.expm1(min(step / distance, 700))
 
     def tails(self, null: float) -> tuple[float, float]:
         """In closed form, so that tiny p-values keep their digits."""

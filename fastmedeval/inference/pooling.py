@@ -8,26 +8,59 @@ import numpy as np
 from scipy import optimize, special
 
 from fastmedeval.arrays import Floats
-from fastmedeval.inference.limits import Bounds, Limits, normal_quantile, widen
+from fastmedeval.inference.limits import UNBOUNDED, Bounds, Limits, normal_quantile, widen
 from fastmedeval.inference.score_limits import LINKS, Link
 
 
 @dataclass(frozen=True)
 class Averaged(Limits):
-    """MOVER for the mean of independent estimates."""
+    """MOVER for a weighted mean of estimates."""
 
     parts: tuple[Limits, ...]
+    shares: tuple[float, ...]
+    stretch: float
+    bounds: Bounds
 
     @classmethod
-    def of(cls, parts: Sequence[Limits], method: str) -> "Averaged":
-        """Each part counts equally."""
-        error = math.hypot(*(part.standard_error for part in parts)) / len(parts)
-        return cls(method, sum(part.value for part in parts) / len(parts), error, tuple(parts))
+    def of(
+        cls,
+        parts: Sequence[Limits],
+        method: str,
+        shares: Sequence[float] | None = None,
+        error: float | None = None,
+        bounds: Bounds = UNBOUNDED,
+    ) -> "Averaged":
+        """Equal shares and independent parts, unless the mean's standard error is given."""
+        shares = shares or [1 / len(parts)] * len(parts)
+        value = math.fsum(share * part.value for share, part in zip(shares, parts, strict=True))
+        apart = math.hypot(
+            *(s * part.standard_error for s, part in zip(shares, parts, strict=True))
+        )
+        error = apart if error is None else error
+        stretch = error / apart if error > 0 and apart > 0 else 1.0
+        return cls(
+            method,
+            min(max(value, bounds[0]), bounds[1]),
+            error,
+            tuple(parts),
+            tuple(shares),
+            stretch,
+            bounds,
+        )
+
+    @property
+    def effective_size(self) -> float:
+        """That of the parts together."""
+        return sum(part.effective_size for part in self.parts)
 
     def bound(self, z: float) -> float:
         """The parts' margins add like standard errors."""
-        margins = (part.bound(z) - part.value for part in self.parts)
-        return self.value + math.copysign(math.hypot(*margins), z) / len(self.parts)
+        margins = (
+            s * (part.bound(z) - part.value)
+            for s, part in zip(self.shares, self.parts, strict=True)
+        )
+        limit = self.value + math.copysign(self.stretch * math.hypot(*margins), z)
+        return min(max(limit, self.bounds[0]), self.bounds[1])
 
 
 def _simultaneous(parts: Sequence[Limits], level: float) -> tuple[Floats, Floats]:

@@ -14,7 +14,6 @@ from fastmedeval.errors import RowError
 from fastmedeval.kernels.rows import count_outside
 
 MAX_ROWS = 2**31 - 1
-_THREADED_ROWS = 1 << 19  # a shorter scan is over before a thread has woken
 _LARGEST = sys.float_info.max
 _WEIGHT_RANGE = (1e-100, 1e100)  # products of weight totals must fit a float
 KERNEL_FLOATS = (np.dtype(np.float64), np.dtype(np.float32))
@@ -107,7 +106,7 @@ def contiguous(array: Array, dtype: Any = None) -> Array:
 
 def scan(count: Callable[[slice], int], n_rows: int, n_jobs: int | None) -> int:
     """Sum a cheap count over the rows, on threads if there are very many."""
-    if n_rows < _THREADED_ROWS:
+    if n_rows < parallel.SCAN_ROWS:
         return count(slice(None))
     return sum(parallel.run(count, parallel.chunks(n_rows, n_rows >> 18), n_jobs))
 

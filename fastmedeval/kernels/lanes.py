@@ -107,3 +107,26 @@ def split_bins(
         store(sums, index * LANES, before)
         store(sums, (n_bins + index) * LANES, after)
     return sums
+
+
+@kernel
+def middle_entries(counts: Array, units: Codes, weights: Floats | None) -> Array:
+    """Per lane, the first entry that reaches half the total weight and the first past it.
+
+    Both are one beyond the last entry where there is no weight.
+    """
+    half = _weigh(counts, units, weights, 0, len(units)) * 0.5
+    short_of, past = where(half > 0.0, half * (1 - 1e-12), 1.0), half * (1 + 1e-12)
+    reached, before, not_past = (
+        full(0.0, LANES),
+        full(np.uint32(0), LANES),
+        full(np.uint32(0), LANES),
+    )
+    for entry in range(len(units)):
+        reached += _weigh(counts, units, weights, entry, entry + 1)
+        before = where(reached < short_of, before + 1, before)
+        not_past = where(reached > past, not_past, not_past + 1)
+    middles = np.empty((2, LANES), np.uint32)
+    store(middles, 0, before)
+    store(middles, LANES, not_past)
+    return middles

@@ -2,9 +2,9 @@
 
 import numpy as np
 
-from fastmedeval.arrays import Codes, Floats
+from fastmedeval.arrays import Array, Codes, Floats
 from fastmedeval.kernels.jit import kernel
-from fastmedeval.kernels.simd import full, load, store
+from fastmedeval.kernels.simd import convert, full, load, store, where
 
 u64 = np.uint64
 _WIDTH = 16
@@ -53,3 +53,30 @@ def product_moments(x: Floats, y: Floats) -> tuple[float, float, float]:
         for power in range(3):
             sums[power, 0] += sums[power, lane]
     return sums[0, 0], sums[1, 0], sums[2, 0]
+
+
+@kernel
+def error_sums(truth: Array, predicted: Array, weights: Floats | None, centre: float) -> Floats:
+    """The weighted sums of 1, |error|, error², `truth - centre` and its square."""
+    whole = len(truth) - len(truth) % _WIDTH
+    total = absolute = squared = offset = spread = full(0.0, _WIDTH)
+    for start in range(0, whole, _WIDTH):
+        true = convert(load(truth, start, _WIDTH), np.float64)
+        error = convert(load(predicted, start, _WIDTH), np.float64) - true
+        weight = full(1.0, _WIDTH) if weights is None else load(weights, start, _WIDTH)
+        true -= centre
+        total += weight
+        absolute += weight * where(error < 0.0, error * -1.0, error)
+        squared += weight * error * error
+        offset += weight * true
+        spread += weight * true * true
+    lanes, sums = np.empty((5, _WIDTH)), np.zeros(5)
+    for row, vector in enumerate((total, absolute, squared, offset, spread)):
+        store(lanes, row * _WIDTH, vector)
+        for lane in range(_WIDTH):
+            sums[row] += lanes[row, lane]
+    for i in range(whole, len(truth)):
+        own, miss = np.float64(truth[i]) - centre, np.float64(predicted[i]) - np.float64(truth[i])
+        for row, term in enumerate((1.0, abs(miss), miss * miss, own, own * own)):
+            sums[row] += term if weights is None else weights[i] * term
+    return sums

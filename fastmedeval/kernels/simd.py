@@ -118,6 +118,8 @@ def _convert(context: Any, builder: Any, values: Any, source: Vector, target: Ve
     if source == target:
         return values
     kind = context.get_value_type(target)
+    if isinstance(source.dtype, types.Float):
+        return builder.fpext(values, kind)
     if isinstance(target.dtype, types.Float):
         return builder.uitofp(values, kind)
     if values.type.element.width > kind.element.width:
@@ -127,7 +129,7 @@ def _convert(context: Any, builder: Any, values: Any, source: Vector, target: Ve
 
 @intrinsic
 def convert(_: Any, values: Any, dtype: Any) -> Any:
-    """Booleans or non-negative integers as another type."""
+    """Booleans or non-negative integers as another type, or floats as wider ones."""
     vector = Vector(dtype.instance_type, values.width)
 
     def build(context: Any, builder: Any, _: Any, args: Any) -> Any:

@@ -10,8 +10,11 @@ from fastmedeval.report.comparisons import Comparisons
 from fastmedeval.report.results import (
     EVERYONE_ELSE,
     Alternative,
+    Average,
+    AverageName,
     Best,
     Comparison,
+    ConfusionMatrix,
     Curve,
     Difference,
     Estimate,
@@ -20,7 +23,7 @@ from fastmedeval.report.results import (
     Study,
 )
 
-Found = TypeVar("Found", Estimate, Curve)
+Found = TypeVar("Found", Estimate, Curve, ConfusionMatrix)
 
 
 def _narrow(found: Sequence[Found], subject: str, **wanted: object) -> Found:
@@ -50,12 +53,13 @@ class Report:
         estimates: Sequence[Estimate],
         comparisons: Comparisons,
         curves: Sequence[Curve],
+        matrices: Sequence[ConfusionMatrix],
         best: Best | None,
         notes: Sequence[str],
     ) -> None:
         self.study, self.samples, self.estimates = study, tuple(samples), tuple(estimates)
         self.curves, self.best, self.notes = tuple(curves), best, tuple(notes)
-        self._comparisons = comparisons
+        self.confusion_matrices, self._comparisons = tuple(matrices), comparisons
         self._by_metric: dict[object, list[Estimate]] = defaultdict(list)
         for estimate in estimates:
             self._by_metric[estimate.metric, estimate.group].append(estimate)
@@ -86,11 +90,19 @@ class Report:
         group: Group | None = None,
         label: Any = None,
         threshold: float | str | None = None,
+        average: AverageName | None = None,
     ) -> Estimate:
         """One estimate. `model` and `threshold` may be left out where there is only one.
 
         `group` is an attribute and a value, as in `("sex", "F")`; a missing value is None.
+        Without `label`, a metric that has labels gives the macro average, or `average`.
         """
+        if average not in (None, "macro"):
+            if label is not None or average not in ("micro", "weighted"):
+                raise KeyError(
+                    'average is "macro", "micro" or "weighted", and goes without a label'
+                )
+            label = Average[average.upper()]
         found = self._by_metric.get((metric, group))
         if not found:
             if metric not in self.metrics:
@@ -109,6 +121,12 @@ class Report:
             known = some(curve.name for curve in self.curves) or "none; evaluate with curves=True"
             raise KeyError(f"no curve {name!r}; the report has {known}")
         return _narrow(found, name, label=label, model=model)
+
+    def confusion_matrix(self, *, model: str | None = None) -> ConfusionMatrix:
+        """A multiclass model's."""
+        if not self.confusion_matrices:
+            raise KeyError("only a multiclass report with a metric such as sensitivity has one")
+        return _narrow(self.confusion_matrices, "the confusion matrix", model=model)
 
     def difference(
         self,
@@ -234,7 +252,16 @@ class Report:
 
     def to_dict(self) -> dict[str, Any]:
         """Everything but the replicates, as strict JSON's types; see docs/reports.md."""
-        names = "study", "samples", "estimates", "differences", "curves", "best", "notes"
+        names = (
+            "study",
+            "samples",
+            "estimates",
+            "differences",
+            "curves",
+            "confusion_matrices",
+            "best",
+            "notes",
+        )
         return tables.stored({name: getattr(self, name) for name in names})
 
     def to_pandas(self, table: str = "estimates") -> Any:

@@ -6,12 +6,25 @@ from typing import Any, Literal
 
 import numpy as np
 
-from fastmedeval.arrays import Floats
+from fastmedeval.arrays import Array, Floats
 from fastmedeval.inference.contrasts import Contrast
 from fastmedeval.inference.limits import Bounds, Limits
 
 Group = tuple[str, Any]
 Alternative = Literal["two-sided", "greater", "less"]
+
+
+class Average(enum.Enum):
+    """The label of an average over labels. That of the macro average is None."""
+
+    MICRO = "micro average"
+    WEIGHTED = "weighted average"
+
+    def __str__(self) -> str:
+        return self.value
+
+
+AverageName = Literal["macro", "micro", "weighted"]
 
 
 class Others(enum.Enum):
@@ -95,6 +108,23 @@ class Curve:
     low: Floats
     high: Floats
     method: str
+
+
+@dataclass(frozen=True, eq=False)
+class ConfusionMatrix:
+    """Rows, or their weight, by true class down and predicted class across."""
+
+    model: str | None
+    labels: tuple[Any, ...]
+    counts: Array
+
+    def normalised(self, by: Literal["true", "predicted", "all"]) -> Floats:
+        """Shares of each row, each column or the total; NaN for a class that never occurs."""
+        axes = {"true": 1, "predicted": 0, "all": None}
+        if by not in axes:
+            raise ValueError(f"by must be one of {tuple(axes)}, not {by!r}")
+        with np.errstate(invalid="ignore"):
+            return np.asarray(self.counts / self.counts.sum(axis=axes[by], keepdims=True))
 
 
 @dataclass(frozen=True)

@@ -7,6 +7,8 @@ from typing import Any
 
 import numpy as np
 
+from fastmedeval.report.results import Average
+
 FORMAT_VERSION = 1
 
 
@@ -31,7 +33,9 @@ def strict(value: Any) -> Any:
         value = record(value)
     if isinstance(value, dict):
         return {str(name): strict(item) for name, item in value.items()}
-    if isinstance(value, list | tuple | np.ndarray):
+    if isinstance(value, np.ndarray):
+        value = value.tolist()
+    if isinstance(value, list | tuple):
         return [strict(item) for item in value]
     if isinstance(value, float):
         if math.isinf(value):
@@ -51,6 +55,8 @@ def columns(kind: Any, rows: Sequence[Any]) -> dict[str, list[Any]]:
     table = {name: [record[name] for record in records] for name in _names(kind)}
     for name, column in table.items():
         kinds = {type(value) for value in column if value is not None}
-        if tuple in kinds or (len(kinds) > 1 and not all(issubclass(k, float) for k in kinds)):
+        if kinds & {tuple, Average} or (
+            len(kinds) > 1 and not all(issubclass(k, float) for k in kinds)
+        ):
             table[name] = [None if value is None else str(value) for value in column]
     return table

@@ -67,6 +67,8 @@ def _results(rows: Sequence[Record], title: str, level: float, methods: list[str
     def optional(name: str) -> list[str]:
         return ["" if row[name] is None else str(row[name]) for row in rows]
 
+    labelled = {row["metric"] for row in rows if row["label"] is not None}
+
     def footnote(row: Record) -> str:
         if row["low"] is None:
             return ""
@@ -76,7 +78,10 @@ def _results(rows: Sequence[Record], title: str, level: float, methods: list[str
 
     return {
         "Metric": optional("metric"),
-        "Label": optional("label"),
+        "Label": [
+            "macro average" if row["metric"] in labelled and not label else label
+            for row, label in zip(rows, optional("label"), strict=True)
+        ],
         "Threshold": [
             cut + "*" * row["threshold_chosen"]
             for row, cut in zip(rows, optional("threshold"), strict=True)
@@ -103,7 +108,8 @@ def _samples(samples: Sequence[Record], clustered: bool) -> Record:
 
 
 def _heading(study: Record, cohort: Record) -> str:
-    facts = [f"{cohort['rows']:,} rows"]
+    row = "query" if study["task"] == "retrieval" else "row"
+    facts = [f"{cohort['rows']:,} {'queries' if row == 'query' else 'rows'}"]
     if study["clustered"]:
         facts[0] += f" in {cohort['units']:,} clusters"
     if cohort["events"] is not None:
@@ -113,7 +119,7 @@ def _heading(study: Record, cohort: Record) -> str:
         facts.append(f"{study['n_strata']:,} strata")
     heading = ", ".join(facts) + "."
     if study["ci"] is not None:
-        heading += f" Intervals take the {'cluster' if study['clustered'] else 'row'} as the unit"
+        heading += f" Intervals take the {'cluster' if study['clustered'] else row} as the unit"
         replicates = f"; {study['n_resamples']:,} replicates, seed {study['seed']}"
         heading += f"{replicates if study['n_resamples'] else ''}."
     return heading

@@ -14,6 +14,7 @@ from fastmedeval.inference.limits import bootstrap_limits
 from fastmedeval.messages import some
 from fastmedeval.report.results import Best, count_undefined
 from fastmedeval.study.fitting import Fitter
+from fastmedeval.study.metric import build_scorers
 
 
 def correct_best(fitter: Fitter, metric: str) -> Best:
@@ -33,7 +34,7 @@ def correct_best(fitter: Fitter, metric: str) -> Best:
         raise ValueError(f"best_by needs a rate or a loss without a chosen threshold, not {metric}")
     sign = 1 if entry.better == "higher" else -1
     scorers = [
-        request.metric.scorer(task.prepare(model, None, settings.design), [request])
+        build_scorers(task.prepare(model, None, settings.design), [request])[0][0]
         for model, request in zip(task.models, own, strict=True)
     ]
     plan = Plan(settings.design, None)  # a cell's count would not say which rows were left out

@@ -171,6 +171,7 @@ def run(task: Task, settings: Settings) -> Report:
         [estimate for request, estimate, _ in results if request.point is None],
         Comparisons(of_models, gaps if settings.attributes else None),
         list(_curves(results)),
+        task.matrices(),
         best,
         list(dict.fromkeys(notes)),
     )

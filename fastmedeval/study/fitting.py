@@ -2,7 +2,6 @@
 
 import functools
 import math
-from collections import defaultdict
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
@@ -14,7 +13,7 @@ from fastmedeval.inference.evidence import Evidence
 from fastmedeval.inference.limits import Limits, NoLimits
 from fastmedeval.lazy import cached_property
 from fastmedeval.report.results import Estimate, Group, count_undefined
-from fastmedeval.study.metric import Request, Scorer
+from fastmedeval.study.metric import Request, Scorer, build_scorers
 from fastmedeval.study.options import Settings
 from fastmedeval.study.task import Model, Task
 
@@ -39,6 +38,19 @@ class _Scoring:
     subset: Subset
     values: Floats
     replicates: Floats | None = None
+
+    def evidence(self, index: int) -> Evidence:
+        scorer, design = self.scorer, self.scorer.design(index)
+        replicates = None if self.replicates is None else self.replicates[index]
+        deviations = functools.partial(scorer.deviations, index, design)
+        return Evidence(
+            float(self.values[index]),
+            scorer.bounds(index),
+            design,
+            replicates,
+            deviations,
+            self.replicates,
+        )
 
 
 @dataclass(frozen=True, eq=False)
@@ -89,14 +101,10 @@ class Fitter:
         """Each request's scoring, and its place in it. Only the cohort has curves."""
         data = self.task.prepare(model, subset.rows, subset.design)
         requests = [r for r in self.task.requests(model) if subset.rows is None or r.point is None]
-        batches: dict[tuple[type[Scorer], object, bool], list[int]] = defaultdict(list)
-        for position, request in enumerate(requests):
-            kind = request.metric.scorer
-            batches[kind, kind.batch(request), request.point is None].append(position)
         places = {}
-        for (kind, *_), positions in batches.items():
-            scorer = kind(data, [requests[position] for position in positions])
+        for scorer, positions in build_scorers(data, requests):
             scoring = _Scoring(scorer, subset, scorer.values())
+            self.notes += scorer.notes()
             places.update({position: (scoring, i) for i, position in enumerate(positions)})
         return [places[position] for position in range(len(requests))]
 
@@ -114,7 +122,7 @@ class Fitter:
         if design.cluster is not None:
             return Plan(design, None)
         keys = [scoring.scorer.cells() for scoring in self._resampled]
-        distinct = {id(key): key for key in keys if key is not None}
+        distinct = {key.ctypes.data: key for own in keys for key in own or ()}
         alike = all(key is not None for key in keys)
         groups = (attribute.codes for attribute in self.settings.attributes.values())
         return Plan(design, [*distinct.values(), *groups] if alike else None)
@@ -187,13 +195,8 @@ class Fitter:
         return limits
 
     def _fit(self, model: Model, scoring: _Scoring, index: int) -> Fit:
-        scorer, design = scoring.scorer, scoring.scorer.data.design
-        request = scorer.requests[index]
-        replicates = None if scoring.replicates is None else scoring.replicates[index]
-        deviations = functools.partial(scorer.deviations, index, design)
-        evidence = Evidence(
-            float(scoring.values[index]), scorer.bounds(index), design, replicates, deviations
-        )
+        scorer, evidence = scoring.scorer, scoring.evidence(index)
+        request, design, replicates = scorer.requests[index], evidence.design, evidence.replicates
         method = _method(request, self.settings)
         limits = self._limits(scorer, index, method, evidence)
         low, high = limits.interval(self.settings.confidence_level)

@@ -2,7 +2,8 @@
 
 import math
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Sequence
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from typing import Any, Literal, NamedTuple
 
@@ -70,13 +71,12 @@ class Request:
     threshold: Any = None
     label: Any = None
     point: Point | None = None  # for a part of a curve rather than a row of the report
+    view: Any = None  # what `data.view` takes to give the scorer's data, if not all of it
+    parts: "tuple[Request, ...]" = ()  # the requests that an average is of
 
 
 class Scorer(ABC):
     """Prepares one model's rows once, then scores several requests under any counts."""
-
-    guides_subsets = False
-    """Whether the scorers of subsets read what the cohort's scorer leaves in `Draws.shared`."""
 
     def __init__(self, data: Any, requests: Sequence[Request]) -> None:
         self.data, self.requests = data, requests
@@ -86,6 +86,20 @@ class Scorer(ABC):
         """Requests share a scorer if this is equal for them."""
         return None
 
+    @property
+    def guides_subsets(self) -> bool:
+        """Whether subsets' scorers read what the cohort's scorer leaves in `Draws.shared`."""
+        return False
+
+    def design(self, index: int) -> Design:
+        """The sampling of the rows that a request counts."""
+        design: Design = self.data.design
+        return design
+
+    def notes(self) -> Iterable[str]:
+        """What a reader of the estimates must know."""
+        return ()
+
     @abstractmethod
     def values(self) -> Floats:
         """One estimate per request."""
@@ -94,8 +108,8 @@ class Scorer(ABC):
     def resampler(self, row_units: Codes) -> Resampler:
         """Score replicates in which each row counts as often as its unit; -1 is never."""
 
-    def cells(self) -> Array | None:
-        """A code that is equal for rows that no request tells apart, in any subset."""
+    def cells(self) -> list[Array] | None:
+        """Codes that are all equal for rows that no request tells apart, in any subset."""
         return None
 
     def deviations(self, index: int, design: Design) -> Deviations | None:
@@ -117,6 +131,18 @@ class Scorer(ABC):
     def bounds(self, index: int) -> Bounds:
         """The values that a request can take."""
         return self.requests[index].metric.bounds
+
+
+def build_scorers(data: Any, requests: Sequence[Request]) -> list[tuple[Scorer, list[int]]]:
+    """As few scorers as can serve the requests, each with the places of its own."""
+    batches: dict[tuple[type[Scorer], object, Any, bool], list[int]] = defaultdict(list)
+    for place, request in enumerate(requests):
+        kind = request.metric.scorer
+        batches[kind, kind.batch(request), request.view, request.point is None].append(place)
+    return [
+        (kind(data if view is None else data.view(view), [requests[i] for i in places]), places)
+        for (kind, _, view, _), places in batches.items()
+    ]
 
 
 class Registry:

@@ -6,6 +6,7 @@ from typing import Any, TypeVar
 
 from fastmedeval.arrays import Array
 from fastmedeval.inference.design import Design
+from fastmedeval.report.results import ConfusionMatrix
 from fastmedeval.study.metric import Request
 
 Checked = TypeVar("Checked")
@@ -30,6 +31,10 @@ class Task(ABC):
 
         Its `design` attribute is the given one, or that with other weights.
         """
+
+    def matrices(self) -> list[ConfusionMatrix]:
+        """Each model's confusion matrix, where the task has one."""
+        return []
 
     def count_events(self, rows: Array | None) -> int | None:
         """The positives, where the task has them."""

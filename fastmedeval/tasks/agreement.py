@@ -2,14 +2,13 @@
 
 import itertools
 import math
-from abc import abstractmethod
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any, Unpack
 
 import numpy as np
 
-from fastmedeval.arrays import Array, Codes, Column, Floats, frozen
+from fastmedeval.arrays import Array, Codes, Column, Floats
 from fastmedeval.inference.design import Design
 from fastmedeval.inference.evidence import Evidence
 from fastmedeval.inference.limits import Limits
@@ -18,11 +17,12 @@ from fastmedeval.inputs.columns import named_columns
 from fastmedeval.messages import some
 from fastmedeval.report.report import Report
 from fastmedeval.study import engine
-from fastmedeval.study.metric import Metric, Registry, Request
+from fastmedeval.study.metric import Registry, Request
 from fastmedeval.study.options import StudyOptions, check_options
 from fastmedeval.study.task import Model, Task
+from fastmedeval.tasks.confusion import KAPPA, Confusion
 from fastmedeval.tasks.custom import name_metrics
-from fastmedeval.tasks.sums import SumsScorer
+from fastmedeval.tasks.means import UnbinnedScorer
 
 MAX_RATERS, MAX_CLASSES = 50, 30
 
@@ -35,60 +35,16 @@ class Ratings:
     n_classes: int
     design: Design
 
+    def view(self, pair: tuple[Any, Any]) -> Confusion:
+        """Two raters against each other."""
+        first, second = (self.codes[rater] for rater in pair)
+        return Confusion.of(first, second, list(range(self.n_classes)), self.design)
 
-class _KappaScorer(SumsScorer):
-    """Kappa is 1 minus the observed disagreement over that expected by chance."""
+
+class FleissScorer(UnbinnedScorer):
+    """1 minus the disagreement among all raters, over that expected by chance."""
 
     data: Ratings
-
-    @property
-    def weights(self) -> Floats | None:
-        return self.data.design.weights
-
-    @abstractmethod
-    def disagreements(self, totals: Array) -> tuple[Array, Array]:
-        """Observed and by chance, per lane."""
-
-    def formulas(self, totals: Array) -> Array:
-        observed, chance = self.disagreements(totals)
-        return np.asarray(1 - observed / np.where(chance.real > 0, chance, math.nan))[None]
-
-    def limits(self, index: int, method: str, evidence: Evidence) -> Limits:
-        """Kappa is a rescaled share of disagreements, which is what gets the interval."""
-        chance = float(self.disagreements(self.totals[..., None])[1][0])
-        size = evidence.design.effective_size(np.ones(evidence.design.n_rows, bool))
-        limits = replace(evidence, bounds=(1 - 1 / chance, 1.0)).scaled_share(size)
-        return replace(limits, floor=evidence.bounds[0])
-
-
-class CohenScorer(_KappaScorer):
-    """For one pair of raters, which is the request's label."""
-
-    @classmethod
-    def batch(cls, request: Request) -> object:
-        """A table for each pair."""
-        return request.name, request.label
-
-    def bin_rows(self) -> tuple[Codes, int]:
-        """The cells of the pair's table."""
-        first, second = (self.data.codes[rater] for rater in self.requests[0].label)
-        return frozen(first * self.data.n_classes + second), self.data.n_classes**2
-
-    def disagreements(self, totals: Array) -> tuple[Array, Array]:
-        """By chance, each rater keeps their own shares of the classes."""
-        n_classes = self.data.n_classes
-        table = (totals / totals.sum(axis=0)).reshape(n_classes, n_classes, -1)
-        differ = 1 - np.eye(n_classes)
-        chance = np.einsum("ij,il,jl->l", differ, table.sum(axis=1), table.sum(axis=0))
-        return np.einsum("ij,ijl->l", differ, table), chance
-
-
-class FleissScorer(_KappaScorer):
-    """For all raters together."""
-
-    def bin_rows(self) -> tuple[Codes, int]:
-        """One bin."""
-        return frozen(np.zeros(self.data.design.n_rows, np.int32)), 1
 
     def features(self) -> list[Floats]:
         """The share of rater pairs that disagree, then of raters who chose each class."""
@@ -98,32 +54,32 @@ class FleissScorer(_KappaScorer):
         disagreeing = sum(own * (n - own) for own in votes) / (n * (n - 1))
         return [np.asarray(disagreeing), *(np.asarray(own / n) for own in votes)]
 
-    def disagreements(self, totals: Array) -> tuple[Array, Array]:
+    def _chance(self, totals: Array) -> Any:
+        shares = totals[0, 2:] / totals[0, 0]
+        return (shares * (1 - shares)).sum(axis=0)
+
+    def formulas(self, totals: Array) -> Array:
         """By chance, all raters draw from the same shares of the classes."""
-        means = totals[0, 1:] / totals[0, 0]
-        return means[0], (means[1:] * (1 - means[1:])).sum(axis=0)
+        chance = self._chance(totals)
+        return np.asarray(
+            1 - totals[:, 1] / totals[:, 0] / np.where(chance.real > 0, chance, math.nan)
+        )
+
+    def limits(self, index: int, method: str, evidence: Evidence) -> Limits:
+        """As for Cohen's kappa."""
+        return evidence.beyond_chance(float(self._chance(self.totals)))
 
 
-_details: dict[str, Any] = {"bounds": (-1.0, 1.0), "undefined": "only one class is used"}
 REGISTRY = Registry(
-    Metric(
-        "fleiss_kappa",
-        "Fleiss' kappa",
-        FleissScorer,
-        None,
-        "Agreement beyond chance among all raters, with their shares of the classes pooled",
-        "statsmodels",
-        **_details,
+    replace(
+        KAPPA,
+        name="fleiss_kappa",
+        title="Fleiss' kappa",
+        scorer=FleissScorer,
+        definition="The same among all raters, with their shares of the classes pooled",
+        source="statsmodels",
     ),
-    Metric(
-        "cohen_kappa",
-        "Cohen's kappa",
-        CohenScorer,
-        None,
-        "Agreement beyond chance for each pair of raters, each with their own shares",
-        "scikit-learn",
-        **_details,
-    ),
+    KAPPA,
 )
 
 
@@ -191,11 +147,9 @@ def evaluate_agreement(
     settings = check_options(options, n_rows)
     names = REGISTRY.metrics if metrics is None else name_metrics(metrics)
     requests = [
-        replace(request, label=pair)
+        replace(request, label=pair, view=pair)
         for request in map(REGISTRY.request, names)
-        for pair in (
-            itertools.combinations(codes, 2) if request.metric.scorer is CohenScorer else [None]
-        )
+        for pair in (itertools.combinations(codes, 2) if request.metric is KAPPA else [None])
     ]
     return engine.run(
         AgreementTask(Ratings(codes, len(classes), settings.design), requests), settings

@@ -16,6 +16,7 @@ from fastmedeval.inference.limits import UNBOUNDED
 from fastmedeval.kernels.draws import LANES
 from fastmedeval.study.metric import Metric, Registry, Request, Scorer
 
+AnyMetric = str | Callable[..., float]
 _ONE_CALL_AT_A_TIME = threading.RLock()  # a user's function need not be thread-safe
 
 
@@ -50,8 +51,8 @@ class CustomScorer(Scorer):
 
         def score(draws: Draws) -> Floats:
             scores = np.full((len(self.requests), LANES), math.nan)
-            for lane in draws.lanes():
-                rows = np.repeat(np.arange(len(row_units)), draws.counts[row_units, lane])
+            for lane, counts in draws.rows(row_units):
+                rows = np.repeat(np.arange(len(row_units)), counts)
                 for index, request in enumerate(self.requests if len(rows) else ()):
                     with contextlib.suppress(ValueError, ArithmeticError):
                         scores[index, lane] = self._call(request, rows)

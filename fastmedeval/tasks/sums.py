@@ -36,9 +36,10 @@ class SumsScorer(Scorer):
     """Each row falls in a bin, and adds its weight and its weighted features to the totals."""
 
     @property
-    @abstractmethod
     def weights(self) -> Floats | None:
         """The rows' sampling weights."""
+        design: Design = self.data.design
+        return design.weights
 
     @abstractmethod
     def bin_rows(self) -> tuple[Codes, int]:
@@ -72,9 +73,9 @@ class SumsScorer(Scorer):
         """The formulas in a single lane."""
         return self.formulas(self.totals[..., None])[:, 0]
 
-    def cells(self) -> Array | None:
+    def cells(self) -> list[Array] | None:
         """Without features, the rows of a bin are alike."""
-        return self.bins[0] if len(self._columns) == 1 else None
+        return [self.bins[0]] if len(self._columns) == 1 else None
 
     def resampler(self, row_units: Codes) -> Resampler:
         """Sum under the counts, then apply the formulas to all lanes at once."""

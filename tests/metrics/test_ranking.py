@@ -1,5 +1,4 @@
 import inspect
-import warnings
 
 import numpy as np
 import pytest
@@ -10,23 +9,9 @@ from hypothesis import strategies as st
 from fastmedeval import metrics
 from tests import naive
 from tests.cohorts import SHAPES, A, B, Y, cohort
+from tests.metrics.peer import agree
 
 FUNCTIONS = ["roc_auc_score", "average_precision_score", "roc_curve", "precision_recall_curve"]
-
-
-def agree(name, *args, **kwargs):
-    """The same result as scikit-learn, and a warning where it gives one."""
-    results = []
-    for library in (metrics, sklearn.metrics):
-        with warnings.catch_warnings(record=True) as caught:
-            warnings.simplefilter("always")
-            results.append((getattr(library, name)(*args, **kwargs), bool(caught)))
-    (ours, warned), (theirs, they_warned) = results
-    assert warned == they_warned
-    for a, b in zip(*(r if isinstance(r, tuple) else (r,) for r in (ours, theirs)), strict=True):
-        assert np.shape(a) == np.shape(b)
-        assert np.asarray(a).dtype == np.asarray(b).dtype
-        np.testing.assert_allclose(a, b, rtol=1e-10, atol=1e-13)
 
 
 @st.composite
@@ -42,11 +27,11 @@ def rows(draw):
     return y, s, w / 2 if w.any() and draw(st.booleans()) else None
 
 
-@pytest.mark.parametrize("name", FUNCTIONS)
+@pytest.mark.parametrize("name", metrics.__all__)
 def test_signatures(name):
     ours, theirs = (inspect.signature(getattr(m, name)) for m in (metrics, sklearn.metrics))
-    assert [(p.name, p.kind, p.default) for p in ours.parameters.values()] == [
-        (p.name, p.kind, p.default) for p in theirs.parameters.values()
+    assert [(p.name, p.kind, repr(p.default)) for p in ours.parameters.values()] == [
+        (p.name, p.kind, repr(p.default)) for p in theirs.parameters.values()
     ]
 
 

@@ -26,11 +26,6 @@ class MeanScorer(SumsScorer):
 
     data: Predictions
 
-    @property
-    def weights(self) -> Floats | None:
-        """The rows' sampling weights."""
-        return self.data.rows.weights
-
     def _wanted(self) -> list[Callable[[Predictions], Floats]]:
         return list(dict.fromkeys(request.metric.compute[0] for request in self.requests))
 
@@ -66,7 +61,7 @@ class MeanScorer(SumsScorer):
             ends = tuple(
                 sorted(formula(negatives, positives, s) for s in (0, negatives + positives))
             )
-        size = evidence.design.effective_size(np.ones(evidence.design.n_rows, bool))
+        size = evidence.design.size
         return replace(evidence, bounds=ends).share("auto", size)
 
 
@@ -105,11 +100,6 @@ class BinnedScorer(SumsScorer):
     def batch(cls, request: Request) -> object:
         """Each number of bins needs its own pass."""
         return request.arguments
-
-    @property
-    def weights(self) -> Floats | None:
-        """The rows' sampling weights."""
-        return self.data.rows.weights
 
     def bin_rows(self) -> tuple[Codes, int]:
         """Equal widths; a probability of 1 belongs to the last bin."""

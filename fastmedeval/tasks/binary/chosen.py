@@ -37,7 +37,11 @@ class ChosenScorer(Scorer):
     """
 
     data: Predictions
-    guides_subsets = True
+
+    @property
+    def guides_subsets(self) -> bool:
+        """The cohort's scorer shares its corners."""
+        return True
 
     @property
     def _cohort(self) -> Predictions:
@@ -92,9 +96,9 @@ class ChosenScorer(Scorer):
             values[list(places)] = fixed.values()
         return values
 
-    def cells(self) -> Array:
+    def cells(self) -> list[Array]:
         """Every rule chooses the score of a positive."""
-        return self.data.slots
+        return [self.data.slots]
 
     def _choose(self, row_units: Codes) -> Callable[[Draws], tuple[Array, Floats]]:
         """The cohort's corner and table in each lane."""

@@ -1,6 +1,6 @@
 """`fastmedeval.evaluate`."""
 
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from typing import Any, Unpack
 
 import numpy as np
@@ -17,8 +17,8 @@ from fastmedeval.study.task import Model, Task, check_models
 from fastmedeval.tasks.binary.predictions import Predictions
 from fastmedeval.tasks.binary.selection import Threshold, select
 from fastmedeval.tasks.binary.tally import Rows
+from fastmedeval.tasks.custom import AnyMetric
 
-AnyMetric = str | Callable[..., float]
 Thresholds = Threshold | Iterable[Threshold]
 
 

@@ -21,7 +21,8 @@ from fastmedeval.report.report import Report
 from fastmedeval.report.results import Alternative, Difference, Estimate
 from fastmedeval.study.options import StudyOptions, check_integer
 from fastmedeval.study.windows import REFERENCE, Span, Windows
-from fastmedeval.tasks.binary.evaluate import AnyMetric, evaluate
+from fastmedeval.tasks.binary.evaluate import evaluate
+from fastmedeval.tasks.custom import AnyMetric
 
 _QUANTILES = (0.05, 0.25, 0.5, 0.75, 0.95, 0.99)
 _WORSE: dict[str, Alternative] = {"higher": "less", "lower": "greater", "neither": "two-sided"}

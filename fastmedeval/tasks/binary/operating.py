@@ -60,9 +60,9 @@ class CurveScorer(Scorer):
         self._read(Roc.of(self.data.tally), values)
         return values
 
-    def cells(self) -> Array:
+    def cells(self) -> list[Array]:
         """The curve depends on the tally alone."""
-        return self.data.slots
+        return [self.data.slots]
 
     def resampler(self, row_units: Codes) -> Resampler:
         """Every replicate chooses its own points."""

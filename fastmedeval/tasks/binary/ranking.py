@@ -62,9 +62,9 @@ class AreaScorer(Scorer):
         """The same bits as `fastmedeval.metrics` gives."""
         return np.array(self._areas)[self._wanted()]
 
-    def cells(self) -> Array:
+    def cells(self) -> list[Array]:
         """Negatives between two positives are all alike."""
-        return self.data.slots
+        return [self.data.slots]
 
     def resampler(self, row_units: Codes) -> Resampler:
         """One vectorised sweep for all lanes."""

@@ -1,7 +1,6 @@
 """`fastmedeval.evaluate_by_rater`: one model against several versions of the truth."""
 
 from collections.abc import Iterable, Mapping
-from dataclasses import replace
 from typing import Any, Literal, Unpack
 
 import numpy as np
@@ -14,9 +13,10 @@ from fastmedeval.study import engine
 from fastmedeval.study.options import StudyOptions, check_options
 from fastmedeval.study.task import Model
 from fastmedeval.tasks.agreement import rater_columns
-from fastmedeval.tasks.binary.evaluate import AnyMetric, BinaryTask, Thresholds
+from fastmedeval.tasks.binary.evaluate import BinaryTask, Thresholds
 from fastmedeval.tasks.binary.predictions import Predictions
 from fastmedeval.tasks.binary.tally import Rows
+from fastmedeval.tasks.custom import AnyMetric
 
 _TIES = (None, "positive", "negative", "exclude")
 
@@ -66,9 +66,8 @@ def evaluate_by_rater(
     models: dict[Model, Predictions] = {}
     notes = []
     for name, truth in (dict.fromkeys(counted, majority) | labels).items():
-        design = settings.design
-        if name in counted and not counted[name].all():
-            design = replace(design, weights=frozen(design.weigh(counted[name])))
+        design = settings.design.masked(counted.get(name))
+        if design is not settings.design:
             notes.append(
                 f"The {name} labels leave out {np.count_nonzero(~counted[name]):,} disputed rows."
             )

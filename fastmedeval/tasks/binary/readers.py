@@ -21,7 +21,8 @@ from fastmedeval.report.hypotheses import hypothesis
 from fastmedeval.report.results import Alternative
 from fastmedeval.study.fitting import Fit, Fitter
 from fastmedeval.study.options import StudyOptions
-from fastmedeval.tasks.binary.evaluate import AnyMetric, check_task
+from fastmedeval.tasks.binary.evaluate import check_task
+from fastmedeval.tasks.custom import AnyMetric
 
 Effect = Literal["random", "fixed"]
 MAX_READERS = 500

@@ -69,14 +69,9 @@ class RecalibrationScorer(Scorer):
 
         def score(draws: Draws) -> Floats:
             scores, drawn = np.empty((len(self.requests), LANES)), np.zeros(len(weights))
-            for first in range(0, draws.n_lanes, 8):
-                # Eight lanes at a time are one word a row, which keeps the gather cheap.
-                strip = draws.counts[:, first : first + 8].take(row_units, axis=0)
-                for lane in draws.lanes(first, first + 8):
-                    np.multiply(
-                        strip[:, lane - first], weights[: len(strip)], out=drawn[: len(strip)]
-                    )
-                    scores[:, lane] = self._pick(self._fit(drawn, starts))
+            for lane, counts in draws.rows(row_units):
+                np.multiply(counts, weights[: len(counts)], out=drawn[: len(counts)])
+                scores[:, lane] = self._pick(self._fit(drawn, starts))
             return scores
 
         return score

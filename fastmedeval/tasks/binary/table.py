@@ -78,11 +78,6 @@ class TableScorer(SumsScorer):
 
     data: Predictions
 
-    @property
-    def weights(self) -> Floats | None:
-        """The rows' sampling weights."""
-        return self.data.rows.weights
-
     def window(self, request: Request) -> Window:
         """The scores that a request calls positive."""
         if isinstance(request.threshold, tuple):
@@ -97,6 +92,11 @@ class TableScorer(SumsScorer):
         levels = np.searchsorted(cuts, windows, side="right") + (windows == math.inf)
         return cuts, [(first, stop) for first, stop in levels.tolist()]
 
+    @cached_property
+    def keys(self) -> list[Any]:
+        """Which table each request is of."""
+        return self._cuts[1]
+
     def in_score_terms(self, thresholds: Floats) -> Array:
         """Thresholds as values that the prepared scores can be compared with."""
         return self.data.in_score_terms(thresholds)
@@ -106,7 +106,7 @@ class TableScorer(SumsScorer):
         cuts = self._cuts[0]
         return self.data.bin_by_cuts(cuts), 2 * len(cuts) + 2
 
-    def _tables(self, totals: Array) -> dict[tuple[int, int], Array]:
+    def tables(self, totals: Array) -> dict[Any, Array]:
         """`[cell, lane]` per window. Only sums, so that an empty cell is exactly 0."""
         levels = totals.reshape(-1, 2, totals.shape[-1])[:, ::-1]
         nothing = np.zeros_like(levels[:1])
@@ -119,41 +119,42 @@ class TableScorer(SumsScorer):
                     below[first] + above[stop],
                 ]
             )
-            for first, stop in set(self._cuts[1])
+            for first, stop in set(self.keys)
         }
 
     def formulas(self, totals: Array) -> Array:
         """Each request's metric of its own table."""
-        tables = self._tables(totals)
+        tables = self.tables(totals)
         return np.array(
             [
                 request.metric.compute(*tables[window], *request.arguments)
-                for request, window in zip(self.requests, self._cuts[1], strict=True)
+                for request, window in zip(self.requests, self.keys, strict=True)
             ]
         )
 
     @cached_property
-    def _observed(self) -> dict[tuple[int, int], Array]:
-        return self._tables(self.totals[..., None])
+    def _observed(self) -> dict[Any, Array]:
+        return self.tables(self.totals[..., None])
 
     def _table(self, index: int) -> Floats:
-        return self._observed[self._cuts[1][index]][:, 0]
+        return self._observed[self.keys[index]][:, 0]
 
-    def _cell_of_bin(self, index: int) -> Array:
-        first, stop = self._cuts[1][index]
+    def cell_of_bin(self, index: int) -> Array:
+        """Where each bin falls in a request's table."""
+        first, stop = self.keys[index]
         cells = np.tile([TN, FN], self.bins[1] // 2)
         cells[2 * first : 2 * stop] -= 2
         return cells
 
     def _rows_in(self, index: int, cells: Sequence[int]) -> Array:
         wanted = np.array([cell in cells for cell in range(4)])
-        return wanted[self._cell_of_bin(index)].take(self.bins[0])
+        return wanted[self.cell_of_bin(index)].take(self.bins[0])
 
     def _deviations(
         self, index: int, design: Design, compute: Callable[..., Any], *arguments: float
     ) -> Deviations:
         slopes = gradient(lambda table: compute(*table, *arguments), self._table(index))
-        return Deviations.of(self.influence(slopes[self._cell_of_bin(index), None]), design)
+        return Deviations.of(self.influence(slopes[self.cell_of_bin(index), None]), design)
 
     def deviations(self, index: int, design: Design) -> Deviations | None:
         """None for a count, which is an observation and not an estimate."""
@@ -177,11 +178,11 @@ class TableScorer(SumsScorer):
         return evidence.share(method, size)
 
     @cached_property
-    def _factor_limits(self) -> dict[tuple[int, int], tuple[Proportion, ...]]:
+    def _factor_limits(self) -> dict[Any, tuple[Proportion, ...]]:
         return {}
 
     def _factors(self, index: int, design: Design) -> tuple[Proportion, ...]:
-        window = self._cuts[1][index]
+        window = self.keys[index]
         if window not in self._factor_limits:
             limits = []
             for share in _FACTORS:

@@ -1,0 +1,127 @@
+"""Multiclass, multilabel, regression and retrieval."""
+
+import functools
+import os
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pytest
+import sklearn.metrics as sk
+from pytest import approx
+from scipy.special import softmax
+
+import fastmedeval as fme
+from benchmarks.conftest import best_time
+from benchmarks.peer_bootstrap import SEED
+from benchmarks.peer_retrieval import K, rankings, ranx_evaluation
+
+
+@functools.cache
+def inputs(n):
+    rng = np.random.default_rng(SEED)
+    y = rng.permutation(n) % 10
+    p = softmax(rng.normal(size=(n, 10)) + 2 * np.eye(10)[y], axis=1)
+    measured = rng.normal(50, 10, n)
+    return {
+        "scores": (y, p),
+        "classes": (y, p.argmax(axis=1)),
+        "binary": (1 * (y == 0), p[:, 0].copy()),
+        "values": (measured, rng.normal(measured, 3)),
+    }
+
+
+@pytest.mark.parametrize("n", [1_000_000, 100])
+@pytest.mark.parametrize(
+    ("name", "kind", "options", "goal"),
+    [
+        ("roc_auc_score", "scores", {"multi_class": "ovr"}, 30),
+        ("confusion_matrix", "classes", {}, 20),
+        ("accuracy_score", "classes", {}, 20),
+        ("f1_score", "classes", {"average": "macro"}, 20),
+        ("matthews_corrcoef", "classes", {}, 20),
+        ("cohen_kappa_score", "classes", {"weights": "quadratic"}, 20),
+        ("brier_score_loss", "binary", {}, 10),
+        ("brier_score_loss", "scores", {}, 10),
+        ("log_loss", "binary", {}, 10),
+        ("log_loss", "scores", {}, 10),
+        ("mean_absolute_error", "values", {}, 3),
+        ("root_mean_squared_error", "values", {}, 3),
+        ("r2_score", "values", {}, 3),
+    ],
+)
+def test_drop_in(compare, name, kind, options, goal, n):
+    ours, theirs = (
+        functools.partial(getattr(m, name), *inputs(n)[kind], **options) for m in (fme.metrics, sk)
+    )
+    assert ours() == approx(theirs(), rel=1e-9)
+    work = f"`{name}`{', binary' * (kind == 'binary')}, {n:,} rows"
+    compare("drop-in", work, ours, {"scikit-learn": theirs}, goal if n > 100 else 1)
+
+
+def test_multiclass(compare):
+    y, called = inputs(1_000_000)["classes"]
+
+    def ours():
+        return fme.evaluate_multiclass(y, called)
+
+    def theirs():
+        return sk.confusion_matrix(y, called), sk.classification_report(y, called, output_dict=True)
+
+    assert ours()["f1"].value == approx(theirs()[1]["macro avg"]["f1-score"])
+    work = "Matrix and rates with intervals, 1,000,000 rows"
+    compare("tasks", work, ours, {"scikit-learn without intervals": theirs}, None)
+
+
+def test_multiclass_auroc(compare):
+    y, p = inputs(1_000_000)["scores"]
+    theirs = functools.partial(sk.roc_auc_score, y, p, multi_class="ovr")
+    ours = functools.partial(fme.evaluate_multiclass, y, p, metrics="auroc", ci=None)
+    assert ours()["auroc"].value == approx(theirs())
+    compare("tasks", "One-vs-rest AUROC, 1,000,000 rows", ours, {"scikit-learn": theirs}, 30)
+
+
+def test_regression(compare):
+    y, predicted = inputs(1_000_000)["values"]
+    functions = {
+        "mae": sk.mean_absolute_error,
+        "rmse": sk.root_mean_squared_error,
+        "r2": sk.r2_score,
+    }
+    ours = functools.partial(
+        fme.evaluate_regression, y, predicted, metrics=list(functions), ci=None
+    )
+
+    def theirs():
+        return [function(y, predicted) for function in functions.values()]
+
+    assert [estimate.value for estimate in ours().estimates] == approx(theirs())
+    compare("tasks", "MAE, RMSE and R², 1,000,000 rows", ours, {"scikit-learn": theirs}, 3)
+
+
+@pytest.mark.parametrize(("n_queries", "n_items"), [(10_000, 100), (1000, 1000)])
+def test_retrieval(compare, n_queries, n_items):
+    relevance, scores, query = rankings(n_queries, n_items)
+    seconds, values = ranx_evaluation(n_queries, n_items)
+    ours = functools.partial(fme.evaluate_retrieval, relevance, scores, query=query, k=K)
+    assert [estimate.value for estimate in ours().estimates] == approx(values)
+    work = f"Retrieval with intervals, {n_queries:,} queries of {n_items:,}"
+    compare("tasks", work, ours, {"ranx without intervals": seconds}, 2)
+
+
+@pytest.mark.parametrize("options", [{"metrics": ["auroc"], "ci": "percentile"}, {}])
+def test_chexnet(compare, options):
+    if not (folder := os.environ.get("FASTMEDEVAL_REFERENCE_DATA")):
+        pytest.skip("FASTMEDEVAL_REFERENCE_DATA does not name the folder of public data")
+    data = pd.read_csv(Path(folder) / "chexnet" / "predictions.csv")
+    y, p = (data.filter(regex=f"^{prefix}_").to_numpy() for prefix in ("y", "prob"))
+    ours = functools.partial(fme.evaluate_multilabel, y, p, cluster=data.patient_id, **options)
+    assert ours()["auroc"].value == approx(sk.roc_auc_score(y, p))
+    work = f"CheXNet {'AUROCs' if options else 'standard report'}, 2,000 patient replicates"
+    compare(
+        "tasks",
+        work,
+        ours,
+        {"5 scikit-learn passes": 5 * best_time(lambda: sk.roc_auc_score(y, p))},
+        1,
+    )

@@ -1,0 +1,56 @@
+"""Matrices and tables as contiguous columns."""
+
+from typing import Any
+
+import numpy as np
+
+from fastmedeval import parallel
+from fastmedeval.arrays import Array, Column, frozen
+from fastmedeval.errors import RowError
+from fastmedeval.inputs.columns import (
+    KERNEL_FLOATS,
+    as_array,
+    as_numbers,
+    check_length,
+    named_columns,
+)
+from fastmedeval.kernels.classes import transpose_rows
+
+
+def as_matrix(values: Any, argument: str) -> Array:
+    """A two-dimensional array with a row for each case."""
+    matrix = as_array(values.toarray() if hasattr(values, "toarray") else values, argument)
+    if matrix.ndim != 2 or not matrix.shape[1]:
+        raise ValueError(
+            f"{argument} must have a column for each label, but its shape is {matrix.shape}"
+        )
+    return matrix
+
+
+def transposed(matrix: Array) -> Array:
+    """`matrix.T` with contiguous rows, in one pass over the matrix rather than one a column."""
+    if not (matrix.flags.c_contiguous and matrix.flags.aligned and matrix.dtype in KERNEL_FLOATS):
+        return np.ascontiguousarray(matrix.T)
+    out, source = np.empty(matrix.shape[::-1], matrix.dtype), frozen(matrix)
+    chunks = parallel.chunks(len(matrix), 16)
+    parallel.run(lambda rows: transpose_rows(source, rows.start, rows.stop, out), chunks, None)
+    return out
+
+
+def as_columns(table: Any, argument: str) -> tuple[list[Any] | None, list[Column]]:
+    """The names, if there are any, and the unchecked columns."""
+    if named := named_columns(table):
+        return list(named), list(named.values())
+    return None, list(transposed(as_matrix(table, argument)))
+
+
+def as_number_matrix(values: Any, argument: str, n_rows: int | None) -> Array:
+    """A finite, contiguous float matrix."""
+    matrix = as_matrix(values, argument)
+    check_length(len(matrix), argument, n_rows)
+    try:
+        return as_numbers(matrix.ravel(), argument, matrix.size).reshape(matrix.shape)
+    except RowError as error:
+        raise RowError(
+            argument, error.problem, error.row // matrix.shape[1], error.advice
+        ) from None

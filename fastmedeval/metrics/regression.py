@@ -1,0 +1,163 @@
+"""Scikit-learn's regression metrics."""
+
+import math
+from typing import Any
+
+import numpy as np
+
+from fastmedeval.arrays import Array, Column, Floats
+from fastmedeval.inputs.columns import (
+    KERNEL_FLOATS,
+    as_array,
+    as_numbers,
+    as_weights,
+    check_length,
+    contiguous,
+)
+from fastmedeval.inputs.matrices import transposed
+from fastmedeval.metrics.common import check_option, warn_undefined
+from fastmedeval.tasks.residuals import sum_errors
+
+_AVERAGES = ("raw_values", "uniform_average")
+
+
+def _outputs(values: Column, argument: str, n_rows: int | None) -> list[Array]:
+    """Float columns. They are checked for missing values only if a sum turns out not finite."""
+    array = values if type(values) is np.ndarray else as_array(values, argument)
+    if array.ndim not in (1, 2) or 0 in array.shape[1:]:
+        raise ValueError(
+            f"{argument} must have one or more values per row, not shape {array.shape}"
+        )
+    check_length(len(array), argument, n_rows)
+    columns = [array] if array.ndim == 1 else transposed(array)
+    return [
+        contiguous(c) if c.dtype in KERNEL_FLOATS else as_numbers(c, argument, None)
+        for c in columns
+    ]
+
+
+class _Errors:
+    """The sums of `error_sums` for each output."""
+
+    def __init__(self, y_true: Column, y_pred: Column, sample_weight: Column | None) -> None:
+        self.truths = _outputs(y_true, "y_true", None)
+        self.predictions = _outputs(y_pred, "y_pred", len(self.truths[0]))
+        if len(self.truths) != len(self.predictions):
+            sizes = f"{len(self.truths)}!={len(self.predictions)}"
+            raise ValueError(f"y_true and y_pred have different number of output ({sizes})")
+        self.weights = as_weights(sample_weight, len(self.truths[0]))
+        self._given = y_true, y_pred, sample_weight
+        heaviest = 0 if self.weights is None else self.weights.argmax()
+        self.centres = [float(truth[heaviest]) for truth in self.truths]
+        self.total, self.absolute, self.squared, self.offset, self.spread = self.sum(self.centres)
+        for truth, predicted, sums in zip(
+            self.truths, self.predictions, self.absolute, strict=True
+        ):
+            if not math.isfinite(sums):
+                as_numbers(truth, "y_true", None)
+                as_numbers(predicted, "y_pred", None)
+
+    def sum(self, centres: Any) -> Floats:
+        columns = zip(self.truths, self.predictions, centres, strict=True)
+        return np.array([sum_errors(a, b, self.weights, centre) for a, b, centre in columns]).T
+
+    def average(self, values: Floats, multioutput: Any) -> Any:
+        if isinstance(multioutput, str):
+            check_option("multioutput", multioutput, _AVERAGES)
+            if multioutput == "uniform_average":
+                return float(values.sum() / len(values))
+            kinds = (as_array(own, "y_true").dtype for own in self._given if own is not None)
+            return values.astype(
+                np.result_type(*[k for k in kinds if k.kind == "f"] or [values.dtype])
+            )
+        weights = (
+            None if multioutput is None else as_numbers(multioutput, "multioutput", len(values))
+        )
+        if weights is not None and len(values) == 1:
+            raise ValueError("Custom weights are useful only in multi-output cases.")
+        return float(np.average(values, weights=weights))
+
+
+def mean_absolute_error(
+    y_true: Column,
+    y_pred: Column,
+    *,
+    sample_weight: Column | None = None,
+    multioutput: Any = "uniform_average",
+) -> Any:
+    """The mean size of the error.
+
+    `multioutput` is "uniform_average", "raw_values" for one value an output, or weights.
+
+    >>> mean_absolute_error([3, -0.5, 2, 7], [2.5, 0.0, 2, 8])
+    0.5
+    """
+    errors = _Errors(y_true, y_pred, sample_weight)
+    return errors.average(errors.absolute / errors.total, multioutput)
+
+
+def mean_squared_error(
+    y_true: Column,
+    y_pred: Column,
+    *,
+    sample_weight: Column | None = None,
+    multioutput: Any = "uniform_average",
+) -> Any:
+    """The mean squared error.
+
+    >>> mean_squared_error([1, 2], [2, 5])
+    5.0
+    """
+    errors = _Errors(y_true, y_pred, sample_weight)
+    return errors.average(errors.squared / errors.total, multioutput)
+
+
+def root_mean_squared_error(
+    y_true: Column,
+    y_pred: Column,
+    *,
+    sample_weight: Column | None = None,
+    multioutput: Any = "uniform_average",
+) -> Any:
+    """The square root of the mean squared error, taken for each output.
+
+    >>> root_mean_squared_error([1, 2], [4, -1])
+    3.0
+    """
+    errors = _Errors(y_true, y_pred, sample_weight)
+    return errors.average(np.sqrt(errors.squared / errors.total), multioutput)
+
+
+def r2_score(
+    y_true: Column,
+    y_pred: Column,
+    *,
+    sample_weight: Column | None = None,
+    multioutput: Any = "uniform_average",
+    force_finite: bool = True,
+) -> Any:
+    """1 - the squared error over the truth's variation.
+
+    For a constant truth, `force_finite` gives 1 for a perfect fit and 0 for any other.
+    `multioutput` may also be "variance_weighted".
+
+    >>> r2_score([1, 2, 3], [1, 2, 4])
+    0.5
+    """
+    errors = _Errors(y_true, y_pred, sample_weight)
+    variation = errors.spread - errors.offset**2 / errors.total
+    if np.any(variation < 1e-3 * errors.spread):  # the centre was far from the mean
+        variation = errors.sum(errors.centres + errors.offset / errors.total)[-1]
+    if force_finite:
+        scores = 1 - errors.squared / np.where(variation, variation, 1)
+        scores = np.where(variation, scores, errors.squared == 0)
+    else:
+        scores = 1 - errors.squared / variation
+    if isinstance(multioutput, str) and multioutput == "variance_weighted":
+        result = float(np.average(scores, weights=variation if variation.any() else None))
+    else:
+        result = errors.average(scores, multioutput)
+    if len(errors.truths[0]) < 2:
+        warn_undefined("R^2 score is not well-defined with less than two samples.")
+        return math.nan
+    return result

@@ -1,0 +1,116 @@
+"""Regression metrics that depend on the order of the values, which is found once."""
+
+import math
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+from fastmedeval.arrays import Array, Codes, Floats, frozen
+from fastmedeval.inference.bootstrap import Draws, Resampler
+from fastmedeval.inference.design import Design, sum_of_products
+from fastmedeval.inference.evidence import Evidence
+from fastmedeval.inference.limits import Limits
+from fastmedeval.inference.variance import Deviations
+from fastmedeval.kernels.draws import LANES
+from fastmedeval.kernels.lanes import middle_entries
+from fastmedeval.kernels.moments import look_up, sum_by_code
+from fastmedeval.lazy import cached_property
+from fastmedeval.study.metric import Scorer
+
+
+class MedianScorer(Scorer):
+    """The weighted median of `data.absolute`; midway where exactly half lies on each side."""
+
+    @cached_property
+    def _order(self) -> Array:
+        return np.argsort(self.data.absolute)
+
+    def _medians(self, units: Codes) -> Callable[[Array], Floats]:
+        weights = self.data.design.weights
+        weights = None if weights is None else weights[self._order]
+        ascending = np.append(self.data.absolute[self._order], math.nan)
+        return lambda counts: ascending[middle_entries(counts, units, weights)].mean(axis=0)
+
+    def values(self) -> Floats:
+        """Under a count of 1 for every row."""
+        if self.data.design.weights is None:
+            return np.full(len(self.requests), np.median(self.data.absolute))
+        medians = self._medians(np.zeros(self.data.design.n_rows, np.int32))
+        return np.full(len(self.requests), medians(np.ones((1, LANES), np.uint8))[0])
+
+    def resampler(self, row_units: Codes) -> Resampler:
+        """One pass for the totals and one for their middles."""
+        medians = self._medians(row_units[self._order])
+        return lambda draws: np.tile(medians(draws.counts), (len(self.requests), 1))
+
+    def limits(self, index: int, method: str, evidence: Evidence) -> Limits:
+        """A median has no smooth influence to correct by."""
+        return evidence.bootstrap("percentile")
+
+
+class SpearmanScorer(Scorer):
+    """The weighted correlation of weighted mid-ranks."""
+
+    @cached_property
+    def _levels(self) -> list[tuple[Codes, int]]:
+        ranked = (np.unique(own, return_inverse=True) for own in self.data.columns()[:2])
+        return [(frozen(codes.astype(np.int32)), len(distinct)) for distinct, codes in ranked]
+
+    def _above(self, side: int, values: Floats) -> Floats:
+        """Per row, the sum of the values of rows that outrank it, and half that of its ties."""
+        codes, n_levels = self._levels[side]
+        sums = sum_by_code(codes, frozen(values), n_levels)
+        return look_up(np.cumsum(sums[::-1])[::-1] - sums / 2, codes, None)
+
+    def _moments(self, weights: Floats) -> tuple[Any, ...]:
+        """The rows' shares, their centred ranks, and the covariance and variances of those."""
+        shares = weights / weights.sum()
+        u, v = (0.5 - self._above(side, shares) for side in (0, 1))
+        uv, uu, vv = (
+            np.float64(sum_of_products(a * shares, b)) for a, b in ((u, v), (u, u), (v, v))
+        )
+        return shares, u, v, uv, *(own if own > 1e-20 else np.float64("nan") for own in (uu, vv))
+
+    def _correlation(self, weights: Floats) -> float:
+        *_, uv, uu, vv = self._moments(weights)
+        return float(np.clip(uv / np.sqrt(uu * vv), -1, 1))
+
+    @cached_property
+    def _weights(self) -> Floats:
+        design: Design = self.data.design
+        return design.weigh(np.ones(design.n_rows))
+
+    def values(self) -> Floats:
+        """NaN if either side is constant."""
+        return np.full(len(self.requests), self._correlation(self._weights))
+
+    def resampler(self, row_units: Codes) -> Resampler:
+        """Rank again in each replicate."""
+
+        def score(draws: Draws) -> Floats:
+            scores = np.full((len(self.requests), LANES), math.nan)
+            for lane, counts in draws.rows(row_units):
+                scores[:, lane] = self._correlation(counts * self._weights)
+            return scores
+
+        return score
+
+    def deviations(self, index: int, design: Design) -> Deviations:
+        """A row acts through its own ranks, and by moving the ranks of those above it."""
+        shares, u, v, uv, uu, vv = self._moments(self._weights)
+        on_uv = u * v + self._above(0, shares * v) + self._above(1, shares * u)
+        on_uu, on_vv = (
+            u * u + 2 * self._above(0, shares * u),
+            v * v + 2 * self._above(1, shares * v),
+        )
+        slopes = (on_uv - uv / 2 * (on_uu / uu + on_vv / vv)) / np.sqrt(uu * vv)
+        return Deviations.of(shares * (slopes - sum_of_products(shares, slopes)), design)
+
+    def needs_replicates(self, index: int) -> bool:
+        """The variance has a closed form."""
+        return False
+
+    def limits(self, index: int, method: str, evidence: Evidence) -> Limits:
+        """On Fisher's scale."""
+        return evidence.robust(logarithmic=True)

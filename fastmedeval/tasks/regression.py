@@ -1,0 +1,286 @@
+"""`fastmedeval.evaluate_regression`."""
+
+import math
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import dataclass
+from functools import partial
+from typing import Any, Unpack
+
+import numpy as np
+
+from fastmedeval.arrays import Array, Column, Floats, frozen
+from fastmedeval.inference.design import Design
+from fastmedeval.inference.evidence import Evidence
+from fastmedeval.inference.limits import UNBOUNDED, Limits
+from fastmedeval.inputs.columns import all_within, as_numbers, reject
+from fastmedeval.lazy import cached_property
+from fastmedeval.report.report import Report
+from fastmedeval.study import engine
+from fastmedeval.study.metric import Metric, Registry, Request
+from fastmedeval.study.options import StudyOptions, check_options
+from fastmedeval.study.task import Model, Task, check_models
+from fastmedeval.tasks.custom import AnyMetric, request_metrics
+from fastmedeval.tasks.means import UnbinnedScorer
+from fastmedeval.tasks.order_statistics import MedianScorer, SpearmanScorer
+from fastmedeval.tasks.sums import gradient
+
+_LARGEST = 1e70  # fourth powers must fit a float
+
+
+@dataclass(frozen=True)
+class Measurements:
+    """True and predicted values. Moments are of centred columns, so an offset costs no digits."""
+
+    truth: Floats
+    predicted: Floats
+    design: Design
+
+    def columns(self) -> tuple[Floats, Floats, Floats | None]:
+        """The truth, the predictions and the weights."""
+        return self.truth, self.predicted, self.design.weights
+
+    def _centred(self, values: Floats) -> Floats:
+        weights = self.design.weights
+        shifted = values - values[0 if weights is None else weights.argmax()]  # equal values give 0
+        weights = weights if weights is None or weights.any() else None
+        return np.asarray(shifted - np.average(shifted, weights=weights))
+
+    @cached_property
+    def error(self) -> Floats:
+        """Predicted minus true."""
+        return self.predicted - self.truth
+
+    @cached_property
+    def absolute(self) -> Floats:
+        """The size of the error."""
+        return np.abs(self.error)
+
+    @cached_property
+    def x(self) -> Floats:
+        """The centred truth."""
+        return self._centred(self.truth)
+
+    @cached_property
+    def z(self) -> Floats:
+        """The centred predictions."""
+        return self._centred(self.predicted)
+
+    @cached_property
+    def scatter(self) -> Floats:
+        """The centred error, scaled so that its variance has n - 1 in the denominator."""
+        size = self.design.effective_size(np.ones(len(self.truth), bool), of_units=False)
+        return self._centred(self.error) * (math.sqrt(size / (size - 1)) if size > 1 else math.nan)
+
+
+Mean = Callable[..., Any]
+"""Takes names of `Measurements` columns, and gives the mean of their product in each lane."""
+
+
+class MomentScorer(UnbinnedScorer):
+    """`Metric.compute` is a formula of a `Mean`. Only the products that it uses are summed."""
+
+    data: Measurements
+
+    @cached_property
+    def _products(self) -> list[tuple[str, ...]]:
+        used: dict[tuple[str, ...], Floats] = {}
+        for request in self.requests:
+            request.metric.compute(lambda *names: used.setdefault(names, np.ones(1)))
+        return list(used)
+
+    def features(self) -> list[Floats]:
+        """The products."""
+        columns = ([getattr(self.data, name) for name in names] for names in self._products)
+        return [own[0] * own[1] if own[1:] else own[0] for own in columns]
+
+    def formulas(self, totals: Array) -> Array:
+        """Of the weighted means."""
+        means = dict(zip(self._products, totals[0, 1:] / totals[0, 0], strict=True))
+        return np.array(
+            [request.metric.compute(lambda *names: means[names]) for request in self.requests]
+        )
+
+    def slopes(self, index: int) -> Floats:
+        """Each total is nudged in proportion, because their units differ."""
+        scale = np.abs(self.totals) + np.array(
+            [np.abs(f).mean() for f in (np.ones(1), *self.features())]
+        )
+        scale[scale == 0] = 1
+        relative = gradient(
+            lambda own: self.formulas(self.totals[..., None] + own * scale[..., None])[index],
+            0 * scale,
+        )
+        return np.asarray(relative / scale)
+
+    def limits(self, index: int, method: str, evidence: Evidence) -> Limits:
+        """Transformed wherever the metric has a bound: for correlations that is Fisher's z."""
+        return evidence.robust(logarithmic=evidence.bounds != UNBOUNDED)
+
+
+def _variance(mean: Mean, name: str) -> Any:
+    """Exactly 0 where only rounding is left."""
+    squares = mean(name, name)
+    variance = squares - mean(name) ** 2
+    return np.where(variance.real > 1e-13 * squares.real, variance, 0)
+
+
+def _positive(values: Any) -> Any:
+    return np.where(values.real > 0, values, math.nan)
+
+
+def _covariance(mean: Mean) -> Any:
+    return mean("x", "z") - mean("x") * mean("z")
+
+
+def _pearson(mean: Mean) -> Any:
+    return _covariance(mean) / np.sqrt(_positive(_variance(mean, "x") * _variance(mean, "z")))
+
+
+def _concordance(mean: Mean) -> Any:
+    spread = _variance(mean, "x") + _variance(mean, "z") + mean("error") ** 2
+    return 2 * _covariance(mean) / _positive(spread)
+
+
+def _agreement_limit(mean: Mean, z: float) -> Any:
+    return mean("error") + z * np.sqrt(_variance(mean, "scatter"))
+
+
+_NO_ROWS, _CONSTANT = "no row has any weight", "the truth or the prediction is constant"
+_loss = partial(
+    Metric, source="scikit-learn", better="lower", bounds=(0, math.inf), undefined=_NO_ROWS
+)
+_signed = partial(
+    Metric,
+    source="Bland and Altman 1986",
+    better="neither",
+    bounds=UNBOUNDED,
+    undefined="there are too few rows",
+)
+_correlation = partial(Metric, source="SciPy", bounds=(-1, 1), undefined=_CONSTANT)
+
+REGISTRY = Registry(
+    _loss(
+        "mae",
+        "Mean absolute error",
+        MomentScorer,
+        lambda mean: mean("absolute"),
+        "The mean size of the error",
+    ),
+    _loss(
+        "mse",
+        "Mean squared error",
+        MomentScorer,
+        lambda mean: mean("error", "error"),
+        "The mean squared error",
+    ),
+    _loss(
+        "rmse",
+        "Root mean squared error",
+        MomentScorer,
+        lambda mean: np.sqrt(mean("error", "error")),
+        "Its square root",
+    ),
+    _loss(
+        "median_error", "Median absolute error", MedianScorer, None, "The median size of the error"
+    ),
+    Metric(
+        "r2",
+        "R²",
+        MomentScorer,
+        lambda mean: 1 - mean("error", "error") / _positive(_variance(mean, "x")),
+        "1 - mean squared error / variance of the truth",
+        "scikit-learn",
+        bounds=(-math.inf, 1),
+        undefined=_CONSTANT,
+    ),
+    _signed(
+        "bias", "Bias", MomentScorer, lambda mean: mean("error"), "The mean of predicted - true"
+    ),
+    _signed(
+        "lower_agreement_limit",
+        "Lower limit of agreement",
+        MomentScorer,
+        partial(_agreement_limit, z=-1.96),
+        "Bias - 1.96 standard deviations of the error, with n - 1",
+    ),
+    _signed(
+        "upper_agreement_limit",
+        "Upper limit of agreement",
+        MomentScorer,
+        partial(_agreement_limit, z=1.96),
+        "Bias + the same",
+    ),
+    _correlation(
+        "pearson",
+        "Pearson correlation",
+        MomentScorer,
+        _pearson,
+        "Covariance / the two standard deviations",
+    ),
+    _correlation(
+        "spearman",
+        "Spearman correlation",
+        SpearmanScorer,
+        None,
+        "Pearson's of the ranks; ties share a mean rank",
+    ),
+    _correlation(
+        "ccc",
+        "Concordance correlation",
+        MomentScorer,
+        _concordance,
+        "2 x covariance / (the two variances + bias²), with n",
+        source="Lin 1989",
+    ),
+)
+
+
+class RegressionTask(Task):
+    """The truth, and each model's predictions."""
+
+    name = "regression"
+
+    def __init__(self, truth: Floats, models: dict[Model, Floats], requests: list[Request]) -> None:
+        self.models, self.notes = list(models), []
+        self._truth, self._predicted, self._requests = truth, models, requests
+
+    def requests(self, model: Model) -> Sequence[Request]:
+        """The same for every model."""
+        return self._requests
+
+    def prepare(self, model: Model, rows: Array | None, design: Design) -> Measurements:
+        """Each subset is centred on its own mean."""
+        own = slice(None) if rows is None else rows
+        return Measurements(self._truth[own], self._predicted[model][own], design)
+
+
+def _measurements(values: Column, argument: str, n_rows: int | None) -> Floats:
+    numbers = as_numbers(values, argument, n_rows).astype(float, copy=False)
+    if not all_within(frozen(numbers), -_LARGEST, _LARGEST):
+        reject(
+            np.abs(numbers) > _LARGEST, argument, f"value{{s}} beyond {_LARGEST:g}", "Rescale them"
+        )
+    return numbers
+
+
+def evaluate_regression(
+    y_true: Column,
+    y_pred: Column | Mapping[str, Column],
+    *,
+    metrics: AnyMetric | Iterable[AnyMetric] | Mapping[str, AnyMetric] | None = None,
+    **options: Unpack[StudyOptions],
+) -> Report:
+    """Evaluate predicted measurements. The arguments are those of `evaluate`.
+
+    >>> report = evaluate_regression([1, 2, 3, 4, 5], [1.5, 2.5, 2.5, 4.5, 5.5])
+    >>> report["mae"].value, round(report["bias"].value, 3)
+    (0.5, 0.3)
+    """
+    truth = _measurements(y_true, "y_true", None)
+    settings = check_options(options, len(truth))
+    models = check_models(
+        y_pred, "y_pred", lambda own, name: settings.keep(_measurements(own, name, len(truth)))
+    )
+    names = [name for name in REGISTRY.metrics if name != "mse"] if metrics is None else metrics
+    requests = request_metrics(names, REGISTRY, settings.design.weights is not None)
+    return engine.run(RegressionTask(settings.keep(truth), models, requests), settings)

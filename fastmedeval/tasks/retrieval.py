@@ -1,0 +1,234 @@
+"""`fastmedeval.evaluate_retrieval`."""
+
+import math
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, replace
+from typing import Any, Unpack
+
+import numpy as np
+
+from fastmedeval.arrays import Array, Codes, Column, Floats, Scores, frozen
+from fastmedeval.inference.design import Design, check_design
+from fastmedeval.inputs.categories import as_categories
+from fastmedeval.inputs.columns import MAX_ROWS, as_numbers, as_scores, reject
+from fastmedeval.kernels.queries import GAIN, HITS, PRECISIONS, RECIPROCAL_RANK, score_queries
+from fastmedeval.kernels.rows import group_rows
+from fastmedeval.lazy import cached_property
+from fastmedeval.report.report import Report
+from fastmedeval.study import engine
+from fastmedeval.study.groups import Attribute
+from fastmedeval.study.metric import Metric, Parameter, Registry, Request
+from fastmedeval.study.options import Settings, StudyOptions, check_integer, check_options
+from fastmedeval.study.task import Model, Task, check_models
+from fastmedeval.tasks.custom import name_metrics
+from fastmedeval.tasks.means import Values, ValuesScorer
+
+_K = Parameter(
+    "k",
+    lambda k: math.isnan(k) or (k.is_integer() and 1 <= k <= MAX_ROWS),
+    "a positive whole number",
+    math.nan,
+)
+_EVERY_ITEM = 2**40
+
+
+class Ranking:
+    """Every query's items, best first."""
+
+    def __init__(self, relevance: Floats, scores: Scores, queries: Codes, n_queries: int) -> None:
+        descending = np.argsort(scores)[::-1]
+        places, self._starts = group_rows(frozen(queries[descending]), n_queries)
+        order = descending[places]
+        self._relevance, self._scores = relevance[order], scores[order]
+        self._sums: dict[int, Floats] = {}
+
+    def sums(self, depth: int) -> Floats:
+        """See `score_queries`."""
+        if depth not in self._sums:
+            self._sums[depth] = score_queries(self._relevance, self._scores, self._starts, depth)
+        return self._sums[depth]
+
+
+@dataclass(frozen=True)
+class Queries:
+    """One model's ranking beside the ideal one. A request's view is its formula and depth."""
+
+    ranking: Ranking
+    ideal: Ranking
+    rows: Array | slice
+    design: Design
+
+    @cached_property
+    def n_relevant(self) -> Floats:
+        """Per query of the whole cohort."""
+        return np.asarray(self.ideal.sums(_EVERY_ITEM)[HITS].round())
+
+    def view(self, key: tuple[Any, int]) -> Values:
+        """Each query's value. One that has none gets no weight."""
+        formula, depth = key
+        values = formula(self, self.ranking.sums(depth), depth)[self.rows]
+        defined = ~np.isnan(values)
+        return Values(np.where(defined, values, 0).clip(0, 1), self.design.masked(defined))
+
+
+def _entry(name: str, title: str, formula: Any, definition: str) -> Metric:
+    undefined = "no query has a relevant item"
+    return Metric(
+        name,
+        title,
+        ValuesScorer,
+        formula,
+        definition,
+        "ranx",
+        parameters=(_K,),
+        undefined=undefined,
+    )
+
+
+REGISTRY = Registry(
+    _entry(
+        "precision_at_k",
+        "Precision at k",
+        lambda q, sums, k: sums[HITS] / k,
+        "Relevant items in the top K / K",
+    ),
+    _entry(
+        "recall_at_k",
+        "Recall at k",
+        lambda q, sums, k: sums[HITS] / q.n_relevant,
+        "Relevant items in the top K / all relevant items",
+    ),
+    _entry(
+        "map",
+        "Mean average precision",
+        lambda q, sums, k: sums[PRECISIONS] / q.n_relevant,
+        "The precisions at the relevant items / all relevant items; whole list by default",
+    ),
+    _entry(
+        "mrr",
+        "Mean reciprocal rank",
+        lambda q, sums, k: np.where(q.n_relevant, sums[RECIPROCAL_RANK], math.nan),
+        "1 / the rank of the first relevant item; whole list by default",
+    ),
+    _entry(
+        "ndcg",
+        "nDCG",
+        lambda q, sums, k: sums[GAIN] / q.ideal.sums(k)[GAIN],
+        "The sum of relevance / log2(rank + 1) over the top K / that of the ideal order",
+    ),
+)
+
+
+class RetrievalTask(Task):
+    """The engine's rows are the queries."""
+
+    name = "retrieval"
+
+    def __init__(
+        self, rankings: dict[Model, Ranking], ideal: Ranking, requests: list[Request]
+    ) -> None:
+        self.models, self.notes = list(rankings), []
+        self._rankings, self._ideal, self._requests = rankings, ideal, requests
+        if n_empty := np.count_nonzero(ideal.sums(_EVERY_ITEM)[HITS] == 0):
+            self.notes.append(
+                f"Queries without a relevant item ({n_empty:,}) count for precision only."
+            )
+
+    def requests(self, model: Model) -> Sequence[Request]:
+        """The same for every model."""
+        return self._requests
+
+    def prepare(self, model: Model, rows: Array | None, design: Design) -> Queries:
+        """Each query is scored once, whatever groups it is in."""
+        return Queries(
+            self._rankings[model], self._ideal, slice(None) if rows is None else rows, design
+        )
+
+
+def _request(name: str, text: Any, k: int | None) -> Request:
+    if callable(text):
+        raise ValueError("retrieval takes metrics by name only")
+    request = REGISTRY.request(text)
+    depth = None if request.metric.name in ("map", "mrr") else k
+    depth = depth if math.isnan(request.arguments[0]) else int(request.arguments[0])
+    if depth is None and request.metric.name.endswith("_at_k"):
+        raise ValueError(f"{name} needs k=, such as k=10")
+    return replace(request, name=name, view=(request.metric.compute, depth or _EVERY_ITEM))
+
+
+def _queries_by_id(query: Column, n_rows: int) -> tuple[Codes, Codes]:
+    """Codes and first rows in the order of the ids, which the order of the rows cannot change."""
+    queries = as_categories(query, "query", n_rows)
+    names = queries.names()
+    try:
+        order = sorted(range(len(names)), key=names.__getitem__)
+    except TypeError:
+        order = sorted(range(len(names)), key=lambda code: repr(names[code]))
+    return np.argsort(order).astype(np.int32)[queries.codes], queries.first_rows[order]
+
+
+def _by_query(settings: Settings, queries: Codes, first_rows: Codes) -> Settings:
+    """The options, which come per item, for one row a query."""
+
+    def reduce(values: Array | None, argument: str) -> Array | None:
+        if values is not None:
+            reject(
+                values != values[first_rows][queries],
+                argument,
+                "row{s} unlike the rest of their query",
+            )
+        return None if values is None else frozen(values[first_rows])
+
+    design = settings.design
+    strata = (
+        design.stratum
+        if design.stratum is None or design.cluster is None
+        else design.stratum[design.cluster]
+    )
+    columns = {"sample_weight": design.weights, "cluster": design.cluster, "strata": strata}
+    weights, cluster, strata = (reduce(own, name) for name, own in columns.items())
+    attributes = {}
+    for name, own in settings.attributes.items():
+        reduce(own.codes, f"by[{name!r}]")
+        attributes[name] = Attribute(frozen(own.codes[first_rows]), own.groups)
+    design = check_design(len(first_rows), weights, cluster, strata, settings.n_jobs)
+    return replace(settings, design=design, attributes=attributes)
+
+
+def evaluate_retrieval(
+    relevance: Column,
+    y_score: Column | Mapping[str, Column],
+    *,
+    query: Column,
+    k: int | None = None,
+    metrics: str | Iterable[str] | Mapping[str, str] | None = None,
+    **options: Unpack[StudyOptions],
+) -> Report:
+    """Evaluate rankings, with a row for each item of each query.
+
+    `relevance` is 0 for an irrelevant item and positive, perhaps graded, for a relevant one.
+    `k` is the depth of precision, recall and nDCG. The query is the unit, unless `cluster`
+    groups queries. The options are those of `evaluate`, and must not vary within a query.
+
+    >>> report = evaluate_retrieval([0, 1, 1, 0], [9, 8, 7, 6], query=list("aabb"), k=1)
+    >>> report["precision_at_k"].value, report["mrr"].value
+    (0.5, 0.75)
+    """
+    grades = as_numbers(relevance, "relevance", None).astype(float, copy=False)
+    reject(grades < 0, "relevance", "negative value{s}")
+    depth = None if k is None else check_integer("k", k, 1, MAX_ROWS)
+    queries, first_rows = _queries_by_id(query, len(grades))
+    settings = _by_query(check_options(options, len(grades)), queries, first_rows)
+    if metrics is None:
+        metrics = [name for name in REGISTRY.metrics if depth or not name.endswith("_at_k")]
+    requests = [_request(name, text, depth) for name, text in name_metrics(metrics).items()]
+
+    def rank(column: Column, argument: str) -> Ranking:
+        scores = as_scores(column, argument, len(grades), settings.n_jobs)[0]
+        return Ranking(grades, scores, queries, len(first_rows))
+
+    relevant = np.flatnonzero(grades)
+    ideal = Ranking(grades[relevant], grades[relevant], queries[relevant], len(first_rows))
+    return engine.run(
+        RetrievalTask(check_models(y_score, "y_score", rank), ideal, requests), settings
+    )
