@@ -14,9 +14,9 @@ if TYPE_CHECKING:
     from fastmedeval.study.splits import check_splits
     from fastmedeval.tasks.agreement import evaluate_agreement
     from fastmedeval.tasks.binary.evaluate import evaluate
-    from fastmedeval.tasks.binary.monitor import monitor
     from fastmedeval.tasks.binary.raters import evaluate_by_rater
     from fastmedeval.tasks.binary.readers import evaluate_readers
+    from fastmedeval.tasks.monitor import monitor
     from fastmedeval.tasks.multiclass import evaluate_multiclass
     from fastmedeval.tasks.multilabel import evaluate_multilabel
     from fastmedeval.tasks.regression import evaluate_regression
@@ -60,7 +60,7 @@ _HOMES = {
     "check_splits": "study.splits",
     "evaluate_agreement": "tasks.agreement",
     "evaluate_by_rater": "tasks.binary.raters",
-    "monitor": "tasks.binary.monitor",
+    "monitor": "tasks.monitor",
     "evaluate_multiclass": "tasks.multiclass",
     "evaluate_multilabel": "tasks.multilabel",
     "evaluate_regression": "tasks.regression",

@@ -164,10 +164,19 @@ def metrics(
         bool, Option("--markdown", help="With definitions, as in the docs.")
     ] = False,
 ) -> None:
-    """List the metrics."""
+    """List the metrics of every task."""
     from fastmedeval.report.text import grid
-    from fastmedeval.tasks.binary.selection import REGISTRY
+    from fastmedeval.tasks import agreement, multiclass, regression, retrieval
+    from fastmedeval.tasks.binary import selection
 
-    entries = REGISTRY.metrics.values()
-    names = {"Name": [m.usage for m in entries], "Metric": [m.title for m in entries]}
-    print(REGISTRY.catalogue() if markdown else "\n".join(grid(names)))
+    registries = {
+        "Binary and multilabel": selection.REGISTRY,
+        "Multiclass": multiclass.OWN_METRICS,
+        "Regression": regression.REGISTRY,
+        "Retrieval": retrieval.REGISTRY,
+        "Agreement": agreement.REGISTRY,
+    }
+    for title, registry in registries.items():
+        entries = registry.metrics.values()
+        names = grid({"Name": [m.usage for m in entries], title: [m.title for m in entries]})
+        print(f"## {title}\n\n{registry.catalogue()}" if markdown else "\n".join(names), end="\n\n")

@@ -3,6 +3,7 @@
 Codes follow first appearance, so the type and the spelling of an id never affect a result.
 """
 
+import contextlib
 from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
@@ -116,7 +117,10 @@ def _keys(
             values.is_null().to_numpy(),
             lambda rows: values[rows].to_list(),
         )
-    if (isinstance(values, list | tuple) and values and np.ndim(values[0]) == 0) or _tuples(values):
+    if isinstance(values, list | tuple) and values and not isinstance(values[0], list | np.ndarray):
+        if type(values[0]) is int and set(map(type, values)) == {int}:
+            with contextlib.suppress(OverflowError):
+                return np.array(values, np.int64), None, lambda rows: [values[row] for row in rows]
         return *_keys_of_objects(values, argument), lambda rows: [
             values[row] for row in rows.tolist()
         ]
@@ -124,10 +128,6 @@ def _keys(
     return *_keys_of_array(array, argument), lambda rows: (
         list if array.dtype.kind in "mM" else np.ndarray.tolist
     )(array[rows])
-
-
-def _tuples(values: Column) -> bool:
-    return isinstance(values, list | tuple) and bool(values) and isinstance(values[0], tuple)
 
 
 def _polars_keys(series: Any) -> Any:

@@ -14,7 +14,7 @@ from fastmedeval.messages import some
 _SHOWN_CLASSES = 6
 
 
-def _numeric_column(values: Column, argument: str) -> Array | None:
+def numeric_column(values: Column, argument: str) -> Array | None:
     """The column as a NumPy array if it is numeric. Text is left to its own library."""
     if type(values) is not np.ndarray:
         description = str(getattr(values, "dtype", getattr(values, "type", ""))).lower()
@@ -26,7 +26,7 @@ def _numeric_column(values: Column, argument: str) -> Array | None:
 
 def standard_labels(values: Column, argument: str, n_jobs: int | None = None) -> Bools | None:
     """Booleans, 0/1 or -1/1 as booleans, quickly. None for any other labels."""
-    array = _numeric_column(values, argument)
+    array = numeric_column(values, argument)
     if array is None:
         return None
     if array.dtype.kind == "b":

@@ -10,7 +10,7 @@ import numpy as np
 from fastmedeval.arrays import Array, Bools, Column
 from fastmedeval.errors import UndefinedMetricWarning
 from fastmedeval.inputs.columns import as_array, check_length
-from fastmedeval.inputs.labels import standard_labels
+from fastmedeval.inputs.labels import numeric_column, standard_labels
 
 
 def check_option(argument: str, value: object, options: tuple[object, ...]) -> None:
@@ -32,11 +32,14 @@ def warn_undefined(message: str, stacklevel: int = 2) -> None:
 
 
 def target(values: Column, argument: str) -> Any:
-    """Lists, frames and sparse matrices as arrays. A series stays with its own library."""
+    """Lists, frames and sparse matrices as arrays. A text series stays as it is."""
     if hasattr(values, "toarray"):
         return values.toarray()
     is_series = len(getattr(values, "shape", ())) == 1 or hasattr(values, "null_count")
-    return values if is_series and not hasattr(values, "columns") else as_array(values, argument)
+    if not is_series or hasattr(values, "columns"):
+        return as_array(values, argument)
+    numbers = numeric_column(values, argument)
+    return values if numbers is None else numbers
 
 
 def is_matrix(values: Any) -> bool:

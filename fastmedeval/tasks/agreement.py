@@ -76,7 +76,7 @@ REGISTRY = Registry(
         name="fleiss_kappa",
         title="Fleiss' kappa",
         scorer=FleissScorer,
-        definition="The same among all raters, with their shares of the classes pooled",
+        definition="Cohen's among all raters, with their shares of the classes pooled",
         source="statsmodels",
     ),
     KAPPA,

@@ -185,14 +185,14 @@ class LabelsScorer(Scorer):
             child, place = self._owner(index)
             return child.deviations(place, design)
         included, shares = self._included(index), self._shares(index, self._sizes)
-        total = None
+        parts: list[Floats] = []
         for place, share in zip(included, shares, strict=True):
             child, i = self._owners[place]
             if (own := child.deviations(i, child.design(i))) is None:
                 return None
-            total = own.minus(own, share, 0) if total is None else total.minus(own, 1, -share)
-        assert total is not None
-        parts = total.parts
+            parts = parts or [np.zeros(len(part)) for part in own.parts]
+            for total, part in zip(parts, own.parts, strict=True):
+                total += share * part
         if self.requests[index].label is Average.WEIGHTED:
             values, influence = self._part_values[included], np.zeros(design.n_rows)
             for place, share, excess in zip(
@@ -203,8 +203,8 @@ class LabelsScorer(Scorer):
                 influence[rows] += (
                     excess * share / self._sizes[label] * (1 if weights is None else weights)
                 )
-            parts = (parts[0] + Deviations.of(influence, design).parts[0], *parts[1:])
-        return Deviations(parts, design)
+            parts[0] += Deviations.of(influence, design).parts[0]
+        return Deviations(tuple(parts), design)
 
     def successes(self, index: int) -> Array | None:
         """A single label's."""

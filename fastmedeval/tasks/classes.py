@@ -15,6 +15,7 @@ from fastmedeval.report.results import Average
 from fastmedeval.tasks.binary.predictions import Predictions
 from fastmedeval.tasks.binary.tally import Rows
 from fastmedeval.tasks.confusion import Confusion
+from fastmedeval.tasks.entries import flagged_rows
 from fastmedeval.tasks.findings import Findings
 from fastmedeval.tasks.means import Values
 from fastmedeval.tasks.row_losses import row_summaries
@@ -61,7 +62,7 @@ class Classes:
 
     def positives(self, label: Any) -> tuple[Array, Floats | None]:
         """The rows of a class, and their weights."""
-        rows, weights = np.flatnonzero(self.truth == self.classes.index(label)), self.design.weights
+        rows, weights = flagged_rows(self.truth == self.classes.index(label)), self.design.weights
         return rows, None if weights is None else weights[rows]
 
     @property

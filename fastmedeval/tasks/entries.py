@@ -5,13 +5,20 @@ from typing import NamedTuple
 
 import numpy as np
 
-from fastmedeval.arrays import Array, Codes, Floats, frozen
+from fastmedeval.arrays import Array, Bools, Codes, Floats, frozen
 from fastmedeval.inference.bootstrap import Draws
 from fastmedeval.kernels.draws import LANES
 from fastmedeval.kernels.lanes import STRIP, sum_bins
-from fastmedeval.kernels.rows import group_rows
+from fastmedeval.kernels.rows import group_rows, take_flagged
 
 _SUMS_IN_CACHE = 1 << 12
+
+
+def flagged_rows(flags: Bools) -> Array:
+    """`np.flatnonzero`, several times as fast where the flags are mixed."""
+    rows = np.empty(np.count_nonzero(flags), np.uint32)
+    take_flagged(frozen(flags), None, rows)
+    return rows.view(np.int32)
 
 
 class Entries(NamedTuple):

@@ -13,6 +13,7 @@ from fastmedeval.lazy import cached_property
 from fastmedeval.report.results import Average
 from fastmedeval.tasks.binary.predictions import Predictions
 from fastmedeval.tasks.binary.tally import Rows
+from fastmedeval.tasks.entries import flagged_rows
 
 MAX_LABELS = 1000
 
@@ -54,7 +55,7 @@ class Findings:
     def positives(self, label: Any) -> tuple[Array, Floats | None]:
         """The rows that have a label, and their weights."""
         labels, _, weights = self.by_label[label].rows
-        rows = np.flatnonzero(labels)
+        rows = flagged_rows(labels)
         return rows, None if weights is None else weights[rows]
 
 

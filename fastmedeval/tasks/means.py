@@ -8,6 +8,7 @@ from fastmedeval.arrays import Array, Codes, Floats, frozen
 from fastmedeval.inference.design import Design
 from fastmedeval.inference.evidence import Evidence
 from fastmedeval.inference.limits import Limits
+from fastmedeval.lazy import cached_property
 from fastmedeval.tasks.sums import SumsScorer
 
 
@@ -25,6 +26,12 @@ class UnbinnedScorer(SumsScorer):
     def bin_rows(self) -> tuple[Codes, int]:
         """One bin."""
         return frozen(np.zeros(self.data.design.n_rows, np.int32)), 1
+
+    @cached_property
+    def totals(self) -> Floats:
+        """Plain sums, which need no bins."""
+        n_rows = self.data.design.n_rows
+        return np.array([[n_rows if own is None else own.sum() for own in self._columns]], float)
 
 
 class ValuesScorer(UnbinnedScorer):

@@ -22,8 +22,10 @@ from fastmedeval.study.task import Model, Task, check_models
 from fastmedeval.tasks.custom import AnyMetric, request_metrics
 from fastmedeval.tasks.means import UnbinnedScorer
 from fastmedeval.tasks.order_statistics import MedianScorer, SpearmanScorer
+from fastmedeval.tasks.residuals import sum_errors
 from fastmedeval.tasks.sums import gradient
 
+_COMMON = (), ("absolute",), ("error", "error"), ("x",), ("x", "x")
 _LARGEST = 1e70  # fourth powers must fit a float
 
 
@@ -39,11 +41,21 @@ class Measurements:
         """The truth, the predictions and the weights."""
         return self.truth, self.predicted, self.design.weights
 
-    def _centred(self, values: Floats) -> Floats:
+    def _centre(self, values: Floats) -> float:
+        """The weighted mean, which is exact if all values are equal."""
         weights = self.design.weights
-        shifted = values - values[0 if weights is None else weights.argmax()]  # equal values give 0
-        weights = weights if weights is None or weights.any() else None
-        return np.asarray(shifted - np.average(shifted, weights=weights))
+        start = float(values[0 if weights is None else weights.argmax()])
+        total, _, _, offset, _ = sum_errors(frozen(values), frozen(values), weights, start)
+        return start + offset / total if total else start
+
+    def _centred(self, values: Floats) -> Floats:
+        return values - self._centre(values)
+
+    @cached_property
+    def common_sums(self) -> dict[tuple[str, ...], float]:
+        """The sums that the usual errors need, without building their columns."""
+        sums = sum_errors(self.truth, self.predicted, self.design.weights, self._centre(self.truth))
+        return dict(zip(_COMMON, sums, strict=True))
 
     @cached_property
     def error(self) -> Floats:
@@ -93,6 +105,13 @@ class MomentScorer(UnbinnedScorer):
         columns = ([getattr(self.data, name) for name in names] for names in self._products)
         return [own[0] * own[1] if own[1:] else own[0] for own in columns]
 
+    def values(self) -> Floats:
+        """The formulas in a single lane."""
+        if not set(self._products) <= set(_COMMON):
+            return super().values()
+        sums = [self.data.common_sums[product] for product in ((), *self._products)]
+        return self.formulas(np.reshape(sums, (1, -1, 1)))[:, 0]
+
     def formulas(self, totals: Array) -> Array:
         """Of the weighted means."""
         means = dict(zip(self._products, totals[0, 1:] / totals[0, 0], strict=True))
@@ -100,11 +119,16 @@ class MomentScorer(UnbinnedScorer):
             [request.metric.compute(lambda *names: means[names]) for request in self.requests]
         )
 
+    @cached_property
+    def magnitudes(self) -> Floats:
+        """A typical size of each feature."""
+        return np.array(
+            [1.0, *(np.abs(own).mean() for own in self._columns[1:] if own is not None)]
+        )
+
     def slopes(self, index: int) -> Floats:
         """Each total is nudged in proportion, because their units differ."""
-        scale = np.abs(self.totals) + np.array(
-            [np.abs(f).mean() for f in (np.ones(1), *self.features())]
-        )
+        scale = np.abs(self.totals) + self.magnitudes
         scale[scale == 0] = 1
         relative = gradient(
             lambda own: self.formulas(self.totals[..., None] + own * scale[..., None])[index],
@@ -251,7 +275,7 @@ class RegressionTask(Task):
     def prepare(self, model: Model, rows: Array | None, design: Design) -> Measurements:
         """Each subset is centred on its own mean."""
         own = slice(None) if rows is None else rows
-        return Measurements(self._truth[own], self._predicted[model][own], design)
+        return Measurements(frozen(self._truth[own]), frozen(self._predicted[model][own]), design)
 
 
 def _measurements(values: Column, argument: str, n_rows: int | None) -> Floats:

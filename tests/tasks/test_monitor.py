@@ -130,3 +130,17 @@ def test_dates_of_any_type(time):
 def test_errors(options, message):
     with pytest.raises(ValueError, match=message):
         monitor(**options)
+
+
+def test_other_tasks():
+    worse = np.where(LATE, np.random.default_rng(0).permutation(S), S)
+    matrix = np.column_stack([-worse, worse, np.zeros(N)])
+    for task, truth, scores, signal in (
+        ("multiclass", 1 * Y + 2 * (~Y & (np.arange(N) % 9 == 0)), matrix, "auroc"),
+        ("multilabel", pd.DataFrame({"a": ~Y, "b": Y}), {"a": -worse, "b": worse}, "auroc"),
+        ("regression", S + np.random.default_rng(1).normal(size=N), worse, "mae"),
+    ):
+        alarms = monitor(truth, scores, task=task).alarms
+        assert [(alarm.signal, alarm.start.month) for alarm in alarms] == [
+            (signal, m) for m in (10, 11, 12)
+        ]

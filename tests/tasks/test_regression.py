@@ -114,3 +114,14 @@ def test_constant_truth_and_perfect_predictions():
         assert report.get("mae", model="a").value == 0
         assert not any(e.low >= e.high for e in report.estimates)
         assert "no interval" in str(report)
+
+
+@pytest.mark.parametrize("w", [None, W])
+def test_the_one_pass_errors_equal_the_general_ones(w):
+    general = fme.evaluate_regression(Y + 1e9, PREDICTED + 1e9, sample_weight=w)
+    for own in fme.evaluate_regression(
+        Y + 1e9, PREDICTED + 1e9, sample_weight=w, metrics=["mae", "rmse", "r2"]
+    ).estimates:
+        assert (own.value, own.low) == approx(
+            (general[own.metric].value, general[own.metric].low), rel=1e-12
+        )

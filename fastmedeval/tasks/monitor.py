@@ -3,19 +3,27 @@
 import datetime
 import math
 import warnings
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import fields
 from numbers import Real
-from typing import Any, Unpack
+from typing import Any, Literal, Unpack
 
 import numpy as np
 
-from fastmedeval.arrays import Array, Column
-from fastmedeval.errors import UndefinedMetricWarning
+from fastmedeval.arrays import Array, Column, Scores
+from fastmedeval.errors import RowError, UndefinedMetricWarning
 from fastmedeval.inputs.categories import as_categories
-from fastmedeval.inputs.columns import as_column, as_numbers, as_weights, find_missing
+from fastmedeval.inputs.columns import (
+    as_array,
+    as_column,
+    as_numbers,
+    as_weights,
+    check_length,
+    find_missing,
+    named_columns,
+)
 from fastmedeval.inputs.dates import Period, as_days
-from fastmedeval.inputs.labels import as_labels
+from fastmedeval.messages import some
 from fastmedeval.report.monitoring import DRIFT, Look, Monitoring
 from fastmedeval.report.report import Report
 from fastmedeval.report.results import Alternative, Difference, Estimate
@@ -23,20 +31,82 @@ from fastmedeval.study.options import StudyOptions, check_integer
 from fastmedeval.study.windows import REFERENCE, Span, Windows
 from fastmedeval.tasks.binary.evaluate import evaluate
 from fastmedeval.tasks.custom import AnyMetric
+from fastmedeval.tasks.multiclass import evaluate_multiclass
+from fastmedeval.tasks.multilabel import evaluate_multilabel
+from fastmedeval.tasks.regression import evaluate_regression
 
+_TASKS: dict[str, Callable[..., Report]] = {
+    "binary": evaluate,
+    "multiclass": evaluate_multiclass,
+    "multilabel": evaluate_multilabel,
+    "regression": evaluate_regression,
+}
 _QUANTILES = (0.05, 0.25, 0.5, 0.75, 0.95, 0.99)
 _WORSE: dict[str, Alternative] = {"higher": "less", "lower": "greater", "neither": "two-sided"}
 _ROW_OPTIONS = ("sample_weight", "cluster", "strata")
 Finding = tuple[Estimate, Difference, float]  # a window's estimate, its change, and the p-value
 
 
+def _take(table: Any, rows: Array | slice) -> Any:
+    if isinstance(table, dict):
+        return {name: column[rows] for name, column in table.items()}
+    return table[rows]
+
+
+def _as_table(values: Any, argument: str, n_rows: int) -> Any:
+    """An array or a dictionary of them, from which rows can be taken."""
+    if (columns := named_columns(values)) is not None and len(columns) > 1:
+        return {
+            name: as_column(own, f"{argument}[{name!r}]", n_rows) for name, own in columns.items()
+        }
+    array = as_array(values, argument)
+    if array.ndim == 2 and array.shape[1] > 1:
+        check_length(len(array), argument, n_rows)
+        return array
+    return as_column(array, argument, n_rows)
+
+
+def _columns(table: Any) -> list[Array]:
+    if isinstance(table, dict):
+        return list(table.values())
+    return [table] if table.ndim == 1 else list(table.T)
+
+
 def _by_window(
-    y_true: Array, scores: Array, windows: Windows, rows: Array | slice, options: dict[str, Any]
+    task: Callable[..., Report],
+    columns: tuple[Any, Any],
+    windows: Windows,
+    rows: Array | slice,
+    options: dict[str, Any],
 ) -> Report:
     own = options | {name: options[name][rows] for name in _ROW_OPTIONS if name in options}
     own |= {"by": {"window": windows.take(rows)}, "reference": {"window": REFERENCE}}
-    with warnings.catch_warnings(action="ignore", category=UndefinedMetricWarning):
-        return evaluate(y_true, scores[rows], **own)  # a quiet window is routine
+    try:
+        with warnings.catch_warnings(action="ignore", category=UndefinedMetricWarning):
+            return task(
+                *(_take(column, rows) for column in columns), **own
+            )  # quiet windows are routine
+    except RowError as error:
+        row = int(np.arange(len(windows.codes))[rows][error.row])
+        raise RowError(error.argument, error.problem, row, error.advice) from None
+
+
+def _drift_report(
+    scores: Scores, windows: Windows, options: dict[str, Any]
+) -> tuple[Report, list[float]]:
+    """By window, the share of scores that reach each of the reference's quantiles; and those."""
+    in_reference = windows.codes == 0
+    weights = options["sample_weight"][in_reference] if "sample_weight" in options else None
+    quantiles = np.quantile(
+        scores[in_reference], _QUANTILES, method="inverted_cdf", weights=weights
+    )
+    # A cut just above a quantile sees a change in scores that are tied on it, such as 0.
+    tied = np.array([np.mean(scores[in_reference] == cut) > 0.01 for cut in quantiles])
+    cuts = np.union1d(quantiles, np.nextafter(quantiles[tied], scores.dtype.type(np.inf))).tolist()
+    own = options | {"metrics": "recall_rate", "threshold": cuts}
+    return _by_window(
+        evaluate, (np.zeros(len(scores), bool), scores), windows, slice(None), own
+    ), cuts
 
 
 def _metric_finding(report: Report, metric: str, span: Span) -> Finding:
@@ -45,14 +115,17 @@ def _metric_finding(report: Report, metric: str, span: Span) -> Finding:
     return estimate, change, change.pvalue
 
 
-def _drift_finding(report: Report, cuts: list[float], span: Span) -> Finding:
-    """The clearest change in the share above any quantile, adjusted for trying them all."""
-    changes = [
-        report.difference("recall_rate", group=("window", span), threshold=cut) for cut in cuts
-    ]
-    clearest = min(changes, key=lambda change: (change.pvalue, -abs(change.value)))
-    estimate = report.get("recall_rate", group=clearest.group, threshold=clearest.threshold)
-    return estimate, clearest, min(clearest.pvalue * len(cuts), 1.0)
+def _drift_finding(reports: list[tuple[Report, list[float]]], span: Span) -> Finding:
+    """The clearest change at any quantile of any column, adjusted for trying them all."""
+    findings = []
+    for report, cuts in reports:
+        for cut in cuts:
+            which: dict[str, Any] = {"group": ("window", span), "threshold": cut}
+            findings.append(
+                (report.get("recall_rate", **which), report.difference("recall_rate", **which))
+            )
+    estimate, change = min(findings, key=lambda own: (own[1].pvalue, -abs(own[1].value)))
+    return estimate, change, min(change.pvalue * len(findings), 1.0)
 
 
 def _look(
@@ -95,6 +168,7 @@ def monitor(
     *,
     time: Column,
     start: datetime.date | np.datetime64 | str,
+    task: Literal["binary", "multiclass", "multilabel", "regression"] = "binary",
     period: Period = "month",
     window: int = 1,
     metrics: AnyMetric | Iterable[AnyMetric] | Mapping[str, AnyMetric] | None = None,
@@ -102,6 +176,7 @@ def monitor(
     false_alarm_rate: float = 0.05,
     horizon: int = 12,
     pos_label: Any = None,
+    labels: Column | None = None,
     **options: Unpack[StudyOptions],
 ) -> Monitoring:
     """Watch a deployed model's metrics and scores, and raise alarms at a stated rate.
@@ -112,11 +187,14 @@ def monitor(
         Labels; missing where they have not arrived, or None if none has.
     time, start
         Each row's date, and the first day to monitor. Earlier rows are the reference.
+    task
+        Which `evaluate` function takes `y_true`, `y_score` and `labels`.
     period, window
         There is a look at the end of each calendar period, over the last `window` periods.
     metrics, threshold
         As in `evaluate`. The default is the AUROC, with sensitivity and specificity if
-        there is a threshold. Drift of the scores is always watched, and needs no labels.
+        there is a threshold; for regression, MAE and bias. Drift of the scores is always
+        watched, and needs no labels.
     false_alarm_rate, horizon
         The accepted chance of any false alarm, on any signal, in `horizon` periods.
 
@@ -126,32 +204,32 @@ def monitor(
     if not (threshold is None or isinstance(threshold, Real)):
         raise ValueError("a deployed model has one fixed threshold; pass it as a number")
     check_integer("horizon", horizon, 1, 100_000)
-    scores = as_numbers(y_score, "y_score", None)
-    n_rows = len(scores)
-    windows = Windows.after(
-        as_days(time, "time", n_rows), as_days([start], "start", 1)[0], period, window
-    )
+    if task not in _TASKS:
+        raise ValueError(f"task must be one of {some(_TASKS)}, not {task!r}")
+    days = as_days(time, "time", None)
+    n_rows = len(days)
+    windows = Windows.after(days, as_days([start], "start", 1)[0], period, window)
     shared, in_reference = _check_options(options, n_rows), windows.codes == 0
+    scores = _as_table(y_score, "y_score", n_rows)
+    if task in ("binary", "regression") and len(_columns(scores)) > 1:
+        raise ValueError("y_score must be one column; monitor each model by itself")
+    drift = [
+        _drift_report(as_numbers(own, "y_score", n_rows), windows, shared)
+        for own in _columns(scores)
+    ]
 
-    weights = shared["sample_weight"][in_reference] if "sample_weight" in shared else None
-    quantiles = np.quantile(
-        scores[in_reference], _QUANTILES, method="inverted_cdf", weights=weights
+    truth = None if y_true is None else _as_table(y_true, "y_true", n_rows)
+    pending = (
+        True if truth is None else np.any([find_missing(own) for own in _columns(truth)], axis=0)
     )
-    # A cut just above each quantile sees a change in scores that are tied on it, such as 0.
-    tied = np.array([np.mean(scores[in_reference] == cut) > 0.01 for cut in quantiles])
-    cuts = np.union1d(quantiles, np.nextafter(quantiles[tied], scores.dtype.type(np.inf))).tolist()
-    drift_options = shared | {"metrics": "recall_rate", "threshold": cuts}
-    drift = _by_window(np.zeros(n_rows, bool), scores, windows, slice(None), drift_options)
-
-    truth = None if y_true is None else as_column(y_true, "y_true", n_rows)
-    labelled = np.flatnonzero([] if truth is None else ~find_missing(truth))
-    performance = None
-    if truth is not None and in_reference[labelled].any():
-        default = ["auroc"] + ["sensitivity", "specificity"] * (threshold is not None)
-        own = shared | {"metrics": default if metrics is None else metrics, "threshold": threshold}
-        performance = _by_window(
-            as_labels(truth[labelled], "y_true", pos_label), scores, windows, labelled, own
-        )
+    labelled, performance = np.flatnonzero(np.logical_not(pending)), None
+    if in_reference[labelled].any():
+        default = ["mae", "bias"] if task == "regression" else ["auroc"]
+        default += ["sensitivity", "specificity"] * (threshold is not None)
+        given = {"threshold": threshold, "pos_label": pos_label, "labels": labels}
+        own = shared | {name: value for name, value in given.items() if value is not None}
+        own["metrics"] = default if metrics is None else metrics
+        performance = _by_window(_TASKS[task], (truth, scores), windows, labelled, own)
     elif metrics is not None or len(labelled):
         raise ValueError(
             "the metrics need labels in the reference; pass y_true=None to watch drift alone"
@@ -163,7 +241,7 @@ def monitor(
     for span, size in windows.count(slice(None)).items():
         sizes = size, size - n_labelled[span]
         looks.append(
-            _look(span, DRIFT, sizes, _drift_finding(drift, cuts, span) if size else None, level)
+            _look(span, DRIFT, sizes, _drift_finding(drift, span) if size else None, level)
         )
         for metric in signals:
             finding = (
@@ -178,7 +256,10 @@ def monitor(
             f"Rows without a label ({n_rows - len(labelled):,}) count for drift only. The metrics "
             "are biased if labels arrive sooner for some results than for others."
         )
-    confidence, n_reference = drift.study.confidence_level, int(np.count_nonzero(in_reference))
+    confidence, n_reference = (
+        drift[0][0].study.confidence_level,
+        int(np.count_nonzero(in_reference)),
+    )
     return Monitoring(
         tuple(looks), n_reference, false_alarm_rate, horizon, level, confidence, tuple(notes)
     )
