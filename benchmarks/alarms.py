@@ -39,7 +39,7 @@ def first_alarm(design, change, seed):
     result = fme.monitor(
         y,
         noise + np.sqrt(2) * ndtri(auroc) * y + drift,
-        time=np.datetime64("2024-12") + month,
+        time=np.datetime64("2024-12") + month.astype("timedelta64[M]"),
         start="2025-01-01",
         window=window,
         threshold=ndtri(0.9),

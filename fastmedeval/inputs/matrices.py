@@ -1,5 +1,7 @@
 """Matrices and tables as contiguous columns."""
 
+import itertools
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -42,6 +44,32 @@ def as_columns(table: Any, argument: str) -> tuple[list[Any] | None, list[Column
     if named := named_columns(table):
         return list(named), list(named.values())
     return None, list(transposed(as_matrix(table, argument)))
+
+
+def _texts(names: Sequence[Any]) -> list[str]:
+    return [str(name).casefold() for name in names]
+
+
+def _stems(names: Sequence[Any]) -> list[str]:
+    """Names without what they all start or end with, such as `y_` and `prob_`."""
+    texts = _texts(names)
+    start, end = (
+        sum(
+            1
+            for _ in itertools.takewhile(lambda same: len(set(same)) == 1, zip(*own, strict=False))
+        )
+        for own in (texts, map(reversed, texts))
+    )
+    return [text[start : len(text) - end] for text in texts]
+
+
+def match_names(names: Sequence[Any], wanted: Sequence[Any]) -> list[int] | None:
+    """The place of each wanted name, if the two lists name the same things."""
+    for spell in (list, _texts, _stems):
+        places, keys = {key: place for place, key in enumerate(spell(names))}, spell(wanted)
+        if len(places) == len(names) == len(keys) and places.keys() == set(keys):
+            return [places[key] for key in keys]
+    return None
 
 
 def as_number_matrix(values: Any, argument: str, n_rows: int | None) -> Array:

@@ -11,7 +11,7 @@ from fastmedeval.inference.design import Design
 from fastmedeval.inputs.categories import as_categories
 from fastmedeval.inputs.classes import codes_into, discrete, sorted_classes
 from fastmedeval.inputs.columns import all_within, named_columns, reject
-from fastmedeval.inputs.matrices import as_number_matrix
+from fastmedeval.inputs.matrices import as_number_matrix, match_names
 from fastmedeval.kernels.moments import sum_by_code
 from fastmedeval.messages import some
 from fastmedeval.report.report import Report
@@ -270,8 +270,9 @@ def evaluate_multiclass(
         if model in called:
             predictions = codes_into(called[model], classes, argument)
         else:
-            if (table := tables[model]) and table.keys() == set(classes):
-                own = np.column_stack([table[name] for name in classes])
+            if (table := tables[model]) and (places := match_names(list(table), classes)):
+                columns = list(table.values())
+                own = np.column_stack([columns[place] for place in places])
             predictions = settings.keep(as_number_matrix(own, argument, n_rows))
             if predictions.shape[1] != len(classes):
                 raise ValueError(

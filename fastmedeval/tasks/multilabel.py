@@ -1,6 +1,5 @@
 """`fastmedeval.evaluate_multilabel`."""
 
-import os
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
 from typing import Any, Unpack
@@ -11,7 +10,7 @@ from fastmedeval.arrays import Array, Bools, Column, frozen
 from fastmedeval.inference.design import Design
 from fastmedeval.inputs.columns import as_column, as_scores, check_length, named_columns
 from fastmedeval.inputs.labels import as_labels
-from fastmedeval.inputs.matrices import as_columns
+from fastmedeval.inputs.matrices import as_columns, match_names
 from fastmedeval.messages import some
 from fastmedeval.report.report import Report
 from fastmedeval.report.results import Average, AverageName
@@ -46,13 +45,6 @@ class MultilabelTask(Task):
         return self._data[model] if rows is None else self._data[model].subset(rows, design)
 
 
-def _stems(names: Iterable[Any]) -> list[str]:
-    """Names without what they all start or end with, such as `y_` and `prob_`."""
-    texts = list(map(str, names))
-    start, end = (len(os.path.commonprefix(own)) for own in (texts, [t[::-1] for t in texts]))  # noqa: RUF071
-    return [text[start : len(text) - end] for text in texts]
-
-
 def _aligned(
     table: Any, argument: str, truth_names: list[Any] | None, n_labels: int
 ) -> list[Column]:
@@ -62,9 +54,8 @@ def _aligned(
         raise ValueError(f"{argument} has {len(columns)} columns, but y_true has {n_labels}")
     if names is None or truth_names is None:
         return columns
-    for own, wanted in ((names, truth_names), (_stems(names), _stems(truth_names))):
-        if set(own) == set(wanted) and len(set(own)) == n_labels:
-            return [columns[own.index(name)] for name in wanted]
+    if places := match_names(names, truth_names):
+        return [columns[place] for place in places]
     if set(names) & set(truth_names):
         raise ValueError(
             f"{argument} has the columns {some(names)}, but y_true has {some(truth_names)}"
@@ -175,8 +166,10 @@ def evaluate_multilabel(
     names = check_label_names(
         labels if labels is not None else truth_names or range(len(columns)), len(columns)
     )
-    if labels is not None and truth_names is not None and set(names) == set(truth_names):
-        columns, truth_names = [columns[truth_names.index(name)] for name in names], names
+    if labels is not None:
+        places = match_names(truth_names or names, names)
+        if places:
+            columns, truth_names = [columns[place] for place in places], names
     masks: list[Bools | None] = [None] * len(names)
     if known is not None:
         masks = [

@@ -110,7 +110,7 @@ ID_TYPES = {
     "unsigned": np.uint64(2**64 - 1) - IDS.astype(np.uint64),
     "huge": [2**70 + int(i) for i in IDS],
     "uuid": [uuid.UUID(int=int(i)) for i in IDS],
-    "dates": np.datetime64("2020-01-01") + IDS,
+    "dates": IDS.astype("datetime64[D]"),
     "python dates": [datetime.date(2020, 1, 1 + i) for i in IDS],
     "tuples": [(i // 3, str(i % 3)) for i in IDS],
     "1 is not '1'": [int(i // 2) if i % 2 else str(i // 2) for i in IDS],

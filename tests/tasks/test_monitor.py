@@ -14,7 +14,7 @@ from tests.cohorts import cohort
 
 N = 12_000
 Y, S = cohort(N, 0.2, "logits")
-DAYS = np.datetime64("2024-01-01") + np.arange(N) * 366 // N
+DAYS = np.datetime64("2024-01-01") + (np.arange(N) * 366 // N).astype("timedelta64[D]")
 JULY, OCTOBER = datetime.date(2024, 7, 1), datetime.date(2024, 10, 1)
 LATE = np.datetime64(OCTOBER) <= DAYS
 
@@ -119,7 +119,7 @@ def test_dates_of_any_type(time):
     [
         ({"time": ["01/02/2024"] * N}, "cannot be read as a date"),
         ({"time": np.full(N, 2024)}, "cannot be read as a date"),
-        ({"time": np.where(LATE, np.datetime64("NaT"), DAYS)}, "missing values"),
+        ({"time": np.where(LATE, np.datetime64("NaT", "D"), DAYS)}, "missing values"),
         ({"start": "2025-01-01"}, "rows on both sides"),
         ({"period": "fortnight"}, "period must be one of"),
         ({"threshold": "youden"}, "one fixed threshold"),

@@ -106,7 +106,12 @@ def test_rates_alone_are_drawn_by_cell():
 def test_columns_are_matched_by_name_or_by_labels():
     expected = fme.evaluate_multiclass(Y, P, ci=None)["auroc"].value
     reordered = pd.DataFrame(P, columns=NAMES)[["c", "a", "d", "b"]]
-    for scores, labels in ((reordered, None), (reordered, NAMES), (P[:, ::-1], NAMES[::-1])):
+    for scores, labels in (
+        (reordered, None),
+        (reordered, NAMES),
+        (reordered.add_prefix("P_"), None),
+        (P[:, ::-1], NAMES[::-1]),
+    ):
         assert fme.evaluate_multiclass(Y, scores, labels=labels, ci=None)["auroc"].value == approx(
             expected
         )

@@ -94,7 +94,10 @@ def test_tables_are_matched_by_name():
     scores = {f"prob_{name}": P[:, k] for k, name in reversed(list(enumerate(NAMES)))}
     models = {"old": P, "new": pl.DataFrame(scores)}
     assert fme.evaluate_multilabel(truth, models, baseline="old").difference("auroc").value == 0
-    assert fme.evaluate_multilabel(truth, scores)["auroc"].value == approx(sk.roc_auc_score(Y, P))
+    for y, labels in ((truth, None), (truth, NAMES[::-1]), (Y, NAMES)):
+        assert fme.evaluate_multilabel(y, scores, labels=labels)["auroc"].value == approx(
+            sk.roc_auc_score(Y, P)
+        )
 
 
 @pytest.mark.parametrize(
