@@ -4,7 +4,7 @@ Codes follow first appearance, so the type and the spelling of an id never affec
 """
 
 import contextlib
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -79,6 +79,13 @@ def _keys_of_objects(objects: Any, argument: str) -> tuple[Array, Bools]:
     return keys, missing[keys]
 
 
+def _keys_of_list(values: Sequence[Any], argument: str) -> tuple[Array, Bools | None]:
+    if type(values[0]) is int and set(map(type, values)) == {int}:
+        with contextlib.suppress(OverflowError):
+            return np.array(values, np.int64), None
+    return _keys_of_objects(values, argument)
+
+
 def _keys_of_array(array: Array, argument: str) -> tuple[Array, Bools | None]:
     kind = array.dtype.kind
     if kind in "biuUS":
@@ -118,16 +125,10 @@ def _keys(
             lambda rows: values[rows].to_list(),
         )
     if isinstance(values, list | tuple) and values and not isinstance(values[0], list | np.ndarray):
-        if type(values[0]) is int and set(map(type, values)) == {int}:
-            with contextlib.suppress(OverflowError):
-                return np.array(values, np.int64), None, lambda rows: [values[row] for row in rows]
-        return *_keys_of_objects(values, argument), lambda rows: [
-            values[row] for row in rows.tolist()
-        ]
+        return *_keys_of_list(values, argument), lambda rows: [values[row] for row in rows.tolist()]
     array = as_column(values, argument)
-    return *_keys_of_array(array, argument), lambda rows: (
-        list if array.dtype.kind in "mM" else np.ndarray.tolist
-    )(array[rows])
+    unpack: Callable[[Array], list[Any]] = list if array.dtype.kind in "mM" else np.ndarray.tolist
+    return *_keys_of_array(array, argument), lambda rows: unpack(array[rows])
 
 
 def _polars_keys(series: Any) -> Any:

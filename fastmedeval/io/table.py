@@ -72,7 +72,9 @@ class Table:
     def groups(self, name: str) -> Column:
         """An empty cell is a missing value. Text such as NA or None may be a group's name."""
         column = self._plain(name)
-        return pc.if_else(pc.equal(column, ""), None, column) if _is_text(column) else column
+        if not _is_text(column):
+            return column
+        return pc.if_else(pc.equal(column, ""), None, pc.utf8_normalize(column, "NFC"))
 
     def numbers(self, name: str) -> Array:
         """With a decimal point or a decimal comma, but not both."""

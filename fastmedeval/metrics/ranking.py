@@ -25,7 +25,7 @@ from fastmedeval.kernels.sweep import DROP_EQUAL_STEPS, DROP_FLAT, KEEP_ALL
 from fastmedeval.metrics import averaging
 from fastmedeval.metrics.common import check_option, indicators, is_matrix, target, warn_undefined
 from fastmedeval.tasks.binary import curves
-from fastmedeval.tasks.binary.tally import Rows, join, tally_rows
+from fastmedeval.tasks.binary.tally import Rows, join, sweep_once, tally_rows
 
 _AVERAGES = ("macro", "micro", "samples", "weighted", None)
 _ONE_COLUMN = "y_score should be a 1d array for a binary y_true; pass y_score[:, 1]"
@@ -50,11 +50,12 @@ def _binary_auroc(
         if truth is None:
             classes = discrete(binary_classes(y_true, "y_true"), "y_true")
             truth = flag_class(classes, max(classes.names()))
-        bands = tally_rows(_rows(truth, y_score, sample_weight)[0], None)
+        rows, _ = _rows(truth, y_score, sample_weight)
         if max_fpr is None or max_fpr == 1:
-            area = curves.areas(bands, None)[0]
+            area = curves.areas(sweep_once(rows, None))[0]
         else:
-            raw = curves.partial_area(*curves.roc_corners(join(bands)), 0.0, float(max_fpr))
+            corners = curves.roc_corners(join(tally_rows(rows, None)))
+            raw = curves.partial_area(*corners, 0.0, float(max_fpr))
             area = curves.standardise(raw, 0.0, float(max_fpr))
     if math.isnan(area):
         warn_undefined(
@@ -71,7 +72,7 @@ def _binary_ap(
     )
     if areas is None:
         rows, _ = _rows(as_labels(y_true, "y_true", pos_label), y_score, sample_weight)
-        areas = curves.areas(tally_rows(rows, None), None)
+        areas = curves.areas(sweep_once(rows, None))
     if math.isnan(areas[1]):
         warnings.warn(_NO_POSITIVES, stacklevel=3)
         return 0.0

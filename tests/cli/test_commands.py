@@ -160,6 +160,7 @@ def test_models_thresholds_and_curves(evaluate):
 
 def test_groups(evaluate):
     content = CLEAN.replace("9,1,0.6,Zürich", "9,1,0.6,").replace("Genève", "NA")
+    content = content.replace("Zürich", "Zu\u0308rich", 1)  # the same name, composed otherwise
     document = json.loads(evaluate(content, "--by", "city", "--json", "-").stdout)
     found = [(sample["group"], sample["rows"]) for sample in document["samples"][1:]]
     assert found == [("NA", 2), ("Zürich", 3), (None, 1)]

@@ -6,6 +6,7 @@ import sklearn.metrics
 from hypothesis import given
 from hypothesis import strategies as st
 
+import fastmedeval as fme
 from fastmedeval import metrics
 from tests import naive
 from tests.cohorts import SHAPES, A, B, Y, cohort
@@ -74,6 +75,8 @@ def test_chunked_and_banded_paths(n, prevalence, shape):
         agree("roc_auc_score", y, s, sample_weight=w)
         agree("average_precision_score", y, s, sample_weight=w)
         agree("roc_curve", y, s, sample_weight=w)
+        kept = fme.evaluate(y, s, metrics="auroc", sample_weight=w, ci=None)["auroc"].value
+        assert kept == metrics.roc_auc_score(y, s, sample_weight=w)
     agree("roc_auc_score", y, s, max_fpr=0.2)
     agree("precision_recall_curve", y, s, drop_intermediate=True)
 

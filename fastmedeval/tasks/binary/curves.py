@@ -5,15 +5,13 @@ from typing import TypeVar
 
 import numpy as np
 
-from fastmedeval import parallel
 from fastmedeval.arrays import Array, Floats, frozen
 from fastmedeval.inputs.columns import KERNEL_FLOATS, contiguous
 from fastmedeval.kernels.small import sweep_rows, take_plain_positives
-from fastmedeval.kernels.sweep import area_between, class_totals, corners, extend_curve, sweep
-from fastmedeval.tasks.binary.tally import SMALL, Band, Rows, tally_rows
+from fastmedeval.kernels.sweep import area_between, corners, extend_curve
+from fastmedeval.tasks.binary.tally import SMALL, Rows, Swept, tally_rows
 
 Area = TypeVar("Area", float, Floats)
-_THREADED_SLOTS = 1 << 18
 _PLAIN_LABELS = frozenset(map(np.dtype, "?bBilqfd"))
 
 
@@ -27,16 +25,10 @@ def _normalise(
     )
 
 
-def areas(bands: list[Band], n_jobs: int | None) -> tuple[float, float]:
+def areas(bands: list[Swept]) -> tuple[float, float]:
     """AUROC and average precision; NaN where a class that they need has no weight."""
-    if len(bands) == 1:
-        return _normalise(*sweep(bands[0].tally, 0.0, 0.0))
-    tallies = [band.tally for band in reversed(bands)]
-    n_jobs = n_jobs if sum(map(len, tallies)) > _THREADED_SLOTS else 1
-    above = np.cumsum([(0.0, 0.0), *map(class_totals, tallies[:-1])], axis=0)
-    sums = parallel.run(lambda i: sweep(tallies[i], *above[i]), range(len(bands)), n_jobs)
-    misordered, precisions = (math.fsum(band[i] for band in sums) for i in (0, 1))
-    return _normalise(misordered, precisions, *sums[-1][2:])
+    misordered, precisions = (math.fsum(band[i] for band in bands) for i in (0, 1))
+    return _normalise(misordered, precisions, *bands[-1][2:])
 
 
 def small_areas(y_true: object, y_score: object) -> tuple[float, float] | None:

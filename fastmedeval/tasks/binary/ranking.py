@@ -15,6 +15,7 @@ from fastmedeval.lazy import cached_property
 from fastmedeval.study.metric import Metric, Scorer
 from fastmedeval.tasks.binary import curves
 from fastmedeval.tasks.binary.predictions import Predictions
+from fastmedeval.tasks.binary.tally import sweep_bands
 from fastmedeval.tasks.entries import Entries
 
 _AUROC, _AP = range(2)
@@ -56,10 +57,10 @@ class AreaScorer(Scorer):
 
     @cached_property
     def _areas(self) -> tuple[float, float]:
-        return curves.areas(self.data.bands, self.data.n_jobs)
+        return curves.areas(sweep_bands(self.data.bands, self.data.n_jobs))
 
     def values(self) -> Floats:
-        """The same bits as `fastmedeval.metrics` gives."""
+        """From the tally, which the intervals need too."""
         return np.array(self._areas)[self._wanted()]
 
     def cells(self) -> list[Array]:

@@ -4,7 +4,9 @@ Only the positives' scores are sorted; `kernels.locate` places the rows among th
 work is cut up depends on the data alone, so any number of threads gives the same bits.
 """
 
-from typing import NamedTuple
+import itertools
+from collections.abc import Callable
+from typing import NamedTuple, TypeVar
 
 import numpy as np
 
@@ -13,6 +15,7 @@ from fastmedeval.arrays import Array, Bools, Floats, Scores, frozen
 from fastmedeval.inputs.columns import contiguous
 from fastmedeval.kernels import locate, presorted
 from fastmedeval.kernels.rows import assign_bins, scatter, take_flagged
+from fastmedeval.kernels.sweep import class_totals, sweep
 
 SMALL = 1 << 15  # rows, below which choosing a strategy costs more than it saves
 _SAMPLE = 1 << 12
@@ -20,6 +23,10 @@ _EDGES_IN_CACHE = 1 << 15
 _EDGES_TO_BAND = 1 << 17
 _MAX_BANDS = 127  # two bins each must fit a byte
 _WEIGHTED_CHUNKS = 8
+_THREADED_SLOTS = 1 << 18
+
+Result = TypeVar("Result")
+Swept = tuple[float, float, float, float]
 
 
 class Rows(NamedTuple):
@@ -89,10 +96,74 @@ def _tally_in_chunks(rows: Rows, every_score: bool, n_jobs: int | None) -> Band:
     return first
 
 
-def _regroup(
-    rows: Rows, sample: Scores, n_bands: int, n_jobs: int | None
-) -> tuple[Scores, Floats | None, list[int]]:
-    """Scores and weights as each band's negatives, then its positives; and those bounds."""
+class _Regrouped(NamedTuple):
+    """Each band's negatives, then its positives, so that a band's edges fit the cache."""
+
+    scores: Scores
+    weights: Floats | None
+    bounds: list[int]
+
+    def one_class(self, band: int, positive: bool) -> Rows:
+        part = slice(*self.bounds[2 * band + positive :][:2])
+        weights = None if self.weights is None else frozen(self.weights[part])
+        return Rows(
+            frozen(np.full(part.stop - part.start, positive)), frozen(self.scores[part]), weights
+        )
+
+    def anchors(self, band: int, every_score: bool) -> Scores:
+        """The scores that give a band's edges."""
+        return self.scores[self.bounds[2 * band + (not every_score)] : self.bounds[2 * band + 2]]
+
+    def tally(self, band: int, every_score: bool, room: Array) -> Band:
+        anchors = self.anchors(band, every_score)
+        ascending = anchors if self.weights is None and not every_score else anchors.copy()
+        ascending.sort()
+        index = locate.build_index(ascending)
+        edges = index.edges[: -locate.WINDOW]
+        tally = room[: 3 * len(edges) + 1]
+        tally[:] = 0
+        locate.add_rows(index, *self.one_class(band, positive=every_score), tally)
+        if self.weights is None:
+            locate.count_on_edges(ascending, not every_score, tally)
+        else:
+            locate.add_rows(index, *self.one_class(band, positive=not every_score), tally)
+        return Band(edges, tally)
+
+    def each_band(self, job: Callable[[int], Result], n_jobs: int | None) -> list[Result]:
+        largest_first = np.argsort(-np.diff(self.bounds[::2])).tolist()
+        results = parallel.run(job, largest_first, n_jobs)
+        return [results[i] for i in np.argsort(largest_first)]
+
+    def keep_bands(self, every_score: bool, dtype: type, n_jobs: int | None) -> list[Band]:
+        # One large allocation gets huge pages; one per band would fault page by page.
+        sizes = (len(self.anchors(band, every_score)) for band in range(len(self.bounds) // 2))
+        offsets = np.cumsum([0, *(3 * size + 1 for size in sizes)])
+        room: Array = np.empty(offsets[-1], dtype)
+
+        def keep(band: int) -> Band:
+            edges, tally = self.tally(band, every_score, room[offsets[band] :])
+            kept = self.anchors(band, every_score)[: len(edges)]
+            kept[:] = edges
+            return Band(kept, tally)
+
+        return self.each_band(keep, n_jobs)
+
+    def sweep_bands(self, dtype: type, n_jobs: int | None) -> list[Swept]:
+        """Sweep each band while it is in the cache, and keep no tally."""
+        sizes: Array = np.diff(self.bounds)
+        if (weights := self.weights) is not None:
+            pairs = itertools.pairwise(self.bounds)
+            sizes = np.array([weights[start:stop].sum() for start, stop in pairs])
+        above = np.cumsum([(0.0, 0.0), *sizes.reshape(-1, 2)[:0:-1, ::-1]], axis=0)[::-1]
+
+        def sweep_band(band: int) -> Swept:
+            room: Array = np.empty(3 * len(self.anchors(band, False)) + 1, dtype)
+            return sweep(self.tally(band, False, room).tally, *above[band])
+
+        return self.each_band(sweep_band, n_jobs)[::-1]
+
+
+def _regroup(rows: Rows, sample: Scores, n_bands: int, n_jobs: int | None) -> _Regrouped:
     index = locate.build_index(sample)
     shift = (len(sample) // n_bands).bit_length()
     n_bins = 2 * (len(sample) >> shift) + 2
@@ -117,45 +188,7 @@ def _regroup(
         return out
 
     weights = None if rows.weights is None else move(rows.weights)
-    return move(rows.scores), weights, [*cursors[0].tolist(), len(bins)]
-
-
-def _tally_in_bands(
-    rows: Rows, sample: Scores, n_bands: int, every_score: bool, n_jobs: int | None
-) -> list[Band]:
-    """Tally one range of scores at a time, so that its edges fit the cache."""
-    scores, weights, bounds = _regroup(rows, sample, n_bands, n_jobs)
-    starts, stops = bounds[0 if every_score else 1 : -1 : 2], bounds[2::2]
-    # One large allocation gets huge pages; one per band would fault page by page.
-    offsets = np.cumsum([0, *(3 * (b - a) + 1 for a, b in zip(starts, stops, strict=True))])
-    tallies = np.empty(offsets[-1], _tally_type(rows))
-
-    def one_class(band: int, positive: bool) -> Rows:
-        part = slice(bounds[2 * band + positive], bounds[2 * band + positive + 1])
-        labels = frozen(np.full(part.stop - part.start, positive))
-        return Rows(
-            labels, frozen(scores[part]), None if weights is None else frozen(weights[part])
-        )
-
-    def tally_band(band: int) -> Band:
-        anchors = scores[starts[band] : stops[band]]
-        ascending = anchors if weights is None and not every_score else anchors.copy()
-        ascending.sort()
-        index = locate.build_index(ascending)
-        n_edges = len(index.edges) - locate.WINDOW
-        tally = tallies[offsets[band] :][: 3 * n_edges + 1]
-        tally[:] = 0
-        locate.add_rows(index, *one_class(band, positive=every_score), tally)
-        if weights is None:
-            locate.count_on_edges(ascending, not every_score, tally)
-        else:
-            locate.add_rows(index, *one_class(band, positive=not every_score), tally)
-        anchors[:n_edges] = index.edges[:n_edges]
-        return Band(anchors[:n_edges], tally)
-
-    largest_first = np.argsort(-np.diff(bounds[::2])).tolist()
-    bands = parallel.run(tally_band, largest_first, n_jobs)
-    return [bands[i] for i in np.argsort(largest_first)]
+    return _Regrouped(move(rows.scores), weights, [*cursors[0].tolist(), len(bins)])
 
 
 def _tally_presorted(rows: Rows, direction: int, n_jobs: int | None) -> list[Band] | None:
@@ -183,8 +216,8 @@ def _tally_presorted(rows: Rows, direction: int, n_jobs: int | None) -> list[Ban
     return None if any(band is None for band in bands) else [band for band in bands if band]
 
 
-def tally_rows(rows: Rows, n_jobs: int | None, every_score: bool = False) -> list[Band]:
-    """Tally the rows in ascending bands, with the positives' scores or all as the edges."""
+def _organise(rows: Rows, n_jobs: int | None, every_score: bool) -> list[Band] | _Regrouped:
+    """Choose a strategy from a sample of the rows."""
     n_rows = len(rows.scores)
     if n_rows < SMALL:
         return [_place(index_rows(rows, n_jobs, every_score), rows)]
@@ -205,8 +238,36 @@ def tally_rows(rows: Rows, n_jobs: int | None, every_score: bool = False) -> lis
         n_distinct = locate.copy_distinct(sample, sample)
         if 2 * n_distinct > len(sample):
             n_bands = min(n_distinct * stride // _EDGES_IN_CACHE + 1, _MAX_BANDS)
-            return _tally_in_bands(rows, sample[:n_distinct], n_bands, every_score, n_jobs)
+            return _regroup(rows, sample[:n_distinct], n_bands, n_jobs)
     return [_tally_in_chunks(rows, every_score, n_jobs)]
+
+
+def tally_rows(rows: Rows, n_jobs: int | None, every_score: bool = False) -> list[Band]:
+    """Tally the rows in ascending bands, with the positives' scores or all as the edges."""
+    found = _organise(rows, n_jobs, every_score)
+    return (
+        found
+        if isinstance(found, list)
+        else found.keep_bands(every_score, _tally_type(rows), n_jobs)
+    )
+
+
+def sweep_bands(bands: list[Band], n_jobs: int | None) -> list[Swept]:
+    """Each band's `sweep`, from the highest band down."""
+    if len(bands) == 1:
+        return [sweep(bands[0].tally, 0.0, 0.0)]
+    tallies = [band.tally for band in reversed(bands)]
+    n_jobs = n_jobs if sum(map(len, tallies)) > _THREADED_SLOTS else 1
+    above = np.cumsum([(0.0, 0.0), *map(class_totals, tallies[:-1])], axis=0)
+    return parallel.run(lambda i: sweep(tallies[i], *above[i]), range(len(bands)), n_jobs)
+
+
+def sweep_once(rows: Rows, n_jobs: int | None) -> list[Swept]:
+    """`sweep_bands` of `tally_rows`, for a caller with no other use for the tallies."""
+    found = _organise(rows, n_jobs, False)
+    if isinstance(found, list):
+        return sweep_bands(found, n_jobs)
+    return found.sweep_bands(_tally_type(rows), n_jobs)
 
 
 def join(bands: list[Band]) -> Array:
