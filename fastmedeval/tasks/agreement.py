@@ -1,7 +1,6 @@
 """`fastmedeval.evaluate_agreement`: how well raters agree on the truth."""
 
 import itertools
-import math
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any, Unpack
@@ -22,6 +21,7 @@ from fastmedeval.study.options import StudyOptions, check_options
 from fastmedeval.study.task import Model, Task
 from fastmedeval.tasks.confusion import KAPPA, Confusion
 from fastmedeval.tasks.custom import name_metrics
+from fastmedeval.tasks.formulas import or_nan
 from fastmedeval.tasks.means import UnbinnedScorer
 
 MAX_RATERS, MAX_CLASSES = 50, 30
@@ -61,9 +61,7 @@ class FleissScorer(UnbinnedScorer):
     def formulas(self, totals: Array) -> Array:
         """By chance, all raters draw from the same shares of the classes."""
         chance = self._chance(totals)
-        return np.asarray(
-            1 - totals[:, 1] / totals[:, 0] / np.where(chance.real > 0, chance, math.nan)
-        )
+        return np.asarray(1 - totals[:, 1] / totals[:, 0] / or_nan(chance))
 
     def limits(self, index: int, method: str, evidence: Evidence) -> Limits:
         """As for Cohen's kappa."""

@@ -15,7 +15,8 @@ from fastmedeval.lazy import cached_property
 from fastmedeval.study.metric import Metric, Request
 from fastmedeval.tasks import margins
 from fastmedeval.tasks.binary.table import FN, FP, TN, TP, TableScorer
-from fastmedeval.tasks.sums import SumsScorer, gradient
+from fastmedeval.tasks.formulas import gradient
+from fastmedeval.tasks.sums import SumsScorer
 
 
 @dataclass(frozen=True)

@@ -1,11 +1,11 @@
 """Formulas of a confusion matrix's margins, `[class, lane]`, and its weighted disagreement."""
 
-import math
 from typing import Any
 
 import numpy as np
 
 from fastmedeval.arrays import Array, Floats
+from fastmedeval.tasks.formulas import or_nan
 
 
 def penalties(n_classes: int, power: int) -> Floats:
@@ -20,14 +20,10 @@ def chance_disagreement(true: Array, predicted: Array, _: Any, penalty: Floats) 
     return np.einsum("ij,il,jl->l", penalty, true, predicted) / true.sum(axis=0) ** 2
 
 
-def _or_nan(divisor: Any) -> Any:
-    return np.where(np.real(divisor) > 0, divisor, math.nan)
-
-
 def kappa(true: Array, predicted: Array, disagreement: Any, penalty: Floats) -> Any:
     """NaN if chance would never disagree."""
     chance = chance_disagreement(true, predicted, None, penalty)
-    return 1 - disagreement / true.sum(axis=0) / _or_nan(chance)
+    return 1 - disagreement / true.sum(axis=0) / or_nan(chance)
 
 
 def mcc(true: Array, predicted: Array, disagreement: Any, _: Floats | None) -> Any:
@@ -35,4 +31,4 @@ def mcc(true: Array, predicted: Array, disagreement: Any, _: Floats | None) -> A
     total = true.sum(axis=0)
     spreads = [(own * (own.sum(axis=0) - own)).sum(axis=0) for own in (true, predicted)]
     covariance = (true * (total - predicted)).sum(axis=0) - disagreement * total
-    return covariance / np.sqrt(_or_nan(spreads[0])) / np.sqrt(_or_nan(spreads[1]))
+    return covariance / np.sqrt(or_nan(spreads[0])) / np.sqrt(or_nan(spreads[1]))

@@ -20,10 +20,10 @@ from fastmedeval.study.metric import Metric, Registry, Request
 from fastmedeval.study.options import StudyOptions, check_options
 from fastmedeval.study.task import Model, Task, check_models
 from fastmedeval.tasks.custom import AnyMetric, request_metrics
+from fastmedeval.tasks.formulas import gradient, or_nan
 from fastmedeval.tasks.means import UnbinnedScorer
 from fastmedeval.tasks.order_statistics import MedianScorer, SpearmanScorer
 from fastmedeval.tasks.residuals import sum_errors
-from fastmedeval.tasks.sums import gradient
 
 _COMMON = (), ("absolute",), ("error", "error"), ("x",), ("x", "x")
 _LARGEST = 1e70  # fourth powers must fit a float
@@ -148,21 +148,17 @@ def _variance(mean: Mean, name: str) -> Any:
     return np.where(variance.real > 1e-13 * squares.real, variance, 0)
 
 
-def _positive(values: Any) -> Any:
-    return np.where(values.real > 0, values, math.nan)
-
-
 def _covariance(mean: Mean) -> Any:
     return mean("x", "z") - mean("x") * mean("z")
 
 
 def _pearson(mean: Mean) -> Any:
-    return _covariance(mean) / np.sqrt(_positive(_variance(mean, "x") * _variance(mean, "z")))
+    return _covariance(mean) / np.sqrt(or_nan(_variance(mean, "x") * _variance(mean, "z")))
 
 
 def _concordance(mean: Mean) -> Any:
     spread = _variance(mean, "x") + _variance(mean, "z") + mean("error") ** 2
-    return 2 * _covariance(mean) / _positive(spread)
+    return 2 * _covariance(mean) / or_nan(spread)
 
 
 def _agreement_limit(mean: Mean, z: float) -> Any:
@@ -211,7 +207,7 @@ REGISTRY = Registry(
         "r2",
         "R²",
         MomentScorer,
-        lambda mean: 1 - mean("error", "error") / _positive(_variance(mean, "x")),
+        lambda mean: 1 - mean("error", "error") / or_nan(_variance(mean, "x")),
         "1 - mean squared error / variance of the truth",
         "scikit-learn",
         bounds=(-math.inf, 1),

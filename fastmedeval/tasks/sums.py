@@ -1,7 +1,6 @@
 """Metrics that are smooth functions of weighted sums, which makes their influence free."""
 
 from abc import abstractmethod
-from collections.abc import Callable
 
 import numpy as np
 
@@ -14,22 +13,7 @@ from fastmedeval.kernels.moments import look_up, sum_by_code
 from fastmedeval.lazy import cached_property
 from fastmedeval.study.metric import Scorer
 from fastmedeval.tasks.entries import Entries
-
-
-def gradient(formula: Callable[[Array], Array], totals: Floats) -> Floats:
-    """The derivative by each total, exact to rounding, by the complex-step method.
-
-    `formula` takes totals with a last axis of lanes, and must be analytic in them.
-    """
-    step = 1e-20 * (np.abs(totals).max() or 1.0)
-    nudges = np.eye(totals.size).reshape(*totals.shape, totals.size)
-    nudged = formula(totals[..., None] + 1j * step * nudges)
-    return np.asarray(nudged.imag / step).reshape(totals.shape)
-
-
-def magnitude(values: Array) -> Array:
-    """`abs` for formulas: it keeps the derivative that `gradient` carries."""
-    return np.asarray(values * np.sign(values.real))
+from fastmedeval.tasks.formulas import gradient
 
 
 class SumsScorer(Scorer):

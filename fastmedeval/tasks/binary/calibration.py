@@ -16,7 +16,8 @@ from fastmedeval.inference.limits import UNBOUNDED, Limits, Overestimated
 from fastmedeval.kernels.moments import sum_by_code
 from fastmedeval.study.metric import Metric, Parameter, Request
 from fastmedeval.tasks.binary.predictions import Predictions
-from fastmedeval.tasks.sums import SumsScorer, magnitude
+from fastmedeval.tasks.formulas import magnitude, or_nan
+from fastmedeval.tasks.sums import SumsScorer
 
 BINS = Parameter("bins", lambda value: value in range(1, 1001), "a whole number to 1,000", 10)
 
@@ -84,7 +85,7 @@ def _mean(negatives: Any, positives: Any, total: Any) -> Any:
 
 def _scaled(negatives: Any, positives: Any, total: Any) -> Any:
     uninformed = negatives * positives / (negatives + positives)
-    return 1 - total / np.where(uninformed.real > 0, uninformed, math.nan)
+    return 1 - total / or_nan(uninformed)
 
 
 def _observed_over_expected(negatives: Any, positives: Any, total: Any) -> Any:

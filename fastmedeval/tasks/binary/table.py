@@ -17,7 +17,8 @@ from fastmedeval.inference.variance import Deviations
 from fastmedeval.lazy import cached_property
 from fastmedeval.study.metric import Request
 from fastmedeval.tasks.binary.predictions import Predictions
-from fastmedeval.tasks.sums import SumsScorer, gradient
+from fastmedeval.tasks.formulas import gradient
+from fastmedeval.tasks.sums import SumsScorer
 
 TP, FP, FN, TN = range(4)
 Window = tuple[float, float]

@@ -1,0 +1,29 @@
+"""Differentiate a metric's formula, and the pieces that keep a formula differentiable."""
+
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+from fastmedeval.arrays import Array, Floats
+
+
+def gradient(formula: Callable[[Array], Array], totals: Floats) -> Floats:
+    """The derivative by each total, exact to rounding, by the complex-step method.
+
+    `formula` takes totals with a last axis of lanes, and must be analytic in them.
+    """
+    step = 1e-20 * (np.abs(totals).max() or 1.0)
+    nudges = np.eye(totals.size).reshape(*totals.shape, totals.size)
+    nudged = formula(totals[..., None] + 1j * step * nudges)
+    return np.asarray(nudged.imag / step).reshape(totals.shape)
+
+
+def or_nan(divisor: Any) -> Any:
+    """A divisor for formulas: NaN unless it is positive, so that the result is undefined."""
+    return np.where(np.real(divisor) > 0, divisor, np.nan)
+
+
+def magnitude(values: Array) -> Array:
+    """`abs` for formulas: it keeps the derivative that `gradient` carries."""
+    return np.asarray(values * np.sign(values.real))
