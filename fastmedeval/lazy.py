@@ -18,5 +18,6 @@ class cached_property(Generic[Value]):  # noqa: N801
     def __get__(self, instance: Any, owner: type | None = None) -> Value:
         if instance is None:
             return self  # type: ignore[return-value]
-        value = instance.__dict__[self._compute.__name__] = self._compute(instance)
+        # Threads may both compute it, but all go on with the first result.
+        value: Value = instance.__dict__.setdefault(self._compute.__name__, self._compute(instance))
         return value

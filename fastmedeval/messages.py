@@ -22,11 +22,13 @@ def some(items: Iterable[object], most: int = 12) -> str:
 
 def printable(text: object) -> str:
     """Text that cannot move the cursor or colour a terminal."""
+    if (text := str(text)).isprintable():
+        return text
     return "".join(
         ascii(character)[1:-1]
         if unicodedata.category(character) in ("Cc", "Cf", "Cs")
         else character
-        for character in str(text)
+        for character in text
     )
 
 

@@ -1,49 +1,36 @@
 """Results go to standard output; progress and errors go to standard error."""
 
 import contextlib
-import json
 import sys
 import warnings
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import typer
 
-from fastmedeval.errors import RowError, UndefinedMetricWarning
-from fastmedeval.io.output import write_text
+from fastmedeval.cli.options import Output
+from fastmedeval.errors import UndefinedMetricWarning
 from fastmedeval.messages import printable
-from fastmedeval.report.text import render
+from fastmedeval.output import check_destination, write_text
+
+if TYPE_CHECKING:
+    from fastmedeval.report.presentable import Presentable
+
+BAD_INPUT, NOT_MET = 1, 3  # 2 is the status of a misused flag
+_STANDARD_OUTPUT = Path("-")
 
 
 @contextlib.contextmanager
-def one_line_errors(prefix: str = "") -> Iterator[None]:
-    """End with status 1 and the cause, instead of a traceback."""
+def one_line_errors() -> Iterator[None]:
+    """End with the cause, instead of a traceback."""
     try:
         yield
     except BrokenPipeError:
         raise
-    except (ValueError, OSError) as error:
-        cause = (
-            error.strerror if prefix and isinstance(error, OSError) and error.strerror else error
-        )
-        print(printable(f"Error: {prefix}{cause}"), file=sys.stderr)
-        raise typer.Exit(1) from None
-
-
-@contextlib.contextmanager
-def in_terms_of(
-    place_of: Callable[[int], str], columns: Mapping[str, str | None]
-) -> Iterator[None]:
-    """Reword errors about arguments and rows as errors about columns and lines."""
-    try:
-        yield
-    except ValueError as error:
-        message = error.describe(place_of(error.row)) if isinstance(error, RowError) else str(error)
-        for argument, column in columns.items():
-            if column is not None and message.startswith(f"{argument} "):
-                message = f"column {column!r}{message.removeprefix(argument)}"
-        raise ValueError(message.replace("pos_label", "--pos-label")) from None
+    except (ValueError, OSError, MemoryError) as error:
+        print(printable(f"Error: {str(error) or 'out of memory'}"), file=sys.stderr)
+        raise typer.Exit(BAD_INPUT) from None
 
 
 @contextlib.contextmanager
@@ -79,13 +66,38 @@ def progress_bar() -> Iterator[Callable[[int, int], None]]:
         yield advance
 
 
-def show(report: dict[str, Any], json_path: Path | None) -> None:
-    """Print the table, and write the JSON; `-` puts the JSON in the table's place."""
-    if json_path is not None:
-        document = json.dumps(report, indent=2, allow_nan=False)
-        if str(json_path) == "-":
-            print(document)
-            return
-        write_text(json_path, document + "\n")
+def check_destinations(output: Output, inputs: Sequence[Path]) -> None:
+    """Refuse, before any work is done, what would fail or lose something."""
+    paths = output.paths.values()
+    if len({path.resolve() for path in paths}) < len(paths):
+        raise ValueError("two outputs have the same destination")
+    for path in set(paths) - {_STANDARD_OUTPUT}:
+        check_destination(path, inputs)
+
+
+def render(result: "Presentable", extras: dict[str, Any], output: Output) -> dict[Path, str]:
+    """Every output by its destination, so that none is written unless all can be."""
+    from fastmedeval.report.tables import as_json, strict
+
+    formats: dict[str, Callable[[], str]] = {
+        "json": lambda: as_json(result.to_dict() | strict(extras)),
+        "html": lambda: result.to_html(title=output.title),
+        "markdown": lambda: result.to_markdown(title=output.title),
+        "csv": result.to_csv,
+    }
+    rendered = {path: formats[name]() for name, path in output.paths.items()}
+    return (
+        rendered if _STANDARD_OUTPUT in rendered else rendered | {_STANDARD_OUTPUT: f"{result}\n"}
+    )
+
+
+def show(rendered: dict[Path, str], failures: Sequence[str]) -> None:
+    """Write the files, print the rest, and end with a status if something was not met."""
+    for path in rendered.keys() - {_STANDARD_OUTPUT}:
+        write_text(path, rendered[path])
     encoding = sys.stdout.encoding or "utf-8"
-    print(render(report).encode(encoding, "backslashreplace").decode(encoding))
+    print(rendered[_STANDARD_OUTPUT].encode(encoding, "backslashreplace").decode(encoding), end="")
+    for failure in failures:
+        print(printable(f"Failed: {failure}"), file=sys.stderr)
+    if failures:
+        raise typer.Exit(NOT_MET)

@@ -133,8 +133,10 @@ class Evidence:
 
     def resampled_share(self, size: float) -> Limits:
         """Limits for a statistic that behaves like a share of `size` effective trials."""
-        assert self.replicates is not None
-        error = replicate_error(self.replicates)
+        if self.replicates is None:
+            source, error = "robust", math.sqrt(self.variance)
+        else:
+            source, error = "bootstrap", replicate_error(self.replicates)
         effect = self._effect(error**2, self._binomial_variance(size), size, skew_caution=6)
-        method = "modified Wilson score interval, scaled by the bootstrap variance"
+        method = f"modified Wilson score interval, scaled by the {source} variance"
         return ModifiedWilson(method, self.value, error, size / effect, self.bounds)

@@ -1,1 +1,1 @@
-"""Files in and out. No statistics."""
+"""Files in. No statistics."""

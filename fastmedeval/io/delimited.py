@@ -12,10 +12,9 @@ import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.csv
 
-from fastmedeval.io.header import find_column, fold
+from fastmedeval.io.header import SEARCHED_RECORDS, count_found
 
 _SEPARATORS = (",", ";", "\t", "|")
-_HEADER_SEARCH = 100  # records
 _ENCODINGS = ["utf_8", "utf_16", "utf_16_le", "cp1252"]
 
 
@@ -25,19 +24,19 @@ class Delimited:
     def __init__(self, content: bytes, wanted: Sequence[str]) -> None:
         text = charset_normalizer.from_bytes(content, cp_isolation=_ENCODINGS, threshold=10).best()
         if text is None:
-            raise ValueError("it is not text in UTF-8, UTF-16 or Windows-1252, nor Parquet")
+            raise ValueError(
+                "it is not text in UTF-8, UTF-16 or Windows-1252, nor Parquet, nor a workbook"
+            )
         self._content = str(text).encode()
-        folded = set(map(fold, wanted))
         candidates = [
-            (len(folded.intersection(map(fold, fields))), len(fields), -line, separator, fields)
+            (count_found(wanted, fields), len(fields), -line, separator, fields)
             for separator in _SEPARATORS
-            for line, fields in itertools.islice(self._records(separator), _HEADER_SEARCH)
+            for line, fields in itertools.islice(self._records(separator), SEARCHED_RECORDS)
         ]
         if not candidates:
             raise ValueError("it is empty")
-        _, _, line, self._separator, self._header = max(candidates)
+        _, _, line, self._separator, self.header = max(candidates)
         self._header_line = -line
-        self._places = {name: str(find_column(name, self._header)) for name in wanted}
 
     def _lines(self) -> Iterator[str]:
         return io.TextIOWrapper(io.BytesIO(self._content), "utf-8", newline="")
@@ -61,7 +60,7 @@ class Delimited:
         return f"data row {row + 1}" if record is None else f"line {record[0]}"
 
     def _parse(self, columns: Sequence[str], on_ragged: Callable[[Any], str] | None = None) -> Any:
-        names = [str(place) for place in range(len(self._header))]
+        names = [str(place) for place in range(len(self.header))]
         return pyarrow.csv.read_csv(
             pa.BufferReader(self._content),
             pyarrow.csv.ReadOptions(
@@ -81,8 +80,8 @@ class Delimited:
             table = self._parse([], lambda row: "error" if row.text.strip(" \t,;|") else "skip")
         except pa.ArrowInvalid:
             for line, fields in self._data_records():
-                if len(fields) != len(self._header):
-                    counts = f"{len(fields)} fields, but the header has {len(self._header)}"
+                if len(fields) != len(self.header):
+                    counts = f"{len(fields)} fields, but the header has {len(self.header)}"
                     raise ValueError(f"line {line} has {counts}") from None
             raise
         return table.filter(pc.invert(_blank_rows(table)))
@@ -98,18 +97,18 @@ class Delimited:
         except csv.Error:
             raise ValueError(f"line {line + 1} has a quotation mark that is not closed") from None
 
-    def read(self) -> dict[str, Any]:
-        """The wanted columns, without the rows that are empty in every column."""
+    def read(self, places: Sequence[int]) -> list[Any]:
+        """Some columns, without the rows that are empty in every column."""
         if next(self._data_records(), None) is None:
             raise ValueError("it has a header but no rows")
         self._check_quotes()
         try:
-            table = self._parse(list(dict.fromkeys(self._places.values())))
+            table = self._parse(list(map(str, places)))
         except pa.ArrowInvalid:
             table = None
         if table is None or pc.any(_blank_rows(table)).as_py():
             table = self._parse_untidy()
-        return {name: table[place] for name, place in self._places.items()}
+        return [table[str(place)] for place in places]
 
 
 def _blank_rows(table: Any) -> Any:

@@ -1,9 +1,21 @@
 """Match the names that a user typed to a file's header."""
 
+import re
 import unicodedata
 from collections.abc import Sequence
+from typing import NamedTuple
 
 from fastmedeval.messages import some, suggest
+
+SEARCHED_RECORDS = 100  # a header may follow a title, but not this far down
+
+
+class Match(NamedTuple):
+    """One column of a selection."""
+
+    place: int
+    name: str
+    stem: str  # what a wildcard stood for, or else the name
 
 
 def fold(name: str) -> str:
@@ -11,13 +23,42 @@ def fold(name: str) -> str:
     return " ".join(unicodedata.normalize("NFKC", name).casefold().split())
 
 
-def find_column(name: str, header: Sequence[str]) -> int:
-    """The place of the one column with this name, spelt exactly so if there is a choice."""
+def _named(name: str, header: Sequence[str]) -> list[Match]:
+    """The columns of this name, spelt exactly so if there is a choice."""
     places = [place for place, found in enumerate(header) if found.strip() == name.strip()]
     places = places or [place for place, found in enumerate(header) if fold(found) == fold(name)]
-    if not places:
-        hint = suggest(name, header)
-        raise ValueError(f"there is no column {name!r}.{hint} The columns are {some(header, 40)}")
-    if len(places) > 1:
-        raise ValueError(f"{len(places)} columns are named {name!r}; rename all but one")
-    return places[0]
+    return [Match(place, name, name) for place in places]
+
+
+def _fitting(pattern: str, header: Sequence[str]) -> list[Match]:
+    before, _, after = map(re.escape, pattern.partition("*"))
+    fits = (re.fullmatch(f"{before}(.+){after}", found.strip(), re.I | re.S) for found in header)
+    return [Match(place, fit[0], fit[1]) for place, fit in enumerate(fits) if fit]
+
+
+def _candidates(selection: str, header: Sequence[str]) -> dict[str, list[Match]]:
+    if found := _named(selection, header):
+        return {selection: found}
+    terms = [term.strip() for term in selection.split(",")]
+    return {t: _named(t, header) or (_fitting(t, header) if "*" in t else []) for t in terms}
+
+
+def count_found(selections: Sequence[str], header: Sequence[str]) -> int:
+    """How many of the names and patterns a record has, were it the header."""
+    return sum(bool(own) for each in selections for own in _candidates(each, header).values())
+
+
+def select(selection: str, header: Sequence[str]) -> list[Match]:
+    """The columns of a name, a pattern with one `*`, or a comma-separated list of either."""
+    matches: dict[str, Match] = {}
+    for term, found in _candidates(selection, header).items():
+        if not found:
+            hint = suggest(term, header)
+            raise ValueError(
+                f"there is no column {term!r}.{hint} The columns are {some(header, 40)}"
+            )
+        for match in found:
+            if matches.setdefault(match.name, match).place != match.place:
+                n_alike = sum(own.name == match.name for own in found)
+                raise ValueError(f"{n_alike} columns are named {match.name!r}; rename all but one")
+    return list(matches.values())

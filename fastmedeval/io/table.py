@@ -1,136 +1,135 @@
-"""A file's columns, interpreted as numbers, labels or ids."""
+"""The wanted columns of one file, or of two that are joined on an id."""
 
-import sys
-from collections.abc import Callable, Sequence
+import contextlib
+import functools
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
-import pyarrow.parquet
 
 from fastmedeval.arrays import Array, Column
-from fastmedeval.inputs.columns import reject, reject_missing
-from fastmedeval.io.delimited import Delimited
-from fastmedeval.io.header import find_column, fold
+from fastmedeval.io.cells import Cells
+from fastmedeval.io.header import count_found, select
+from fastmedeval.io.sources import Source, open_source
 
-_MISSING = ["", "na", "n/a", "#n/a", "nan", "null", "none", "<na>"]
-_TRUTH_VALUES = {
-    **dict.fromkeys(["true", "t", "yes", "y", "positive"], 1),
-    **dict.fromkeys(["false", "f", "no", "n", "negative"], 0),
-}
-_NUMBER = r"^[-+]?((\d+\.?\d*|\.\d+)([eE][-+]?\d+)?|[iI]nf(inity)?)$"
-_GROUPED = r"^[-+]?[1-9]\d{0,2},\d{3}$"
+Selected = dict[str, list[Cells]]  # by what the user typed
 
 
-def _matches(column: Any, pattern: str) -> Array:
-    return np.asarray(pc.match_substring_regex(column, pattern))
-
-
-def _label(text: str) -> str | float:
-    """One spelling for each class: 1, 1.0, Yes and TRUE are the same."""
-    folded = fold(text)
+@contextlib.contextmanager
+def about(path: Path) -> Iterator[None]:
+    """Put a file's name before the errors in reading it."""
     try:
-        value = float(_TRUTH_VALUES.get(folded, folded.replace(",", ".")))
-    except ValueError:
-        return folded
-    return int(value) if value.is_integer() else value
-
-
-def _is_text(column: Any) -> bool:
-    return column.type in (pa.string(), pa.large_string())
+        yield
+    except (ValueError, OSError, pa.ArrowException) as error:
+        raise ValueError(f"{path}: {getattr(error, 'strerror', None) or error}") from None
 
 
 @dataclass(frozen=True)
 class Table:
-    """Arrow columns by the names that the user gave. Errors carry the column and the row."""
+    """Predictions are kept apart, as another file may give them the truth's column names."""
 
-    columns: dict[str, Any]
-    place_of: Callable[[int], str]
+    given: Selected
+    predicted: Selected
+    n_dropped: int = 0
 
-    def _plain(self, name: str) -> Any:
-        column = self.columns[name]
-        if pa.types.is_dictionary(column.type):
-            column = column.cast(column.type.value_type)
-        return pc.utf8_trim_whitespace(column) if _is_text(column) else column
-
-    def _complete(self, name: str) -> Any:
-        column = self._plain(name)
-        missing = column.is_null(nan_is_null=True)
-        if _is_text(column):
-            missing = pc.or_(missing, pc.is_in(pc.utf8_lower(column), pa.array(_MISSING)))
-        if pc.any(missing).as_py():
-            reject_missing(np.asarray(missing), f"column {name!r}")
-        return column
-
-    def ids(self, name: str) -> Column:
-        """Text stays text: 007 is not 7."""
-        return self._complete(name)
-
-    def groups(self, name: str) -> Column:
-        """An empty cell is a missing value. Text such as NA or None may be a group's name."""
-        column = self._plain(name)
-        if not _is_text(column):
-            return column
-        return pc.if_else(pc.equal(column, ""), None, pc.utf8_normalize(column, "NFC"))
-
-    def numbers(self, name: str) -> Array:
-        """With a decimal point or a decimal comma, but not both."""
-        column, argument = self._complete(name), f"column {name!r}"
-        if not _is_text(column):
-            return np.asarray(column)
-        if pc.any(pc.match_substring(column, ",")).as_py():
-            commas = _matches(column, ",")
-            if _matches(column, r"\.").any() or _matches(column, _GROUPED)[commas].all():
-                advice = "A comma may mark decimals or thousands; save the numbers without commas"
-                reject(commas, argument, "ambiguous number{s}", advice)
-            column = pc.replace_substring(column, ",", ".")
-        try:
-            return np.asarray(column.cast(pa.float64()))
-        except pa.ArrowInvalid:
-            if all(fold(text) in _TRUTH_VALUES for text in column.unique().to_pylist()):
-                return np.asarray(self.labels(name))
-            bad = ~_matches(column, _NUMBER)
-            advice = f"It is {self.columns[name][int(np.argmax(bad))].as_py()!r}"
-            reject(bad, argument, "non-numeric value{s}", advice)
-            raise
-
-    def labels(self, name: str) -> Column:
-        """Classes, in which case and the spelling of yes and no do not matter."""
-        column = self._complete(name)
-        if not _is_text(column):
-            return np.asarray(column)
-        spellings = column.unique()
-        classes = [_label(text) for text in spellings.to_pylist()]
-        codes = np.asarray(pc.index_in(column, spellings))
-        mixed = any(isinstance(name, str) for name in classes)
-        return np.array(classes, object if mixed else None)[codes]
-
-    @staticmethod
-    def label(text: str | None) -> str | float | None:
-        """A class that the user typed, spelt as `labels` spells it."""
-        return None if text is None else _label(text)
+    def without_missing(self, spared: Sequence[str]) -> "Table":
+        """The rows that have a value in every column but the `spared` ones."""
+        needed = [own for name, own in self.given.items() if name not in spared]
+        flags = (cells.missing for own in (*needed, *self.predicted.values()) for cells in own)
+        missing = functools.reduce(np.logical_or, flags)
+        if missing.all():
+            raise ValueError("every row has a missing value")
+        rows = np.flatnonzero(~missing)
+        return Table(_take(self.given, rows), _take(self.predicted, rows), len(missing) - len(rows))
 
 
-def read_table(path: Path, names: Sequence[str]) -> Table:
-    """Read the named columns of a Parquet or delimited file; `-` is standard input."""
-    names = list(dict.fromkeys(names))
-    if str(path) == "-":
-        content = sys.stdin.buffer.read()
-    else:
-        with path.open("rb") as file:
-            if file.peek(4).startswith(b"PAR1"):
-                return _read_parquet(path, names)
-            content = pa.input_stream(str(path)).read() if path.suffix == ".gz" else file.read()
-    delimited = Delimited(content, names)
-    return Table(delimited.read(), delimited.place_of)
+def _take(selected: Selected, rows: Array) -> Selected:
+    return {name: [cells.take(rows) for cells in own] for name, own in selected.items()}
 
 
-def _read_parquet(path: Path, names: Sequence[str]) -> Table:
-    with pyarrow.parquet.ParquetFile(path) as file:
-        header = file.schema_arrow.names
-        found = {name: header[find_column(name, header)] for name in names}
-        table = file.read(list(set(found.values())))
-    return Table({name: table[found[name]] for name in names}, lambda row: f"row {row + 1}")
+def _read(source: Source, selections: Sequence[str], path: Path) -> Selected:
+    def place_of(row: int) -> str:
+        return f"{source.place_of(row)} of {path}"
+
+    with about(path):
+        matches = {selection: select(selection, source.header) for selection in selections}
+        places = list(dict.fromkeys(match.place for own in matches.values() for match in own))
+        columns = dict(zip(places, source.read(places), strict=True))
+        if not len(columns[places[0]]):
+            raise ValueError("it has a header but no rows")
+    return {
+        selection: [Cells(match.name, match.stem, columns[match.place], place_of) for match in own]
+        for selection, own in matches.items()
+    }
+
+
+def read_source(
+    source: Source, given: Sequence[str], predicted: Sequence[str], path: Path
+) -> Table:
+    """Both kinds of column from one source."""
+    found = _read(source, [*given, *predicted], path)
+    return Table({name: found[name] for name in given}, {name: found[name] for name in predicted})
+
+
+def read_table(
+    path: Path, given: Sequence[str], predicted: Sequence[str] = (), sheet: str | None = None
+) -> Table:
+    """Read the named columns of a file."""
+    with about(path):
+        source = open_source(path, [*given, *predicted], sheet)
+    return read_source(source, given, predicted, path)
+
+
+def joint_ids(parts: Sequence[Cells]) -> Column:
+    """One text a row, whatever types the columns have."""
+    for part in parts:
+        part.reject(part.missing, "missing id{s}")
+    texts = [part.ids().cast(pa.large_string()) for part in parts]
+    return pc.binary_join_element_wise(*texts, pa.scalar("\0", pa.large_string()))
+
+
+def _places(ids: Column, among: Column) -> Array:
+    return np.asarray(pc.index_in(ids, among.combine_chunks()).fill_null(-1))
+
+
+def _match(first: Sequence[Cells], second: Sequence[Cells], paths: tuple[Path, Path]) -> Array:
+    """For each row of the first file, its row in the second."""
+    ids = joint_ids(first), joint_ids(second)
+    for own, parts in zip(ids, (first, second), strict=True):
+        repeated = _places(own, own) != np.arange(len(own))
+        advice = "--on needs the columns that tell every row apart"
+        parts[0].reject(repeated, "repeated id{s}", advice, quote=True)
+    rows = _places(*ids)
+    first[0].reject(rows < 0, "id{s} without a match", f"It is not in {paths[1]}", quote=True)
+    unused = np.bincount(rows, minlength=len(ids[1])) == 0
+    second[0].reject(unused, "id{s} without a match", f"It is not in {paths[0]}", quote=True)
+    return rows
+
+
+def read_joined(
+    paths: tuple[Path, Path],
+    on: str,
+    given: Sequence[str],
+    predicted: Sequence[str],
+    sheet: str | None = None,
+) -> Table:
+    """Predictions from the second file; other columns from the first, if it has them."""
+    with about(paths[0]):
+        first = open_source(paths[0], [on, *given], sheet)
+    with about(paths[1]):
+        second = open_source(paths[1], [on, *predicted], sheet)
+    borrowed = [
+        name
+        for name in given
+        if count_found([name], second.header) and not count_found([name], first.header)
+    ]
+    own = _read(first, [on, *(name for name in given if name not in borrowed)], paths[0])
+    other = _read(second, [on, *borrowed, *predicted], paths[1])
+    other = _take(other, _match(own[on], other[on], paths))
+    return Table(
+        {name: (other if name in borrowed else own)[name] for name in given},
+        {name: other[name] for name in predicted},
+    )

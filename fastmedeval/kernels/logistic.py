@@ -31,15 +31,30 @@ def _exp(x: Any) -> Any:
 
 
 @helper
+def _terms(signs: Floats, x: Floats, weights: Floats, a: float, b: float, start: int) -> Any:
+    """Some rows' predictor, weighted residual and weighted variance."""
+    sign, value = load(signs, start, WIDTH), load(x, start, WIDTH)
+    odds = _exp(sign * (value * b + a))
+    wrong = full(1.0, WIDTH) / (odds + 1.0)
+    weighted = wrong * load(weights, start, WIDTH)
+    return value, weighted * sign, weighted * (odds * wrong)
+
+
+@kernel
+def residuals(signs: Floats, x: Floats, weights: Floats, a: float, b: float, out: Floats) -> None:
+    """Each row's weighted residual in `out[0]`, and its weighted variance in `out[1]`."""
+    for start in range(0, len(x), WIDTH):
+        _, residual, variance = _terms(signs, x, weights, a, b, start)
+        store(out, start, residual)
+        store(out, len(x) + start, variance)
+
+
+@helper
 def _sums(signs: Floats, x: Floats, weights: Floats, a: float, b: float, scratch: Floats) -> None:
     """The gradient and the information at intercept `a` and slope `b`, in column 0."""
     by_a = by_b = aa = ab = bb = full(0.0, WIDTH)
     for start in range(0, len(x), WIDTH):
-        sign, value = load(signs, start, WIDTH), load(x, start, WIDTH)
-        odds = _exp(sign * (value * b + a))
-        wrong = full(1.0, WIDTH) / (odds + 1.0)
-        weighted = wrong * load(weights, start, WIDTH)
-        residual, variance = weighted * sign, weighted * (odds * wrong)
+        value, residual, variance = _terms(signs, x, weights, a, b, start)
         by_a += residual
         by_b += residual * value
         aa += variance

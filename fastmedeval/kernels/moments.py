@@ -8,24 +8,35 @@ from fastmedeval.kernels.simd import convert, full, load, store, where
 
 u64 = np.uint64
 _WIDTH = 16
+_BANKS, _FEW_CODES = 8, 256
 
 
 @kernel
 def sum_by_code(codes: Codes, values: Floats | None, n_codes: int) -> Floats:
     """The sum of the values, or the number of rows, that has each code."""
-    sums = np.zeros(n_codes)
+    # With few codes, each sum would wait for the one before; several banks take turns.
+    last_bank = u64(_BANKS - 1 if n_codes <= _FEW_CODES else 0)
+    sums = np.zeros(n_codes * (np.int64(last_bank) + 1))
     for row in range(len(codes)):
-        sums[u64(codes[row])] += 1.0 if values is None else values[row]
-    return sums
+        place = u64(codes[row]) + (u64(row) & last_bank) * u64(n_codes)
+        sums[place] += 1.0 if values is None else values[row]
+    for banked in range(len(sums) - 1, n_codes - 1, -1):
+        sums[banked - n_codes] += sums[banked]
+    return sums[:n_codes]
 
 
 @kernel
-def look_up(table: Floats, codes: Codes, factors: Floats | None) -> Floats:
-    """`table[codes]`, times the factors if there are any."""
-    values = np.empty(len(codes))
+def add_looked_up(table: Floats, codes: Codes, factors: Floats | None, out: Floats) -> None:
+    """Add `table[codes]`, times the factors if there are any."""
     for row in range(len(codes)):
         value = table[u64(codes[row])]
-        values[row] = value if factors is None else value * factors[row]
+        out[row] += value if factors is None else value * factors[row]
+
+
+def look_up(table: Floats, codes: Codes, factors: Floats | None) -> Floats:
+    """`add_looked_up` on zeros. Unlike Numba's, NumPy's large arrays get huge pages."""
+    values = np.zeros(len(codes))
+    add_looked_up(table, codes, factors, values)
     return values
 
 

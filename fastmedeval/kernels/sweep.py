@@ -12,6 +12,7 @@ from fastmedeval.kernels.simd import convert, full, load, store
 
 u64 = np.uint64
 TINY = 1e-300  # added to a denominator, it changes nothing but 0 / 0
+RESOLUTION = 1e-3  # of an axis: less than a pixel
 _EIGHT_EDGES = 24
 
 
@@ -69,6 +70,27 @@ def corners(tally: Array) -> tuple[Floats, Floats]:
         tp[at + u64(2)], fp[at + u64(2)] = tp[at] + found, fp[at] + above + tied
     tp[-1], fp[-1] = tp[-2], fp[-2] + tally[0]
     return tp, fp
+
+
+@kernel
+def outline(tally: Array, tp: float, fp: float, positives: float, negatives: float) -> Floats:
+    """`tp, fp` at enough corners to draw the ROC and PR curves to within `RESOLUTION`."""
+    n_edges = len(tally) // 3
+    kept = np.empty((2 * n_edges + 2, 2))
+    kept[0, 0], kept[0, 1] = tp, fp
+    size, tp_limit, fp_limit, precision = 1, -1.0, -1.0, 0.0
+    for rank in range(n_edges - 1, -1, -1):
+        tied, found, above = _level(tally, rank)
+        tp_before, fp_before = tp, fp + above
+        tp, fp = tp + found, fp_before + tied
+        drift = abs(tp - precision * (tp + fp))
+        if tp > tp_limit or fp > fp_limit or drift > RESOLUTION * (tp + fp):
+            kept[size, 0], kept[size, 1] = tp_before, fp_before
+            kept[size + 1, 0], kept[size + 1, 1] = tp, fp
+            size, precision = size + 2, tp / (tp + fp + TINY)
+            tp_limit, fp_limit = tp + RESOLUTION * positives, fp + RESOLUTION * negatives
+    kept[size, 0], kept[size, 1] = tp, fp + tally[0]
+    return kept[: size + 1].copy()
 
 
 @kernel

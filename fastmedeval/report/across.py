@@ -1,13 +1,15 @@
 """Summaries across an attribute's groups: fairness, sites and folds."""
 
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
 from fastmedeval.inference.pooling import Averaged, Pooled, extreme_interval, pool, range_interval
 from fastmedeval.messages import some
 from fastmedeval.report import tables, text
+from fastmedeval.report.layout import Block, Figure, Section, Table
+from fastmedeval.report.presentable import Presentable
 from fastmedeval.report.results import Difference, Estimate, Sample
 
 FAIRNESS_METRICS = ("sensitivity", "specificity", "recall_rate")
@@ -48,17 +50,34 @@ def _disparity(estimates: Sequence[Estimate], level: float) -> Disparity:
     )
 
 
-@dataclass(frozen=True)
-class Fairness:
+@dataclass(frozen=True, repr=False)
+class Fairness(Presentable):
     """The largest gaps between groups at one threshold."""
 
     equal_opportunity: Disparity  # in sensitivity
     equalised_odds: Disparity  # in sensitivity or specificity, whichever is larger
     demographic_parity: Disparity  # in the share called positive
 
-    def to_dict(self) -> dict[str, Any]:
-        """Strict JSON's types."""
-        return tables.stored(self)
+    title = "Fairness"
+
+    def _tables(self) -> dict[str, tables.Builder]:
+        gaps = vars(self)
+        return {
+            "gaps": lambda: {"criterion": list(gaps)} | tables.columns(Disparity, [*gaps.values()])
+        }
+
+    def sections(self) -> Iterator[Section]:
+        """One table."""
+        gaps = vars(self).values()
+        columns = {
+            "Criterion": [name.replace("_", " ").capitalize() for name in vars(self)],
+            "Largest gap": [text.with_interval(gap) for gap in gaps],
+            "In": [gap.metric for gap in gaps],
+            "Lowest": [text.group_value(gap.lowest) * (gap.value >= 0) for gap in gaps],
+            "Highest": [text.group_value(gap.highest) * (gap.value >= 0) for gap in gaps],
+            "Left out": [some(gap.undefined_groups) for gap in gaps],
+        }
+        yield Section(self.title, [Table(columns)])
 
 
 def fairness(estimates: Mapping[str, Sequence[Estimate]]) -> Fairness:
@@ -133,7 +152,7 @@ class Site:
 
 
 @dataclass(frozen=True, repr=False)
-class Sites:
+class Sites(Presentable):
     """The result of `Report.sites`."""
 
     metric: str
@@ -141,29 +160,52 @@ class Sites:
     pooled: Pooled | None  # of the external sites; None with fewer than two
     left_out: tuple[Any, ...]  # of the pooling, for want of a value or a standard error
 
-    def to_dict(self) -> dict[str, Any]:
-        """Strict JSON's types."""
-        return tables.stored(self)
+    title = "Sites"
 
-    def __repr__(self) -> str:
+    def _tables(self) -> dict[str, tables.Builder]:
+        estimates = [e for site in self.sites.values() for e in site.estimates.values()]
+        changes = [d for site in self.sites.values() for d in site.changes.values()]
+        return {
+            "estimates": lambda: tables.columns(Estimate, estimates),
+            "differences": lambda: tables.columns(Difference, changes),
+        }
+
+    def plot(self, *, ax: Any = None) -> Any:
+        """Draw the sites as a forest, under the pooled value, and return the axes."""
+        from fastmedeval.report.plots.summaries import forest
+
+        rows = {}
+        if (p := self.pooled) is not None:
+            rows["Pooled"] = p.value, p.low, p.high
+            rows["A new site"] = p.value, p.prediction_low, p.prediction_high
+        estimates = [site.estimates[self.metric] for site in self.sites.values()]
+        rows |= {text.group_name(e.group): (e.value, e.low, e.high) for e in estimates}
+        return forest(ax, {None: rows}, estimates[0].title)
+
+    def sections(self) -> Iterator[Section]:
+        """The forest, the sites and their pooled value."""
         sites = self.sites.values()
         columns = {
-            "Site": [str(name) for name in self.sites],
-            "Rows": [f"{s.sample.rows:,}" for s in sites],
+            "Site": [text.group_value(name) for name in self.sites],
+            "Rows": [f"{site.sample.rows:,}" for site in sites],
         }
         for metric in next(iter(sites)).estimates:
-            columns[metric] = [text.number(site.estimates[metric].value) for site in sites]
-            changes = (site.changes.get(metric) for site in sites)
-            columns[f"{metric} change"] = [text.with_interval(change) for change in changes]
-        lines = text.grid(columns)
+            own = (site.estimates[metric] for site in sites)
+            columns[metric] = [
+                text.with_interval(e) if metric == self.metric else text.number(e.value)
+                for e in own
+            ]
+            columns[f"{metric} change"] = [text.with_interval(s.changes.get(metric)) for s in sites]
+        blocks: list[Block] = [Figure(self.plot, f"{self.metric} by site.", len(sites) + 2)]
+        blocks.append(Table(columns))
         if (p := self.pooled) is not None:
             new = f"{text.number(p.prediction_low)} to {text.number(p.prediction_high)}"
-            spread = f"at a new site {new}; I-squared {p.i_squared:.0%}"
-            summary = f"{text.with_interval(p)}; {spread}. By {p.method}."
-            lines += ["", *text.paragraph(f"Pooled over {p.n_sites} sites: ", summary)]
-        if self.left_out:
-            lines += text.paragraph("Not pooled: ", some(self.left_out))
-        return "\n".join(lines)
+            blocks.append(
+                f"Pooled over {p.n_sites} sites: {text.with_interval(p)}; at a new site {new}; "
+                f"I-squared {p.i_squared:.0%}. By {p.method}."
+            )
+        blocks += [f"Not pooled: {some(self.left_out)}"] * bool(self.left_out)
+        yield Section(self.title, blocks)
 
 
 def pool_sites(metric: str, sites: dict[Any, Site], external: Sequence[Any]) -> Sites:

@@ -1,11 +1,16 @@
 """The result of `fastmedeval.monitor`."""
 
 import datetime
+from collections.abc import Iterator
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
-from fastmedeval.messages import optional
-from fastmedeval.report import tables, text
+from fastmedeval.messages import some
+from fastmedeval.report import methods, tables, text
+from fastmedeval.report.layout import Figure, Section, Table, notes_section
+from fastmedeval.report.presentable import Presentable
+from fastmedeval.report.results import Study
 
 DRIFT = "score_drift"
 
@@ -32,7 +37,7 @@ class Look:
 
 
 @dataclass(frozen=True, repr=False)
-class Monitoring:
+class Monitoring(Presentable):
     """Every look in order of time. An alarm is a p-value below `alarm_level`."""
 
     looks: tuple[Look, ...]
@@ -42,39 +47,61 @@ class Monitoring:
     alarm_level: float
     confidence_level: float
     notes: tuple[str, ...]
+    study: Study
 
     @property
     def alarms(self) -> tuple[Look, ...]:
         """The looks that raised an alarm."""
         return tuple(look for look in self.looks if look.alarm)
 
-    def to_dict(self) -> dict[str, Any]:
-        """Strict JSON's types."""
-        return tables.stored(self)
+    title = "Monitoring"
 
-    def to_pandas(self) -> Any:
-        """The looks as a pandas frame."""
-        return optional("pandas", "pandas").DataFrame(tables.columns(Look, self.looks))
+    def _tables(self) -> dict[str, tables.Builder]:
+        return {"looks": lambda: tables.columns(Look, self.looks)}
 
-    def to_polars(self) -> Any:
-        """The looks as a Polars frame."""
-        return optional("polars", "polars").DataFrame(tables.columns(Look, self.looks))
+    def plot(self, signal: str | None = None, *, ax: Any = None) -> Any:
+        """Draw a signal over time, by default the first metric, and return the axes."""
+        from fastmedeval.report.plots.summaries import monitoring
 
-    def __repr__(self) -> str:
-        looks = self.to_dict()["looks"]
-        columns = {
-            "Window": [f"{look['start']} to {look['end']}" for look in looks],
-            "Rows": [f"{look['rows']:,}" for look in looks],
-            "Unlabelled": [f"{look['unlabelled']:,}" * bool(look["unlabelled"]) for look in looks],
-            "Signal": [look["signal"] for look in looks],
-            "Reference": [text.number(look["reference"]) for look in looks],
-            "Value": [text.with_interval(look) for look in self.looks],
-            "p": [text.probability(look["pvalue"]) for look in looks],
-            "Alarm": ["ALARM" * look["alarm"] for look in looks],
-        }
-        rule = (
-            f"An alarm is p < {self.alarm_level:.2g}. If nothing changes, the chance of any "
-            f"alarm in {self.horizon} periods is about {100 * self.false_alarm_rate:g}% or less."
+        signals = list(dict.fromkeys(look.signal for look in self.looks))
+        signal = signal or signals[len(signals) > 1]
+        if signal not in signals:
+            raise KeyError(f"no signal {signal!r}; there are {some(signals)}")
+        looks = [look for look in self.looks if look.signal == signal]
+        quantity = "Change in the share of high scores" if signal == DRIFT else signal
+        return monitoring(ax, looks, quantity, of_change=signal == DRIFT)
+
+    def sections(self) -> Iterator[Section]:
+        """The verdict, a chart of each signal, and every look."""
+        looks = self.looks
+        yield Section(
+            "Summary",
+            [
+                f"{len(self.alarms):,} of {len(looks):,} looks raised an alarm, against a "
+                f"reference of {self.reference_rows:,} rows."
+            ],
         )
-        notes = [line for note in self.notes for line in text.paragraph("Note: ", note)]
-        return "\n".join([*text.grid(columns), "", *text.paragraph("", rule), *notes])
+        yield notes_section(self.notes)
+        signals = dict.fromkeys(look.signal for look in looks)
+        interval = f"{text.percent(self.confidence_level)} interval"
+        charts = [
+            Figure(partial(self.plot, s), f"{s} by window, with its {interval}.") for s in signals
+        ]
+        yield Section("Figures", charts)
+        columns = {
+            "Window": [f"{look.start} to {look.end}" for look in looks],
+            "Rows": [f"{look.rows:,}" for look in looks],
+            "Unlabelled": [f"{look.unlabelled:,}" * bool(look.unlabelled) for look in looks],
+            "Signal": [look.signal for look in looks],
+            "Reference": [text.number(look.reference) for look in looks],
+            "Value": [text.with_interval(look) for look in looks],
+            "p": [text.probability(look.pvalue) for look in looks],
+            "Alarm": ["ALARM" * look.alarm for look in looks],
+        }
+        yield Section("Windows", [Table(columns)])
+        rule = (
+            f"An alarm is p < {self.alarm_level:.2g}. If nothing changes, the chance of any alarm "
+            f"in {self.horizon} periods is about {text.percent(self.false_alarm_rate)} or less. "
+            "Drift is the clearest change in the share of scores above a quantile of the reference."
+        )
+        yield Section("Methods", [" ".join([rule, *methods.sampling(self.study)])])

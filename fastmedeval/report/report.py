@@ -4,9 +4,11 @@ from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from typing import Any, TypeVar
 
-from fastmedeval.messages import optional, some, suggest
-from fastmedeval.report import across, tables, text
+from fastmedeval.messages import some, suggest
+from fastmedeval.report import across, methods, sections, tables, text
 from fastmedeval.report.comparisons import Comparisons
+from fastmedeval.report.layout import Section
+from fastmedeval.report.presentable import Presentable
 from fastmedeval.report.results import (
     EVERYONE_ELSE,
     Alternative,
@@ -19,9 +21,12 @@ from fastmedeval.report.results import (
     Difference,
     Estimate,
     Group,
+    Outline,
     Sample,
     Study,
 )
+
+_TITLES = {"binary": "Binary classification", "agreement": "Agreement between raters"}
 
 Found = TypeVar("Found", Estimate, Curve, ConfusionMatrix)
 
@@ -39,7 +44,7 @@ def _narrow(found: Sequence[Found], subject: str, **wanted: object) -> Found:
     return found[0]
 
 
-class Report:
+class Report(Presentable):
     """Estimates with intervals, and the comparisons between them.
 
     `report["auroc"]` is short for `report.get("auroc")`. Wherever a method takes `**which`,
@@ -53,6 +58,7 @@ class Report:
         estimates: Sequence[Estimate],
         comparisons: Comparisons,
         curves: Sequence[Curve],
+        outlines: Sequence[Outline],
         matrices: Sequence[ConfusionMatrix],
         best: Best | None,
         notes: Sequence[str],
@@ -60,6 +66,8 @@ class Report:
         self.study, self.samples, self.estimates = study, tuple(samples), tuple(estimates)
         self.curves, self.best, self.notes = tuple(curves), best, tuple(notes)
         self.confusion_matrices, self._comparisons = tuple(matrices), comparisons
+        self.outlines = tuple(outlines)
+        self.supplements: tuple[Section, ...] = ()  # further sections of the text and the page
         self._by_metric: dict[object, list[Estimate]] = defaultdict(list)
         for estimate in estimates:
             self._by_metric[estimate.metric, estimate.group].append(estimate)
@@ -76,7 +84,7 @@ class Report:
         return iter(self.metrics)
 
     def __repr__(self) -> str:
-        return text.render(self.to_dict())
+        return text.render(self, methods.sampling(self.study))
 
     def __getstate__(self) -> dict[str, Any]:
         list(self._comparisons.listed(self.estimates))  # while the rows are still at hand
@@ -264,16 +272,47 @@ class Report:
         )
         return tables.stored({name: getattr(self, name) for name in names})
 
-    def to_pandas(self, table: str = "estimates") -> Any:
-        """A pandas frame of the "estimates", the "differences" or the "samples"."""
-        return optional("pandas", "pandas").DataFrame(self._columns(table))
+    def _tables(self) -> dict[str, tables.Builder]:
+        return {
+            "estimates": lambda: tables.columns(Estimate, self.estimates),
+            "differences": lambda: tables.columns(Difference, self.differences),
+            "samples": lambda: tables.columns(Sample, self.samples),
+        }
 
-    def to_polars(self, table: str = "estimates") -> Any:
-        """As `to_pandas`, for Polars."""
-        return optional("polars", "polars").DataFrame(self._columns(table))
+    @property
+    def title(self) -> str:
+        """Names the task."""
+        return _TITLES.get(self.study.task, f"{self.study.task.title()} evaluation")
 
-    def _columns(self, table: str) -> dict[str, list[Any]]:
-        kinds = {"estimates": Estimate, "differences": Difference, "samples": Sample}
-        if table not in kinds:
-            raise ValueError(f"table must be one of {some(kinds)}, not {table!r}")
-        return tables.columns(kinds[table], getattr(self, table))
+    def sections(self) -> Iterator[Section]:
+        """The content of a page."""
+        return sections.report_sections(self)
+
+    def plot(
+        self,
+        kind: str = "roc",
+        *,
+        ax: Any = None,
+        model: str | None = None,
+        label: Any = None,
+        threshold: float | str | None = None,
+        metric: str | None = None,
+        attribute: str | None = None,
+    ) -> Any:
+        """Draw on Matplotlib axes, new ones by default, and return them.
+
+        `kind` is "roc", "pr", "calibration", "decision", "scores", "confusion_matrix",
+        "bland_altman" or "forest". Curves have bands if `curves=` asked for them. A forest
+        shows a `metric` in the groups of an `attribute`; else by label, or in all groups.
+
+        >>> import fastmedeval as fme
+        >>> from matplotlib.figure import Figure
+        >>> report = fme.evaluate([0, 0, 0, 1, 1, 1], [1, 2, 4, 3, 5, 6], curves=True)
+        >>> report.plot("roc", ax=Figure().subplots()).get_ylabel()
+        'Sensitivity'
+        """
+        from fastmedeval.report.plots.catalogue import plot
+
+        return plot(
+            self, kind, ax, metric, attribute, model=model, label=label, threshold=threshold
+        )

@@ -10,6 +10,9 @@ from fastmedeval.arrays import Array, Floats
 from fastmedeval.inference.contrasts import Contrast
 from fastmedeval.inference.limits import Bounds, Limits
 
+MAX_DRAWN_MODELS, MAX_DRAWN_LABELS = 8, 20
+MAX_BANDS = 3  # more in one figure would hide each other
+
 Group = tuple[str, Any]
 Alternative = Literal["two-sided", "greater", "less"]
 
@@ -67,6 +70,7 @@ class Result:
 class Estimate(Result):
     """One metric of one model on one set of rows."""
 
+    title: str = field(repr=False)
     better: str = field(repr=False)  # "higher", "lower" or "neither"
     bounds: Bounds = field(repr=False)
     n_units: int = field(repr=False)
@@ -108,6 +112,18 @@ class Curve:
     low: Floats
     high: Floats
     method: str
+
+
+@dataclass(frozen=True, eq=False)
+class Outline:
+    """A line to draw or, with counts, the edges of a grid. Neither holds any row."""
+
+    name: str
+    model: str | None
+    label: Any
+    x: Floats
+    y: Floats
+    counts: Array | None = None  # [y, x]
 
 
 @dataclass(frozen=True, eq=False)

@@ -1,7 +1,10 @@
 """Results as plain records, for JSON and data frames."""
 
+import csv
+import io
+import json
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import fields, is_dataclass
 from typing import Any
 
@@ -10,6 +13,10 @@ import numpy as np
 from fastmedeval.report.results import Average
 
 FORMAT_VERSION = 1
+_FORMULA_STARTS = ("=", "+", "-", "@")
+
+Columns = dict[str, list[Any]]
+Builder = Callable[[], Columns]
 
 
 def _names(kind: Any) -> list[str]:
@@ -49,7 +56,12 @@ def stored(content: Any) -> dict[str, Any]:
     return {"format_version": FORMAT_VERSION, **strict(content)}
 
 
-def columns(kind: Any, rows: Sequence[Any]) -> dict[str, list[Any]]:
+def as_json(document: dict[str, Any]) -> str:
+    """Of a dictionary that is `strict`."""
+    return json.dumps(document, indent=2, allow_nan=False) + "\n"
+
+
+def columns(kind: Any, rows: Sequence[Any]) -> Columns:
     """A table by column. A column that mixes text with other types becomes text."""
     records = [record(row) for row in rows]
     table = {name: [record[name] for record in records] for name in _names(kind)}
@@ -60,3 +72,21 @@ def columns(kind: Any, rows: Sequence[Any]) -> dict[str, list[Any]]:
         ):
             table[name] = [None if value is None else str(value) for value in column]
     return table
+
+
+def _cell(value: Any) -> Any:
+    if isinstance(value, float):
+        return "" if math.isnan(value) else float(value)
+    if isinstance(value, str) and (
+        value.lstrip().startswith(_FORMULA_STARTS) or value[:1] in ("\t", "\r")
+    ):
+        return f"'{value}"
+    return value
+
+
+def as_csv(table: Columns) -> str:
+    """Numbers in full, NaN as an empty cell, and text that stays text in a spreadsheet."""
+    content = io.StringIO()
+    rows = [table.keys(), *zip(*table.values(), strict=True)]
+    csv.writer(content).writerows(map(_cell, row) for row in rows)
+    return content.getvalue()

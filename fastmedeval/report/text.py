@@ -1,19 +1,24 @@
-"""A report as plain text."""
+"""Numbers and names as words, and results as plain text."""
 
 import math
 import textwrap
-from collections.abc import Sequence
-from typing import Any
+from collections.abc import Iterable, Sequence
+from typing import TYPE_CHECKING, Any
 
 from fastmedeval.messages import printable
+from fastmedeval.report.layout import Note, Section, Table
+from fastmedeval.report.results import Best, Group, Result, Sample, Study
 
-Record = dict[str, Any]
+if TYPE_CHECKING:
+    from fastmedeval.report.report import Report
+
 _WIDTH = 100
+_ROW_NOUNS = {"retrieval": ("query", "queries")}
 
 
-def number(value: float | str | None) -> str:
+def number(value: float) -> str:
     """Four decimals, or four significant digits where those would hide the value."""
-    if value is None or (isinstance(value, float) and math.isnan(value)):
+    if math.isnan(value):
         return "undefined"
     value = float(value)
     if abs(value) >= 1000 or (abs(value) > 1 and value.is_integer()):
@@ -21,22 +26,26 @@ def number(value: float | str | None) -> str:
     return f"{value:.4f}" if value == 0 or abs(value) >= 0.001 else f"{value:.3g}"
 
 
-def interval(row: Record) -> str:
-    """Empty where there is none."""
-    return "" if row["low"] is None else f"{number(row['low'])} to {number(row['high'])}"
+def percent(share: float) -> str:
+    """Without trailing zeros."""
+    return f"{100 * share:g}%"
+
+
+def interval(result: Any) -> str:
+    """An object's ends; empty where it has none."""
+    return "" if math.isnan(result.low) else f"{number(result.low)} to {number(result.high)}"
 
 
 def with_interval(result: Any) -> str:
     """An object's value, and its interval in brackets; empty for None."""
     if result is None:
         return ""
-    ends = "" if math.isnan(result.low) else f" ({number(result.low)} to {number(result.high)})"
-    return number(result.value) + ends
+    return number(result.value) + (f" ({ends})" if (ends := interval(result)) else "")
 
 
-def probability(value: float | None) -> str:
+def probability(value: float) -> str:
     """A p-value."""
-    return "" if value is None else "<0.0001" if value < 0.0001 else f"{value:.4f}"
+    return "" if math.isnan(value) else "<0.0001" if value < 0.0001 else f"{value:.4f}"
 
 
 def grid(columns: dict[str, list[str]]) -> list[str]:
@@ -55,112 +64,121 @@ def paragraph(lead: str, content: str) -> list[str]:
     )
 
 
-def _group(row: Record) -> str:
-    if row["attribute"] is None:
+def plain(sections: Iterable[Section]) -> str:
+    """Without headings or figures."""
+    parts = []
+    for block in (block for section in sections for block in section.blocks):
+        if isinstance(block, Table):
+            parts.append([*paragraph("", block.caption), *grid(block.columns)])
+        elif isinstance(block, Note):
+            parts.append(paragraph("Note: ", block.text))
+        elif isinstance(block, str):
+            parts.append(paragraph("", block))
+    return "\n\n".join(map("\n".join, parts))
+
+
+def joined(*parts: object) -> str:
+    """The parts that are not None."""
+    return ", ".join(str(part) for part in parts if part is not None)
+
+
+def group_value(value: Any) -> str:
+    """An intersection's parts are listed."""
+    parts = value if isinstance(value, tuple) else [value]
+    return ", ".join("(missing)" if part is None else str(part) for part in parts)
+
+
+def group_name(group: Group | None) -> str:
+    """Empty for the cohort."""
+    if group is None:
         return ""
-    value = row["group"]
-    parts = value if isinstance(value, list) else [value]
-    return f"{row['attribute']} = " + ", ".join("(missing)" if p is None else str(p) for p in parts)
+    value = group_value(group[1])
+    return f"{group[0]} {'' if value.startswith(('<', '>')) else '= '}{value}"
 
 
-def _results(rows: Sequence[Record], title: str, level: float, methods: list[str]) -> Record:
+def row_nouns(task: str) -> tuple[str, str]:
+    """What a task calls one row and several."""
+    return _ROW_NOUNS.get(task, ("row", "rows"))
+
+
+def sizes(samples: Sequence[Sample], study: Study) -> dict[str, list[str]]:
+    """The columns of a table of groups."""
+    return {
+        "Group": [group_name(own.group) or "All" for own in samples],
+        row_nouns(study.task)[1].title(): [f"{own.rows:,}" for own in samples],
+        "Clusters": [f"{own.units:,}" for own in samples] * study.clustered,
+        "Positive": ["" if own.events is None else f"{own.events:,}" for own in samples],
+        "Size": ["small" * own.small for own in samples],
+    }
+
+
+def cohort(study: Study, sample: Sample) -> str:
+    """Its size, as a sentence."""
+    size = f"{sample.rows:,} {row_nouns(study.task)[sample.rows != 1]}"
+    size += f" in {sample.units:,} clusters" * study.clustered
+    if sample.events is not None:
+        size += f", {sample.events:,} positive ({100 * sample.events / sample.rows:.3g}%)"
+    return f"The cohort has {size}."
+
+
+def best(result: Best) -> str:
+    """The best model, before and after the correction."""
+    return (
+        f"{result.model}, with {result.metric} {number(result.apparent)}; "
+        f"corrected for picking it, {with_interval(result)}."
+    )
+
+
+def _results(
+    rows: Sequence[Result], title: str, level: float, methods: dict[str, int]
+) -> dict[str, list[str]]:
     def optional(name: str) -> list[str]:
-        return ["" if row[name] is None else str(row[name]) for row in rows]
+        return ["" if (value := getattr(row, name)) is None else str(value) for row in rows]
 
-    labelled = {row["metric"] for row in rows if row["label"] is not None}
-
-    def footnote(row: Record) -> str:
-        if row["low"] is None:
-            return ""
-        if row["method"] not in methods:
-            methods.append(row["method"])
-        return f"[{methods.index(row['method']) + 1}]"
-
+    labelled = {row.metric for row in rows if row.label is not None}
     return {
         "Metric": optional("metric"),
         "Label": [
-            "macro average" if row["metric"] in labelled and not label else label
+            "macro average" if row.metric in labelled and not label else label
             for row, label in zip(rows, optional("label"), strict=True)
         ],
         "Threshold": [
-            cut + "*" * row["threshold_chosen"]
+            cut + "*" * row.threshold_chosen
             for row, cut in zip(rows, optional("threshold"), strict=True)
         ],
         "Model": optional("model"),
-        "Group": [_group(row) for row in rows],
-        title: [number(row["value"]) for row in rows],
-        f"{100 * level:g}% interval": [interval(row) for row in rows],
-        "Method": [footnote(row) for row in rows],
+        "Group": [group_name(row.group) for row in rows],
+        title: [number(row.value) for row in rows],
+        f"{percent(level)} interval": [interval(row) for row in rows],
+        "Method": [
+            interval(row) and f"[{methods.setdefault(row.method, len(methods) + 1)}]"
+            for row in rows
+        ],
     }
 
 
-def _samples(samples: Sequence[Record], clustered: bool) -> Record:
-    def counts(name: str) -> list[str]:
-        return ["" if sample[name] is None else f"{sample[name]:,}" for sample in samples]
-
-    return {
-        "Group": [_group(sample) for sample in samples],
-        "Rows": counts("rows"),
-        "Clusters": counts("units") if clustered else [],
-        "Positive": counts("events"),
-        "Size": ["small" * sample["small"] for sample in samples],
-    }
-
-
-def _heading(study: Record, cohort: Record) -> str:
-    row = "query" if study["task"] == "retrieval" else "row"
-    facts = [f"{cohort['rows']:,} {'queries' if row == 'query' else 'rows'}"]
-    if study["clustered"]:
-        facts[0] += f" in {cohort['units']:,} clusters"
-    if cohort["events"] is not None:
-        facts.append(f"{cohort['events']:,} positive")
-    facts += ["weighted"] * study["weighted"]
-    if study["n_strata"] > 1:
-        facts.append(f"{study['n_strata']:,} strata")
-    heading = ", ".join(facts) + "."
-    if study["ci"] is not None:
-        heading += f" Intervals take the {'cluster' if study['clustered'] else row} as the unit"
-        replicates = f"; {study['n_resamples']:,} replicates, seed {study['seed']}"
-        heading += f"{replicates if study['n_resamples'] else ''}."
-    return heading
-
-
-def render(document: Record) -> str:
-    """The text of `Report.to_dict()`."""
-    study, differences = document["study"], document["differences"]
-    level, methods = study["confidence_level"], list[str]()
-    lines = [*paragraph("", _heading(study, document["samples"][0])), ""]
-    if document["samples"][1:]:
-        lines += [*grid(_samples(document["samples"][1:], study["clustered"])), ""]
-    lines += grid(_results(document["estimates"], "Value", level, methods))
+def render(report: "Report", sampling: Iterable[str]) -> str:
+    """One line a result, which suits a terminal and a search."""
+    study, differences = report.study, report.differences
+    level, methods = study.confidence_level, dict[str, int]()
+    lines = [*paragraph("", " ".join([cohort(study, report.samples[0]), *sampling])), ""]
+    if report.samples[1:]:
+        lines += [*grid(sizes(report.samples[1:], study)), ""]
+    lines += grid(_results(report.estimates, "Value", level, methods))
     if differences:
         table = _results(differences, "Difference", level, methods)
-        table["Minus"] = [row["versus"] for row in differences]
-        table["p"] = [probability(row["pvalue"]) for row in differences]
-        if any(row["pvalue"] != row["adjusted_pvalue"] for row in differences):
-            table["Holm p"] = [probability(row["adjusted_pvalue"]) for row in differences]
+        table["Minus"] = [row.versus for row in differences]
+        table["p"] = [probability(row.pvalue) for row in differences]
+        if any(row.pvalue < row.adjusted_pvalue for row in differences):
+            table["Holm p"] = [probability(row.adjusted_pvalue) for row in differences]
         lines += ["", *grid(table)]
+    for section in report.supplements:
+        lines += ["", printable(section.heading), plain([section])]
     lines.append("")
-    if best := document["best"]:
-        lines += paragraph(
-            f"Best of {best['n_models']:,}: ",
-            f"{best['model']}, with {best['metric']} {number(best['apparent'])}; corrected for "
-            f"picking it, {number(best['value'])} ({interval(best)}).",
-        )
-    for index, method in enumerate(methods):
-        lines += paragraph(f"[{index + 1}] ", method)
-    for note in document["notes"]:
+    if report.best:
+        lines += paragraph(f"Best of {report.best.n_models:,}: ", best(report.best))
+    for method, index in methods.items():
+        lines += paragraph(f"[{index}] ", method)
+    for note in report.notes:
         lines += paragraph("Note: ", note)
     return "\n".join(lines).rstrip()
-
-
-def summary(rows: dict[str, Record], subject: str, title: str, level: float) -> list[str]:
-    """A small table of named values with their intervals and any p-values."""
-    return grid(
-        {
-            subject: list(rows),
-            title: [number(row["value"]) for row in rows.values()],
-            f"{100 * level:g}% interval": [interval(row) for row in rows.values()],
-            "p": [probability(row.get("pvalue")) for row in rows.values()],
-        }
-    )

@@ -24,6 +24,8 @@ from fastmedeval.study.task import Task
 
 _FEW_UNITS, _FEW_EVENTS = 30, 10
 
+Row = tuple[Request, Estimate, Comparison | None]
+
 
 def _check(task: Task, settings: Settings) -> None:
     if settings.baseline is not None and settings.baseline not in task.models:
@@ -51,15 +53,14 @@ def _against_baseline(task: Task, fit: Fit, baseline: Fit, position: int) -> Com
     return Comparison(fit.estimate, str(baseline.estimate.model), family, contrast)
 
 
-def _results(
-    fitter: Fitter, subsets: Sequence[Subset]
-) -> Iterator[tuple[Request, Estimate, Comparison | None]]:
+def _results(fitter: Fitter, subsets: Sequence[Subset]) -> list[Row]:
     task, baseline = fitter.task, fitter.settings.baseline
-    fit_one = fitter.fit(subsets)
-    for position, request in enumerate(task.requests(task.models[0])):
-        for subset in subsets if request.point is None else subsets[:1]:
-            compared = baseline is not None and request.point is None
-            against = fit_one(baseline, subset, position) if compared else None
+    fit_one, requests = fitter.fit(subsets), task.requests(task.models[0])
+
+    def rows(position: int) -> Iterator[Row]:
+        is_point = requests[position].point is not None
+        for subset in subsets[:1] if is_point else subsets:
+            against = None if baseline is None or is_point else fit_one(baseline, subset, position)
             for model in task.models:
                 if against and model == baseline:
                     yield against.request, against.estimate, None
@@ -68,8 +69,11 @@ def _results(
                     versus = _against_baseline(task, fit, against, position) if against else None
                     yield fit.request, fit.estimate, versus
 
+    found = fitter.side_by_side(lambda i: list(rows(i)), range(len(requests)), fitter.cohort)
+    return [row for own in found for row in own]
 
-def _curves(results: Sequence[tuple[Request, Estimate, object]]) -> Iterator[Curve]:
+
+def _curves(results: Sequence[Row]) -> Iterator[Curve]:
     points = defaultdict(list)
     for request, e, _ in results:
         if request.point is not None and not math.isnan(request.point.x):
@@ -79,7 +83,7 @@ def _curves(results: Sequence[tuple[Request, Estimate, object]]) -> Iterator[Cur
         yield Curve(name, model, label, x, y, low, high, own[len(own) // 2][1].method)
 
 
-def _undefined(results: Sequence[tuple[Request, Estimate, object]]) -> tuple[list[str], list[str]]:
+def _undefined(results: Sequence[Row]) -> tuple[list[str], list[str]]:
     """Notes on undefined estimates, and on undefined replicates of the others."""
     estimates: dict[str, dict[str, None]] = defaultdict(dict)
     replicates: dict[str, dict[str, None]] = defaultdict(dict)
@@ -96,7 +100,8 @@ def _undefined(results: Sequence[tuple[Request, Estimate, object]]) -> tuple[lis
     )
 
 
-def _describe(task: Task, settings: Settings, resampled: bool) -> Study:
+def describe(task: Task, settings: Settings, resampled: bool) -> Study:
+    """What is being run."""
     design = settings.design
     return Study(
         task=task.name,
@@ -119,7 +124,8 @@ def _groups(settings: Settings) -> Iterator[Subset]:
             yield Subset((name, value), rows, settings.design.subset(rows))
 
 
-def _sample(task: Task, subset: Subset) -> Sample:
+def count(task: Task, subset: Subset) -> Sample:
+    """A subset's size."""
     n_rows, n_units, events = (
         subset.design.n_rows,
         subset.design.n_units,
@@ -151,7 +157,8 @@ def run(task: Task, settings: Settings) -> Report:
         fitter.check_size(1 + sum(len(own.groups) for own in settings.attributes.values()))
         best = None if settings.best_by is None else correct_best(fitter, settings.best_by)
         subsets = [fitter.cohort, *_groups(settings)]
-        results = list(_results(fitter, subsets))
+        results = _results(fitter, subsets)
+        outlines = list(task.outlines())
 
     undefined, partly_undefined = _undefined(results)
     if undefined:
@@ -161,16 +168,18 @@ def run(task: Task, settings: Settings) -> Report:
         *undefined,
         *task.notes,
         *fitter.notes,
+        *sorted(fitter.notes_on_limits),
         *partly_undefined,
         *_design_notes(settings, gaps),
     ]
     of_models = [comparison for *_, comparison in results if comparison is not None]
     return Report(
-        _describe(task, settings, fitter.resamples or best is not None),
-        [_sample(task, subset) for subset in subsets],
+        describe(task, settings, fitter.resamples or best is not None),
+        [count(task, subset) for subset in subsets],
         [estimate for request, estimate, _ in results if request.point is None],
         Comparisons(of_models, gaps if settings.attributes else None),
         list(_curves(results)),
+        outlines,
         task.matrices(),
         best,
         list(dict.fromkeys(notes)),

@@ -5,6 +5,7 @@ import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
+from fastmedeval import parallel
 from fastmedeval.arrays import Array, Floats, frozen
 from fastmedeval.inference import contrasts
 from fastmedeval.inference.bootstrap import Plan
@@ -12,6 +13,7 @@ from fastmedeval.inference.design import Design
 from fastmedeval.inference.evidence import Evidence
 from fastmedeval.inference.limits import Limits, NoLimits
 from fastmedeval.lazy import cached_property
+from fastmedeval.parallel import Item, Result
 from fastmedeval.report.results import Estimate, Group, count_undefined
 from fastmedeval.study.metric import Request, Scorer, build_scorers
 from fastmedeval.study.options import Settings
@@ -19,6 +21,8 @@ from fastmedeval.study.task import Model, Task
 
 RESAMPLING = ("percentile", "bca")
 MAX_STORED_REPLICATES = 2**28
+_THREADED_ROWS = 100_000
+_MOST_THREADS = 4  # each holds a few arrays as long as the rows
 
 
 @dataclass(frozen=True, eq=False)
@@ -89,6 +93,7 @@ class Fitter:
         self.task, self.settings = task, settings
         self.cohort = Subset(None, None, settings.design)
         self.notes: list[str] = []
+        self.notes_on_limits: set[str] = set()  # threads add them in any order
         self._of_cohort = {model: self._prepare(model, self.cohort) for model in task.models}
         self._resampled = self._to_resample(list(self._of_cohort.values()))
 
@@ -97,20 +102,34 @@ class Fitter:
         """Whether any interval rests on the bootstrap."""
         return bool(self._resampled)
 
+    def side_by_side(
+        self, job: Callable[[Item], Result], items: Sequence[Item], subset: Subset
+    ) -> list[Result]:
+        """Jobs that each pass over a subset's rows, on threads if the rows are many."""
+        n_threads = 1
+        if subset.design.n_rows >= _THREADED_ROWS:
+            n_threads = min(parallel.thread_count(self.settings.n_jobs), _MOST_THREADS)
+        return parallel.run(job, items, n_threads)
+
     def _prepare(self, model: Model, subset: Subset) -> list[tuple[_Scoring, int]]:
         """Each request's scoring, and its place in it. Only the cohort has curves."""
         data = self.task.prepare(model, subset.rows, subset.design)
         requests = [r for r in self.task.requests(model) if subset.rows is None or r.point is None]
         places = {}
-        for scorer, positions in build_scorers(data, requests):
-            scoring = _Scoring(scorer, subset, scorer.values())
+        scorers = build_scorers(data, requests)
+        values = self.side_by_side(lambda own: own[0].values(), scorers, subset)
+        for (scorer, positions), own_values in zip(scorers, values, strict=True):
+            scoring = _Scoring(scorer, subset, own_values)
             self.notes += scorer.notes()
             places.update({position: (scoring, i) for i, position in enumerate(positions)})
         return [places[position] for position in range(len(requests))]
 
     def _needs_replicates(self, scorer: Scorer, index: int) -> bool:
         method = _method(scorer.requests[index], self.settings)
-        return method in RESAMPLING or (method == "auto" and scorer.needs_replicates(index))
+        if method != "auto" or not scorer.needs_replicates(index):
+            return method in RESAMPLING
+        # Groups may be small, and their draws are planned from the cohort's scorers.
+        return bool(self.settings.attributes) or not scorer.outgrows_replicates(index)
 
     def _to_resample(self, prepared: list[list[tuple[_Scoring, int]]]) -> list[_Scoring]:
         places = (place for own in prepared for place in own)
@@ -183,12 +202,12 @@ class Fitter:
         if isinstance(limits, NoLimits):
             return limits
         if not self._has_width(limits):
-            self.notes.append(
+            self.notes_on_limits.add(
                 f"Where the data show no variation in {request.name}, it has no interval."
             )
             return NoLimits("not estimable", evidence.value, math.nan)
         if method != "auto":
-            self.notes.append(
+            self.notes_on_limits.add(
                 f"Where ci={method!r} gave {request.name} an interval of no width, "
                 "the automatic method stands in."
             )
@@ -214,6 +233,7 @@ class Fitter:
             method=limits.method,
             n_undefined=count_undefined(replicates),
             replicates=replicates,
+            title=request.title,
             better=request.metric.better,
             bounds=evidence.bounds,
             n_units=design.n_units,

@@ -74,6 +74,14 @@ class Request:
     view: Any = None  # what `data.view` takes to give the scorer's data, if not all of it
     parts: "tuple[Request, ...]" = ()  # the requests that an average is of
 
+    @property
+    def title(self) -> str:
+        """The metric's title and arguments, unless the user named it."""
+        name, *arguments = self.name.split(":")
+        if name != self.metric.name:
+            return self.name
+        return self.metric.title + (f" ({', '.join(arguments)})" if arguments else "")
+
 
 class Scorer(ABC):
     """Prepares one model's rows once, then scores several requests under any counts."""
@@ -123,6 +131,10 @@ class Scorer(ABC):
     def needs_replicates(self, index: int) -> bool:
         """Whether the automatic interval rests on the bootstrap."""
         return True
+
+    def outgrows_replicates(self, index: int) -> bool:
+        """Whether the sample is so large that influence values give the bootstrap's variance."""
+        return False
 
     def limits(self, index: int, method: str, evidence: Evidence) -> Limits:
         """Limits by "auto" or by one of the metric's own methods."""

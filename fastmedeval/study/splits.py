@@ -2,7 +2,7 @@
 
 import itertools
 from collections import defaultdict
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
 from numbers import Number
 from typing import Any
@@ -11,7 +11,9 @@ import numpy as np
 
 from fastmedeval.arrays import Column
 from fastmedeval.inputs.categories import as_categories
-from fastmedeval.report import tables, text
+from fastmedeval.report import tables
+from fastmedeval.report.layout import Section, Table, notes_section
+from fastmedeval.report.presentable import Presentable
 
 MAX_SPLITS = 100
 
@@ -28,11 +30,14 @@ class Overlap:
 
 
 @dataclass(frozen=True, repr=False)
-class SplitCheck:
+class SplitCheck(Presentable):
     """The result of `check_splits`. It is true if no patient is shared."""
 
     n_patients: dict[Any, int]
     overlaps: tuple[Overlap, ...]  # only the pairs with something to report
+    notes: tuple[str, ...] = ()
+
+    title = "Patients shared between sets"
 
     @property
     def ok(self) -> bool:
@@ -46,7 +51,11 @@ class SplitCheck:
         """Strict JSON's types."""
         return {**tables.stored(self), "ok": self.ok}
 
-    def __repr__(self) -> str:
+    def _tables(self) -> dict[str, tables.Builder]:
+        return {"overlaps": lambda: tables.columns(Overlap, self.overlaps)}
+
+    def sections(self) -> Iterator[Section]:
+        """The verdict and the counts, without any id."""
         verdict = "No patient is shared." if self.ok else "Patients are shared between sets."
         columns = {
             "Sets": [" and ".join(map(str, own.splits)) for own in self.overlaps],
@@ -56,7 +65,8 @@ class SplitCheck:
                 f"{own.n_lookalikes:,}" * bool(own.n_lookalikes) for own in self.overlaps
             ],
         }
-        return "\n".join([verdict, *text.grid(columns)])
+        yield Section("Result", [verdict, Table(columns)] if self.overlaps else [verdict])
+        yield notes_section(self.notes)
 
 
 def _rows_by_id(ids: Column, argument: str) -> dict[Any, int]:

@@ -1,12 +1,12 @@
 """What the engine needs from a task."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import Any, TypeVar
 
 from fastmedeval.arrays import Array
 from fastmedeval.inference.design import Design
-from fastmedeval.report.results import ConfusionMatrix
+from fastmedeval.report.results import ConfusionMatrix, Outline
 from fastmedeval.study.metric import Request
 
 Checked = TypeVar("Checked")
@@ -35,6 +35,10 @@ class Task(ABC):
     def matrices(self) -> list[ConfusionMatrix]:
         """Each model's confusion matrix, where the task has one."""
         return []
+
+    def outlines(self) -> Iterable[Outline]:
+        """What the figures are drawn from."""
+        return ()
 
     def count_events(self, rows: Array | None) -> int | None:
         """The positives, where the task has them."""

@@ -256,10 +256,6 @@ def monitor(
             f"Rows without a label ({n_rows - len(labelled):,}) count for drift only. The metrics "
             "are biased if labels arrive sooner for some results than for others."
         )
-    confidence, n_reference = (
-        drift[0][0].study.confidence_level,
-        int(np.count_nonzero(in_reference)),
-    )
-    return Monitoring(
-        tuple(looks), n_reference, false_alarm_rate, horizon, level, confidence, tuple(notes)
-    )
+    study, n_reference = (performance or drift[0][0]).study, int(np.count_nonzero(in_reference))
+    rates = false_alarm_rate, horizon, level, study.confidence_level
+    return Monitoring(tuple(looks), n_reference, *rates, tuple(notes), study)

@@ -15,7 +15,7 @@ from fastmedeval.inputs.matrices import as_number_matrix, match_names
 from fastmedeval.kernels.moments import sum_by_code
 from fastmedeval.messages import some
 from fastmedeval.report.report import Report
-from fastmedeval.report.results import Average, AverageName, ConfusionMatrix
+from fastmedeval.report.results import Average, AverageName, ConfusionMatrix, Outline
 from fastmedeval.study import engine
 from fastmedeval.study.metric import Metric, Parameter, Registry, Request
 from fastmedeval.study.options import StudyOptions, check_options
@@ -23,6 +23,7 @@ from fastmedeval.study.task import Model, Task, check_models
 from fastmedeval.tasks import confusion
 from fastmedeval.tasks.averages import across_labels, check_averages
 from fastmedeval.tasks.binary import operating, ranking, rates, recalibration, selection
+from fastmedeval.tasks.binary.outlines import outlines
 from fastmedeval.tasks.binary.table import TableScorer
 from fastmedeval.tasks.classes import Classes
 from fastmedeval.tasks.custom import AnyMetric, CustomScorer, request_metrics
@@ -209,6 +210,14 @@ class MulticlassTask(Task):
     def prepare(self, model: Model, rows: Array | None, design: Design) -> Classes:
         """Nothing is derived until a scorer asks."""
         return self._data[model] if rows is None else self._data[model].subset(rows, design)
+
+    def outlines(self) -> Iterable[Outline]:
+        """Each class against the rest, if a metric ranks them."""
+        ranked = [r for r in self._requests if r.parts and r.parts[0].view[0] == "one_vs_rest"]
+        if not ranked:
+            return ()
+        models = {m: data.view(("findings",)).by_label for m, data in self._data.items()}
+        return outlines(models, ranked, standard=False)
 
     def matrices(self) -> list[ConfusionMatrix]:
         """Each model's, if any metric uses the predicted classes."""

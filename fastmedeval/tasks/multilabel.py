@@ -13,12 +13,13 @@ from fastmedeval.inputs.labels import as_labels
 from fastmedeval.inputs.matrices import as_columns, match_names
 from fastmedeval.messages import some
 from fastmedeval.report.report import Report
-from fastmedeval.report.results import Average, AverageName
+from fastmedeval.report.results import Average, AverageName, Outline
 from fastmedeval.study import engine
 from fastmedeval.study.metric import Request
 from fastmedeval.study.options import StudyOptions, check_options
 from fastmedeval.study.task import Model, Task, check_models
 from fastmedeval.tasks.averages import across_labels, check_averages
+from fastmedeval.tasks.binary.outlines import outlines
 from fastmedeval.tasks.binary.predictions import Predictions
 from fastmedeval.tasks.binary.selection import select
 from fastmedeval.tasks.binary.tally import Rows
@@ -32,8 +33,13 @@ class MultilabelTask(Task):
     name = "multilabel"
 
     def __init__(
-        self, models: dict[Model, Findings], requests: dict[Model, list[Request]], notes: list[str]
+        self,
+        models: dict[Model, Findings],
+        requests: dict[Model, list[Request]],
+        notes: list[str],
+        standard: bool,
     ) -> None:
+        self._standard = standard
         self.models, self.notes, self._data, self._requests = list(models), notes, models, requests
 
     def requests(self, model: Model) -> Sequence[Request]:
@@ -43,6 +49,11 @@ class MultilabelTask(Task):
     def prepare(self, model: Model, rows: Array | None, design: Design) -> Findings:
         """Nothing is sorted until a scorer asks."""
         return self._data[model] if rows is None else self._data[model].subset(rows, design)
+
+    def outlines(self) -> Iterable[Outline]:
+        """Each finding's."""
+        models = {model: data.by_label for model, data in self._data.items()}
+        return outlines(models, self._requests[self.models[0]], self._standard)
 
 
 def _aligned(
@@ -206,4 +217,6 @@ def evaluate_multilabel(
         {None: check(y_score, "y_score")} if is_table else check_models(y_score, "y_score", check)
     )
     requests, more_notes = _select(models, metrics, threshold, curves, average, pos_label)
-    return engine.run(MultilabelTask(models, requests, notes + more_notes), settings)
+    return engine.run(
+        MultilabelTask(models, requests, notes + more_notes, metrics is None), settings
+    )

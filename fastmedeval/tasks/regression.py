@@ -1,7 +1,7 @@
 """`fastmedeval.evaluate_regression`."""
 
 import math
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import partial
 from typing import Any, Unpack
@@ -15,6 +15,7 @@ from fastmedeval.inference.limits import UNBOUNDED, Limits
 from fastmedeval.inputs.columns import all_within, as_numbers, reject
 from fastmedeval.lazy import cached_property
 from fastmedeval.report.report import Report
+from fastmedeval.report.results import MAX_DRAWN_MODELS, Outline
 from fastmedeval.study import engine
 from fastmedeval.study.metric import Metric, Registry, Request
 from fastmedeval.study.options import StudyOptions, check_options
@@ -26,6 +27,7 @@ from fastmedeval.tasks.order_statistics import MedianScorer, SpearmanScorer
 from fastmedeval.tasks.residuals import sum_errors
 
 _COMMON = (), ("absolute",), ("error", "error"), ("x",), ("x", "x")
+_GRID = 50
 _LARGEST = 1e70  # fourth powers must fit a float
 
 
@@ -272,6 +274,24 @@ class RegressionTask(Task):
         """Each subset is centred on its own mean."""
         own = slice(None) if rows is None else rows
         return Measurements(frozen(self._truth[own]), frozen(self._predicted[model][own]), design)
+
+    def outlines(self) -> Iterator[Outline]:
+        """For Bland-Altman plots: rows counted on a grid, so that none is kept."""
+        wanted = any(r.metric.name.endswith("agreement_limit") for r in self._requests)
+        for model in self.models if wanted and len(self.models) <= MAX_DRAWN_MODELS else ():
+            predicted = self._predicted[model]
+            x, across = _on_grid((predicted + self._truth) / 2)
+            y, down = _on_grid(predicted - self._truth)
+            counts = np.bincount(down * _GRID + across, minlength=_GRID**2).reshape(_GRID, _GRID)
+            yield Outline("bland_altman", model, None, x, y, counts)
+
+
+def _on_grid(values: Floats) -> tuple[Floats, Array]:
+    """The edges of equal cells, and each value's cell."""
+    low = values.min()
+    span = values.max() - low or abs(low) or 1.0
+    cells = np.minimum(((values - low) / span * _GRID).astype(np.int32), _GRID - 1)
+    return np.linspace(low, low + span, _GRID + 1), cells
 
 
 def _measurements(values: Column, argument: str, n_rows: int | None) -> Floats:

@@ -9,7 +9,7 @@ from fastmedeval.inference.bootstrap import Draws, Resampler
 from fastmedeval.inference.design import Design
 from fastmedeval.inference.variance import Deviations
 from fastmedeval.kernels.draws import LANES
-from fastmedeval.kernels.moments import look_up, sum_by_code
+from fastmedeval.kernels.moments import add_looked_up, look_up, sum_by_code
 from fastmedeval.lazy import cached_property
 from fastmedeval.study.metric import Scorer
 from fastmedeval.tasks.entries import Entries
@@ -84,7 +84,7 @@ class SumsScorer(Scorer):
         influence = look_up(slopes[:, 0].copy(), self.bins[0], self.weights)
         for feature, column in enumerate(self._columns[1:], 1):
             if slopes[:, feature].any():
-                influence += look_up(slopes[:, feature].copy(), self.bins[0], column)
+                add_looked_up(slopes[:, feature].copy(), self.bins[0], column, influence)
         return influence
 
     def deviations(self, index: int, design: Design) -> Deviations | None:

@@ -6,10 +6,9 @@ from pathlib import Path
 
 import pandas as pd
 import pytest
-from typer.testing import CliRunner
 
 import fastmedeval as fme
-from fastmedeval.cli.app import app
+from tests.cli.running import run
 
 CLEAN = """patient,cancer,score,city
 007,0,0.1,Zürich
@@ -20,10 +19,6 @@ CLEAN = """patient,cancer,score,city
 9,1,0.6,Zürich
 """
 COLUMNS = ["--truth", "cancer", "--score", "score", "--cluster", "patient"]
-
-
-def run(*arguments, **options):
-    return CliRunner().invoke(app, list(map(str, arguments)), catch_exceptions=False, **options)
 
 
 @pytest.fixture
@@ -95,7 +90,7 @@ def test_named_classes(evaluate, expected):
             "1 missing value; the first is in line 7",
         ),
         (CLEAN.replace("7,0,0.4", ",,"), "missing value; the first is in line 4"),
-        (CLEAN.replace("0.4", "high"), "line 4. It is 'high'"),
+        (CLEAN.replace("0.4", "high"), "scores.csv. It is 'high'"),
         (CLEAN.replace("0.4", "inf"), "column 'score' has 1 missing (NaN) or infinite value"),
         (CLEAN.replace("0.4", "0,4"), "line 4 has 5 fields, but the header has 4"),
         (CLEAN.replace("0.4", '"1,400"'), "ambiguous number"),

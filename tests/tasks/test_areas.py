@@ -171,3 +171,15 @@ def test_mammography(reference):
     for model, expected in values.items():
         for name in AREAS:
             assert report.get(name, model=model).value == approx(expected[name])
+
+
+def test_many_events_need_no_bootstrap():
+    y, s = cohort(200_000, 0.3)
+    closed, resampled = (
+        fme.evaluate(y, s, metrics="average_precision", cluster=np.arange(len(y)) // 2, ci=ci)[
+            "average_precision"
+        ]
+        for ci in ("auto", "percentile")
+    )
+    assert closed.replicates is None
+    assert closed.high - closed.low == pytest.approx(resampled.high - resampled.low, rel=0.06)

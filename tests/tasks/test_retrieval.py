@@ -77,7 +77,7 @@ def test_the_query_is_the_unit():
     )
     assert report.get("ndcg", model="new").low < report.get("ndcg", model="new").value == 1
     assert report.difference("ndcg").low > 0
-    assert str(report).startswith("60 queries")
+    assert str(report).startswith("The cohort has 60 queries")
 
 
 def test_a_query_without_relevant_items_is_counted_but_not_scored_as_zero():

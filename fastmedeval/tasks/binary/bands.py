@@ -6,7 +6,8 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from fastmedeval.arrays import Floats
+from fastmedeval.arrays import Floats, frozen
+from fastmedeval.kernels.moments import sum_by_code
 from fastmedeval.study.metric import Point, Registry, Request
 from fastmedeval.tasks.binary.predictions import Predictions
 
@@ -15,12 +16,38 @@ NEED_PROBABILITIES = ("calibration", "decision")
 _STEPS = np.arange(101) / 100
 # Screening works at low false positive rates and low risks, so those get finer steps.
 _FINE_STEPS = np.union1d(_STEPS, np.arange(1, 10) / 1000)
+RISKS = _FINE_STEPS[1:-1]
 _CALIBRATION_BINS, _SCORE_BINS = 10, 20
 
 
 def _windows(inner_cuts: Floats) -> list[tuple[float, float]]:
     cuts = [-math.inf, *inner_cuts.tolist(), math.inf]
     return list(itertools.pairwise(cuts))
+
+
+def calibration_bins(data: Predictions) -> tuple[Floats, Floats, Floats]:
+    """The deciles that cut the scores, and each bin's mean score and share of positives."""
+    _, scores, weights = data.rows
+    levels = np.arange(1, _CALIBRATION_BINS) / _CALIBRATION_BINS
+    if weights is None:  # a sort is vectorised, and several times as quick as np.quantile
+        cuts = np.sort(scores)[np.ceil(levels * len(scores) - 1e-9).astype(int) - 1]
+    else:
+        cuts = np.quantile(scores, levels, method="inverted_cdf", weights=weights)
+    cuts = np.unique(cuts)
+    bins, n_bins = data.bin_by_cuts(cuts), 2 * len(cuts) + 2
+    sizes, sums = (
+        sum_by_code(bins, column, n_bins).reshape(-1, 2)
+        for column in (weights, frozen(data.design.weigh(scores)))
+    )
+    return cuts.astype(float), sums.sum(axis=1) / sizes.sum(axis=1), sizes[:, 1] / sizes.sum(axis=1)
+
+
+def score_edges(data: Predictions) -> Floats:
+    """Equal bins over 0 to 1, or else over the range of the scores."""
+    values = data.rows.scores if data.ranked is None else data.ranked
+    low, high = (0, 1) if data.is_probability else (float(values.min()), float(values.max()))
+    steps = np.arange(_SCORE_BINS + 1) / _SCORE_BINS
+    return low * (1 - steps) + high * steps if low < high else steps * 0 + low
 
 
 def curve_requests(name: str, data: Predictions, registry: Registry) -> Iterator[Request]:
@@ -31,27 +58,20 @@ def curve_requests(name: str, data: Predictions, registry: Registry) -> Iterator
             registry.metrics[metric], metric, arguments, at, point=Point(curve, float(x))
         )
 
-    _, scores, weights = data.rows
     if name == "roc":
         yield from (point(name, x, "interpolated_sensitivity", 1 - x) for x in _FINE_STEPS)
     elif name == "pr":
         yield from (point(name, x, "precision_at_recall", x) for x in _STEPS[1:])
     elif name == "decision":
         for curve, metric in ((name, "net_benefit"), ("treat_all", "net_benefit_of_treating_all")):
-            yield from (point(curve, x, metric, x, at=x) for x in _FINE_STEPS[1:-1].tolist())
+            yield from (point(curve, x, metric, x, at=x) for x in RISKS.tolist())
     elif name == "calibration":
-        levels = np.arange(1, _CALIBRATION_BINS) / _CALIBRATION_BINS
-        cuts = np.quantile(scores, levels, method="inverted_cdf", weights=weights).astype(float)
-        for low, high in _windows(cuts):
-            inside = (scores >= low) & (scores < high)
-            mass = inside if weights is None else inside * weights
-            mean = np.sum(scores * mass, dtype=float) / total if (total := mass.sum()) else math.nan
-            yield point(name, mean, "ppv", at=(low, high))
+        with np.errstate(invalid="ignore"):  # a bin may be empty
+            cuts, means, _ = calibration_bins(data)
+        for mean, window in zip(means, _windows(cuts), strict=True):
+            yield point(name, mean, "ppv", at=window)
     else:
-        values = scores if data.ranked is None else data.ranked
-        ends = (0, 1) if data.is_probability else (float(values.min()), float(values.max()))
-        steps = np.arange(_SCORE_BINS + 1) / _SCORE_BINS
-        cuts = ends[0] * (1 - steps) + ends[1] * steps if ends[0] < ends[1] else steps * 0 + ends[0]
+        cuts = score_edges(data)
         for curve, metric in (
             ("positive_scores", "sensitivity"),
             ("negative_scores", "false_positive_rate"),

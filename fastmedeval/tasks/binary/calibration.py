@@ -67,7 +67,7 @@ class MeanScorer(SumsScorer):
 
 
 def _risk(data: Predictions) -> Floats:
-    return data.columns()[1].astype(float, copy=False)
+    return data.risks
 
 
 def _squared_error(data: Predictions) -> Floats:

@@ -10,10 +10,12 @@ from fastmedeval.inference.design import Design
 from fastmedeval.inputs.columns import as_scores
 from fastmedeval.inputs.labels import as_labels, predicted_labels
 from fastmedeval.report.report import Report
+from fastmedeval.report.results import Outline
 from fastmedeval.study import engine
 from fastmedeval.study.metric import Request
 from fastmedeval.study.options import Settings, StudyOptions, check_options
 from fastmedeval.study.task import Model, Task, check_models
+from fastmedeval.tasks.binary.outlines import outlines
 from fastmedeval.tasks.binary.predictions import Predictions
 from fastmedeval.tasks.binary.selection import Threshold, select
 from fastmedeval.tasks.binary.tally import Rows
@@ -36,7 +38,7 @@ class BinaryTask(Task):
         curves: Any,
         pos_label: Any,
     ) -> None:
-        self.models, self._data = list(models), models
+        self.models, self._data, self._standard = list(models), models, metrics is None
         # If the positive class is called 0, a prediction of 1 could mean either class.
         yes_is_one, has_groups = pos_label not in (0, -1), bool(settings.attributes)
         self._requests, self.notes = select(
@@ -50,6 +52,11 @@ class BinaryTask(Task):
     def prepare(self, model: Model, rows: Array | None, design: Design) -> Predictions:
         """Nothing is sorted until a scorer asks."""
         return self._data[model] if rows is None else self._data[model].subset(rows, design)
+
+    def outlines(self) -> Iterable[Outline]:
+        """Those that the metrics have to do with."""
+        models = {model: {None: data} for model, data in self._data.items()}
+        return outlines(models, self._requests[self.models[0]], self._standard)
 
     def count_events(self, rows: Array | None) -> int:
         """Positive rows."""

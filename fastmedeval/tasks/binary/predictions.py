@@ -12,7 +12,7 @@ from fastmedeval.inputs.labels import standard_labels
 from fastmedeval.kernels.locate import build_index, locate
 from fastmedeval.kernels.rows import slots_to_bins
 from fastmedeval.lazy import cached_property
-from fastmedeval.tasks.binary.tally import Band, Rows, join, tally_rows
+from fastmedeval.tasks.binary.tally import Band, Rows, Swept, join, sweep_bands, tally_rows
 
 _EPSILON = 2.0**-52
 
@@ -67,10 +67,16 @@ class Predictions:
         )
 
     @cached_property
+    def risks(self) -> Floats:
+        """The scores as they were given, in double precision."""
+        return frozen(self.columns()[1].astype(float, copy=False))
+
+    @cached_property
     def open_probabilities(self) -> Floats:
         """Probabilities that have a logarithm and a logit, clipped as scikit-learn does."""
-        risks: Floats = self.columns()[1].astype(float, copy=False)
-        return risks.clip(_EPSILON, 1 - _EPSILON)
+        if all_within(self.risks, _EPSILON, 1 - _EPSILON, self.n_jobs):
+            return self.risks
+        return self.risks.clip(_EPSILON, 1 - _EPSILON)
 
     def in_score_terms(self, thresholds: Floats) -> Array:
         """Thresholds in the scores' own precision, so that a float32 0.7 reaches 0.7."""
@@ -96,6 +102,11 @@ class Predictions:
     def bands(self) -> list[Band]:
         """The tally, in pieces."""
         return tally_rows(self.rows, self.n_jobs)
+
+    @cached_property
+    def swept(self) -> list[Swept]:
+        """Each band's sweep, from the highest down."""
+        return sweep_bands(self.bands, self.n_jobs)
 
     @cached_property
     def tally(self) -> Array:

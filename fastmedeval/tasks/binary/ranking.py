@@ -15,10 +15,10 @@ from fastmedeval.lazy import cached_property
 from fastmedeval.study.metric import Metric, Scorer
 from fastmedeval.tasks.binary import curves
 from fastmedeval.tasks.binary.predictions import Predictions
-from fastmedeval.tasks.binary.tally import sweep_bands
 from fastmedeval.tasks.entries import Entries
 
 _AUROC, _AP = range(2)
+_MANY_UNITS = 20_000
 
 
 def _auroc_influence(descending: Floats, auroc: float) -> Floats:
@@ -57,7 +57,7 @@ class AreaScorer(Scorer):
 
     @cached_property
     def _areas(self) -> tuple[float, float]:
-        return curves.areas(sweep_bands(self.data.bands, self.data.n_jobs))
+        return curves.areas(self.data.swept)
 
     def values(self) -> Floats:
         """From the tally, which the intervals need too."""
@@ -92,6 +92,10 @@ class AreaScorer(Scorer):
     def needs_replicates(self, index: int) -> bool:
         """The AUROC's variance has a closed form."""
         return bool(self.requests[index].metric.compute == _AP)
+
+    def outgrows_replicates(self, index: int) -> bool:
+        """With many units in both classes."""
+        return min(self.data.class_sizes) >= _MANY_UNITS
 
     def limits(self, index: int, method: str, evidence: Evidence) -> Limits:
         """DeLong's interval on request, and score intervals by default."""

@@ -54,16 +54,17 @@ def _npv_at(tp: Any, fp: Any, fn: Any, tn: Any, prevalence: float) -> Any:
     return _ppv_at(tn, fn, fp, tp, 1 - prevalence)
 
 
-def _net_benefit(tp: Any, fp: Any, fn: Any, tn: Any, risk: float) -> Any:
+def net_benefit(tp: Any, fp: Any, fn: Any, tn: Any, risk: Any) -> Any:
+    """True positives less false ones at the odds of the risk, per row."""
     return (tp - fp * risk / (1 - risk)) / (tp + fp + fn + tn)
 
 
 def _net_benefit_of_all(tp: Any, fp: Any, fn: Any, tn: Any, risk: float) -> Any:
-    return _net_benefit(tp + fn, fp + tn, 0, 0, risk)
+    return net_benefit(tp + fn, fp + tn, 0, 0, risk)
 
 
 def _interventions_avoided(tp: Any, fp: Any, fn: Any, tn: Any, risk: float) -> Any:
-    return _net_benefit(tn, fn, fp, tp, 1 - risk)
+    return net_benefit(tn, fn, fp, tp, 1 - risk)
 
 
 def _entry(name: str, title: str, compute: Any, definition: str, **details: Any) -> Metric:
@@ -245,7 +246,7 @@ METRICS = (
     _benefit(
         "net_benefit",
         "Net benefit",
-        Formula(_net_benefit),
+        Formula(net_benefit),
         "(TP - FP r / (1 - r)) / N, where the risk r is the threshold unless stated",
     ),
     _benefit(

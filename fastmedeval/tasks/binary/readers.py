@@ -3,7 +3,7 @@
 import itertools
 import math
 from collections.abc import Mapping
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from typing import Any, Literal, Unpack
 
 import numpy as np
@@ -16,9 +16,10 @@ from fastmedeval.inference.pvalues import pvalue
 from fastmedeval.inference.variance import Deviations
 from fastmedeval.inputs.columns import named_columns
 from fastmedeval.messages import some
-from fastmedeval.report import tables, text
 from fastmedeval.report.hypotheses import hypothesis
+from fastmedeval.report.readers import ReaderMean, ReaderStudy
 from fastmedeval.report.results import Alternative
+from fastmedeval.study import engine
 from fastmedeval.study.fitting import Fit, Fitter
 from fastmedeval.study.options import StudyOptions
 from fastmedeval.tasks.binary.evaluate import check_task
@@ -26,43 +27,6 @@ from fastmedeval.tasks.custom import AnyMetric
 
 Effect = Literal["random", "fixed"]
 MAX_READERS = 500
-
-
-@dataclass(frozen=True)
-class ReaderMean:
-    """A mean over the readers, or the difference of two. Only a difference has a p-value."""
-
-    value: float
-    low: float
-    high: float
-    standard_error: float
-    degrees_of_freedom: float
-    pvalue: float
-
-
-@dataclass(frozen=True)
-class ReaderStudy:
-    """The result of `evaluate_readers`."""
-
-    metric: str
-    method: str
-    confidence_level: float
-    readers: dict[str, dict[Any, float]]  # by modality, each reader's value
-    modalities: dict[str, ReaderMean]
-    baseline: str | None
-    difference: ReaderMean | None  # the other modality minus the baseline
-    components: dict[str, float]  # error variance and covariances: var, cov1, cov2, cov3
-
-    def to_dict(self) -> dict[str, Any]:
-        """Strict JSON's types."""
-        return tables.stored(self)
-
-    def __repr__(self) -> str:
-        rows = dict(self.modalities)
-        if self.difference is not None:
-            rows[f"difference from {self.baseline}"] = self.difference
-        table = text.summary(tables.strict(rows), "Modality", self.metric, self.confidence_level)
-        return "\n".join([*table, "", *text.paragraph("", self.method)])
 
 
 def _columns(ratings: Any) -> tuple[dict[str, list[Any]], dict[str, Column], list[list[str]]]:
@@ -218,4 +182,6 @@ def evaluate_readers(
         baseline=baseline if difference else None,
         difference=difference,
         components=_components(covariance, len(names[0])),
+        study=engine.describe(task, settings, fitter.resamples),
+        sample=engine.count(task, fitter.cohort),
     )

@@ -3,9 +3,8 @@
 from functools import partial
 
 import numpy as np
-from scipy import special
 
-from fastmedeval.arrays import Array, Codes, Floats
+from fastmedeval.arrays import Codes, Floats
 from fastmedeval.inference.bootstrap import Draws, Resampler
 from fastmedeval.inference.design import Design, sum_of_products
 from fastmedeval.inference.evidence import Evidence
@@ -20,12 +19,6 @@ from fastmedeval.tasks.binary.predictions import Predictions
 _INTERCEPT, _SLOPE = range(2)
 
 
-def _padded(values: Array) -> Floats:
-    padded = np.zeros(len(values) + -len(values) % logistic.WIDTH)
-    padded[: len(values)] = values
-    return padded
-
-
 class RecalibrationScorer(Scorer):
     """`Metric.compute` says whether the slope is fitted, and which coefficient is meant."""
 
@@ -34,14 +27,18 @@ class RecalibrationScorer(Scorer):
     @cached_property
     def _columns(self) -> tuple[Floats, Floats, Floats]:
         labels, _, weights = self.data.rows
-        risks = self.data.open_probabilities
-        signs, ones = labels * 2.0 - 1, np.ones(len(labels))
-        logits = np.log(risks / (1 - risks))
-        return _padded(signs), _padded(logits), _padded(ones if weights is None else weights)
+        risks, n_rows = self.data.open_probabilities, len(labels)
+        padded = np.zeros((3, n_rows + -n_rows % logistic.WIDTH))
+        signs, logits, own_weights = padded[:, :n_rows]
+        np.subtract(labels, 0.5, out=signs)
+        signs *= 2
+        np.log(np.divide(risks, np.subtract(1, risks, out=logits), out=logits), out=logits)
+        own_weights[:] = 1 if weights is None else weights
+        return padded[0], padded[1], padded[2]
 
     @cached_property
     def _reach(self) -> float:
-        return float(np.abs(self._columns[1]).max())
+        return float(max(self._columns[1].max(), -self._columns[1].min()))
 
     def _fit(
         self, weights: Floats, starts: dict[bool, tuple[float, float]]
@@ -79,17 +76,19 @@ class RecalibrationScorer(Scorer):
     def _linearise(self, index: int) -> tuple[Floats, float]:
         """Each row's influence, and the information about the coefficient."""
         with_slope, which = self.requests[index].metric.compute
-        signs, logits, weights = (c[: len(self.data.rows.labels)] for c in self._columns)
-        intercept, slope = self._fits[with_slope]
-        wrong = special.expit(-signs * (intercept + slope * logits))
-        residuals, variances = weights * signs * wrong, weights * wrong * (1 - wrong)
+        n_rows, terms = len(self.data.rows.labels), np.empty((2, len(self._columns[0])))
+        logistic.residuals(*self._columns, *self._fits[with_slope], terms)
+        (residuals, variances), logits = terms[:, :n_rows], self._columns[1][:n_rows]
         information = variances.sum()
         if not with_slope:
-            return residuals / information, information
+            return np.divide(residuals, information, out=residuals), information
         centre = sum_of_products(variances, logits) / information
-        centred = logits - centre
-        spread = np.float64(sum_of_products(variances * centred, centred))
-        on_slope = residuals * centred / spread
+        on_slope = logits - centre
+        spread = np.float64(
+            sum_of_products(np.multiply(variances, on_slope, out=variances), on_slope)
+        )
+        on_slope *= residuals
+        on_slope /= spread
         if which == _SLOPE:
             return on_slope, spread
         return residuals / information - centre * on_slope, 1 / (

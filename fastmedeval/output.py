@@ -18,13 +18,14 @@ def check_destination(path: Path, inputs: Iterable[Path] = ()) -> None:
 
 def write_text(path: Path, text: str) -> None:
     """Replace the file only once the new content is complete."""
+    content = text.encode("utf-8", "backslashreplace")
     if path.exists() and not path.is_file():  # a pipe or a device cannot be replaced
-        path.write_text(text, encoding="utf-8")
+        path.write_bytes(content)
         return
     path = path.resolve()
     partial = path.with_name(f".{uuid.uuid4().hex}.partial")
     try:
-        partial.write_text(text, encoding="utf-8")
+        partial.write_bytes(content)
         if path.exists():
             partial.chmod(path.stat().st_mode)
         os.replace(partial, path)

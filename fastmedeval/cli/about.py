@@ -1,0 +1,30 @@
+"""Commands about the package itself."""
+
+from collections.abc import Callable
+from typing import Annotated
+
+from fastmedeval.cli.options import switch
+
+
+def metrics(
+    markdown: Annotated[bool, switch("--markdown", "With definitions, as in the docs.")] = False,
+) -> None:
+    """List the metrics of every task."""
+    from fastmedeval.report.text import grid
+    from fastmedeval.tasks import agreement, multiclass, regression, retrieval
+    from fastmedeval.tasks.binary import selection
+
+    registries = {
+        "Binary and multilabel": selection.REGISTRY,
+        "Multiclass": multiclass.OWN_METRICS,
+        "Regression": regression.REGISTRY,
+        "Retrieval": retrieval.REGISTRY,
+        "Agreement": agreement.REGISTRY,
+    }
+    for title, registry in registries.items():
+        entries = registry.metrics.values()
+        names = grid({"Name": [m.usage for m in entries], title: [m.title for m in entries]})
+        print(f"## {title}\n\n{registry.catalogue()}" if markdown else "\n".join(names), end="\n\n")
+
+
+COMMANDS: tuple[Callable[..., None], ...] = (metrics,)

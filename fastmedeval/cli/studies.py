@@ -1,0 +1,257 @@
+"""The commands about raters, readers, time and splits."""
+
+from collections.abc import Callable
+from dataclasses import replace
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
+
+from typer import Argument, Option
+
+import fastmedeval as fme
+from fastmedeval.cli import options
+from fastmedeval.cli.options import Analysis, Files, Output, Sampling, column, split, switch
+
+if TYPE_CHECKING:
+    from fastmedeval.cli.job import Job
+
+Ratings = Annotated[str, column("One column a rater: a list, or a pattern.", "COLUMNS")]
+
+
+def agreement(
+    *, ratings: Ratings, files: Files, sampling: Sampling, analysis: Analysis, output: Output
+) -> None:
+    """Measure how well raters agree.
+
+    Example:
+      fastmedeval agreement scores.csv --ratings 'rater_*' --cluster patient
+    """
+    from fastmedeval.cli.job import running
+    from fastmedeval.io.cells import Classes
+
+    with running(files.paths, output, sampling, analysis) as job:
+        job.read(files, [ratings], [])
+        raters = {cells.name: cells for cells in job.table.given[ratings]}
+        labels = job.by_name("ratings", raters, Classes(list(raters.values())).of)
+        job.deliver(fme.evaluate_agreement(labels, **job.options()))
+
+
+def by_rater(
+    *,
+    ratings: Ratings,
+    score: Annotated[str, column("Higher means more likely positive.")],
+    ties: Annotated[str | None, Option(help="positive, negative or exclude.")] = None,
+    threshold: options.Thresholds = None,
+    pos_label: options.PosLabel = None,
+    files: Files,
+    sampling: Sampling,
+    analysis: Analysis,
+    output: Output,
+) -> None:
+    """Evaluate a model against each rater's labels.
+
+    Example:
+      fastmedeval by-rater scores.csv --ratings 'rater_*' --score new
+    """
+    from fastmedeval.cli.job import one, running
+    from fastmedeval.io.cells import Cells, label
+
+    with running(files.paths, output, sampling, analysis) as job:
+        job.read(files, [ratings], [score])
+        raters = {cells.name: cells for cells in job.table.given[ratings]}
+        keywords: dict[str, Any] = {
+            "ratings": job.by_name("ratings", raters, Cells.labels),
+            "y_score": job.argument("y_score", one(job.table.predicted, score), Cells.numbers),
+            "ties": ties,
+            "threshold": threshold and list(map(options.number_or_rule, threshold)),
+            "pos_label": None if pos_label is None else label(pos_label),
+        }
+        job.deliver(fme.evaluate_by_rater(**keywords, **job.options()))
+
+
+def _long_panels(
+    job: "Job", truth: str, rating: str, case: str, reader: str, modality: str | None
+) -> dict[str, Any]:
+    """The panels, after which the job's other columns have one row a case."""
+    from fastmedeval.cli.job import one
+    from fastmedeval.io.panels import Readings
+
+    given, predicted = job.table.given, job.table.predicted
+    readings = Readings(given[case], job.cells(reader), job.cells(modality) if modality else None)
+    panels = readings.panels(one(predicted, rating).numbers())
+    of_cases = {name: job.cells(name) for name in (truth, *job.sampling.columns)}
+    job.table = replace(
+        job.table,
+        given={
+            name: [readings.of_cases(own, own.labels() if name == truth else own.ids())]
+            for name, own in of_cases.items()
+        },
+        predicted={
+            name: [readings.of_cases(cells, cells.numbers()) for cells in own]
+            for name, own in predicted.items()
+            if name != rating
+        },
+    )
+    return panels
+
+
+def readers(
+    *,
+    truth: options.Truth,
+    panel: Annotated[
+        list[str] | None, column("One column a reader. Repeat for a modality.", "[NAME=]COLUMNS")
+    ] = None,
+    rating: Annotated[str | None, column("Instead, for a file with one row a reading.")] = None,
+    reader: Annotated[str | None, column("With --rating: who read.")] = None,
+    case: Annotated[str | None, column("With --rating: what was read.", "COLUMNS")] = None,
+    modality: Annotated[str | None, column("With --rating: how it was read.")] = None,
+    score: Annotated[str | None, column("A model, to compare with the panel.")] = None,
+    baseline: Annotated[str | None, Option(help="A modality; the first by default.")] = None,
+    metric: Annotated[str, Option(help="Of each reader.")] = "auroc",
+    threshold: Annotated[str | None, Option(help="For a metric that needs one.")] = None,
+    readers: Annotated[str, Option(help="random or fixed.")] = "random",
+    cases: Annotated[str, Option(help="random or fixed.")] = "random",
+    margin: options.Margin = 0.0,
+    alternative: options.Alternative = None,
+    pos_label: options.PosLabel = None,
+    files: Files,
+    sampling: Sampling,
+    output: Output,
+) -> None:
+    """Analyse a multi-reader study.
+
+    Examples:
+      fastmedeval readers scores.csv --truth cancer --panel 'radiologists=reader_*' --score new
+      fastmedeval readers long.csv --truth cancer --rating rating --reader reader --case case
+    """
+    from fastmedeval.cli.arguments import name_models
+    from fastmedeval.cli.job import one, running
+    from fastmedeval.io.cells import Cells, label
+
+    with running(files.paths, output, sampling) as job:
+        panels, model = name_models(panel or [], None), list(filter(None, [score]))
+        if rating and reader and case and not panels:
+            job.read(files, [truth, case, reader, *filter(None, [modality])], [rating, *model])
+            ratings = _long_panels(job, truth, rating, case, reader, modality)
+        elif panels and not (rating or reader or case or modality):
+            job.read(files, [truth, *panels.values()], model)
+            ratings = {
+                name: {cells.name: cells.numbers() for cells in job.table.given[own]}
+                for name, own in panels.items()
+            }
+        else:
+            raise ValueError("give either --panel, or --rating with --reader and --case")
+        keywords: dict[str, Any] = {
+            "y_true": job.argument("y_true", job.cells(truth), Cells.labels),
+            "ratings": ratings | {n: one(job.table.predicted, n).numbers() for n in model},
+            "threshold": None if threshold is None else options.number_or_rule(threshold),
+            "pos_label": None if pos_label is None else label(pos_label),
+            "readers": readers,
+            "cases": cases,
+            "alternative": alternative,
+        }
+        keywords |= job.design() | {"baseline": baseline}
+        job.deliver(fme.evaluate_readers(metric=metric, margin=margin, **keywords))
+
+
+def _monitored(
+    job: "Job", task: str, truth: str | None, score: str, labels: list[str] | None
+) -> dict[str, Any]:
+    """The truth, in which labels that have not arrived are missing, and the scores."""
+    from fastmedeval.cli import arguments
+    from fastmedeval.io.cells import Cells
+
+    if task == "multiclass":
+        return arguments.multiclass(job, truth, {score: score}, labels, Cells.with_gaps)
+    if task == "multilabel":
+        return arguments.multilabel(job, truth, {score: score}, labels, gaps=Cells.with_gaps)
+    read = Cells.numbers if task == "regression" else Cells.labels
+    y_true = truth and job.argument("y_true", job.cells(truth), lambda own: own.with_gaps(read))
+    return {"y_true": y_true, "y_score": job.models("y_score")}
+
+
+def monitor(
+    *,
+    score: Annotated[str, column("The deployed model's scores.", "COLUMNS")],
+    time: Annotated[str, column("Each row's date.")],
+    start: Annotated[str, Option(help="The first day to monitor, as in 2024-07-01.")],
+    truth: Annotated[str | None, column("Labels; empty until they arrive.", "COLUMNS")] = None,
+    task: Annotated[str, Option(help="binary, multiclass, multilabel or regression.")] = "binary",
+    period: Annotated[str, Option(help="day, week, month, quarter or year.")] = "month",
+    window: Annotated[int, Option(help="Periods in each look.")] = 1,
+    metrics: options.Metrics = None,
+    threshold: Annotated[float | None, Option(help="Positive from this score up.")] = None,
+    false_alarm_rate: Annotated[float, Option(help="Of any alarm within the horizon.")] = 0.05,
+    horizon: Annotated[int, Option(help="Periods.")] = 12,
+    pos_label: options.PosLabel = None,
+    labels: options.Labels = None,
+    date_format: Annotated[str | None, Option(help="Such as %d/%m/%Y, if ambiguous.")] = None,
+    fail_on_alarm: Annotated[bool, switch("--fail-on-alarm", "End with status 3 on one.")] = False,
+    files: Files,
+    sampling: Sampling,
+    output: Output,
+) -> None:
+    """Watch a deployed model over time.
+
+    Example:
+      fastmedeval monitor scores.csv --truth cancer --score new --time date --start 2024-07-01
+    """
+    from fastmedeval.cli.job import running
+    from fastmedeval.io.cells import label
+
+    with running(files.paths, output, sampling) as job:
+        late = list(filter(None, [truth]))
+        job.read(files, [time, *late], [score], late)
+        keywords: dict[str, Any] = _monitored(job, task, truth, score, split(labels)) | {
+            "time": job.argument("time", job.cells(time), lambda own: own.days(date_format)),
+            "task": task,
+            "period": period,
+            "metrics": split(metrics),
+            "pos_label": None if pos_label is None else label(pos_label),
+        }
+        result = fme.monitor(
+            start=start,
+            window=window,
+            threshold=threshold,
+            false_alarm_rate=false_alarm_rate,
+            horizon=horizon,
+            **keywords | job.design(),
+        )
+        alarms = [f"alarm on {look.signal}, {look.start} to {look.end}" for look in result.alarms]
+        job.deliver(result, alarms * fail_on_alarm)
+
+
+def check_splits(
+    *,
+    files: Annotated[list[Path], Argument(help="One file a set, or one file with --split.")],
+    ids: Annotated[str, Option("--ids", "--id", help="The patient.", metavar="COLUMN")],
+    split: Annotated[str | None, column("The set that each row is in.")] = None,
+    sheet: options.Sheet = None,
+    drop_missing: options.DropMissing = False,
+    output: Output,
+) -> None:
+    """Find patients in several sets; status 3 if any.
+
+    Examples:
+      fastmedeval check-splits scores.csv --ids patient --split site
+      fastmedeval check-splits train.csv test.csv --ids patient
+    """
+    from fastmedeval.cli.job import running
+    from fastmedeval.io.table import joint_ids
+
+    with running(files, output) as job:
+        if (split is None) == (len(files) == 1):
+            raise ValueError("give either several files, or one file with --split")
+        sets, n_dropped = {}, 0
+        for file in files:
+            job.read(Files(file, sheet=sheet, drop_missing=drop_missing), [ids, split or ids], [])
+            sets[str(file)] = joint_ids([job.cells(ids)])
+            n_dropped += job.table.n_dropped
+        job.table = replace(job.table, n_dropped=n_dropped)
+        if split is None:
+            result = fme.check_splits(sets)
+        else:
+            result = fme.check_splits(sets[str(files[0])], job.cells(split).ids())
+        job.deliver(result, ["patients are shared between sets"] * (not result.ok))
+
+
+COMMANDS: tuple[Callable[..., None], ...] = (readers, agreement, by_rater, monitor, check_splits)

@@ -1,0 +1,109 @@
+"""Open a file of any supported kind, which its first bytes tell."""
+
+import gzip
+import io
+import sys
+import zipfile
+import zlib
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import IO, Any, Protocol
+
+import pyarrow as pa
+import pyarrow.parquet
+
+from fastmedeval.inputs.columns import MAX_ROWS
+
+MAX_BYTES = 4 << 30  # of text or of a workbook, once unpacked
+_PARQUET, _GZIP, _ZIP, _OLD_EXCEL = b"PAR1", b"\x1f\x8b", b"PK\x03\x04", b"\xd0\xcf\x11\xe0"
+_PIECE = 1 << 26
+
+
+class Source(Protocol):
+    """A table whose columns can be read one by one."""
+
+    header: list[str]
+
+    def read(self, places: Sequence[int]) -> list[Any]:
+        """Distinct columns, as Arrow arrays."""
+
+    def place_of(self, row: int) -> str:
+        """Where the user would look for a row."""
+
+
+class InMemory:
+    """Columns that are at hand already."""
+
+    def __init__(self, columns: Mapping[str, Any]) -> None:
+        self.header, self._columns = list(columns), columns
+
+    def read(self, places: Sequence[int]) -> list[Any]:
+        """As Arrow arrays."""
+        return [pa.chunked_array([self._columns[self.header[place]]]) for place in places]
+
+    def place_of(self, row: int) -> str:
+        """Counted from 1."""
+        return f"row {row + 1}"
+
+
+class Parquet(InMemory):
+    """Only the wanted columns leave the disk."""
+
+    def __init__(self, file: Any) -> None:
+        self._file = file
+        with pyarrow.parquet.ParquetFile(file) as opened:
+            self.header, n_rows = opened.schema_arrow.names, opened.metadata.num_rows
+        if n_rows > MAX_ROWS:
+            raise ValueError(f"it has {n_rows:,} rows; the limit is {MAX_ROWS:,}")
+
+    def read(self, places: Sequence[int]) -> list[Any]:
+        """With the file's own types."""
+        names = [self.header[place] for place in places]
+        with pyarrow.parquet.ParquetFile(self._file) as opened:
+            table = opened.read(names)
+        return [table[name] for name in names]
+
+
+def _check_size(n_bytes: int) -> None:
+    if n_bytes > MAX_BYTES:
+        raise ValueError(f"it holds more than {MAX_BYTES >> 30} GiB; save it as Parquet")
+
+
+def _read_whole(stream: IO[bytes] | gzip.GzipFile) -> bytes:
+    content = io.BytesIO()
+    while piece := stream.read(_PIECE):
+        _check_size(content.tell() + len(piece))
+        content.write(piece)
+    return content.getvalue()
+
+
+def _open_content(content: bytes, wanted: Sequence[str], sheet: str | None) -> Source:
+    if content.startswith(_GZIP):
+        content = _read_whole(gzip.GzipFile(fileobj=io.BytesIO(content)))
+    if content.startswith(_PARQUET):
+        return Parquet(pa.py_buffer(content))
+    if content.startswith(_ZIP):
+        _check_size(sum(own.file_size for own in zipfile.ZipFile(io.BytesIO(content)).infolist()))
+    if content.startswith((_ZIP, _OLD_EXCEL)):
+        from fastmedeval.io.workbook import Workbook
+
+        return Workbook(content, wanted, sheet)
+    from fastmedeval.io.delimited import Delimited
+
+    return Delimited(content, wanted)
+
+
+def open_source(path: Path, wanted: Sequence[str], sheet: str | None = None) -> Source:
+    """`wanted` helps to find the header. `-` is standard input."""
+    if str(path) == "-":
+        content = _read_whole(sys.stdin.buffer)
+    else:
+        with path.open("rb") as file:
+            if file.seekable() and file.peek(4).startswith(_PARQUET):
+                return Parquet(path)
+            _check_size(path.stat().st_size)
+            content = _read_whole(file)
+    try:
+        return _open_content(content, wanted, sheet)
+    except (EOFError, zlib.error, gzip.BadGzipFile, zipfile.BadZipFile) as error:
+        raise ValueError(f"it is damaged or cut short: {error}") from None

@@ -1,0 +1,85 @@
+"""A methods paragraph, written from what was run."""
+
+from collections import defaultdict
+from collections.abc import Iterable, Iterator
+from typing import TYPE_CHECKING
+
+from fastmedeval.report import text
+from fastmedeval.report.results import Result, Study
+
+if TYPE_CHECKING:
+    from fastmedeval.report.report import Report
+
+
+def _listed(words: Iterable[str]) -> str:
+    *others, last = dict.fromkeys(words)
+    return f"{', '.join(others)} and {last}" if others else last
+
+
+def _by_method(named: Iterable[tuple[str, Result]]) -> str:
+    titles = defaultdict(list)
+    for title, result in named:
+        if result.low == result.low:
+            titles[result.method].append(title)
+    return " ".join(f"{_listed(own)}: {method}." for method, own in titles.items())
+
+
+def sampling(study: Study) -> Iterator[str]:
+    """Sentences on the unit, the weights and the bootstrap."""
+    row, rows = text.row_nouns(study.task)
+    if study.ci is None:
+        yield "No intervals were computed."
+    elif study.clustered:
+        yield f"The unit of analysis was the cluster: its {rows} were not taken as independent."
+    else:
+        yield f"The unit of analysis was the {row}: all {rows} were taken as independent."
+    if study.weighted:
+        yield f"The {rows} carried sampling weights."
+    if study.n_strata > 1:
+        yield f"Sampling was taken to be within {study.n_strata:,} strata."
+    if study.n_resamples:
+        yield (
+            f"The bootstrap drew {'clusters' if study.clustered else rows} with replacement, "
+            f"in {study.n_resamples:,} replicates with seed {study.seed}."
+        )
+    elif study.ci is not None:
+        yield "No resampling was needed."
+
+
+def _thresholds(report: "Report") -> Iterator[str]:
+    cuts = list(dict.fromkeys(e.threshold for e in report.estimates if e.threshold is not None))
+    if cuts:
+        named = _listed(map(str, cuts)) if len(cuts) <= 8 else f"{len(cuts):,} values"
+        yield f"A score at or above the threshold ({named}) was called positive."
+    if any(e.threshold_chosen for e in report.estimates):
+        yield "Thresholds marked * were chosen on these data, and again in each replicate."
+
+
+def _comparisons(report: "Report") -> Iterator[str]:
+    titles = {e.metric: e.title for e in report.estimates}
+    if methods := _by_method((titles[d.metric], d) for d in report.differences):
+        if report.study.baseline is not None:
+            yield f"Models were compared with {report.study.baseline} on the same data, in pairs."
+        yield (
+            "P-values are two-sided; adjusted ones follow Holm, over the models or over an "
+            f"attribute's groups. The intervals of differences were as follows. {methods}"
+        )
+
+
+def paragraphs(report: "Report") -> Iterator[str]:
+    """The study and its intervals, then the comparisons if there are any."""
+    study = report.study
+    sentences = [
+        f"The analysis used fastmedeval {study.version}.",
+        text.cohort(study, report.samples[0]),
+        *_thresholds(report),
+        *sampling(study),
+    ]
+    if methods := _by_method((e.title, e) for e in report.estimates):
+        level = text.percent(study.confidence_level)
+        sentences.append(f"Two-sided {level} confidence intervals were as follows. {methods}")
+    if report.curves and study.ci is not None:
+        sentences.append("Bands hold point by point, not for a whole curve at once.")
+    yield " ".join(sentences)
+    if comparisons := " ".join(_comparisons(report)):
+        yield comparisons

@@ -1,0 +1,154 @@
+"""Find what each kind of figure needs in a report."""
+
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from typing import TYPE_CHECKING, Any, NamedTuple
+
+import numpy as np
+
+from fastmedeval.messages import some, suggest
+from fastmedeval.report import text
+from fastmedeval.report.plots import curves, style, summaries
+from fastmedeval.report.plots.style import Axes
+from fastmedeval.report.results import MAX_DRAWN_MODELS, ConfusionMatrix, Curve, Estimate, Outline
+
+if TYPE_CHECKING:
+    from fastmedeval.report.report import Report
+
+
+class _Lines(NamedTuple):
+    draw: Callable[[Axes, Sequence[curves.Series]], None]
+    curve: str
+    summary: str | None = None  # the metric that the legend shows
+
+
+_LINES = {
+    "roc": _Lines(curves.roc, "roc", "auroc"),
+    "pr": _Lines(curves.precision_recall, "pr", "average_precision"),
+    "calibration": _Lines(curves.calibration, "calibration"),
+    "decision": _Lines(curves.decision, "decision"),
+    "scores": _Lines(curves.scores, "positive_scores"),
+}
+_OF_ONE_MODEL = ("scores", "confusion_matrix", "bland_altman")
+KINDS = (*_LINES, "confusion_matrix", "bland_altman", "forest")
+_CELLS = "tp", "fn", "fp", "tn"
+_AGREEMENT = "bias", "lower_agreement_limit", "upper_agreement_limit"
+
+
+def _interval(estimate: Estimate) -> summaries.Interval:
+    return estimate.value, estimate.low, estimate.high
+
+
+def _matching(items: Iterable[Any], **wanted: Any) -> list[Any]:
+    """A field that is None matches anything."""
+    return [
+        item
+        for item in items
+        if all(value is None or getattr(item, name) == value for name, value in wanted.items())
+    ]
+
+
+def _series(report: "Report", kind: _Lines, model: str | None, label: Any) -> list[curves.Series]:
+    lines: dict[tuple[Any, Any], dict[str, Outline | Curve]] = defaultdict(dict)
+    bands: dict[tuple[Any, Any], dict[str, Curve]] = defaultdict(dict)
+    for own in _matching([*report.curves, *report.outlines], model=model, label=label):
+        lines[own.model, own.label][own.name] = own
+        if isinstance(own, Curve):
+            bands[own.model, own.label][own.name] = own
+    keys, series = [key for key, own in lines.items() if kind.curve in own], []
+    for key, name in zip(keys, style.series_names(keys), strict=True):
+        if kind.summary in report.metrics:
+            estimate = report.get(kind.summary, model=key[0], label=key[1])
+            title = name or estimate.title.replace("Average precision", "AP")
+            name = f"{title}: {estimate.value:.3f}"
+        series.append(curves.Series(name, lines[key], bands[key]))
+    return series
+
+
+def _matrix(report: "Report", **which: Any) -> ConfusionMatrix:
+    if report.confusion_matrices:
+        return report.confusion_matrix(model=which["model"])
+    counts = np.reshape([report.get(cell, **which).value for cell in _CELLS], (2, 2))
+    return ConfusionMatrix(which["model"], ("Positive", "Negative"), counts)
+
+
+def _has(report: "Report", kind: str, model: str | None, label: Any) -> bool:
+    if kind == "confusion_matrix":
+        cells = [e for e in report.estimates if e.metric in _CELLS and e.group is None]
+        n_cells = sum((e.model, e.label) == (model, label) for e in cells)
+        return n_cells == len(_CELLS) or (bool(report.confusion_matrices) and label is None)
+    name = _LINES[kind].curve if kind in _LINES else kind
+    found = _matching([*report.outlines, *report.curves], name=name, model=model)
+    return any(own.label == label for own in found)
+
+
+def available(
+    report: "Report", kinds: Iterable[str], label: Any
+) -> Iterator[tuple[str, str | None]]:
+    """The kinds that can be drawn for a label, once a model where they cannot share axes."""
+    models = report.study.models
+    for kind in kinds if len(models) <= MAX_DRAWN_MODELS else ():
+        for model in models if kind in _OF_ONE_MODEL else [None]:
+            if _has(report, kind, model, label):
+                yield kind, model
+
+
+def _forest(
+    report: "Report", ax: Axes | None, metric: str | None, attribute: str | None, **which: Any
+) -> Axes:
+    metric, label = metric or report.metrics[0], which.pop("label")
+    estimates = _matching(report.estimates, metric=metric, **which)
+    by_group = attribute is not None or label is not None or all(e.label is None for e in estimates)
+    series: dict[Any, dict[str, summaries.Interval]] = defaultdict(dict)
+    for e in estimates:
+        if by_group and e.label == label and (not e.group or attribute in (None, e.group[0])):
+            row = "All" if e.group is None else text.group_name(e.group)
+        elif not by_group and e.group is None:
+            row = "All" if e.label is None else str(e.label)
+        else:
+            continue
+        if row in series[e.model]:
+            raise KeyError(f"{metric} has several thresholds; name one with threshold=")
+        series[e.model][row] = _interval(e)
+    if not series or (attribute is not None and max(map(len, series.values())) < 2):
+        report.groups(metric, attribute or "", label=label, **which)  # names what is missing
+    return summaries.forest(ax, series, estimates[0].title)
+
+
+def plot(
+    report: "Report",
+    kind: str,
+    ax: Axes | None,
+    metric: str | None,
+    attribute: str | None,
+    **which: Any,
+) -> Axes:
+    """See `Report.plot`."""
+    if kind not in KINDS:
+        raise ValueError(f"unknown figure {kind!r}.{suggest(kind, KINDS)} Known: {some(KINDS)}")
+    if kind == "forest":
+        return _forest(report, ax, metric, attribute, **which)
+    if kind == "confusion_matrix":
+        matrix = _matrix(report, **which)
+        summaries.confusion(ax := style.axes(ax), matrix)
+        return ax
+    model, label = which["model"], which["label"]
+    found: Sequence[Any] = (
+        _series(report, _LINES[kind], model, label)
+        if kind in _LINES
+        else _matching(report.outlines, name=kind, model=model)
+    )
+    if not found:
+        raise KeyError(
+            f"the report has no {kind} figure for that model and label; "
+            "the standard metrics or curves=True give every figure that the data allow"
+        )
+    if kind in _OF_ONE_MODEL and len(found) > 1:
+        raise KeyError(f"the {kind} figure shows one model and label; name them")
+    ax = style.axes(ax)
+    if kind in _LINES:
+        _LINES[kind].draw(ax, found)
+    else:
+        levels = {m: _interval(report.get(m, model=model)) for m in _AGREEMENT if m in report}
+        summaries.bland_altman(ax, found[0], levels)
+    return ax

@@ -1,0 +1,21 @@
+import json
+
+from typer.testing import CliRunner
+
+from fastmedeval.cli.app import app
+
+
+def run(*arguments, **options):
+    return CliRunner().invoke(app, list(map(str, arguments)), catch_exceptions=False, **options)
+
+
+def document(*arguments):
+    result = run(*arguments, "--json", "-")
+    assert result.exit_code == 0, result.stderr
+    return json.loads(result.stdout)
+
+
+def refusal(*arguments):
+    result = run(*arguments)
+    assert (result.exit_code, result.stdout) == (1, "")
+    return result.stderr

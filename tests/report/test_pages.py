@@ -1,0 +1,120 @@
+"""The saved forms of a report, and its page in a real browser."""
+
+import csv
+import io
+import os
+import shutil
+
+import numpy as np
+import pytest
+from playwright.sync_api import sync_playwright
+
+import fastmedeval as fme
+from fastmedeval.simulate import screening_cohort
+from tests.cli.running import run
+
+HOSTILE = "=1+1 <script>alert(1)</script> | $\\oops$ [a](b)"
+OFFLINE = ["gpu", "quic", "background-networking", "component-update", "sync"]
+
+
+@pytest.fixture(scope="module")
+def report():
+    data = screening_cohort(8_000)
+    return fme.evaluate(
+        data["cancer"],
+        {"old": data["old"], HOSTILE: data["new"]},
+        baseline="old",
+        threshold=0.02,
+        cluster=[f"patient-{i}" for i in data["patient"]],
+        by={HOSTILE: np.where(data["sex"] == "F", HOSTILE, "M")},
+        n_resamples=200,
+        seed=41,
+    )
+
+
+def test_the_methods_say_what_was_run(report):
+    text = report.to_markdown()
+    for fact in (fme.__version__, "200 replicates with seed 41", "was the cluster", "Obuchowski"):
+        assert fact in text
+    assert "No intervals" in fme.evaluate([0, 1], [1, 2], ci=None).to_markdown()
+
+
+def test_text_stays_text(report):
+    assert "<script>" not in report.to_markdown().replace("\\<", "")
+    assert "<script>" not in report._repr_html_()
+    rows = list(csv.DictReader(io.StringIO(report.to_csv())))
+    assert {row["model"] for row in rows} == {"old", f"'{HOSTILE}"}
+    assert float(rows[0]["value"]) == report.estimates[0].value
+
+
+def test_a_failed_write_keeps_the_old_file(report, tmp_path, monkeypatch):
+    def fail(*_):
+        raise OSError("disk full")
+
+    (path := tmp_path / "report.json").write_text("old")
+    monkeypatch.setattr(os, "replace", fail)
+    with pytest.raises(OSError, match="disk full"):
+        report.to_json(path)
+    assert [(own.name, own.read_text()) for own in tmp_path.iterdir()] == [("report.json", "old")]
+
+
+@pytest.fixture(scope="module")
+def browser():
+    path = next(filter(None, map(shutil.which, ["chromium", "google-chrome"])), None)
+    if path is None:
+        pytest.skip("neither Chromium nor Chrome is installed")
+    as_root = hasattr(os, "geteuid") and os.geteuid() == 0
+    with sync_playwright() as playwright:
+        flags = [f"--disable-{name}" for name in OFFLINE]
+        yield playwright.chromium.launch(
+            executable_path=path, args=flags, chromium_sandbox=not as_root
+        )
+
+
+def check_page(browser, path):
+    """Every figure loads, nothing else does, and no table is cut off on paper."""
+    page, events = browser.new_page(), []
+    page.on("request", lambda request: events.append(request.url))
+    page.on("console", lambda message: events.append(message.text))
+    page.on("dialog", lambda dialog: events.append(dialog.message))
+    page.goto(path.as_uri())
+    assert [event for event in events if not event.startswith("data:")] == [path.as_uri()]
+    for width, media in ((1280, "screen"), (360, "screen"), (672, "print")):
+        page.set_viewport_size({"width": width, "height": 800})
+        page.emulate_media(media=media)
+        assert page.evaluate("document.documentElement.scrollWidth") <= width
+        assert (
+            page.evaluate("Math.min(...[...document.images].map(i => i.naturalWidth && i.width))")
+            > 250
+        )
+    assert path.stat().st_size < 2_000_000
+    return page
+
+
+def test_the_page_in_a_browser(browser, report, tmp_path):
+    assert "patient-" not in report.to_html(tmp_path / "report.html", title=HOSTILE)
+    page = check_page(browser, tmp_path / "report.html")
+    assert page.inner_text("h1") == HOSTILE
+    assert {"Cohort", "Figures", "Results", "Comparisons", "Methods"} < set(
+        page.locator("h2").all_inner_texts()
+    )
+    assert f"{report.get('auroc', model='old').value:.4f}" in page.inner_text("main")
+
+
+@pytest.mark.parametrize(
+    "command",
+    [
+        "multilabel chexnet/predictions.csv --truth y_* --score prob_* --cluster patient_id",
+        "evaluate mammo/nyu_reader_study.csv --truth label --score AI_* --cluster case_ID",
+    ],
+    ids=["chexnet", "mammo"],
+)
+def test_public_data_in_a_browser(browser, reference_folder, tmp_path, command):
+    name, file, *flags = command.split()
+    run(name, reference_folder / file, *flags, "--n-resamples", 64, "--html", tmp_path / "a.html")
+    assert check_page(browser, tmp_path / "a.html").locator("figure").count() > 10
+
+
+def test_the_demo_in_a_browser(browser, tmp_path):
+    run("demo", "--n-resamples", 64, "--html", tmp_path / "a.html")
+    assert "Simulated" in check_page(browser, tmp_path / "a.html").inner_text("h1")
