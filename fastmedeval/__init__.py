@@ -16,6 +16,9 @@ if TYPE_CHECKING:
     from fastmedeval.tasks.binary.evaluate import evaluate
     from fastmedeval.tasks.binary.raters import evaluate_by_rater
     from fastmedeval.tasks.binary.readers import evaluate_readers
+    from fastmedeval.tasks.imaging.detection import evaluate_detection
+    from fastmedeval.tasks.imaging.froc import evaluate_froc
+    from fastmedeval.tasks.imaging.segmentation import evaluate_segmentation
     from fastmedeval.tasks.monitor import monitor
     from fastmedeval.tasks.multiclass import evaluate_multiclass
     from fastmedeval.tasks.multilabel import evaluate_multilabel
@@ -35,11 +38,14 @@ __all__ = [
     "evaluate",
     "evaluate_agreement",
     "evaluate_by_rater",
+    "evaluate_detection",
+    "evaluate_froc",
     "evaluate_multiclass",
     "evaluate_multilabel",
     "evaluate_readers",
     "evaluate_regression",
     "evaluate_retrieval",
+    "evaluate_segmentation",
     "holm",
     "metrics",
     "monitor",
@@ -65,6 +71,9 @@ _HOMES = {
     "evaluate_multilabel": "tasks.multilabel",
     "evaluate_regression": "tasks.regression",
     "evaluate_retrieval": "tasks.retrieval",
+    "evaluate_detection": "tasks.imaging.detection",
+    "evaluate_froc": "tasks.imaging.froc",
+    "evaluate_segmentation": "tasks.imaging.segmentation",
     "holm": "inference.pvalues",
     "unpaired_difference": "report.hypotheses",
 }

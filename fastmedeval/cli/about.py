@@ -13,6 +13,7 @@ def metrics(
     from fastmedeval.report.text import grid
     from fastmedeval.tasks import agreement, multiclass, regression, retrieval
     from fastmedeval.tasks.binary import selection
+    from fastmedeval.tasks.imaging import box_metrics, lesion_metrics, mask_metrics
 
     registries = {
         "Binary and multilabel": selection.REGISTRY,
@@ -20,6 +21,9 @@ def metrics(
         "Regression": regression.REGISTRY,
         "Retrieval": retrieval.REGISTRY,
         "Agreement": agreement.REGISTRY,
+        "Segmentation": mask_metrics.REGISTRY,
+        "Detection": box_metrics.REGISTRY,
+        "Lesions": lesion_metrics.REGISTRY,
     }
     for title, registry in registries.items():
         entries = registry.metrics.values()

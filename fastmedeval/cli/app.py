@@ -8,7 +8,7 @@ from typing import Annotated, Any
 import typer
 
 from fastmedeval import __version__
-from fastmedeval.cli import about, console, studies, tables
+from fastmedeval.cli import about, console, imaging, studies, tables
 
 app = typer.Typer(
     help="Evaluate medical AI, with intervals that respect patients.",
@@ -61,6 +61,6 @@ def _register(command: Callable[..., None]) -> None:
     app.command(command.__name__.replace("_", "-"), help=description)(call)
 
 
-for _module in (tables, studies, about):
+for _module in (tables, imaging, studies, about):
     for _command in _module.COMMANDS:
         _register(_command)

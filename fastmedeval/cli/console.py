@@ -9,7 +9,6 @@ from typing import TYPE_CHECKING, Any
 
 import typer
 
-from fastmedeval.cli.options import Output
 from fastmedeval.errors import UndefinedMetricWarning
 from fastmedeval.messages import printable
 from fastmedeval.output import check_destination, write_text
@@ -35,7 +34,7 @@ def one_line_errors() -> Iterator[None]:
 
 @contextlib.contextmanager
 def progress_bar() -> Iterator[Callable[[int, int], None]]:
-    """Show that kernels are compiling, then the replicates done. Yields the callback."""
+    """Show that kernels are compiling, then the cases or replicates done. Yields the callback."""
     from numba.core import event
     from rich.console import Console
     from rich.progress import BarColumn, Progress, TaskProgressColumn, TimeElapsedColumn
@@ -59,33 +58,35 @@ def progress_bar() -> Iterator[Callable[[int, int], None]]:
             pass
 
     def advance(done: int, total: int) -> None:
-        bar.update(task, description="Resampling", completed=done, total=total)
+        bar.update(task, description="Working", completed=done, total=total)
 
     with bar, event.install_listener("numba:compile", Compiling()), warnings.catch_warnings():
         warnings.simplefilter("ignore", UndefinedMetricWarning)  # the report's notes repeat it
         yield advance
 
 
-def check_destinations(output: Output, inputs: Sequence[Path]) -> None:
+def check_destinations(paths: Sequence[Path], inputs: Sequence[Path]) -> None:
     """Refuse, before any work is done, what would fail or lose something."""
-    paths = output.paths.values()
     if len({path.resolve() for path in paths}) < len(paths):
         raise ValueError("two outputs have the same destination")
     for path in set(paths) - {_STANDARD_OUTPUT}:
         check_destination(path, inputs)
 
 
-def render(result: "Presentable", extras: dict[str, Any], output: Output) -> dict[Path, str]:
+def render(
+    result: "Presentable", extras: dict[str, Any], paths: dict[str, Path], title: str | None
+) -> dict[Path, str]:
     """Every output by its destination, so that none is written unless all can be."""
     from fastmedeval.report.tables import as_json, strict
 
     formats: dict[str, Callable[[], str]] = {
         "json": lambda: as_json(result.to_dict() | strict(extras)),
-        "html": lambda: result.to_html(title=output.title),
-        "markdown": lambda: result.to_markdown(title=output.title),
+        "html": lambda: result.to_html(title=title),
+        "markdown": lambda: result.to_markdown(title=title),
         "csv": result.to_csv,
+        "per_case": lambda: result.to_csv(table="cases"),
     }
-    rendered = {path: formats[name]() for name, path in output.paths.items()}
+    rendered = {path: formats[name]() for name, path in paths.items()}
     return (
         rendered if _STANDARD_OUTPUT in rendered else rendered | {_STANDARD_OUTPUT: f"{result}\n"}
     )

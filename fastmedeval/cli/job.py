@@ -19,14 +19,17 @@ from fastmedeval.report.report import Report
 from fastmedeval.study import groups
 
 _KEYWORD = re.compile(
-    r"\b(threshold|k|labels|ties|baseline|ci|tolerance|spacing)="
+    r"\b(threshold|k|labels|ties|baseline|ci|tolerance|cases|images)="
     r"|\b(pos_label|n_resamples|confidence_level|best_by|n_jobs|false_alarm_rate)\b=?"
+    r"|\b(min_iou|min_score|size_limits|iou_thresholds|max_detections)\b=?"
 )
 Read = Callable[[Cells], Column]
 
 
 def _as_flag(keyword: re.Match[str]) -> str:
-    return "--" + keyword[0].replace("_", "-").replace("=", " ")
+    return "--" + keyword[0].replace("_", "-").replace(
+        "=", " " * (keyword.string[keyword.end() :][:1] not in ",; ")
+    )
 
 
 def one(selected: Selected, selection: str) -> Cells:
@@ -39,8 +42,11 @@ def one(selected: Selected, selection: str) -> Cells:
 class Job:
     """Remembers which column became which argument, to word errors in terms of the file."""
 
-    def __init__(self, sampling: Sampling, analysis: Analysis, output: Output) -> None:
+    def __init__(
+        self, sampling: Sampling, analysis: Analysis, output: Output, per_case: Path | None = None
+    ) -> None:
         self.sampling, self.analysis, self.output = sampling, analysis, output
+        self.destinations = output.paths | ({} if per_case is None else {"per_case": per_case})
         self.table = Table({}, {})
         self.progress: Callable[..., None] | None = None
         self.rendered: dict[Path, str] = {}
@@ -166,19 +172,14 @@ class Job:
             for own in supplements(result, self.analysis, verdicts):
                 extras.setdefault(own.key, []).extend(own.records)
                 result.supplements += (own.section,)
-        self.rendered, self.failures = console.render(result, extras, self.output), failures
+        self.rendered = console.render(result, extras, self.destinations, self.output.title)
+        self.failures = failures
 
 
 @contextlib.contextmanager
-def running(
-    inputs: Sequence[Path],
-    output: Output,
-    sampling: Sampling | None = None,
-    analysis: Analysis | None = None,
-) -> Iterator[Job]:
+def supervised(job: Job, inputs: Sequence[Path]) -> Iterator[Job]:
     """Check the destinations, show progress while the caller works, and write the result."""
-    console.check_destinations(output, inputs)
-    job = Job(sampling or Sampling(), analysis or Analysis(), output)
+    console.check_destinations(list(job.destinations.values()), inputs)
     with console.progress_bar() as job.progress:
         try:
             yield job
@@ -186,3 +187,13 @@ def running(
             message = error.args[0] if isinstance(error, KeyError) else error
             raise ValueError(job.reword(str(message))) from None
     console.show(job.rendered, job.failures)
+
+
+def running(
+    inputs: Sequence[Path],
+    output: Output,
+    sampling: Sampling | None = None,
+    analysis: Analysis | None = None,
+) -> contextlib.AbstractContextManager[Job]:
+    """A new job, `supervised`."""
+    return supervised(Job(sampling or Sampling(), analysis or Analysis(), output), inputs)

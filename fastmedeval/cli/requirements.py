@@ -49,7 +49,7 @@ class Requirement:
             for row in rows
             if row.metric == self._metric
             and (row.group is not None) == (self._scope == "groups")
-            and (row.label is not None) == (self._scope == "labels")
+            and (row.label is not None if self._scope == "labels" else report.is_overall(row))
             and (baseline is None or row.model != baseline)
         ]
 

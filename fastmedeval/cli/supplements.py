@@ -21,7 +21,11 @@ class Supplement(NamedTuple):
 
 def _cases(report: Report, metric: str) -> list[dict[str, Any]]:
     """Each model and threshold that the whole cohort has the metric for."""
-    found = [e for e in report.estimates if (e.metric, e.group, e.label) == (metric, None, None)]
+    found = [
+        e
+        for e in report.estimates
+        if (e.metric, e.group) == (metric, None) and report.is_overall(e)
+    ]
     return [{"model": e.model, "threshold": e.threshold} for e in found] or [{}]
 
 

@@ -14,6 +14,7 @@ from fastmedeval.errors import RowError
 from fastmedeval.kernels.rows import count_outside
 
 MAX_ROWS = 2**31 - 1
+MAX_FILE_BYTES = 4 << 30  # of text or of a workbook, once unpacked
 _LARGEST = sys.float_info.max
 _WEIGHT_RANGE = (1e-100, 1e100)  # products of weight totals must fit a float
 KERNEL_FLOATS = (np.dtype(np.float64), np.dtype(np.float32))

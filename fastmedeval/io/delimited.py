@@ -100,7 +100,7 @@ class Delimited:
     def read(self, places: Sequence[int]) -> list[Any]:
         """Some columns, without the rows that are empty in every column."""
         if next(self._data_records(), None) is None:
-            raise ValueError("it has a header but no rows")
+            return [pa.chunked_array([], pa.string()) for _ in places]
         self._check_quotes()
         try:
             table = self._parse(list(map(str, places)))

@@ -12,9 +12,8 @@ from typing import IO, Any, Protocol
 import pyarrow as pa
 import pyarrow.parquet
 
-from fastmedeval.inputs.columns import MAX_ROWS
+from fastmedeval.inputs.columns import MAX_FILE_BYTES, MAX_ROWS
 
-MAX_BYTES = 4 << 30  # of text or of a workbook, once unpacked
 _PARQUET, _GZIP, _ZIP, _OLD_EXCEL = b"PAR1", b"\x1f\x8b", b"PK\x03\x04", b"\xd0\xcf\x11\xe0"
 _PIECE = 1 << 26
 
@@ -65,8 +64,8 @@ class Parquet(InMemory):
 
 
 def _check_size(n_bytes: int) -> None:
-    if n_bytes > MAX_BYTES:
-        raise ValueError(f"it holds more than {MAX_BYTES >> 30} GiB; save it as Parquet")
+    if n_bytes > MAX_FILE_BYTES:
+        raise ValueError(f"it holds more than {MAX_FILE_BYTES >> 30} GiB; save it as Parquet")
 
 
 def _read_whole(stream: IO[bytes] | gzip.GzipFile) -> bytes:

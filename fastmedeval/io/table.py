@@ -50,7 +50,9 @@ def _take(selected: Selected, rows: Array) -> Selected:
     return {name: [cells.take(rows) for cells in own] for name, own in selected.items()}
 
 
-def _read(source: Source, selections: Sequence[str], path: Path) -> Selected:
+def _read(
+    source: Source, selections: Sequence[str], path: Path, may_be_empty: bool = False
+) -> Selected:
     def place_of(row: int) -> str:
         return f"{source.place_of(row)} of {path}"
 
@@ -58,7 +60,7 @@ def _read(source: Source, selections: Sequence[str], path: Path) -> Selected:
         matches = {selection: select(selection, source.header) for selection in selections}
         places = list(dict.fromkeys(match.place for own in matches.values() for match in own))
         columns = dict(zip(places, source.read(places), strict=True))
-        if not len(columns[places[0]]):
+        if not (len(columns[places[0]]) or may_be_empty):
             raise ValueError("it has a header but no rows")
     return {
         selection: [Cells(match.name, match.stem, columns[match.place], place_of) for match in own]
@@ -67,10 +69,14 @@ def _read(source: Source, selections: Sequence[str], path: Path) -> Selected:
 
 
 def read_source(
-    source: Source, given: Sequence[str], predicted: Sequence[str], path: Path
+    source: Source,
+    given: Sequence[str],
+    predicted: Sequence[str],
+    path: Path,
+    may_be_empty: bool = False,
 ) -> Table:
     """Both kinds of column from one source."""
-    found = _read(source, [*given, *predicted], path)
+    found = _read(source, [*given, *predicted], path, may_be_empty)
     return Table({name: found[name] for name in given}, {name: found[name] for name in predicted})
 
 

@@ -4,8 +4,10 @@ from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from typing import Any, TypeVar
 
+from fastmedeval.lazy import cached_property
 from fastmedeval.messages import some, suggest
 from fastmedeval.report import across, methods, sections, tables, text
+from fastmedeval.report.cases import SHOWN, CaseTable
 from fastmedeval.report.comparisons import Comparisons
 from fastmedeval.report.layout import Section
 from fastmedeval.report.presentable import Presentable
@@ -22,11 +24,16 @@ from fastmedeval.report.results import (
     Estimate,
     Group,
     Outline,
+    Result,
     Sample,
     Study,
 )
 
-_TITLES = {"binary": "Binary classification", "agreement": "Agreement between raters"}
+_TITLES = {
+    "binary": "Binary classification",
+    "agreement": "Agreement between raters",
+    "froc": "Lesion detection",
+}
 
 Found = TypeVar("Found", Estimate, Curve, ConfusionMatrix)
 
@@ -60,13 +67,14 @@ class Report(Presentable):
         curves: Sequence[Curve],
         outlines: Sequence[Outline],
         matrices: Sequence[ConfusionMatrix],
+        cases: CaseTable | None,
         best: Best | None,
         notes: Sequence[str],
     ) -> None:
         self.study, self.samples, self.estimates = study, tuple(samples), tuple(estimates)
         self.curves, self.best, self.notes = tuple(curves), best, tuple(notes)
         self.confusion_matrices, self._comparisons = tuple(matrices), comparisons
-        self.outlines = tuple(outlines)
+        self.outlines, self.cases = tuple(outlines), cases
         self.supplements: tuple[Section, ...] = ()  # further sections of the text and the page
         self._by_metric: dict[object, list[Estimate]] = defaultdict(list)
         for estimate in estimates:
@@ -201,6 +209,24 @@ class Report(Presentable):
             raise KeyError(f"{estimate.model!r} is the baseline; name another model")
         return of_model
 
+    def worst_cases(self, metric: str | None = None, n: int = SHOWN) -> list[dict[str, Any]]:
+        """Records of the worst cases of masks, boxes or lesions, by default in the first metric."""
+        if self.cases is None:
+            raise KeyError("only segmentation, detection and FROC have results case by case")
+        columns = self.cases.worst(metric, n)
+        return [dict(zip(columns, row, strict=True)) for row in zip(*columns.values(), strict=True)]
+
+    @cached_property
+    def _overall_labels(self) -> dict[str, Any]:
+        labels = defaultdict(set)
+        for estimate in self.estimates:
+            labels[estimate.metric].add(estimate.label)
+        return {metric: None if len(own) > 1 else own.pop() for metric, own in labels.items()}
+
+    def is_overall(self, result: Result) -> bool:
+        """Whether it is what `get` gives without a label: the average, or the only label."""
+        return bool(result.label == self._overall_labels[result.metric])
+
     def _samples_of(self, attribute: str) -> list[Sample]:
         samples = [
             sample for sample in self.samples if sample.group and sample.group[0] == attribute
@@ -277,6 +303,7 @@ class Report(Presentable):
             "estimates": lambda: tables.columns(Estimate, self.estimates),
             "differences": lambda: tables.columns(Difference, self.differences),
             "samples": lambda: tables.columns(Sample, self.samples),
+            **({} if self.cases is None else {"cases": self.cases.columns}),
         }
 
     @property
@@ -302,7 +329,8 @@ class Report(Presentable):
         """Draw on Matplotlib axes, new ones by default, and return them.
 
         `kind` is "roc", "pr", "calibration", "decision", "scores", "confusion_matrix",
-        "bland_altman" or "forest". Curves have bands if `curves=` asked for them. A forest
+        "bland_altman", "froc", "box_pr", "cases" or "forest".
+        Curves have bands if `curves=` asked for them. A forest
         shows a `metric` in the groups of an `attribute`; else by label, or in all groups.
 
         >>> import fastmedeval as fme

@@ -31,6 +31,9 @@ _CAPTIONS = {
     "scores": "Scores by outcome, each as shares of its own total.",
     "confusion_matrix": "Confusion matrix, shaded by the share of each true class.",
     "bland_altman": "Bland-Altman plot, with the bias and the limits of agreement.",
+    "froc": "FROC curve.",
+    "box_pr": "The classes' mean precision against recall, at the lowest IoU threshold.",
+    "cases": "The spread over cases: median, quartiles and range.",
 }
 _OF_EACH_LABEL = ("roc", "pr", "calibration")
 
@@ -69,7 +72,7 @@ class _Page:
         self.interval = f"{text.percent(report.study.confidence_level)} interval"
         self.titles = {e.metric: e.title for e in report.estimates}
         averaged = {e.metric for e in report.estimates if e.label is not None}
-        self.overall = [e for e in report.estimates if e.label is None]
+        self.overall = list(filter(report.is_overall, report.estimates))
         self.averaged = averaged & {e.metric for e in self.overall}
 
     def name(self, result: Result) -> str:
@@ -124,7 +127,9 @@ class _Page:
                 yield Figure(draw, caption, len(own) + len(self.report.study.models))
 
     def labels(self) -> Iterator[Block]:
-        own = [e for e in self.report.estimates if e.label is not None and e.group is None]
+        own = [
+            e for e in self.report.estimates if e.group is None and not self.report.is_overall(e)
+        ]
         yield from self.forests(own)
         yield from _pivot(own, "Label", lambda e: text.joined(e.label, e.model), self.name)
 
@@ -189,5 +194,7 @@ def report_sections(report: "Report") -> Iterator[Section]:
     yield Section("By label", list(page.labels()))
     yield Section("Curves by label", list(page.label_figures()))
     yield from page.subgroups()
+    if report.cases is not None:
+        yield Section("Worst cases", [report.cases.table(with_names=False)])
     yield from report.supplements
     yield Section("Methods", list(methods.paragraphs(report)))

@@ -13,7 +13,11 @@ if TYPE_CHECKING:
     from fastmedeval.report.report import Report
 
 _WIDTH = 100
-_ROW_NOUNS = {"retrieval": ("query", "queries")}
+_ROW_NOUNS = {
+    "retrieval": ("query", "queries"),
+    "detection": ("image", "images"),
+    **dict.fromkeys(["segmentation", "froc"], ("case", "cases")),
+}
 
 
 def number(value: float) -> str:
@@ -172,6 +176,8 @@ def render(report: "Report", sampling: Iterable[str]) -> str:
         if any(row.pvalue < row.adjusted_pvalue for row in differences):
             table["Holm p"] = [probability(row.adjusted_pvalue) for row in differences]
         lines += ["", *grid(table)]
+    if report.cases is not None:
+        lines += ["", "Worst cases", plain([Section("", [report.cases.table(with_names=True)])])]
     for section in report.supplements:
         lines += ["", printable(section.heading), plain([section])]
     lines.append("")

@@ -181,6 +181,7 @@ def run(task: Task, settings: Settings) -> Report:
         list(_curves(results)),
         outlines,
         task.matrices(),
+        task.cases(),
         best,
         list(dict.fromkeys(notes)),
     )

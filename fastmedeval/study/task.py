@@ -6,6 +6,7 @@ from typing import Any, TypeVar
 
 from fastmedeval.arrays import Array
 from fastmedeval.inference.design import Design
+from fastmedeval.report.cases import CaseTable
 from fastmedeval.report.results import ConfusionMatrix, Outline
 from fastmedeval.study.metric import Request
 
@@ -39,6 +40,10 @@ class Task(ABC):
     def outlines(self) -> Iterable[Outline]:
         """What the figures are drawn from."""
         return ()
+
+    def cases(self) -> CaseTable | None:
+        """The results case by case, where the task has them."""
+        return None
 
     def count_events(self, rows: Array | None) -> int | None:
         """The positives, where the task has them."""

@@ -104,3 +104,11 @@ def request_metrics(metrics: Any, registry: Registry, weighted: bool) -> list[Re
         else replace(registry.request(metric), name=name)
         for name, metric in name_metrics(metrics).items()
     ]
+
+
+def named_requests(metrics: Any, registry: Registry) -> list[Request]:
+    """For a task that takes no functions."""
+    named = name_metrics(metrics)
+    if any(map(callable, named.values())):
+        raise ValueError("this task takes metrics by name only")
+    return request_metrics(named, registry, False)

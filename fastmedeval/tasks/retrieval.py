@@ -20,7 +20,7 @@ from fastmedeval.study.groups import Attribute
 from fastmedeval.study.metric import Metric, Parameter, Registry, Request
 from fastmedeval.study.options import Settings, StudyOptions, check_integer, check_options
 from fastmedeval.study.task import Model, Task, check_models
-from fastmedeval.tasks.custom import name_metrics
+from fastmedeval.tasks.custom import named_requests
 from fastmedeval.tasks.means import Values, ValuesScorer
 
 _K = Parameter(
@@ -67,8 +67,7 @@ class Queries:
         """Each query's value. One that has none gets no weight."""
         formula, depth = key
         values = formula(self, self.ranking.sums(depth), depth)[self.rows]
-        defined = ~np.isnan(values)
-        return Values(np.where(defined, values, 0).clip(0, 1), self.design.masked(defined))
+        return Values.where_defined(values.clip(0, 1), self.design)
 
 
 def _entry(name: str, title: str, formula: Any, definition: str) -> Metric:
@@ -145,15 +144,12 @@ class RetrievalTask(Task):
         )
 
 
-def _request(name: str, text: Any, k: int | None) -> Request:
-    if callable(text):
-        raise ValueError("retrieval takes metrics by name only")
-    request = REGISTRY.request(text)
+def _at_depth(request: Request, k: int | None) -> Request:
     depth = None if request.metric.name in ("map", "mrr") else k
     depth = depth if math.isnan(request.arguments[0]) else int(request.arguments[0])
     if depth is None and request.metric.name.endswith("_at_k"):
-        raise ValueError(f"{name} needs k=, such as k=10")
-    return replace(request, name=name, view=(request.metric.compute, depth or _EVERY_ITEM))
+        raise ValueError(f"{request.name} needs k=, such as k=10")
+    return replace(request, view=(request.metric.compute, depth or _EVERY_ITEM))
 
 
 def _queries_by_id(query: Column, n_rows: int) -> tuple[Codes, Codes]:
@@ -221,7 +217,7 @@ def evaluate_retrieval(
     settings = _by_query(check_options(options, len(grades)), queries, first_rows)
     if metrics is None:
         metrics = [name for name in REGISTRY.metrics if depth or not name.endswith("_at_k")]
-    requests = [_request(name, text, depth) for name, text in name_metrics(metrics).items()]
+    requests = [_at_depth(request, depth) for request in named_requests(metrics, REGISTRY)]
 
     def rank(column: Column, argument: str) -> Ranking:
         scores = as_scores(column, argument, len(grades), settings.n_jobs)[0]

@@ -70,7 +70,7 @@ def test_damaged_files(tmp_path):
 
 
 def test_too_much_text_is_refused(tmp_path, monkeypatch):
-    monkeypatch.setattr(sources, "MAX_BYTES", 1000)
+    monkeypatch.setattr(sources, "MAX_FILE_BYTES", 1000)
     path = save(tmp_path / "a.gz", gzip.compress(CSV.encode() * 100))
     assert "save it as Parquet" in refusal("evaluate", path, *COLUMNS)
 

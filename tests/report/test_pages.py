@@ -118,3 +118,19 @@ def test_public_data_in_a_browser(browser, reference_folder, tmp_path, command):
 def test_the_demo_in_a_browser(browser, tmp_path):
     run("demo", "--n-resamples", 64, "--html", tmp_path / "a.html")
     assert "Simulated" in check_page(browser, tmp_path / "a.html").inner_text("h1")
+
+
+@pytest.mark.parametrize(
+    "command",
+    [
+        "segmentation seg/totalseg_ref.nii.gz seg/totalseg_pred.nii.gz --tolerance 2",
+        "detection coco/instances_val2014_100.json coco/instances_val2014_fakebbox100_results.json",
+        "froc luna16/nodules.csv luna16/detections.csv --cases luna16/scans.csv --id seriesuid "
+        "--center coord* --diameter diameter_mm --score probability --ignore luna16/excluded.csv",
+    ],
+    ids=["seg", "coco", "luna16"],
+)
+def test_imaging_in_a_browser(browser, reference_folder, tmp_path, monkeypatch, command):
+    monkeypatch.chdir(reference_folder)
+    assert run(*command.split(), "--html", tmp_path / "a.html").exit_code == 0
+    assert "Worst cases" in check_page(browser, tmp_path / "a.html").inner_text("main")

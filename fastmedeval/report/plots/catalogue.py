@@ -28,9 +28,12 @@ _LINES = {
     "calibration": _Lines(curves.calibration, "calibration"),
     "decision": _Lines(curves.decision, "decision"),
     "scores": _Lines(curves.scores, "positive_scores"),
+    "froc": _Lines(curves.froc, "froc", "cpm"),
+    "box_pr": _Lines(curves.box_precision_recall, "box_pr"),
 }
 _OF_ONE_MODEL = ("scores", "confusion_matrix", "bland_altman")
-KINDS = (*_LINES, "confusion_matrix", "bland_altman", "forest")
+KINDS = (*_LINES, "confusion_matrix", "bland_altman", "cases", "forest")
+_BOXES = 24  # that fit one figure
 _CELLS = "tp", "fn", "fp", "tn"
 _AGREEMENT = "bias", "lower_agreement_limit", "upper_agreement_limit"
 
@@ -72,7 +75,29 @@ def _matrix(report: "Report", **which: Any) -> ConfusionMatrix:
     return ConfusionMatrix(which["model"], ("Positive", "Negative"), counts)
 
 
+def _by_case(report: "Report", metric: str | None, **which: Any) -> tuple[str, dict[str, Any]]:
+    """A column of the cases, for each model and label."""
+    if report.cases is None:
+        raise KeyError("only segmentation, detection and FROC have results case by case")
+    metric = metric or next(iter(report.cases.better), "")
+    blocks = {
+        key: own[metric]
+        for key, own in report.cases.blocks.items()
+        if metric in report.cases.better
+        and which.get("model") in (None, key[0])
+        and which.get("label") in (None, key[1])
+    }
+    return metric, dict(zip(style.series_names(list(blocks)), blocks.values(), strict=True))
+
+
 def _has(report: "Report", kind: str, model: str | None, label: Any) -> bool:
+    if kind == "cases":
+        spread = report.cases is not None and len(report.cases.names) > 1
+        return (
+            spread
+            and report.study.task == "segmentation"
+            and 0 < len(_by_case(report, None)[1]) <= _BOXES
+        )
     if kind == "confusion_matrix":
         cells = [e for e in report.estimates if e.metric in _CELLS and e.group is None]
         n_cells = sum((e.model, e.label) == (model, label) for e in cells)
@@ -128,6 +153,11 @@ def plot(
         raise ValueError(f"unknown figure {kind!r}.{suggest(kind, KINDS)} Known: {some(KINDS)}")
     if kind == "forest":
         return _forest(report, ax, metric, attribute, **which)
+    if kind == "cases":
+        metric, columns = _by_case(report, metric, **which)
+        if not columns:
+            raise KeyError(f"the cases have no {metric!r} for that model and label")
+        return summaries.spread(ax, columns, metric)
     if kind == "confusion_matrix":
         matrix = _matrix(report, **which)
         summaries.confusion(ax := style.axes(ax), matrix)

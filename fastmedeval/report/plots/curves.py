@@ -87,3 +87,17 @@ def scores(ax: Axes, series: Sequence[Series]) -> None:
         entries.append((ax.stairs(bins.y, edges, **style.line(index)), outcome))
     style.legend(ax, entries, loc="upper center")
     ax.set(xlabel="Score", ylabel="Share of the outcome")
+
+
+def froc(ax: Axes, series: Sequence[Series]) -> None:
+    """On a logarithmic axis, as CPM's rates are spaced."""
+    style.legend(ax, _draw(ax, series, "froc"), loc="lower right")
+    ax.set(xscale="log", xlabel="False marks per case", ylabel="Lesion sensitivity", ylim=_MARGIN)
+    ax.set_xticks([0.125, 0.25, 0.5, 1, 2, 4, 8], ["1/8", "1/4", "1/2", "1", "2", "4", "8"])
+    ax.minorticks_off()
+
+
+def box_precision_recall(ax: Axes, series: Sequence[Series]) -> None:
+    """Detections have no line of chance."""
+    style.legend(ax, _draw(ax, series, "box_pr"), loc="lower left")
+    ax.set(xlabel="Recall", ylabel="Precision", xlim=_MARGIN, ylim=_MARGIN)

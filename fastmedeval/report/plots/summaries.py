@@ -99,3 +99,18 @@ def monitoring(ax: Axes | None, looks: Sequence[Any], quantity: str, of_change: 
     ax.xaxis.set_major_formatter(dates.ConciseDateFormatter(locator))
     ax.set(xlabel="End of the window", ylabel=style.literal(quantity, 36))
     return ax
+
+
+def spread(ax: Axes | None, columns: Mapping[str, Any], quantity: str) -> Axes:
+    """A box for each column, with whiskers to its extremes."""
+    ax = style.axes(ax)
+    for place, values in enumerate(columns.values()):
+        if len(defined := values[~np.isnan(values)]):
+            lowest, low, median, high, highest = np.percentile(defined, [0, 25, 50, 75, 100])
+            ax.hlines(place, lowest, highest, color=style.colour(0), linewidth=1)
+            ax.barh(place, high - low, 0.5, low, color=style.colour(0), alpha=0.35)
+            ax.vlines(median, place - 0.25, place + 0.25, color=style.colour(0), linewidth=2)
+    ax.use_sticky_edges = False
+    ax.set_yticks(range(len(columns)), list(columns))
+    ax.set(ylim=(len(columns) - 0.5, -0.5), xlabel=style.literal(quantity, 36))
+    return ax

@@ -1,0 +1,260 @@
+"""`fastmedeval.evaluate_detection`."""
+
+import math
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import replace
+from typing import Any, Unpack
+
+import numpy as np
+
+from fastmedeval.arrays import Array, Codes, Column, frozen
+from fastmedeval.inference.design import Design
+from fastmedeval.inference.limits import Bounds
+from fastmedeval.inputs.coco import Boxes, read_boxes
+from fastmedeval.inputs.columns import MAX_ROWS
+from fastmedeval.inputs.objects import Objects, check_same_axes, in_order, model_tables, number_ids
+from fastmedeval.kernels.boxes import MAX_THRESHOLDS
+from fastmedeval.messages import some
+from fastmedeval.report.cases import CaseTable
+from fastmedeval.report.report import Report
+from fastmedeval.report.results import MAX_DRAWN_MODELS, Outline
+from fastmedeval.study import engine
+from fastmedeval.study.metric import Request
+from fastmedeval.study.options import StudyOptions, check_integer, check_options
+from fastmedeval.study.task import Model, Task
+from fastmedeval.tasks.custom import named_requests
+from fastmedeval.tasks.imaging.box_metrics import COCO, REGISTRY, SIZES, Detected, Reading
+from fastmedeval.tasks.imaging.matching import ALL_SIZES, Matcher, Placed, best_first, mean_curve
+
+MAX_CLASSES = 10_000
+_COCO_THRESHOLDS = np.linspace(0.5, 0.95, 10).tolist()
+_COCO_SIZES = 32.0**2, 96.0**2
+_PER_IMAGE = "sample_weight", "cluster", "strata", "by"
+
+
+class DetectionTask(Task):
+    """The engine's rows are the images."""
+
+    name = "detection"
+
+    def __init__(
+        self,
+        matchers: dict[Model, Matcher],
+        images: list[Any],
+        requests: list[Request],
+        weights: Array | None,
+    ) -> None:
+        self.models, self.notes = list(matchers), []
+        self._matchers, self._images, self._requests = matchers, images, requests
+        first = next(iter(matchers.values()))
+        self._objects = self._by_image(first.objects.images[first.matches[ALL_SIZES].counted])
+        self._weights = weights
+
+    def _by_image(self, images: Codes) -> Array:
+        return np.bincount(images, minlength=len(self._images))
+
+    def requests(self, model: Model) -> Sequence[Request]:
+        """The same for every model."""
+        return self._requests
+
+    def prepare(self, model: Model, rows: Array | None, design: Design) -> Detected:
+        """The boxes are matched already."""
+        places = np.full(len(self._images), -1, np.int32)
+        places[slice(None) if rows is None else rows] = np.arange(design.n_rows)
+        return Detected(self._matchers[model], places, design)
+
+    def count_events(self, rows: Array | None) -> int:
+        """Images with an object."""
+        return int(np.count_nonzero(self._objects if rows is None else self._objects[rows]))
+
+    def outlines(self) -> Iterator[Outline]:
+        """Each model's precision against recall."""
+        if len(self.models) > MAX_DRAWN_MODELS:
+            return
+        for model, matcher in self._matchers.items():
+            if line := mean_curve(matcher, self._weights):
+                yield Outline("box_pr", model, None, *line)
+
+    def cases(self) -> CaseTable:
+        """Each image's counts at the lowest IoU threshold, with detections of any score."""
+        blocks: dict[tuple[Model, Any], dict[str, Array]] = {}
+        for model, matcher in self._matchers.items():
+            matches = matcher.matches[ALL_SIZES]
+            blocks[model, None] = {
+                "objects": self._objects,
+                "missed": self._objects - self._by_image(matcher.images[matches.hits & 1 > 0]),
+                "false": self._by_image(matcher.images[(matches.hits | matches.ignored) & 1 == 0]),
+            }
+        return CaseTable(self._images, blocks, {"missed": "lower", "false": "lower"})
+
+
+def _images(
+    images: Column | None, truth: Boxes, tables: list[Objects], options: StudyOptions
+) -> dict[Any, int]:
+    if images is None and truth.images is None:
+        columns: dict[str, Any] = {name: options.get(name) for name in _PER_IMAGE}
+        if given := [name for name, own in columns.items() if own is not None and len(own)]:
+            raise ValueError(f"{given[0]} has a value for each image, so list them with images=")
+        images = in_order(name for own in tables for name in own.categories("image_id")[1])
+    return number_ids(truth.images if images is None else images, "images")
+
+
+def _classes(truth: Boxes, tables: list[Objects]) -> tuple[list[Any], list[Codes]]:
+    """The classes' names, and each table's codes. Without labels there is one class."""
+    if not any("label" in own for own in tables):
+        return [None], [frozen(np.zeros(own.n_rows, np.int32)) for own in tables]
+    used = [own.categories("label")[1] for own in tables]
+    named = truth.classes or {name: name for name in in_order(name for own in used for name in own)}
+    if len(named) > MAX_CLASSES:
+        raise ValueError(f"there are {len(named):,} classes; the limit is {MAX_CLASSES:,}")
+    for table, own in zip(tables[1:], used[1:], strict=True):
+        are_text = [{isinstance(name, str) for name in names} for names in (own, used[0])]
+        if not truth.classes and all(are_text) and are_text[0].isdisjoint(are_text[1]):
+            found = f"the labels {some(own)}, but the truth has {some(used[0])}"
+            raise ValueError(f"{table.argument} has {found}")
+    known = {name: code for names in (named.values(), named) for code, name in enumerate(names)}
+    return list(named.values()), [own.codes("label", known, "the categories") for own in tables]
+
+
+def _check_thresholds(values: Any) -> list[float]:
+    thresholds = np.ravel(np.asarray(values, float)).tolist()
+    if not (thresholds and all(0 < value <= 1 for value in thresholds)):
+        raise ValueError(f"iou_thresholds must be above 0 and at most 1, not {values!r}")
+    return list(thresholds)
+
+
+def _spans(size_limits: Any, n_axes: int, needed: bool) -> dict[str | None, Bounds]:
+    if size_limits is None and n_axes == 3 and needed:
+        raise ValueError("COCO's sizes are areas; for volumes, pass size_limits=(small, large)")
+    limits = _COCO_SIZES if size_limits is None else np.ravel(size_limits).astype(float).tolist()
+    if not (len(limits) == 2 and 0 < limits[0] < limits[1]):
+        raise ValueError(f"size_limits must be two ascending sizes, not {size_limits!r}")
+    ends = 0.0, *limits, math.inf
+    return {None: ALL_SIZES} | {size: (ends[i], ends[i + 1]) for i, size in enumerate(SIZES)}
+
+
+def _requests(
+    wanted: list[Request],
+    usual: list[float],
+    spans: dict[str | None, Bounds],
+    most: int,
+    labels: dict[int, Any],
+) -> tuple[list[Request], list[float]]:
+    """The mean, then each class if the metric is of all sizes; and the thresholds needed."""
+    levels = []
+    for request in wanted:
+        single = request.metric.compute.threshold or (*request.arguments, math.nan)[0]
+        levels.append(usual if math.isnan(single) else [single])
+    thresholds = sorted({level for own in levels for level in own})
+    if len(thresholds) > MAX_THRESHOLDS:
+        raise ValueError(
+            f"there are {len(thresholds):,} IoU thresholds; the limit is {MAX_THRESHOLDS}"
+        )
+    requests = []
+    for request, own in zip(wanted, levels, strict=True):
+        kind, _, size, cap = request.metric.compute
+        reading = Reading(
+            kind, tuple(map(thresholds.index, own)), spans[size], min(cap, most), None
+        )
+        by_class = labels if size is None and cap >= 100 else {}
+        rows = {None: None} | by_class if len(by_class) != 1 else by_class
+        requests += [
+            replace(request, arguments=(*reading[:-1], code), label=name)  # type: ignore[arg-type]
+            for code, name in rows.items()
+        ]
+    return requests, thresholds
+
+
+def _notes(matchers: dict[Model, Matcher], most: int, unmatched: list[Any]) -> Iterator[str]:
+    for model, matcher in matchers.items():
+        if n_over := np.count_nonzero(matcher.matches[ALL_SIZES].ranks >= most):
+            yield (
+                f"Detections{'' if model is None else f' of {model}'} beyond the best {most:,} of "
+                f"their image and class, which do not count: {n_over:,}."
+            )
+    if unmatched:
+        yield f"Detected classes without objects have no AP, and are in no mean: {some(unmatched)}."
+
+
+def evaluate_detection(
+    truth: Any,
+    detections: Any,
+    *,
+    images: Column | None = None,
+    iou_thresholds: float | Iterable[float] | None = None,
+    max_detections: int = 100,
+    size_limits: tuple[float, float] | None = None,
+    metrics: str | Iterable[str] | Mapping[str, str] | None = None,
+    **options: Unpack[StudyOptions],
+) -> Report:
+    """Evaluate boxes in two or three dimensions by COCO's rules. The other options are per image.
+
+    Parameters
+    ----------
+    truth, detections
+        COCO files, or tables of `image_id`, `label`, `box` (the lowest corner, then the
+        highest) and, for detections, `score`. The truth may have `crowd` and `area`.
+        `detections` may also map model names to such.
+    images
+        Every image's id, with or without boxes. By default, those of the COCO file, or else
+        those in the tables.
+    iou_thresholds
+        What `map` and `mar` average over; by default 0.5 to 0.95 in steps of 0.05.
+    max_detections
+        The best so many of each image and class count.
+    size_limits
+        The sizes that part small, medium and large; by default 32² and 96².
+
+    Examples
+    --------
+    >>> truth = {"image_id": [1], "label": ["mass"], "box": [[0, 0, 10, 10]]}
+    >>> found = {"image_id": [1], "label": ["mass"], "box": [[0, 0, 10, 6]], "score": [0.9]}
+    >>> report = evaluate_detection(truth, found, images=[1, 2])
+    >>> report["map_50"].value, report["map_75"].value
+    (1.0, 0.0)
+    """
+    true = read_boxes(truth, "truth")
+    tables = {
+        model: read_boxes(own, name).table
+        for model, own, name in model_tables(detections, "detections", "image_id")
+    }
+    every = [true.table, *tables.values()]
+    known = _images(images, true, every, options)
+    settings = check_options(options, len(known))
+    most = check_integer("max_detections", max_detections, 1, MAX_ROWS)
+    names, classes = _classes(true, every)
+    counts, ranks = (len(known), len(names)), np.empty(len(known), np.int32)
+    ranks[[known[name] for name in in_order(known)]] = np.arange(len(known))
+
+    def place(index: int) -> Placed:
+        own = every[index].codes("image_id", known, "images")
+        order = best_first(every[index].numbers("score"), ranks[own], len(known)) if index else None
+        return Placed.of(every[index], own, classes[index], counts, order)
+
+    objects, *found = map(place, range(len(every)))
+    for table, own in zip(tables.values(), found, strict=True):
+        check_same_axes(objects.boxes, own.boxes, (true.table.argument, table.argument))
+    crowd = np.zeros(len(objects.images), bool)
+    if "crowd" in true.table:
+        crowd = true.table.numbers("crowd") != 0
+    n_axes = objects.boxes.shape[1] // 2
+    if metrics is None:
+        all_sizes = size_limits is not None or (true.images is not None and n_axes == 2)
+        metrics = COCO if all_sizes else ["map", "map_50", "map_75", "mar"]
+    wanted = named_requests(metrics, REGISTRY)
+    spans = _spans(size_limits, n_axes, any(r.metric.compute.size for r in wanted))
+    usual = _COCO_THRESHOLDS if iou_thresholds is None else _check_thresholds(iou_thresholds)
+    present = np.bincount(objects.classes[~crowd], minlength=len(names)) > 0
+    labels = {code: names[code] for code in np.flatnonzero(present).tolist()}
+    requests, thresholds = _requests(wanted, usual, spans, most, labels)
+    needed = list(dict.fromkeys([ALL_SIZES, *(spans[r.metric.compute.size] for r in wanted)]))
+    matchers = {
+        model: Matcher(objects, crowd, own, thresholds, needed, most, settings.n_jobs)
+        for model, own in zip(tables, found, strict=True)
+    }
+    task = DetectionTask(matchers, list(known), requests, settings.design.weights)
+    detected = np.any([np.diff(own.class_starts) for own in found], axis=0)
+    task.notes += _notes(matchers, most, [names[i] for i in np.flatnonzero(detected & ~present)])
+    if iou_thresholds is not None:
+        task.notes.append(f"Means over IoU thresholds are of {some(usual, 64)}.")
+    return engine.run(task, settings)

@@ -1,0 +1,222 @@
+"""`fastmedeval.evaluate_froc`."""
+
+import math
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from concurrent.futures import Executor
+from dataclasses import replace
+from numbers import Real
+from typing import Any, Unpack
+
+import numpy as np
+
+from fastmedeval.arrays import Array, Column
+from fastmedeval.inference.design import Design
+from fastmedeval.inputs.cases import Cases
+from fastmedeval.inputs.columns import named_columns
+from fastmedeval.inputs.objects import Objects, model_tables, number_ids
+from fastmedeval.report.cases import CaseTable
+from fastmedeval.report.report import Report
+from fastmedeval.study import engine
+from fastmedeval.study.metric import Point, Request
+from fastmedeval.study.options import StudyOptions, check_options
+from fastmedeval.study.task import Model, Task
+from fastmedeval.tasks.custom import named_requests
+from fastmedeval.tasks.imaging.lesion_metrics import CPM_RATES, REGISTRY, Findings, FrocScorer
+from fastmedeval.tasks.imaging.lesions import (
+    ASSUMED_DIAMETER,
+    UNKNOWN_DIAMETER,
+    Components,
+    Criterion,
+    Marked,
+)
+from fastmedeval.tasks.imaging.streaming import map_cases
+
+_CURVE_RATES = (2 ** (np.arange(-32, 33) / 8)).tolist()
+
+
+class FrocTask(Task):
+    """The engine's rows are the cases."""
+
+    name = "froc"
+
+    def __init__(
+        self,
+        marked: dict[Model, Marked],
+        names: Sequence[Any],
+        metrics: Any,
+        threshold: float | None,
+        design: Design,
+    ) -> None:
+        self.models, self.notes, self._names, self._threshold = list(marked), [], names, threshold
+        self._findings = {model: Findings(own, design) for model, own in marked.items()}
+        self._lesions = self._findings[self.models[0]].lesions
+        if metrics is None:
+            metrics = ["cpm", *(f"sensitivity_at:{rate:g}" for rate in CPM_RATES)]
+            metrics += ["lesion_sensitivity", *["case_sensitivity"] * (design.cluster is not None)]
+            metrics += ["patient_sensitivity", "false_marks"]
+            metrics += ["false_marks_normal", "false_marks_abnormal"][bool(self._lesions.all()) :]
+        self._requests = [
+            r
+            if r.metric.scorer is FrocScorer
+            else replace(r, threshold=threshold, view=(r.metric.compute, threshold))
+            for r in named_requests(metrics, REGISTRY)
+        ]
+        if any(r.metric.scorer is FrocScorer for r in self._requests):
+            height = REGISTRY.metrics["sensitivity_at"]
+            self._requests += [
+                Request(height, height.name, (x,), point=Point("froc", x)) for x in _CURVE_RATES
+            ]
+
+    def requests(self, model: Model) -> Sequence[Request]:
+        """The same for every model."""
+        return self._requests
+
+    def prepare(self, model: Model, rows: Array | None, design: Design) -> Findings:
+        """The marks are matched already."""
+        if rows is None:
+            return self._findings[model]
+        marked, places = self._findings[model].marked, np.full(len(self._names), -1, np.int32)
+        places[rows] = np.arange(len(rows))
+        lesions, false = places[marked.lesion_cases], places[marked.false_cases]
+        own = marked._replace(
+            lesion_cases=lesions[lesions >= 0],
+            lesion_scores=marked.lesion_scores[lesions >= 0],
+            false_cases=false[false >= 0],
+            false_scores=marked.false_scores[false >= 0],
+        )
+        return Findings(own, design)
+
+    def count_events(self, rows: Array | None) -> int:
+        """Abnormal cases."""
+        return int(np.count_nonzero(self._lesions if rows is None else self._lesions[rows]))
+
+    def cases(self) -> CaseTable:
+        """Each case's counts at the threshold."""
+        blocks: dict[tuple[Model, Any], dict[str, Array]] = {}
+        for model, own in self._findings.items():
+            found, false = own.found_and_false(self._threshold)
+            counts = {"lesions": own.lesions, "missed": own.lesions - found, "false": false}
+            blocks[model, None] = {name: column.astype(int) for name, column in counts.items()}
+        return CaseTable(self._names, blocks, {"missed": "lower", "false": "lower"})
+
+
+def _check(
+    value: Any, argument: str, low: float = -math.inf, high: float = math.inf
+) -> float | None:
+    if value is not None and not (
+        isinstance(value, Real) and math.isfinite(value) and low <= float(value) <= high
+    ):
+        span = "" if math.isinf(low) else f" from {low:g} to {high:g}"
+        raise ValueError(f"{argument} must be a finite number{span}, not {value!r}")
+    return None if value is None else float(value)
+
+
+def _is_table(lesions: Any) -> bool:
+    if isinstance(lesions, list | tuple):
+        return all(isinstance(row, Mapping) for row in lesions)
+    columns = named_columns(lesions)
+    return columns is not None and (
+        not isinstance(lesions, Mapping)
+        or not columns
+        or bool(columns.keys() & {"case_id", "center", "box"})
+    )
+
+
+def _rule(distance: float | None, min_iou: float | None) -> str:
+    if min_iou is not None:
+        return f"their IoU is at least {min_iou:g}" if min_iou else "they overlap"
+    return "it is within the radius" if distance is None else f"it is nearer than {distance:g}"
+
+
+def _notes(marked: dict[Model, Marked], rule: str, threshold: float | None) -> Iterator[str]:
+    n_lesions = len(next(iter(marked.values())).lesion_cases)
+    yield f"There are {n_lesions:,} lesions. A mark hits one if {rule}."
+    for model, own in marked.items():
+        if own.n_repeated or own.n_ignored:
+            yield (
+                f"Marks{'' if model is None else f' of {model}'} that are neither hits nor false: "
+                f"{own.n_repeated:,} more on a lesion, and {own.n_ignored:,} on ignored findings."
+            )
+    if threshold is None:
+        yield "Without a threshold, the counts of hits and false marks take marks of any score."
+
+
+def evaluate_froc(
+    lesions: Any,
+    marks: Any,
+    *,
+    cases: Column | None = None,
+    ignore: Any = None,
+    distance: float | None = None,
+    min_iou: float | None = None,
+    min_score: float | None = None,
+    threshold: float | None = None,
+    metrics: str | Iterable[str] | Mapping[str, str] | None = None,
+    executor: Executor | None = None,
+    **options: Unpack[StudyOptions],
+) -> Report:
+    """Evaluate marks on lesions by their FROC curve. The other options are per case.
+
+    Parameters
+    ----------
+    lesions, marks
+        Tables of `case_id, center, diameter` and `case_id, center, score`; or the same with
+        `box`; or masks and maps of scores, given as to `evaluate_segmentation`. `marks` may
+        also map model names to such.
+    cases
+        With tables, every case's id, whether or not it has lesions or marks.
+    ignore
+        A table like `lesions`. A mark that hits only these is not false.
+    distance
+        A mark hits if it is nearer than this, in place of the lesion's radius.
+    min_iou
+        For boxes and masks, the overlap that is a hit; 0 accepts any.
+    min_score
+        In a map of scores, marks are the connected voxels that reach this; by default, above 0.
+    threshold
+        The score from which a mark counts, for the metrics that are not read off the curve.
+
+    Examples
+    --------
+    >>> lesions = {"case_id": ["a", "b"], "center": [[0, 0], [0, 0]], "diameter": [8, 8]}
+    >>> marks = {"case_id": ["a", "c"], "center": [[1, 2], [5, 5]], "score": [0.9, 0.4]}
+    >>> evaluate_froc(lesions, marks, cases=["a", "b", "c"], metrics="cpm")["cpm"].value
+    0.5
+    """
+    distance, min_iou = _check(distance, "distance", 0), _check(min_iou, "min_iou", 0, 1)
+    threshold, min_score = _check(threshold, "threshold"), _check(min_score, "min_score")
+    table = Objects(lesions, "lesions", "case_id") if _is_table(lesions) else None
+    if min_iou is None and (table is None or ("box" in table and "center" not in table)):
+        raise ValueError("boxes and masks need min_iou=, the overlap that is a hit; 0 accepts any")
+    unused: dict[str, Any] = {} if min_iou is None else {"distance": distance}
+    if table is None:
+        unused |= {"cases": cases, "ignore": ignore}
+    else:
+        unused |= {"min_score": min_score, "executor": executor}
+    for name in (name for name, value in unused.items() if value is not None):
+        raise ValueError(f"{name} does not apply to {'masks' if table is None else 'these tables'}")
+    notes = []
+    if table is None:
+        assert min_iou is not None
+        masks = Cases(lesions, marks, None, ("lesions", "marks"))
+        running = executor, options.get("n_jobs"), options.get("progress")
+        names, results = map_cases(Components(min_iou, min_score), masks, *running)
+        marked = {model: Marked.join([own[model] for own in results]) for model in masks.models}
+    elif cases is None:
+        raise ValueError("pass every case's id as cases=; those without lesions or marks count too")
+    else:
+        criterion = Criterion(number_ids(cases, "cases"), min_iou, distance)
+        ignored = Objects({} if ignore is None else ignore, "ignore", "case_id")
+        names = list(criterion.cases)
+        marked = {
+            model: criterion.match(table, Objects(own, name, "case_id"), ignored)
+            for model, own, name in model_tables(marks, "marks", "case_id")
+        }
+        if distance is None and min_iou is None and UNKNOWN_DIAMETER in ignored.numbers("diameter"):
+            notes.append(
+                f"As in LUNA16, ignored findings of diameter -1 have one of {ASSUMED_DIAMETER:g}."
+            )
+    settings = check_options(options, len(names))
+    task = FrocTask(marked, names, metrics, threshold, settings.design)
+    task.notes += [*_notes(marked, _rule(distance, min_iou), threshold), *notes]
+    return engine.run(task, settings)

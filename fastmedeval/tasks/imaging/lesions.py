@@ -1,0 +1,187 @@
+"""Which lesions a model's marks hit: by centre distance, box overlap or connected components."""
+
+import math
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from fastmedeval.arrays import Array, Bools, Codes, Floats, frozen
+from fastmedeval.inputs.cases import Case
+from fastmedeval.inputs.masks import as_label_maps, as_volume, check_same_grid
+from fastmedeval.inputs.objects import Objects, check_same_axes
+from fastmedeval.kernels.boxes import overlaps
+from fastmedeval.kernels.rows import group_rows
+
+_PAIRS_AT_ONCE = 1 << 20
+UNKNOWN_DIAMETER, ASSUMED_DIAMETER = -1.0, 10.0  # LUNA16's convention for ignored findings
+
+
+class Marked(NamedTuple):
+    """What is left after matching."""
+
+    lesion_cases: Codes
+    lesion_scores: Floats  # of the best mark that hits it; minus infinity if none does
+    false_cases: Codes
+    false_scores: Floats
+    n_repeated: int  # marks that are not the best on their lesion
+    n_ignored: int
+
+    @classmethod
+    def of(
+        cls,
+        lesion_cases: Codes,
+        mark_cases: Codes,
+        scores: Floats,
+        hits: tuple[Array, Array],
+        ignored: Array,
+    ) -> "Marked":
+        """`hits` pairs marks with lesions. `ignored` are marks that are not false either."""
+        best, false = np.full(len(lesion_cases), -math.inf), np.ones(len(scores), bool)
+        np.maximum.at(best, hits[1], scores[hits[0]])
+        false[hits[0]] = False
+        n_hitting = len(scores) - int(np.count_nonzero(false))
+        false[ignored] = False
+        n_ignored = len(scores) - int(np.count_nonzero(false)) - n_hitting
+        n_repeated = max(n_hitting - int(np.count_nonzero(best > -math.inf)), 0)
+        return cls(lesion_cases, best, mark_cases[false], scores[false], n_repeated, n_ignored)
+
+    @classmethod
+    def join(cls, by_case: Sequence["Marked"]) -> "Marked":
+        """Number the cases in order."""
+        _, lesions, _, false, repeated, ignored = zip(*by_case, strict=True)
+        cases = np.arange(len(by_case), dtype=np.int32)
+        return cls(
+            cases.repeat(list(map(len, lesions))),
+            np.concatenate(lesions),
+            cases.repeat(list(map(len, false))),
+            np.concatenate(false),
+            sum(repeated),
+            sum(ignored),
+        )
+
+
+def _pairs(
+    marks: Codes, targets: Codes, n_cases: int, is_hit: Callable[[Array, Array], Bools]
+) -> tuple[Array, Array]:
+    """The marks and targets of one case that hit, found a bounded number of pairs at a time."""
+    order, starts = group_rows(targets, n_cases)
+    sizes = np.diff(starts)[marks]
+    ends = np.cumsum(sizes)
+    cuts = ends.searchsorted(np.arange(_PAIRS_AT_ONCE, sizes.sum(), _PAIRS_AT_ONCE))
+    found = []
+    for rows in np.split(np.arange(len(marks)), cuts):
+        i, before = rows.repeat(sizes[rows]), np.cumsum(sizes[rows]) - sizes[rows]
+        j = order[np.arange(len(i)) + (starts[marks[rows]] - before).repeat(sizes[rows])]
+        hit = is_hit(i, j) if len(i) else np.empty(0, bool)
+        found.append((i[hit], j[hit]))
+    return np.concatenate([i for i, _ in found]), np.concatenate([j for _, j in found])
+
+
+@dataclass(frozen=True)
+class Criterion:
+    """When a mark hits: by box overlap if `min_iou` is given, and else by its centre."""
+
+    cases: Mapping[Any, int]
+    min_iou: float | None
+    distance: float | None
+
+    def _radii(self, targets: Objects, are_ignored: bool) -> Floats:
+        if self.distance is not None:
+            return np.full(targets.n_rows, self.distance)
+        diameters = targets.numbers("diameter")
+        if are_ignored:
+            diameters = np.where(diameters == UNKNOWN_DIAMETER, ASSUMED_DIAMETER, diameters)
+        targets.reject(diameters <= 0, "diameter", "value{s} of 0 or less")
+        return diameters / 2
+
+    def _hits(
+        self, marks: Objects, cases: Codes, targets: Objects, are_ignored: bool
+    ) -> tuple[Array, Array]:
+        arguments, least = (targets.argument, marks.argument), self.min_iou
+        if least is None:
+            theirs, own = targets.vectors("center", (2, 3)), marks.vectors("center", (2, 3))
+            reach = self._radii(targets, are_ignored) ** 2
+        else:
+            theirs, own = targets.boxes(), marks.boxes()
+        check_same_axes(theirs, own, arguments)
+
+        def is_hit(i: Array, j: Array) -> Bools:
+            if least is not None:
+                return _enough(overlaps(own, theirs, i, j), least)
+            gaps = own.take(i, axis=0) - theirs.take(j, axis=0)
+            return np.asarray(np.einsum("ij,ij->i", gaps, gaps) < reach[j])
+
+        return _pairs(cases, targets.codes("case_id", self.cases, "cases"), len(self.cases), is_hit)
+
+    def match(self, lesions: Objects, marks: Objects, ignore: Objects) -> Marked:
+        """A mark counts for every lesion that it hits."""
+        cases = marks.codes("case_id", self.cases, "cases")
+        return Marked.of(
+            lesions.codes("case_id", self.cases, "cases"),
+            cases,
+            marks.numbers("score"),
+            self._hits(marks, cases, lesions, False),
+            self._hits(marks, cases, ignore, True)[0],
+        )
+
+
+def _enough(ious: Floats, least: float) -> Bools:
+    return (ious >= least * (1 - 1e-12)) & (ious > 0)
+
+
+def _components(mask: Bools) -> tuple[Array, Array]:
+    """The flat places of the voxels that are set, and each one's component from 0."""
+    from scipy import ndimage
+
+    places = np.flatnonzero(mask)
+    if not len(places):
+        return places, places
+    box = tuple(slice(own.min(), own.max() + 1) for own in np.unravel_index(places, mask.shape))
+    return places, ndimage.label(mask[box], np.ones((3,) * mask.ndim))[0][mask[box]] - 1
+
+
+@dataclass(frozen=True)
+class Components:
+    """Lesions and marks are connected regions, with neighbours across edges and corners too."""
+
+    min_iou: float
+    min_score: float | None
+
+    def __call__(self, case: Case) -> dict[str | None, Marked]:
+        """Each model's matches in one case."""
+        truth = as_volume(case.truth, case.describe("lesions"), None)
+        (labels,), reverse = as_label_maps(truth)
+        lesions, marked = _components(labels > 0), {}
+        for model, source in case.predictions.items():
+            volume = as_volume(source, case.describe("marks", model), None)
+            check_same_grid(truth, volume)
+            scores = np.ascontiguousarray(volume.values.T if reverse else volume.values)
+            if (
+                scores.dtype.kind not in "biuf"
+                or not np.isfinite([scores.min(), scores.max()]).all()
+            ):
+                raise ValueError(f"{volume.name} must hold finite scores")
+            if self.min_score is None and (
+                scores.min() < 0 or 2 * np.count_nonzero(scores) > scores.size
+            ):
+                advice = "say where a mark begins with min_score="
+                raise ValueError(f"{volume.name} is not 0 in most voxels; {advice}")
+            marks = _components(scores > 0 if self.min_score is None else scores >= self.min_score)
+            marked[model] = self._match(lesions, marks, scores.reshape(-1)[marks[0]].astype(float))
+        return marked
+
+    def _match(
+        self, lesions: tuple[Array, Array], marks: tuple[Array, Array], values: Floats
+    ) -> Marked:
+        lesion_sizes, mark_sizes = np.bincount(lesions[1]), np.bincount(marks[1])
+        scores = np.full(len(mark_sizes), -math.inf)
+        np.maximum.at(scores, marks[1], values)
+        _, of_marks, of_lesions = np.intersect1d(marks[0], lesions[0], True, return_indices=True)
+        keys = marks[1][of_marks].astype(np.int64) * len(lesion_sizes) + lesions[1][of_lesions]
+        pairs, shared = np.unique(keys, return_counts=True)
+        i, j = np.divmod(pairs, max(len(lesion_sizes), 1))
+        hit = _enough(shared / (mark_sizes[i] + lesion_sizes[j] - shared), self.min_iou)
+        cases = (frozen(np.zeros(len(own), np.int32)) for own in (lesion_sizes, mark_sizes))
+        return Marked.of(next(cases), next(cases), scores, (i[hit], j[hit]), i[:0])

@@ -1,0 +1,159 @@
+"""The metrics of segmentation. Each is a function of what was measured in every case."""
+
+import math
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+from fastmedeval.arrays import Floats
+from fastmedeval.inference.limits import UNBOUNDED
+from fastmedeval.study.metric import Metric, Parameter, Registry
+from fastmedeval.tasks.means import MeasurementScorer, TotalScorer
+
+Columns = dict[str, Floats]
+_TOLERANCE = Parameter(
+    "tolerance", lambda t: math.isnan(t) or 0 <= t < 1e100, "0 or more", math.nan
+)
+_POSITIVE: dict[str, Any] = {"better": "lower", "bounds": (0, math.inf)}
+_SIGNED: dict[str, Any] = {"better": "neither", "bounds": UNBOUNDED}
+
+
+def _entry(
+    name: str,
+    title: str,
+    formula: Callable[[Any, Any, Any], Any] | None,
+    definition: str,
+    source: str,
+    **details: Any,
+) -> Metric:
+    """A formula takes the true, predicted and shared volumes; without one, it was measured."""
+
+    def compute(columns: Columns, requested: str) -> Any:
+        if formula is None:
+            return columns[name if name in columns and not details.get("parameters") else requested]
+        return formula(*(columns[own] * scale(columns) for own in ("true", "predicted", "both")))
+
+    def scale(columns: Columns) -> Any:
+        return columns["voxel"] if name.endswith("volume_error") else 1
+
+    scorer = TotalScorer if details.get("is_count") else MeasurementScorer
+    undefined = "no case has the structure"
+    return Metric(name, title, scorer, compute, definition, source, undefined=undefined, **details)
+
+
+def _count(
+    name: str, title: str, formula: Callable[[Any, Any, Any], Any], definition: str
+) -> Metric:
+    return _entry(name, title, formula, definition, "A count", is_count=True, **_POSITIVE)
+
+
+_MEDPY = "MedPy"
+REGISTRY = Registry(
+    _entry(
+        "dice",
+        "Dice",
+        lambda t, p, both: 2 * both / (t + p),
+        "2 x shared / (true + predicted)",
+        _MEDPY,
+    ),
+    _entry("iou", "IoU", lambda t, p, both: both / (t + p - both), "Shared / union", _MEDPY),
+    _entry("sensitivity", "Sensitivity", lambda t, p, both: both / t, "Shared / true", _MEDPY),
+    _entry(
+        "precision",
+        "Precision",
+        lambda t, p, both: both / np.where(p, p, t),
+        "Shared / predicted; 0 for a miss",
+        _MEDPY,
+    ),
+    _entry(
+        "volume_error",
+        "Volume error",
+        lambda t, p, _: p - t,
+        "Predicted - true volume",
+        "The spacing's units",
+        **_SIGNED,
+    ),
+    _entry(
+        "absolute_volume_error",
+        "Absolute volume error",
+        lambda t, p, _: abs(p - t),
+        "The same without its sign",
+        "The spacing's units",
+        **_POSITIVE,
+    ),
+    _entry(
+        "relative_volume_error",
+        "Relative volume error",
+        lambda t, p, _: np.where(t, p / t - 1, math.nan),
+        "Predicted / true volume - 1",
+        _MEDPY,
+        **_SIGNED,
+    ),
+    _entry(
+        "hd",
+        "Hausdorff distance",
+        None,
+        "The longest distance from a boundary voxel to the other mask's nearest one",
+        _MEDPY,
+        **_POSITIVE,
+    ),
+    _entry(
+        "hd95",
+        "HD95",
+        None,
+        "The 95th percentile of those distances, in the direction where it is larger",
+        "A search of all pairs",
+        **_POSITIVE,
+    ),
+    _entry(
+        "hd95_pooled",
+        "HD95, pooled",
+        None,
+        "The 95th percentile of both directions together",
+        _MEDPY,
+        **_POSITIVE,
+    ),
+    _entry(
+        "assd",
+        "Average surface distance",
+        None,
+        "The mean of both directions together",
+        _MEDPY,
+        **_POSITIVE,
+    ),
+    _entry(
+        "nsd",
+        "Surface Dice",
+        None,
+        "The share of both surfaces' area that is within the tolerance of the other",
+        "surface-distance",
+        parameters=(_TOLERANCE,),
+    ),
+    _entry(
+        "nsd_voxels",
+        "Surface Dice of voxels",
+        None,
+        "The same share of the boundary voxels",
+        "A search of all pairs",
+        parameters=(_TOLERANCE,),
+    ),
+    _count(
+        "n_missed",
+        "Missed",
+        lambda t, p, _: (t > 0) & (p == 0),
+        "Cases with only the prediction empty",
+    ),
+    _count(
+        "n_spurious",
+        "Spurious",
+        lambda t, p, _: (t == 0) & (p > 0),
+        "Cases with only the truth empty",
+    ),
+    _count("n_both_empty", "Both empty", lambda t, p, _: t + p == 0, "Cases with both masks empty"),
+)
+STANDARD = [
+    name
+    for name in REGISTRY.metrics
+    if name not in ("nsd_voxels", "absolute_volume_error", "relative_volume_error")
+]

@@ -1,0 +1,259 @@
+"""`fastmedeval.evaluate_segmentation`."""
+
+import math
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from concurrent.futures import Executor
+from dataclasses import dataclass, replace
+from numbers import Real
+from typing import Any, Unpack
+
+import numpy as np
+
+from fastmedeval.arrays import Array, Floats
+from fastmedeval.inference.design import Design
+from fastmedeval.inputs.cases import Cases
+from fastmedeval.kernels.masks import MAX_LABEL
+from fastmedeval.messages import some
+from fastmedeval.report.cases import CaseTable
+from fastmedeval.report.report import Report
+from fastmedeval.study import engine
+from fastmedeval.study.metric import Request
+from fastmedeval.study.options import StudyOptions, check_integer, check_options
+from fastmedeval.study.task import Model, Task
+from fastmedeval.tasks.averages import across_labels
+from fastmedeval.tasks.custom import named_requests
+from fastmedeval.tasks.findings import MAX_LABELS
+from fastmedeval.tasks.imaging.mask_metrics import REGISTRY, STANDARD, Columns
+from fastmedeval.tasks.imaging.overlap import DISTANCES, Measured, Measurer, Tolerance
+from fastmedeval.tasks.imaging.streaming import map_cases
+from fastmedeval.tasks.means import Values
+
+
+@dataclass(frozen=True)
+class Segmented:
+    """One model's value of each metric, as `[label, case]`. A view is a metric and a label."""
+
+    values: dict[str, Floats]
+    present: Array  # whether either mask has the label
+    places: dict[Any, int]
+    rows: Array | slice
+    design: Design
+
+    def view(self, key: tuple[str, Any]) -> Values:
+        """A case without a value gets no weight."""
+        return Values.where_defined(
+            self.values[key[0]][self.places[key[1]], self.rows], self.design
+        )
+
+    def positives(self, label: Any) -> tuple[Array, Floats | None]:
+        """The cases that count for a label."""
+        rows = np.flatnonzero(self.present[self.places[label], self.rows])
+        return rows, None if self.design.weights is None else self.design.weights[rows]
+
+
+def _columns(measured: Sequence[Measured], labels: Iterable[int], names: Iterable[str]) -> Columns:
+    """`[label, case]`, with no voxels and no distances where neither mask has the label."""
+    places = {label: place for place, label in enumerate(labels)}
+    empty = dict.fromkeys(names, math.nan) | dict.fromkeys(["true", "predicted", "both"], 0.0)
+    columns = {name: np.full((len(places), len(measured)), value) for name, value in empty.items()}
+    for case, own in enumerate(measured):
+        for label, values in own.by_label.items():
+            for name, value in values.items():
+                columns[name][places[label], case] = value
+    return columns
+
+
+class SegmentationTask(Task):
+    """The engine's rows are the cases."""
+
+    name = "segmentation"
+
+    def __init__(
+        self,
+        columns: dict[Model, Columns],
+        labels: Sequence[Any],
+        case_names: Sequence[Any],
+        wanted: Sequence[Request],
+    ) -> None:
+        self.models, self.notes = list(columns), []
+        self._columns, self._labels = columns, labels
+        self._case_names, self._wanted = case_names, wanted
+        with np.errstate(all="ignore"):
+            self._values = {
+                model: {r.name: r.metric.compute(own, r.name) * 1.0 for r in wanted}
+                for model, own in columns.items()
+            }
+        self._requests = [
+            row
+            for r in wanted
+            for row in across_labels(
+                [replace(r, label=n, view=(r.name, n)) for n in labels], [None], None
+            )
+        ]
+
+    def requests(self, model: Model) -> Sequence[Request]:
+        """The same for every model."""
+        return self._requests
+
+    def prepare(self, model: Model, rows: Array | None, design: Design) -> Segmented:
+        """Every case is measured already."""
+        present = self._columns[model]["true"] + self._columns[model]["predicted"] > 0
+        places = {label: place for place, label in enumerate(self._labels)}
+        return Segmented(
+            self._values[model], present, places, slice(None) if rows is None else rows, design
+        )
+
+    def cases(self) -> CaseTable:
+        """A row for each model, label and case."""
+        shown = [r for r in self._wanted if not r.metric.is_count]
+        kinds = np.array(["both empty", "missed", "spurious", "present"])
+        blocks = {
+            (model, label): {
+                "status": kinds[(own["true"][i] > 0) + 2 * (own["predicted"][i] > 0)],
+                **{r.name: self._values[model][r.name][i] for r in shown},
+            }
+            for model, own in self._columns.items()
+            for i, label in enumerate(self._labels)
+        }
+        return CaseTable(self._case_names, blocks, {r.name: r.metric.better for r in shown})
+
+
+def _check_length(value: Any, argument: str) -> float:
+    if not (isinstance(value, Real) and 0 <= float(value) < 1e100):
+        raise ValueError(f"{argument} must be a length of 0 or more, not {value!r}")
+    return float(value)
+
+
+def _check_labels(labels: Any) -> dict[int, Any] | None:
+    """The name of each value."""
+    if labels is None:
+        return None
+    named = labels if isinstance(labels, Mapping) else {v: v for v in np.ravel(labels).tolist()}
+    if named and all(isinstance(name, str) for name in named):
+        named = {value: name for name, value in named.items()}
+    names = {check_integer("a label", value, 1, MAX_LABEL): name for value, name in named.items()}
+    if not 0 < len(set(names.values())) == len(labels if isinstance(labels, Mapping) else names):
+        raise ValueError("labels must give one or more values, with distinct names")
+    return names
+
+
+def _tolerances(
+    wanted: Sequence[Request], tolerance: Any, names: Mapping[int, Any]
+) -> dict[str, tuple[bool, Tolerance]]:
+    if isinstance(tolerance, Mapping):
+        values = {name: value for value, name in names.items()}
+        tolerance = {
+            values.get(key, key): _check_length(own, "tolerance") for key, own in tolerance.items()
+        }
+    elif tolerance is not None:
+        tolerance = _check_length(tolerance, "tolerance")
+    found = {}
+    for request in (request for request in wanted if request.arguments):
+        own = tolerance if math.isnan(request.arguments[0]) else request.arguments[0]
+        if own is None:
+            raise ValueError(f"{request.name} needs tolerance=, in the units of the spacing")
+        found[request.name] = request.metric.name == "nsd", own
+    return found
+
+
+def _labels_found(measured: Iterable[Measured]) -> dict[int, Any]:
+    true, predicted = set[int](), set[int]()
+    for own in measured:
+        true.update(label for label, counts in own.by_label.items() if counts["true"])
+        predicted.update(label for label, counts in own.by_label.items() if counts["predicted"])
+    if predicted - true and true and (len(true) == 1 or true.isdisjoint(predicted)):
+        raise ValueError(
+            f"the truths have the labels {some(sorted(true))}, but the predictions have "
+            f"{some(sorted(predicted))}. If these are scaled probabilities, apply a threshold "
+            "first; if they are meant, list those to evaluate with labels="
+        )
+    return {label: label for label in sorted(true | predicted) or [1]}
+
+
+def _notes(columns: Mapping[Model, Columns], measurer: Measurer, unspaced: bool) -> Iterator[str]:
+    penalty = "the image's diagonal" if measurer.penalty is None else f"{measurer.penalty:g}"
+    for model, own in columns.items():
+        n_missed, n_spurious, n_empty = (
+            np.count_nonzero(REGISTRY.metrics[name].compute(own, name))
+            for name in ("n_missed", "n_spurious", "n_both_empty")
+        )
+        whose = "" if model is None else f" of {model}"
+        if n_missed or n_spurious:
+            yield (
+                f"Structures{whose} missed: {n_missed:,}; predicted where there is none: "
+                f"{n_spurious:,}. Each counts with an overlap of 0"
+                + f" and a distance of {penalty}" * bool(measurer.distances)
+                + "."
+            )
+        if n_empty:
+            yield f"Structures{whose} that are rightly absent, and in no mean: {n_empty:,}."
+    if unspaced:
+        yield "Without a spacing, distances and volumes are in voxels."
+    for name, (_, tolerance) in measurer.tolerances.items():
+        yield f"The tolerance of {name} is {tolerance}."
+
+
+def evaluate_segmentation(
+    truths: Any,
+    predictions: Any,
+    *,
+    spacing: Any = None,
+    labels: Iterable[int] | Mapping[int, Any] | Mapping[str, int] | None = None,
+    tolerance: float | Mapping[Any, float] | None = None,
+    penalty: float | None = None,
+    metrics: str | Iterable[str] | Mapping[str, str] | None = None,
+    executor: Executor | None = None,
+    **options: Unpack[StudyOptions],
+) -> Report:
+    """Evaluate label maps in two or three dimensions. The other options are per case.
+
+    Parameters
+    ----------
+    truths, predictions
+        One array or NIfTI path a case: in any iterable, a mapping by case, or a folder.
+        `predictions` may also map model names to such. 0 is the background.
+    spacing
+        A voxel's length along each axis, once or for each case. A file's is in its header.
+    labels
+        The values to evaluate, or a mapping of values to names; by default, all that occur.
+    tolerance
+        Of the surface Dice, in the spacing's units; or a mapping by label.
+    penalty
+        The distance where just one mask is empty; by default, the image's diagonal.
+    executor
+        Measures the cases in place of this process's threads.
+
+    Examples
+    --------
+    >>> truth, predicted = np.zeros((2, 9, 9), int)
+    >>> truth[2:6, 2:6] = predicted[2:6, 3:7] = 1
+    >>> report = evaluate_segmentation([truth], [predicted], spacing=(1, 2))
+    >>> report["dice"].value, report["hd"].value
+    (0.75, 2.0)
+    """
+    cases = Cases(truths, predictions, spacing, ("truths", "predictions"))
+    settings = check_options(options, cases.size) if cases.size else None
+    standard = [name for name in STANDARD if name != "nsd" or tolerance is not None]
+    wanted = named_requests(standard if metrics is None else metrics, REGISTRY)
+    names = _check_labels(labels)
+    measurer = Measurer(
+        None if names is None else frozenset(names),
+        tuple(name for name in DISTANCES if any(r.metric.name == name for r in wanted)),
+        _tolerances(wanted, tolerance, names or {}),
+        None if penalty is None else _check_length(penalty, "penalty"),
+        options.get("n_jobs") if executor is None else 1,
+    )
+    case_names, results = map_cases(
+        measurer, cases, executor, options.get("n_jobs"), options.get("progress")
+    )
+    every = [own for result in results for own in result.values()]
+    names = names or _labels_found(every)
+    if len(names) > MAX_LABELS:
+        raise ValueError(f"the masks have {len(names):,} labels; the limit is {MAX_LABELS:,}")
+    measures = ["voxel", *measurer.distances, *measurer.tolerances]
+    columns = {
+        model: _columns([own[model] for own in results], names, measures) for model in cases.models
+    }
+    task = SegmentationTask(columns, list(names.values()), case_names, wanted)
+    task.notes += _notes(columns, measurer, not all(own.has_spacing for own in every))
+    return engine.run(task, settings or check_options(options, len(results)))

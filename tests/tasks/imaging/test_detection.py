@@ -1,0 +1,124 @@
+import json
+
+import numpy as np
+import pandas as pd
+import polars as pl
+import pytest
+from pytest import approx
+
+import fastmedeval as fme
+from fastmedeval.inference.bootstrap import Plan
+from fastmedeval.inference.design import Design
+from tests.boxes import as_table, pycocotools, scenes
+
+ONE = {"image_id": [1], "label": ["mass"], "box": [[0, 0, 10, 10]]}
+
+
+def figures(report):
+    return [report[name].value for name in report]
+
+
+def test_the_published_figures(reference, reference_folder):
+    report = fme.evaluate_detection(*sorted((reference_folder / "coco").glob("instances*")))
+    known = reference("coco/reference.json")["bbox"]
+    assert figures(report) == approx(known["pycocotools"], abs=1e-12)
+    assert np.round(figures(report), 3).tolist() == known["published"]
+
+
+@pytest.mark.parametrize("seed", range(6))
+@pytest.mark.parametrize("options", [{}, {"grid": 0.01}, {"n_classes": 1, "detections_each": 130}])
+def test_against_pycocotools(seed, options):
+    truth, detections = scenes(seed, **options)
+    report, theirs = (
+        fme.evaluate_detection(truth, detections, ci=None),
+        pycocotools(truth, detections),
+    )
+    assert figures(report) == approx(theirs.stats, abs=1e-12)
+    precision = theirs.eval["precision"][:, :, 0, 0, -1]
+    assert report.get("map", label="class 0").value == approx(precision.mean())
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_a_replicate_is_the_result_on_the_drawn_images(seed):
+    truth, detections = scenes(seed, grid=1e-6)
+    tables = [
+        pd.DataFrame({k: list(v) for k, v in as_table(own).items()})
+        for own in (truth["annotations"], detections)
+    ]
+    images = np.arange(1, 13)
+    replicates = fme.evaluate_detection(*tables, images=images)["map"].replicates
+    plan = Plan(Design(12, 12), None)
+    plan.draw(0, 0, counts := plan.empty_counts())
+    for lane in range(5):
+        drawn = pd.DataFrame({"image_id": images.repeat(counts[:, lane]), "copy": range(12)})
+        copies = [own.merge(drawn).assign(image_id=lambda own: own["copy"]) for own in tables]
+        assert replicates[lane] == approx(fme.evaluate_detection(*copies, ci=None)["map"].value)
+
+
+def test_tables_groups_and_models():
+    truth, detections = scenes(0, n_images=40, grid=0.25)
+    objects, found = as_table(truth["annotations"]), as_table(detections)
+    images = np.arange(1, 41)
+    report = fme.evaluate_detection(
+        pl.DataFrame(objects),
+        {"old": found | {"score": -found["score"]}, "new": found},
+        images=images,
+        baseline="old",
+        by={"odd": images % 2},
+        cluster=images // 2,
+    )
+    assert report.get("map", model="new").value == approx(pycocotools(truth, detections).stats[0])
+    odd = [{k: v[own["image_id"] % 2 == 1] for k, v in own.items()} for own in (objects, found)]
+    alone = fme.evaluate_detection(*odd)["map"].value
+    assert report.get("map", model="new", group=("odd", 1)).value == approx(alone)
+    assert report.difference("map_50", model="new").value > 0
+
+
+def test_volumes_and_any_threshold():
+    truth = ONE | {"box": [[0, 0, 0, 10, 10, 10]]}
+    found = ONE | {"box": [[0, 0, 0, 10, 10, 3]], "score": [1]}
+    report = fme.evaluate_detection(truth, found, iou_thresholds=[0.1, 0.3, 0.31, 0.5])
+    assert report["map"].value == 0.5
+    assert fme.evaluate_detection(truth, found, metrics="map:0.25")["map:0.25"].value == 1
+
+
+@pytest.mark.parametrize("nothing", [[], {}, {"image_id": [], "label": [], "box": [], "score": []}])
+def test_no_detections(nothing):
+    report = fme.evaluate_detection(ONE, nothing)
+    assert report["map"].value == report["map"].low == 0 < report["map"].high
+
+
+def test_images_without_objects_count():
+    found = {"image_id": [2, 1], "label": ["mass"] * 2, "box": ONE["box"] * 2, "score": [0.9, 0.8]}
+    report = fme.evaluate_detection(ONE, found, images=[1, 2, 3])
+    assert (report["map"].value, report.samples[0].rows) == (approx(0.5), 3)
+    assert report.worst_cases(n=1)[0]["case"] == 2
+
+
+@pytest.mark.parametrize(
+    ("change", "options", "message"),
+    [
+        ({"box": [[5, 5, 2, 2]]}, {}, "not a corner and a size"),
+        ({"box": [[0, 0, np.nan, 2]]}, {}, "missing or infinite"),
+        ({"box": [[0, 0, 0, 1, 1, 1]]}, {}, "6 coordinates"),
+        ({"score": [np.nan]}, {}, "score"),
+        ({"label": [1]}, {}, "has the labels 1"),
+        ({"image_id": ["1"]}, {"images": [1]}, "not in images"),
+        ({}, {"images": [1, 1]}, "repeated id"),
+        ({}, {"cluster": [7]}, "images="),
+        ({}, {"iou_thresholds": 50}, "at most 1"),
+    ],
+)
+def test_refusals(change, options, message):
+    with pytest.raises(ValueError, match=message):
+        fme.evaluate_detection(ONE, ONE | {"score": [1]} | change, **options)
+
+
+def test_files(tmp_path):
+    truth, detections = scenes(0)
+    (path := tmp_path / "a.json").write_text(json.dumps(detections), "utf-8-sig")
+    expected = fme.evaluate_detection(truth, detections)
+    assert fme.evaluate_detection(truth, path).to_dict() == expected.to_dict()
+    path.write_text(json.dumps(detections)[:-9])
+    with pytest.raises(ValueError, match=r"a\.json is not JSON"):
+        fme.evaluate_detection(truth, path)
