@@ -72,6 +72,7 @@ class Estimate(Result):
 
     title: str = field(repr=False)
     better: str = field(repr=False)  # "higher", "lower" or "neither"
+    is_count: bool = field(repr=False)
     bounds: Bounds = field(repr=False)
     n_units: int = field(repr=False)
     confidence_level: float = field(repr=False)

@@ -30,6 +30,12 @@ def number(value: float) -> str:
     return f"{value:.4f}" if value == 0 or abs(value) >= 0.001 else f"{value:.3g}"
 
 
+def value_of(result: Any) -> str:
+    """A whole count has no decimals."""
+    shown = number(result.value)
+    return shown.removesuffix(".0000") if getattr(result, "is_count", False) else shown
+
+
 def percent(share: float) -> str:
     """Without trailing zeros."""
     return f"{100 * share:g}%"
@@ -44,7 +50,7 @@ def with_interval(result: Any) -> str:
     """An object's value, and its interval in brackets; empty for None."""
     if result is None:
         return ""
-    return number(result.value) + (f" ({ends})" if (ends := interval(result)) else "")
+    return value_of(result) + (f" ({ends})" if (ends := interval(result)) else "")
 
 
 def probability(value: float) -> str:
@@ -152,7 +158,7 @@ def _results(
         ],
         "Model": optional("model"),
         "Group": [group_name(row.group) for row in rows],
-        title: [number(row.value) for row in rows],
+        title: list(map(value_of, rows)),
         f"{percent(level)} interval": [interval(row) for row in rows],
         "Method": [
             interval(row) and f"[{methods.setdefault(row.method, len(methods) + 1)}]"

@@ -235,6 +235,7 @@ class Fitter:
             replicates=replicates,
             title=request.title,
             better=request.metric.better,
+            is_count=request.metric.is_count,
             bounds=evidence.bounds,
             n_units=design.n_units,
             confidence_level=self.settings.confidence_level,

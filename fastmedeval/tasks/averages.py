@@ -257,11 +257,9 @@ class LabelsScorer(Scorer):
             error = replicate_error(evidence.replicates)
         else:
             error = math.sqrt(evidence.variance)
-        shares, name = (
-            self._shares(index, self._sizes),
-            f"MOVER across labels on: {parts[0].method}",
-        )
-        return Averaged.of(parts, name, shares.tolist(), error, evidence.bounds)
+        name = f"MOVER across labels on: {parts[0].method}"
+        shares = self._shares(index, self._sizes).tolist()
+        return Averaged.of(parts, name, shares, error, evidence.bounds)
 
 
 def check_averages(average: Any) -> list[Average | None]:

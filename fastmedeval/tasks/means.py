@@ -67,7 +67,7 @@ class MeasurementScorer(ValuesScorer):
         low, high = evidence.bounds
         if evidence.design.size > 1 + 1e-9 and evidence.variance > 1e-24 * evidence.value**2:
             return evidence.robust(logarithmic=math.isfinite(low))
-        if math.isfinite(high - low):
+        if math.isfinite(high - low) and evidence.design.n_units > 1:
             return super().limits(index, method, evidence)
         return NoLimits("not estimable", evidence.value, math.nan)
 

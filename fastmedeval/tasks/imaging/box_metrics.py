@@ -178,7 +178,7 @@ REGISTRY = Registry(
     *(
         _entry(
             f"mar_{n}",
-            f"Recall with {n} detections",
+            f"Recall with {n} detection{'s' * (n > 1)}",
             Definition(RECALL, most=n),
             f"`mar` with the best {n} in each image and class",
         )

@@ -106,6 +106,13 @@ def square(shift=0, size=8):
 EMPTY = square(size=0)
 
 
+def test_a_single_case_has_no_interval():
+    truth = np.repeat(np.arange(4), 5) * np.ones((9, 1), int)
+    report = fme.evaluate_segmentation([truth], [np.roll(truth, 1, axis=1)])
+    assert report["dice"].value == approx(0.8)
+    assert np.isnan([e.low for e in report.estimates]).all()
+
+
 def test_one_name_two_distances():
     truth, predicted = np.zeros((2, 3, 60), bool)
     truth[1, :20] = predicted[1, [*range(18), 49, 59]] = True

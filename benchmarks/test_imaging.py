@@ -1,0 +1,98 @@
+"""Masks, boxes and lesions."""
+
+import contextlib
+import io
+
+import hotcoco
+import numpy as np
+import pytest
+import surface_distance
+from pytest import approx
+from scipy import ndimage
+
+import fastmedeval as fme
+from benchmarks.peer_bootstrap import SEED
+from tests.boxes import as_table, scenes
+
+SHAPE, SPACING, TOLERANCE = (200, 512, 512), (2.5, 0.8, 0.8), 2.0
+
+
+def blob(rng, shape, centre, radii):
+    """An ellipsoid with a wavy surface."""
+    waves = ndimage.zoom(rng.normal(0, 0.06, (6, 6, 6)), np.divide(shape, 6), order=1)
+    axes = np.ogrid[tuple(map(slice, shape))]
+    return sum(((x - c) / r) ** 2 for x, c, r in zip(axes, centre, radii, strict=True)) < 1 + waves
+
+
+def masks(kind):
+    rng, pair = np.random.default_rng(SEED), np.zeros((2, *SHAPE), np.uint8)
+    for side, mask in enumerate(pair):
+        if kind == "100 labels":
+            for label, place in enumerate(np.ndindex(4, 5, 5), 1):
+                cell = tuple(slice(i * n, (i + 1) * n) for i, n in zip(place, (50, 102, 102), strict=True))
+                mask[cell] = label * blob(rng, (50, 102, 102), (25, 50 + side, 50), (15, 35, 30))
+        else:
+            mask[:] = blob(rng, SHAPE, (100, 250 + 2 * side, 240), (45, 120, 100))
+    if kind == "scattered":
+        pair[1][rng.random(SHAPE) < 0.002] = 1
+    return [np.asfortranarray(mask) for mask in pair] if kind == "Fortran order" else list(pair)
+
+
+@pytest.mark.parametrize(
+    ("kind", "goal"), [("C order", 20), ("Fortran order", 20), ("100 labels", 5), ("scattered", 5)]
+)
+def test_segmentation(compare, kind, goal):
+    truth, predicted = masks(kind)
+
+    def ours():
+        options = {"spacing": SPACING, "tolerance": TOLERANCE, "metrics": ["dice", "hd95", "nsd"]}
+        return fme.evaluate_segmentation([truth], [predicted], **options)
+
+    def theirs():
+        rows = []
+        for label in range(1, truth.max() + 1):
+            pair = truth == label, predicted == label
+            distances = surface_distance.compute_surface_distances(*pair, SPACING)
+            rows.append(
+                [
+                    surface_distance.compute_dice_coefficient(*pair),
+                    surface_distance.compute_robust_hausdorff(distances, 95),
+                    surface_distance.compute_surface_dice_at_tolerance(distances, TOLERANCE),
+                ]
+            )
+        return np.mean(rows, axis=0)
+
+    report, (dice, hd95, nsd) = ours(), theirs()
+    assert (report["dice"].value, report["nsd"].value) == approx((dice, nsd), rel=1e-9)
+    assert report["hd95"].value == approx(hd95, rel=0.2)  # theirs weighs by area
+    compare(
+        "imaging", f"Dice, HD95 and surface Dice, {kind}", ours, {"surface-distance": theirs}, goal
+    )
+
+
+@pytest.mark.parametrize(
+    ("n_images", "n_classes", "ci", "goal"),
+    [(5000, 80, None, 2), (5000, 1, None, 2), (200, 5, None, 2), (5000, 80, "auto", None)],
+)
+def test_boxes(compare, n_images, n_classes, ci, goal):
+    truth, found = scenes(SEED, n_images, n_classes, 7, 60, grid=1 / 1024)
+    tables, images = (as_table(truth["annotations"]), as_table(found)), np.arange(1, n_images + 1)
+    dataset = hotcoco.COCO(truth)
+    results = dataset.load_res(found)
+
+    def ours():
+        return fme.evaluate_detection(*tables, images=images, size_limits=(32**2, 96**2), ci=ci)
+
+    def theirs():
+        evaluation = hotcoco.COCOeval(dataset, results, "bbox")
+        evaluation.evaluate()
+        evaluation.accumulate()
+        with contextlib.redirect_stdout(io.StringIO()):
+            evaluation.summarize()
+        return evaluation.stats
+
+    report = ours()
+    assert [report[name].value for name in report.metrics] == approx(list(theirs()), abs=1e-9)
+    work = f"COCO's 12 figures{' with intervals' * bool(ci)}, {len(found):,} boxes"
+    work += f" in {n_images:,} images, {n_classes} class{'es' * (n_classes > 1)}"
+    compare("imaging", work, ours, {"hotcoco": theirs}, goal)
