@@ -29,7 +29,9 @@ def masks(kind):
     for side, mask in enumerate(pair):
         if kind == "100 labels":
             for label, place in enumerate(np.ndindex(4, 5, 5), 1):
-                cell = tuple(slice(i * n, (i + 1) * n) for i, n in zip(place, (50, 102, 102), strict=True))
+                cell = tuple(
+                    slice(i * n, (i + 1) * n) for i, n in zip(place, (50, 102, 102), strict=True)
+                )
                 mask[cell] = label * blob(rng, (50, 102, 102), (25, 50 + side, 50), (15, 35, 30))
         else:
             mask[:] = blob(rng, SHAPE, (100, 250 + 2 * side, 240), (45, 120, 100))
@@ -64,7 +66,7 @@ def test_segmentation(compare, kind, goal):
 
     report, (dice, hd95, nsd) = ours(), theirs()
     assert (report["dice"].value, report["nsd"].value) == approx((dice, nsd), rel=1e-9)
-    assert report["hd95"].value == approx(hd95, rel=0.2)  # theirs weighs by area
+    assert report["hd95"].value == approx(hd95, abs=max(SPACING) / 2)  # theirs weighs by area
     compare(
         "imaging", f"Dice, HD95 and surface Dice, {kind}", ours, {"surface-distance": theirs}, goal
     )

@@ -21,6 +21,10 @@ from fastmedeval.inputs.columns import (
 from fastmedeval.kernels.codes import number_dense, number_hashed
 
 
+def _plain(value: Any) -> Any:
+    return value.item() if isinstance(value, np.generic) and value.dtype.kind not in "mM" else value
+
+
 @dataclass(frozen=True)
 class Categories:
     """A code per row, and the first row that has each code."""
@@ -36,12 +40,9 @@ class Categories:
     def names(self, most: int | None = None) -> list[Any]:
         """The values behind the first codes as plain Python objects; None if missing."""
         rows = self.first_rows[:most]
-        values = [
-            value.item()
-            if isinstance(value, np.generic) and value.dtype.kind not in "mM"
-            else value
-            for value in self._values_at(rows)
-        ]
+        values = self._values_at(rows)
+        if any(issubclass(kind, np.generic) for kind in set(map(type, values))):
+            values = [_plain(value) for value in values]
         if self.missing is None:
             return values
         return [

@@ -10,11 +10,12 @@ import numpy as np
 
 from fastmedeval.arrays import Array, Bools, Codes, Floats
 from fastmedeval.kernels.jit import helper, kernel
-from fastmedeval.kernels.simd import lowest_bit
+from fastmedeval.kernels.simd import lowest_bit, prefetch
 
 u64 = np.uint64
 MAX_THRESHOLDS = 64
 RECALL_STEPS = 100
+_AHEAD = 16  # detections between asking for a box and using it
 
 
 class Shapes(NamedTuple):
@@ -22,7 +23,7 @@ class Shapes(NamedTuple):
 
     boxes: Floats
     volumes: Floats
-    outside: Bools  # of the sizes that count
+    sizes: Floats
     order: Codes
     groups: Array  # ascending, along that order
 
@@ -48,57 +49,109 @@ def overlaps(first: Floats, second: Floats, i: Array, j: Array) -> Floats:
     return ious
 
 
+@helper
+def _outside(size: float, spans: Floats, span: int) -> bool:
+    return bool((size < spans[span, 0]) | (size > spans[span, 1]))
+
+
+@helper
+def _find_near(
+    objects: Shapes, crowd: Bools, first: int, stop: int, box: Any, least: float, near: Any
+) -> int:
+    """List the objects that a box overlaps enough, most first and the later of equals first."""
+    (boxes, own, volume), (others, ious), n_near = box, near, 0
+    for candidate in range(first, stop):
+        other = u64(objects.order[u64(candidate)])
+        shared = _shared(boxes, own, objects.boxes, other)
+        iou = shared / (volume if crowd[other] else volume + objects.volumes[other] - shared)
+        if iou >= least:
+            place = n_near
+            while place and ious[place - 1] <= iou:
+                others[place], ious[place] = others[place - 1], ious[place - 1]
+                place -= 1
+            others[place], ious[place] = other, iou
+            n_near += 1
+    return n_near
+
+
 @kernel
 def match(
-    objects: Shapes, crowd: Bools, detections: Shapes, thresholds: Floats, most: int, out: Array
+    objects: Shapes,
+    crowd: Bools,
+    detections: Shapes,
+    thresholds: Floats,
+    spans: Floats,
+    most: int,
+    out: Array,
+    ranks: Codes,
 ) -> None:
-    """Each detection's hits in `out[0]`, where it is ignored in `out[1]`, and its rank in `out[2]`.
+    """For each range of sizes, a detection's hits and where it is ignored; and its rank.
 
-    Within a group, detections come best first and take the free object that they overlap
-    most. They settle for a crowd or an object of another size only if no other will do.
+    `out` is `[detection, span, 2]`, and both results follow the detections' order. Within a
+    group they come best first and take the free object that they overlap most. They settle
+    for a crowd or an object of another size only if no other will do.
     """
-    taken, ious = np.zeros(len(crowd), np.uint64), np.empty(len(crowd))
-    near = np.empty(len(crowd), np.uint64)
-    first, rank, every = 0, 0, ~u64(0) >> u64(64 - len(thresholds))
-    for place in range(len(detections.order)):
+    taken = np.zeros((len(crowd), len(spans)), np.uint64)
+    others, ious = np.empty(len(crowd), np.uint64), np.empty(len(crowd))
+    reached = np.empty(len(crowd), np.uint64)
+    first, stop, rank, every = 0, 0, 0, ~u64(0) >> u64(64 - len(thresholds))
+    for place in range(len(ranks)):
+        ahead = detections.order[u64(min(place + _AHEAD, len(ranks) - 1))]
+        prefetch(detections.boxes, ahead * detections.boxes.shape[1])
+        prefetch(detections.volumes, ahead)
         own, group = u64(detections.order[place]), detections.groups[place]
-        rank = rank + 1 if place and group == detections.groups[place - 1] else 0
-        while first < len(crowd) and objects.groups[first] < group:
-            first += 1
-        n_near, candidate = 0, first
-        while rank < most and candidate < len(crowd) and objects.groups[candidate] == group:
-            other = u64(objects.order[candidate])
-            shared = _shared(detections.boxes, own, objects.boxes, other)
-            whole = detections.volumes[own]
-            whole = whole if crowd[other] else whole + objects.volumes[other] - shared
-            if shared > 0 and shared / whole >= thresholds[0]:
-                near[n_near], ious[n_near] = other, shared / whole
-                n_near += 1
-            candidate += 1
-        hits = ignored = u64(0)
-        for t in range(len(thresholds) if n_near else 0):
-            bit, best, best_key = u64(1) << u64(t), -1, (False, 0.0)
-            for i in range(n_near):
-                key = not (crowd[near[i]] or objects.outside[near[i]]), ious[i]
-                is_free = crowd[near[i]] or not taken[near[i]] & bit
-                if is_free and ious[i] >= thresholds[t] and key >= best_key:
-                    best, best_key = i, key
-            if best >= 0:
-                taken[near[best]] |= bit
-                hits |= bit * u64(best_key[0])
-                ignored |= bit * u64(not best_key[0])
-        if detections.outside[own] or rank >= most:
-            ignored = every & ~hits
-        out[0, own], out[1, own], out[2, own] = hits, ignored, rank
+        ranks[place] = rank = rank + 1 if place and group == detections.groups[place - 1] else 0
+        while rank == 0 and stop < len(crowd) and objects.groups[stop] <= group:
+            first = first if objects.groups[first] == objects.groups[stop] else stop
+            stop += 1
+        box, n_near = (detections.boxes, own, detections.volumes[own]), 0
+        if rank < most and stop and objects.groups[first] == group:
+            n_near = _find_near(objects, crowd, first, stop, box, thresholds[0], (others, ious))
+        for i in range(n_near):
+            reached[i] = 0
+            for t in range(len(thresholds)):
+                reached[i] |= u64(ious[i] >= thresholds[t]) << u64(t)
+        for span in range(len(spans)):
+            hits = settled = u64(0)
+            for counts in (True, False):
+                for i in range(n_near):
+                    other = others[i]
+                    wanted = not (crowd[other] | _outside(objects.sizes[other], spans, span))
+                    won = reached[i] & ~(settled | taken[other, span]) & -u64(wanted == counts)
+                    taken[other, span] |= won & -u64(not crowd[other])
+                    settled |= won
+                hits = settled if counts else hits
+            left_out = _outside(box[2], spans, span) | (rank >= most)
+            out[place, span, 0] = hits
+            out[place, span, 1] = (every if left_out else settled) & ~hits
 
 
 class Ranked(NamedTuple):
-    """One class's detections, best first, as `kernels.lanes` has entries."""
+    """Detections by class and best first, as `kernels.lanes` has entries."""
 
     units: Codes
     weights: Floats
     hits: Array
     ignored: Array
+
+
+@kernel
+def keep_ranked(
+    images: Codes, words: Array, ranks: Codes, most: int, every: Any, by_image: Any, starts: Array
+) -> Ranked:
+    """The detections that count at any threshold. `starts` of the classes are moved to match."""
+    (units, weights), n = by_image, len(images)
+    hits, ignored = np.empty(n, words.dtype), np.empty(n, words.dtype)
+    kept = Ranked(np.empty(n, np.int32), np.empty(n), hits, ignored)
+    size, first = u64(0), 0
+    for label in range(1, len(starts)):
+        for i in range(u64(first), u64(starts[label])):
+            image = u64(images[i])
+            kept.units[size], kept.weights[size] = units[image], weights[image]
+            hits[size], ignored[size] = words[i, 0], words[i, 1]
+            size += u64((words[i, 1] != every) & (ranks[i] < most) & (units[image] >= 0))
+        first, starts[label] = starts[label], size
+    return kept
 
 
 @helper
@@ -111,7 +164,7 @@ def _add(totals: Floats, row: Any, counts: Array, unit: Any, weight: float) -> N
 def _tally(ranked: Ranked, i: int, counts: Array, sign: float, tp: Floats, called: Floats) -> None:
     """The last row of `called` counts at every threshold, and the others take from it."""
     unit, weight = u64(ranked.units[i]), sign * ranked.weights[i]
-    hits, ignored = ranked.hits[i], ranked.ignored[i]
+    hits, ignored = u64(ranked.hits[i]), u64(ranked.ignored[i])
     _add(called, len(tp), counts, unit, weight)
     while hits:
         _add(tp, lowest_bit(hits), counts, unit, weight)
@@ -146,7 +199,7 @@ def sweep_class(ranked: Ranked, counts: Array, objects: Floats, out: Floats) -> 
             out[1, t, lane] = min(tp[t, lane] / objects[lane], 1.0) if objects[lane] else np.nan
             steps[t, lane] = _steps_reached(out[1, t, lane])
     for i in range(len(ranked.units) - 1, -1, -1):
-        hits, unit = ranked.hits[i], u64(ranked.units[i])
+        hits, unit = u64(ranked.hits[i]), u64(ranked.units[i])
         while hits:
             row = lowest_bit(hits)
             for lane in range(n_lanes):

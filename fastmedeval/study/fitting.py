@@ -107,7 +107,7 @@ class Fitter:
     ) -> list[Result]:
         """Jobs that each pass over a subset's rows, on threads if the rows are many."""
         n_threads = 1
-        if subset.design.n_rows >= _THREADED_ROWS:
+        if subset.design.n_rows * self.task.row_cost >= _THREADED_ROWS:
             n_threads = min(parallel.thread_count(self.settings.n_jobs), _MOST_THREADS)
         return parallel.run(job, items, n_threads)
 

@@ -12,6 +12,7 @@ from fastmedeval.inference.design import Design, sum_of_products
 from fastmedeval.inference.evidence import Evidence
 from fastmedeval.inference.limits import Limits
 from fastmedeval.inference.variance import Deviations
+from fastmedeval.inputs.ordering import dense_ranks, stable_order
 from fastmedeval.kernels.draws import LANES
 from fastmedeval.kernels.lanes import middle_entries
 from fastmedeval.kernels.moments import look_up, sum_by_code
@@ -24,7 +25,7 @@ class MedianScorer(Scorer):
 
     @cached_property
     def _order(self) -> Array:
-        return np.argsort(self.data.absolute)
+        return stable_order(self.data.absolute)
 
     def _medians(self, units: Codes) -> Callable[[Array], Floats]:
         weights = self.data.design.weights
@@ -54,8 +55,7 @@ class SpearmanScorer(Scorer):
 
     @cached_property
     def _levels(self) -> list[tuple[Codes, int]]:
-        ranked = (np.unique(own, return_inverse=True) for own in self.data.columns()[:2])
-        return [(frozen(codes.astype(np.int32)), len(distinct)) for distinct, codes in ranked]
+        return list(map(dense_ranks, self.data.columns()[:2]))
 
     def _above(self, side: int, values: Floats) -> Floats:
         """Per row, the sum of the values of rows that outrank it, and half that of its ties."""

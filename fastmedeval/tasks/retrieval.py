@@ -11,6 +11,7 @@ from fastmedeval.arrays import Array, Codes, Column, Floats, Scores, frozen
 from fastmedeval.inference.design import Design, check_design
 from fastmedeval.inputs.categories import as_categories
 from fastmedeval.inputs.columns import MAX_ROWS, as_numbers, as_scores, reject
+from fastmedeval.inputs.ordering import stable_order
 from fastmedeval.kernels.queries import GAIN, HITS, PRECISIONS, RECIPROCAL_RANK, score_queries
 from fastmedeval.kernels.rows import group_rows
 from fastmedeval.lazy import cached_property
@@ -36,7 +37,7 @@ class Ranking:
     """Every query's items, best first."""
 
     def __init__(self, relevance: Floats, scores: Scores, queries: Codes, n_queries: int) -> None:
-        descending = np.argsort(scores)[::-1]
+        descending = stable_order(-scores)
         places, self._starts = group_rows(frozen(queries[descending]), n_queries)
         order = descending[places]
         self._relevance, self._scores = relevance[order], scores[order]

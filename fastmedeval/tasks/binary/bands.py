@@ -7,6 +7,7 @@ from collections.abc import Iterator
 import numpy as np
 
 from fastmedeval.arrays import Floats, frozen
+from fastmedeval.inputs.ordering import sort
 from fastmedeval.kernels.moments import sum_by_code
 from fastmedeval.study.metric import Point, Registry, Request
 from fastmedeval.tasks.binary.predictions import Predictions
@@ -30,7 +31,7 @@ def calibration_bins(data: Predictions) -> tuple[Floats, Floats, Floats]:
     _, scores, weights = data.rows
     levels = np.arange(1, _CALIBRATION_BINS) / _CALIBRATION_BINS
     if weights is None:  # a sort is vectorised, and several times as quick as np.quantile
-        cuts = np.sort(scores)[np.ceil(levels * len(scores) - 1e-9).astype(int) - 1]
+        cuts = sort(scores.copy())[np.ceil(levels * len(scores) - 1e-9).astype(int) - 1]
     else:
         cuts = np.quantile(scores, levels, method="inverted_cdf", weights=weights)
     cuts = np.unique(cuts)

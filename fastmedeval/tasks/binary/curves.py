@@ -7,6 +7,7 @@ import numpy as np
 
 from fastmedeval.arrays import Array, Floats, frozen
 from fastmedeval.inputs.columns import KERNEL_FLOATS, contiguous
+from fastmedeval.inputs.ordering import sort
 from fastmedeval.kernels.small import sweep_rows, take_plain_positives
 from fastmedeval.kernels.sweep import area_between, corners, extend_curve
 from fastmedeval.tasks.binary.tally import SMALL, Rows, Swept, tally_rows
@@ -50,9 +51,7 @@ def small_areas(y_true: object, y_score: object) -> tuple[float, float] | None:
     n_positives = take_plain_positives(contiguous(y_true), scores, labels, positives)
     if n_positives < 0:
         return None
-    positives = positives[:n_positives]
-    positives.sort()
-    return _normalise(*sweep_rows(positives, frozen(labels), scores))
+    return _normalise(*sweep_rows(sort(positives[:n_positives]), frozen(labels), scores))
 
 
 def roc_corners(tally: Array) -> tuple[Floats, Floats]:

@@ -13,6 +13,7 @@ import numpy as np
 from fastmedeval import parallel
 from fastmedeval.arrays import Array, Bools, Floats, Scores, frozen
 from fastmedeval.inputs.columns import contiguous
+from fastmedeval.inputs.ordering import sort
 from fastmedeval.kernels import locate, presorted
 from fastmedeval.kernels.rows import assign_bins, scatter, take_flagged
 from fastmedeval.kernels.sweep import class_totals, sweep
@@ -55,8 +56,7 @@ def _sorted_edges(labels: Bools, scores: Scores, every_score: bool) -> Scores:
     else:
         edges = np.empty(len(scores), scores.dtype)
         edges = edges[: take_flagged(labels, scores, edges)]
-    edges.sort()
-    return edges
+    return sort(edges)
 
 
 def index_rows(rows: Rows, n_jobs: int | None, every_score: bool = False) -> locate.Index:
@@ -70,7 +70,7 @@ def index_rows(rows: Rows, n_jobs: int | None, every_score: bool = False) -> loc
 
     chunks = parallel.chunks(len(rows.scores), max(len(rows.scores) >> 18, 2))
     pieces = parallel.run(distinct, chunks, n_jobs)
-    return locate.build_index(np.sort(np.concatenate(pieces)) if pieces[1:] else pieces[0])
+    return locate.build_index(sort(np.concatenate(pieces)) if pieces[1:] else pieces[0])
 
 
 def _tally_type(rows: Rows) -> type[np.uint32 | np.float64]:
@@ -117,8 +117,7 @@ class _Regrouped(NamedTuple):
     def tally(self, band: int, every_score: bool, room: Array) -> Band:
         anchors = self.anchors(band, every_score)
         ascending = anchors if self.weights is None and not every_score else anchors.copy()
-        ascending.sort()
-        index = locate.build_index(ascending)
+        index = locate.build_index(sort(ascending))
         edges = index.edges[: -locate.WINDOW]
         tally = room[: 3 * len(edges) + 1]
         tally[:] = 0

@@ -12,7 +12,7 @@ from fastmedeval.inference.bootstrap import Draws, Resampler
 from fastmedeval.inference.design import Design
 from fastmedeval.inference.evidence import Evidence
 from fastmedeval.inference.limits import Bounds, Limits
-from fastmedeval.kernels.boxes import Ranked, sweep_class, weigh_classes
+from fastmedeval.kernels.boxes import Ranked, keep_ranked, sweep_class, weigh_classes
 from fastmedeval.lazy import cached_property
 from fastmedeval.study.metric import Metric, Parameter, Registry, Scorer
 from fastmedeval.tasks.imaging.matching import Matcher
@@ -57,13 +57,10 @@ class _Sweep:
         units = np.append(row_units, np.int32(-1))[data.places]
         weights = data.design.weigh(np.ones(data.design.n_rows))[data.places]
         self._n_thresholds = len(matcher.thresholds)
-        kept = (matches.ignored != 2**self._n_thresholds - 1) & (matches.ranks < most)
-        kept = np.flatnonzero(kept if units.min() >= 0 else kept & (units[matcher.images] >= 0))
-        images = matcher.images[kept]
-        self._ranked = Ranked(
-            units[images], weights[images], matches.hits[kept], matches.ignored[kept]
-        )
-        self._starts = kept.searchsorted(matcher.detections.class_starts).tolist()
+        starts, every = matcher.detections.class_starts.copy(), np.uint64(2**self._n_thresholds - 1)
+        boxes = matcher.images, matches.words, matcher.ranks
+        self._ranked = keep_ranked(*boxes, int(most), every, (units, weights), starts)
+        self._starts = starts.tolist()
         objects = matcher.objects
         counted = matches.counted & (units[objects.images] >= 0)
         images = objects.images[counted]

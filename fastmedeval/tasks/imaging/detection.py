@@ -7,6 +7,7 @@ from typing import Any, Unpack
 
 import numpy as np
 
+from fastmedeval import parallel
 from fastmedeval.arrays import Array, Codes, Column, frozen
 from fastmedeval.inference.design import Design
 from fastmedeval.inference.limits import Bounds
@@ -24,7 +25,14 @@ from fastmedeval.study.options import StudyOptions, check_integer, check_options
 from fastmedeval.study.task import Model, Task
 from fastmedeval.tasks.custom import named_requests
 from fastmedeval.tasks.imaging.box_metrics import COCO, REGISTRY, SIZES, Detected, Reading
-from fastmedeval.tasks.imaging.matching import ALL_SIZES, Matcher, Placed, best_first, mean_curve
+from fastmedeval.tasks.imaging.matching import (
+    ALL_SIZES,
+    THREADED_BOXES,
+    Matcher,
+    Placed,
+    best_first,
+    mean_curve,
+)
 
 MAX_CLASSES = 10_000
 _COCO_THRESHOLDS = np.linspace(0.5, 0.95, 10).tolist()
@@ -48,7 +56,7 @@ class DetectionTask(Task):
         self._matchers, self._images, self._requests = matchers, images, requests
         first = next(iter(matchers.values()))
         self._objects = self._by_image(first.objects.images[first.matches[ALL_SIZES].counted])
-        self._weights = weights
+        self._weights, self.row_cost = weights, len(first.images) / len(images)
 
     def _by_image(self, images: Codes) -> Array:
         return np.bincount(images, minlength=len(self._images))
@@ -82,8 +90,8 @@ class DetectionTask(Task):
             matches = matcher.matches[ALL_SIZES]
             blocks[model, None] = {
                 "objects": self._objects,
-                "missed": self._objects - self._by_image(matcher.images[matches.hits & 1 > 0]),
-                "false": self._by_image(matcher.images[(matches.hits | matches.ignored) & 1 == 0]),
+                "missed": self._objects - self._by_image(matcher.images[matches.found]),
+                "false": self._by_image(matcher.images[matches.called & ~matches.found]),
             }
         return CaseTable(self._images, blocks, {"missed": "lower", "false": "lower"})
 
@@ -167,7 +175,7 @@ def _requests(
 
 def _notes(matchers: dict[Model, Matcher], most: int, unmatched: list[Any]) -> Iterator[str]:
     for model, matcher in matchers.items():
-        if n_over := np.count_nonzero(matcher.matches[ALL_SIZES].ranks >= most):
+        if n_over := np.count_nonzero(matcher.ranks >= most):
             yield (
                 f"Detections{'' if model is None else f' of {model}'} beyond the best {most:,} of "
                 f"their image and class, which do not count: {n_over:,}."
@@ -231,13 +239,15 @@ def evaluate_detection(
         order = best_first(every[index].numbers("score"), ranks[own], len(known)) if index else None
         return Placed.of(every[index], own, classes[index], counts, order)
 
-    objects, *found = map(place, range(len(every)))
+    n_jobs = settings.n_jobs if every[-1].n_rows > THREADED_BOXES else 1
+    objects, *found = parallel.run(place, range(len(every)), n_jobs)
     for table, own in zip(tables.values(), found, strict=True):
-        check_same_axes(objects.boxes, own.boxes, (true.table.argument, table.argument))
+        arguments = true.table.argument, table.argument
+        check_same_axes(objects.shapes.boxes, own.shapes.boxes, arguments)
     crowd = np.zeros(len(objects.images), bool)
     if "crowd" in true.table:
         crowd = true.table.numbers("crowd") != 0
-    n_axes = objects.boxes.shape[1] // 2
+    n_axes = objects.shapes.boxes.shape[1] // 2
     if metrics is None:
         all_sizes = size_limits is not None or (true.images is not None and n_axes == 2)
         metrics = COCO if all_sizes else ["map", "map_50", "map_75", "mar"]

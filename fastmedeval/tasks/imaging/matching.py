@@ -1,5 +1,6 @@
 """One model's boxes against the truth, matched once for each range of sizes."""
 
+import functools
 import math
 from dataclasses import dataclass
 
@@ -9,16 +10,18 @@ from fastmedeval import parallel
 from fastmedeval.arrays import Array, Bools, Codes, Floats, frozen
 from fastmedeval.inference.limits import Bounds
 from fastmedeval.inputs.objects import Objects
+from fastmedeval.inputs.ordering import stable_order
 from fastmedeval.kernels.boxes import RECALL_STEPS, Shapes, match
 from fastmedeval.kernels.rows import group_rows
 
-ALL_SIZES: Bounds = 0.0, math.inf
-_THREADED_BOXES = 20_000
+ALL_SIZES: Bounds = 0.0, math.inf  # both ends of a range of sizes belong to it
+THREADED_BOXES = 20_000
 
 
-def _stably_by(codes: Codes, n_codes: int, order: Array) -> tuple[Codes, Array]:
-    places, starts = group_rows(frozen(codes[order]), n_codes)
-    return order[places].astype(np.int32, copy=False), starts
+def _stably_by(codes: Codes, n_codes: int, order: Codes) -> tuple[Codes, Codes, Array]:
+    """The new order, its places in the old one, and where each code starts."""
+    places, starts = group_rows(frozen(codes.take(order)), n_codes)
+    return order.take(places), places, starts
 
 
 @dataclass(frozen=True)
@@ -27,13 +30,11 @@ class Placed:
 
     images: Codes
     classes: Codes
-    boxes: Floats
-    volumes: Floats
-    sizes: Floats
+    shapes: Shapes
     by_class: Codes  # an order of the boxes; for detections, best first within a class
     class_starts: Array
-    by_image: Codes  # the same, grouped by image
-    groups: Array
+    class_places: Codes  # along the shapes' order, the places in that one
+    image_starts: Array
 
     @classmethod
     def of(
@@ -42,7 +43,7 @@ class Placed:
         images: Codes,
         classes: Codes,
         counts: tuple[int, int],
-        order: Array | None,
+        order: Codes | None,
     ) -> "Placed":
         """`counts` are of images and classes. `order` ranks detections; objects have none."""
         boxes = table.boxes()
@@ -50,46 +51,39 @@ class Placed:
         if "_volume" in table:
             volumes = table.numbers("_volume")
         else:
-            volumes = frozen(
-                np.asarray(math.prod(boxes[:, n_axes + a] - boxes[:, a] for a in range(n_axes)))
-            )
+            sides = (boxes[:, n_axes + axis] - boxes[:, axis] for axis in range(n_axes))
+            volumes = frozen(functools.reduce(np.multiply, sides))
         sizes = table.numbers("area") if order is None and "area" in table else volumes
-        by_class, starts = _stably_by(
-            classes, counts[1], np.arange(len(images)) if order is None else order
-        )
-        by_image = _stably_by(images, counts[0], by_class)[0]
-        groups = (images.astype(np.int64) * counts[1] + classes)[by_image]
-        return cls(images, classes, boxes, volumes, sizes, by_class, starts, by_image, groups)
-
-    def outside(self, span: Bounds) -> Bools:
-        """Both ends of a range of sizes belong to it."""
-        return (self.sizes < span[0]) | (self.sizes > span[1])
-
-    def shapes(self, span: Bounds) -> Shapes:
-        """For the kernel."""
-        return Shapes(self.boxes, self.volumes, self.outside(span), self.by_image, self.groups)
+        order = np.arange(len(images), dtype=np.int32) if order is None else order
+        by_class, _, class_starts = _stably_by(classes, counts[1], order)
+        by_image, places, image_starts = _stably_by(images, counts[0], by_class)
+        groups = (images.astype(np.int64) * counts[1] + classes).take(by_image)
+        shapes = Shapes(boxes, volumes, sizes, by_image, groups)
+        return cls(images, classes, shapes, by_class, class_starts, places, image_starts)
 
 
-def best_first(scores: Floats, image_ranks: Codes, n_images: int) -> Array:
+def best_first(scores: Floats, image_ranks: Codes, n_images: int) -> Codes:
     """As in COCO, equal scores go by the images' ids and then by their order in the table."""
     by_image = group_rows(frozen(image_ranks), n_images)[0]
-    descending = -scores[by_image]
-    order = np.argsort(descending)  # several times as quick as a stable sort, even with the next
-    ascending = descending[order]
-    ranks = np.cumsum(ascending[1:] != ascending[:-1])
-    order[1:] |= ranks << 32
-    order.sort()
-    return np.asarray(by_image[order & 2**32 - 1])
+    return by_image.take(stable_order(-scores.take(by_image)))
 
 
 @dataclass(frozen=True)
 class Matches:
     """Detections in the order `by_class`; see `kernels.boxes.match`."""
 
-    hits: Array
-    ignored: Array
-    ranks: Array
+    words: Array
     counted: Bools  # the objects that should be found
+
+    @property
+    def found(self) -> Bools:
+        """The hits at the lowest threshold."""
+        return np.asarray(self.words[:, 0] & 1 > 0)
+
+    @property
+    def called(self) -> Bools:
+        """The detections that count there."""
+        return np.asarray(self.words[:, 1] & 1 == 0)
 
 
 class Matcher:
@@ -106,24 +100,35 @@ class Matcher:
         n_jobs: int | None,
     ) -> None:
         self.objects, self.detections, self.thresholds = objects, detections, thresholds
-        self.n_jobs = n_jobs if len(detections.images) > _THREADED_BOXES else 1
-        self.images = detections.images[detections.by_class]
+        self.images, shapes = detections.images.take(detections.by_class), detections.shapes
         levels = np.minimum(thresholds, 1 - 1e-10)  # an IoU of 1 may round below it
+        n_boxes, word = len(self.images), np.uint16 if len(levels) <= 16 else np.uint64
+        words, ranks = np.empty((n_boxes, len(spans), 2), word), np.empty(n_boxes, np.int32)
 
-        def match_sizes(span: Bounds) -> Matches:
-            out, truth = np.empty((3, len(self.images)), np.uint64), objects.shapes(span)
-            match(truth, crowd, detections.shapes(span), levels, most, out)
-            hits, ignored, ranks = out.take(detections.by_class, axis=1)
-            return Matches(hits, ignored, ranks, ~(crowd | truth.outside))
+        def match_images(boxes: slice) -> None:
+            own = shapes._replace(order=shapes.order[boxes], groups=shapes.groups[boxes])
+            sizes = np.array(spans)
+            match(objects.shapes, crowd, own, levels, sizes, most, words[boxes], ranks[boxes])
 
-        self.matches = dict(zip(spans, parallel.run(match_sizes, spans, self.n_jobs), strict=True))
+        starts = detections.image_starts
+        n_pieces = min(n_boxes // THREADED_BOXES + 1, 2 * parallel.thread_count(n_jobs))
+        cuts = starts[starts.searchsorted(np.arange(n_pieces + 1) * n_boxes // n_pieces)].tolist()
+        parallel.run(match_images, list(map(slice, cuts, cuts[1:])), n_jobs)
+        by_class = np.empty(n_boxes, np.int32)
+        by_class[detections.class_places] = np.arange(n_boxes, dtype=np.int32)
+        words, self.ranks = words.take(by_class, axis=0), ranks.take(by_class)
+        sizes = objects.shapes.sizes
+        self.matches = {
+            (low, high): Matches(words[:, i], ~crowd & (sizes >= low) & (sizes <= high))
+            for i, (low, high) in enumerate(spans)
+        }
 
 
 def mean_curve(matcher: Matcher, weights: Array | None) -> tuple[Array, Array] | None:
     """The classes' mean of the best precision at each recall, at the lowest IoU threshold."""
     matches, objects = matcher.matches[ALL_SIZES], matcher.objects
-    called = (matches.ignored & 1 == 0) * (1 if weights is None else weights[matcher.images])
-    found = np.flatnonzero(matches.hits & 1)
+    called = matches.called * (1 if weights is None else weights[matcher.images])
+    found = np.flatnonzero(matches.found)
     called, tp = np.append(0, np.cumsum(called)), np.append(0, np.cumsum(called[found]))
     starts = matcher.detections.class_starts
     firsts = found.searchsorted(starts)

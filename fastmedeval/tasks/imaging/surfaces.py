@@ -9,6 +9,7 @@ import numpy as np
 
 from fastmedeval import parallel
 from fastmedeval.arrays import Array, Floats
+from fastmedeval.inputs.ordering import sort
 from fastmedeval.kernels.masks import LABEL_SHIFT, PATTERN_BITS, PLACE_BITS, decode, find_surface
 from fastmedeval.kernels.nearest import Tree, build_tree, nearest
 from fastmedeval.tasks.imaging.elements import corners
@@ -65,8 +66,7 @@ class Surface:
         while n_keys > len(keys):
             keys = np.empty(n_keys, np.uint64)
             n_keys = find_surface(volume, steps, len(steps) if of_corners else 1, parts, keys)
-        keys, points = keys[:n_keys], np.empty((3, n_keys))
-        keys.sort()
+        keys, points = sort(keys[:n_keys]), np.empty((3, n_keys))
         decode(keys, tables, points)
         return cls(keys, points, lengths)
 

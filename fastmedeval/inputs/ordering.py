@@ -1,0 +1,54 @@
+"""Sort finite floats or unsigned integers by the quickest means that the processor has."""
+
+import functools
+
+import numpy as np
+from llvmlite import binding
+
+from fastmedeval.arrays import Array, Codes, frozen
+from fastmedeval.kernels.sorting import REACH, flip_floats, sort_keys
+
+_WORTH_A_KERNEL = 900
+_NO_ROWS = np.empty(0, np.int32)
+
+
+@functools.cache
+def _numpy_sorts_slowly() -> bool:
+    """Its AVX-512 sort rests on an instruction that AMD's Zen 4 emulates, at a fifth the speed."""
+    return bool(binding.get_host_cpu_name() == "znver4")
+
+
+def _sort(values: Array, rows: Codes | None) -> None:
+    keys = values.view(f"u{values.itemsize}")
+    if values.dtype.kind == "f":
+        flip_floats(keys, True)
+    dealt = np.empty(len(keys) + 2 * REACH, keys.dtype)
+    sort_keys(keys, dealt, rows, _NO_ROWS if rows is None else np.empty_like(rows))
+    if values.dtype.kind == "f" and rows is None:
+        flip_floats(keys, False)
+
+
+def sort(values: Array) -> Array:
+    """Sort a contiguous array in place, and return it."""
+    if len(values) >= _WORTH_A_KERNEL and _numpy_sorts_slowly():
+        _sort(values, None)
+    else:
+        values.sort()
+    return values
+
+
+def stable_order(values: Array) -> Codes:
+    """The rows from the lowest value up, with equal values in their own order."""
+    if len(values) < _WORTH_A_KERNEL:
+        return np.argsort(values, kind="stable").astype(np.int32)
+    rows = np.arange(len(values), dtype=np.int32)
+    _sort(values + 0, rows)  # a copy, in which -0.0 is 0.0
+    return rows
+
+
+def dense_ranks(values: Array) -> tuple[Codes, int]:
+    """Each value's place among the distinct ones, and their number."""
+    order, ranks = stable_order(values), np.zeros(len(values), np.int32)
+    ascending = values.take(order)
+    ranks[order[1:]] = np.cumsum(ascending[1:] != ascending[:-1], dtype=np.int32)
+    return frozen(ranks), int(ranks[order[-1]]) + 1
