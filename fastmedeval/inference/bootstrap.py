@@ -11,13 +11,14 @@ from fastmedeval import parallel
 from fastmedeval.arrays import Array, Codes, Floats, frozen
 from fastmedeval.inference.design import Design
 from fastmedeval.inputs.categories import number
+from fastmedeval.inputs.ordering import dense_ranks
 from fastmedeval.kernels.draws import LANES, Urn, deal_rows, draw_counts, tabulate_poisson
 from fastmedeval.kernels.moments import sum_by_code
 from fastmedeval.kernels.rows import group_rows
 
 # A unit stands for at most this many rows, which keeps its count 20 standard deviations
 # or more below the largest that its type can hold.
-_CAPACITY = {np.uint8: 64, np.uint16: 32768}
+_CAPACITY: dict[type, int] = {np.uint8: 64, np.uint16: 32768}
 _SLACK = 3.2  # standard deviations by which the Poisson total aims under a stratum's size
 _COUNTS_BUDGET = 2 << 30  # bytes that all threads' counts may take together
 _THREADED_UNITS = 200
@@ -51,19 +52,15 @@ Resampler = Callable[[Draws], Floats]
 """Scores a block of replicates, as `[statistic, lane]`."""
 
 
-def _joint_cells(keys: Sequence[Array]) -> Codes:
-    """One code for each combination of keys."""
+def joint_cells(keys: Sequence[Array]) -> Codes:
+    """One code for each combination of keys, in the keys' order and not in the rows'."""
     cells = keys[0]
     for key in keys[1:]:
-        if int(cells.max()) + 1 == len(cells) and cells is not keys[0]:
+        joint = cells.astype(np.int64) * (int(key.max()) + 1) + key
+        codes, first_rows = number(joint)
+        cells = dense_ranks(joint[first_rows].view(np.uint64))[0].take(codes)
+        if len(first_rows) == len(cells):
             break  # every row is a cell already
-        cells = number(cells.astype(np.int64) * (int(key.max()) + 1) + key)[0]
-    if len(keys) > 1 and int(cells.max()) > 1 << 14:
-        # In the first key's order, the first scorer reads the counts front to back.
-        first_key = np.empty(int(cells.max()) + 1, np.int32)
-        first_key[cells] = keys[0]
-        order = group_rows(frozen(first_key), int(first_key.max()) + 1)[0]
-        cells = _inverse(order)[cells]
     return frozen(cells.astype(np.int32, copy=False))
 
 
@@ -73,22 +70,21 @@ def _inverse(order: Codes) -> Codes:
     return places
 
 
-class Plan:
-    """The units that a replicate draws, and the rows that stand for them.
+def split_cells(sizes: Array) -> tuple[type, Array, Array]:
+    """The type of the counts, units small enough for it, and each cell's first unit."""
+    count_type = np.uint16 if sizes.sum() > 16 * len(sizes) else np.uint8
+    capacity = _CAPACITY[count_type]
+    pieces = -(-sizes // capacity)
+    unit_starts = np.concatenate([[0], np.cumsum(pieces)])
+    unit_sizes = np.full(unit_starts[-1], capacity)
+    unit_sizes[unit_starts[1:] - 1] = sizes - (pieces - 1) * capacity
+    return count_type, unit_sizes, unit_starts
 
-    Rows that agree in every key, in weight and in stratum form a cell. No metric can tell
-    them apart, so a multinomial over cells is the bootstrap of rows at the cost of cells.
-    """
 
-    def __init__(self, design: Design, keys: Sequence[Array] | None) -> None:
-        self.count_type: type[np.uint8 | np.uint16] = np.uint8
-        self.row_units: Codes  # -1 where another row stands for this one
-        if keys is None or design.cluster is not None:
-            sizes, stratum_starts = self._plan_units(design)
-        else:
-            sizes, stratum_starts = self._plan_cells(design, list(keys))
-        self.n_units = len(sizes)
+class Multinomial:
+    """Draws from units of the given sizes, within strata; see `kernels.draws`."""
 
+    def __init__(self, sizes: Array, stratum_starts: Array) -> None:
         tickets = np.concatenate([[0], np.cumsum(sizes)])
         shift, guide = 0, np.empty(0, np.int32)
         if tickets[-1] > len(sizes):
@@ -104,6 +100,32 @@ class Plan:
         self._poisson = tabulate_poisson(rates * sizes[examples])
         self._urn = Urn(stratum_starts, tickets, guide, shift, table)
 
+    def draw(self, seed: int, block: int, counts: Array, n_draws: Array | None = None) -> None:
+        """Fill in a block. A stratum draws as often as it is large, or `n_draws[lane]` times."""
+        draw_counts(self._urn, self._poisson, np.uint64(seed), block, n_draws, counts)
+
+
+class Plan:
+    """The units that a replicate draws, and the rows that stand for them.
+
+    Rows that agree in every key, in weight and in stratum form a cell. No metric can tell
+    them apart, so a multinomial over cells is the bootstrap of rows at the cost of cells.
+    """
+
+    count_type: type = np.uint8
+    row_units: Codes  # -1 where another row stands for this one
+
+    def __init__(self, design: Design, keys: Sequence[Array] | None) -> None:
+        if keys is None or design.cluster is not None:
+            sizes, stratum_starts = self._plan_units(design)
+        else:
+            sizes, stratum_starts = self._plan_cells(design, list(keys))
+        self.n_units, self.multinomial = len(sizes), Multinomial(sizes, stratum_starts)
+
+    def units_of(self, design: Design) -> Codes:
+        """`row_units`, for one model's rows."""
+        return self.row_units
+
     def _plan_units(self, design: Design) -> tuple[Array, Array]:
         places, starts = np.arange(design.n_units, dtype=np.int32), np.array([0, design.n_units])
         if design.stratum is not None:
@@ -118,7 +140,7 @@ class Plan:
             if 2 * len(distinct) > design.n_rows:
                 return self._plan_units(design)
             keys.append(weight_codes)
-        cells = _joint_cells(keys if design.stratum is None else [*keys, design.stratum])
+        cells = joint_cells(keys if design.stratum is None else [*keys, design.stratum])
         sizes = sum_by_code(cells, None, int(cells.max()) + 1).astype(np.int64)
         order: Array = np.flatnonzero(sizes)
         cell_starts = np.array([0, len(order)])
@@ -127,16 +149,10 @@ class Plan:
             stratum[cells] = design.stratum
             order, cell_starts = group_rows(frozen(stratum), int(stratum.max()) + 1)
 
-        if design.n_rows > 16 * len(order):
-            self.count_type = np.uint16
-        capacity = _CAPACITY[self.count_type]
-        pieces = -(-sizes[order] // capacity)
-        unit_starts = np.concatenate([[0], np.cumsum(pieces)])
+        self.count_type, unit_sizes, unit_starts = split_cells(sizes[order])
         first_units = np.zeros(len(sizes), np.int64)
         first_units[order] = unit_starts[:-1]
-        self.row_units = frozen(deal_rows(cells, first_units, capacity))
-        unit_sizes = np.full(unit_starts[-1], capacity)
-        unit_sizes[unit_starts[1:] - 1] = sizes[order] - (pieces - 1) * capacity
+        self.row_units = frozen(deal_rows(cells, first_units, _CAPACITY[self.count_type]))
         return unit_sizes, unit_starts[cell_starts]
 
     def empty_counts(self) -> Array:
@@ -148,7 +164,7 @@ class Plan:
 
     def draw(self, seed: int, block: int, counts: Array) -> None:
         """Fill in the counts of one block of replicates."""
-        draw_counts(self._urn, self._poisson, np.uint64(seed), block, counts)
+        self.multinomial.draw(seed, block, counts)
 
     def replicate(
         self,

@@ -39,6 +39,21 @@ class Design:
             return self
         return replace(self, weights=frozen(self.weigh(counted)))
 
+    @property
+    def n_observed(self) -> int:
+        """The cohort's rows, which are more than `n_rows` once they are aggregated."""
+        return self.n_rows
+
+    @property
+    def is_clustered(self) -> bool:
+        """Whether the units were named."""
+        return self.cluster is not None
+
+    @property
+    def is_weighted(self) -> bool:
+        """Whether the rows carry sampling weights."""
+        return self.weights is not None
+
     @cached_property
     def size(self) -> float:
         """Kish's effective number of units."""
@@ -53,6 +68,14 @@ class Design:
         if self.cluster is None:
             return values
         return sum_by_code(self.cluster, frozen(values), self.n_units)
+
+    def products(self, x: Floats, y: Floats) -> tuple[float, float, float]:
+        """Over the units, the sums of `xy`, `x * xy` and `xy * xy`."""
+        return product_moments(frozen(x), frozen(y))
+
+    def square(self, weighted: Floats) -> Floats:
+        """What each row's weighted value adds to a sum of squares."""
+        return weighted * weighted
 
     def weigh(self, values: Array) -> Floats:
         """One value per row, times the row's weight."""
@@ -69,20 +92,26 @@ class Design:
         """Whether the rows are independent and weigh the same."""
         return self.n_units == self.n_rows and self.weights is None
 
+    def count_rows(self, rows: Bools) -> int:
+        """The flagged rows, whatever their weight."""
+        return int(np.count_nonzero(rows))
+
     def count_units(self, rows: Bools) -> int:
         """The units in which the flagged rows have any weight."""
-        return int(np.count_nonzero(rows if self.is_simple else self.unit_totals(self.weigh(rows))))
+        if self.is_simple:
+            return self.count_rows(rows)
+        return int(np.count_nonzero(self.unit_totals(self.weigh(rows))))
 
-    def effective_size(self, rows: Bools, *, of_units: bool = True) -> float:
-        """Kish's effective number of the flagged rows, or of the units that they fill.
+    def effective_size(self, rows: Bools) -> float:
+        """Kish's effective number of the units that the flagged rows fill.
 
         Counting units is right if a unit's rows agree completely, and cautious otherwise.
         """
-        if self.weights is None and (self.is_simple or not of_units):
-            return float(np.count_nonzero(rows))
+        if self.is_simple:
+            return float(self.count_rows(rows))
         weights = self.weigh(rows)
-        totals = self.unit_totals(weights) if of_units else weights
-        return float(totals.sum() ** 2 / (sum_of_products(totals, totals) or 1.0))
+        totals = self.unit_totals(weights)
+        return float(weights.sum() ** 2 / (self.products(totals, totals)[0] or 1.0))
 
 
 def sum_of_products(x: Floats, y: Floats) -> float:

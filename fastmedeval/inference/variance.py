@@ -5,13 +5,13 @@ drawn. Summed within units and scaled for small samples, its squares add up to t
 """
 
 import math
+from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
 
-from fastmedeval.arrays import Array, Bools, Floats, frozen
-from fastmedeval.inference.design import Design, sum_of_products
-from fastmedeval.kernels.moments import product_moments
+from fastmedeval.arrays import Array, Floats
+from fastmedeval.inference.design import Design
 from fastmedeval.lazy import cached_property
 
 
@@ -37,22 +37,21 @@ class Deviations:
         return cls((totals * scale[design.stratum],), design)
 
     @classmethod
-    def of_two_samples(cls, influence: Floats, first: Bools, design: Design) -> "Deviations":
+    def of_two_samples(
+        cls, influence: Callable[[float, float], Floats], sizes: tuple[int, int], design: Design
+    ) -> "Deviations":
         """The same with n / (n - 1) for each of two samples, which may share units.
 
-        For the AUROC this is DeLong's variance and, with clusters, Obuchowski's.
+        `influence` takes a factor for each sample's rows, and `sizes` count their units. For
+        the AUROC this is DeLong's variance and, with clusters, Obuchowski's.
         """
         if design.stratum is not None:
-            return cls.of(influence, design)
-        factors = [_bessel(design.count_units(sample)) for sample in (first, ~first)]
-        if design.cluster is None:
-            scaled = influence * math.sqrt(factors[1])
-            rows = np.flatnonzero(first)
-            scaled[rows] = influence[rows] * math.sqrt(factors[0])
-            return cls((scaled,), design)
+            return cls.of(influence(1, 1), design)
+        factors = list(map(_bessel, sizes))
+        if not design.is_clustered:
+            return cls((design.unit_totals(influence(*map(math.sqrt, factors))),), design)
         shared = _bessel(design.n_units)
-        own = design.unit_totals(influence * first)
-        both = design.unit_totals(influence)
+        own, both = design.unit_totals(influence(1, 0)), design.unit_totals(influence(1, 1))
         samples = zip((own, both - own), factors, strict=True)
         extras = (part * np.sqrt(factor - shared) for part, factor in samples)
         return cls((both * math.sqrt(shared), *extras), design)
@@ -60,7 +59,7 @@ class Deviations:
     def minus(self, other: "Deviations", own: float = 1.0, theirs: float = 1.0) -> "Deviations":
         """The deviations of a weighted difference of two statistics of the same rows."""
         pairs = zip(self.parts, other.parts, strict=True)
-        return Deviations(tuple(own * a - theirs * b for a, b in pairs), self.design)
+        return Deviations(tuple(a * own - b * theirs for a, b in pairs), self.design)
 
     @cached_property
     def _stratum_means(self) -> Floats:
@@ -72,19 +71,19 @@ class Deviations:
         """Sums of the second to fourth powers, about the strata's means."""
         design, centred = self.design, self.parts[0]
         if design.stratum is None:
-            return np.array(product_moments(frozen(centred), frozen(centred)))
+            return np.array(design.products(centred, centred))
         assert design.stratum_sizes is not None
         means = self._stratum_means
-        centred = frozen(centred - means[design.stratum])
+        centred = centred - means[design.stratum]
         # The cohort's other units have no influence, but they could have been drawn instead.
         absent = design.stratum_sizes - design.stratum_totals(None)
         outside = [np.sum(absent * (-means) ** power) for power in (2, 3, 4)]
-        return np.add(product_moments(centred, centred), outside)
+        return np.add(design.products(centred, centred), outside)
 
     @cached_property
     def variance(self) -> float:
         """NaN if there are too few units to estimate it."""
-        return float(self._moments[0] + sum(sum_of_products(a, a) for a in self.parts[1:]))
+        return float(self._moments[0] + sum(self.design.products(a, a)[0] for a in self.parts[1:]))
 
     @property
     def acceleration(self) -> float:
@@ -114,7 +113,7 @@ class Deviations:
         if not self.design.same_rows(other.design):
             assert self.design.cohort_units is not None
             theirs = other._over_cohort.take(self.design.cohort_units, axis=1, mode="clip")
-        total = sum(map(sum_of_products, self.parts, theirs))
+        total = sum(sums[0] for sums in map(self.design.products, self.parts, theirs))
         if self.design.stratum_sizes is not None:
             total -= np.sum(self.design.stratum_sizes * self._stratum_means * other._stratum_means)
         return float(total)

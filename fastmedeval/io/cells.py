@@ -92,7 +92,11 @@ class Cells:
 
     def ids(self) -> Column:
         """Text stays text: 007 is not 7."""
-        self.reject(self.missing, "missing value{s}", "--drop-missing leaves such rows out")
+        self.reject(
+            self.missing,
+            "missing value{s}",
+            "In a table of predictions, --drop-missing leaves such rows out",
+        )
         return self._plain
 
     def groups(self) -> Column:

@@ -22,7 +22,9 @@ class Delimited:
     """A CSV-like file whose header is the first record that names most of the columns."""
 
     def __init__(self, content: bytes, wanted: Sequence[str]) -> None:
-        text = charset_normalizer.from_bytes(content, cp_isolation=_ENCODINGS, threshold=10).best()
+        fits = charset_normalizer.from_bytes(content, cp_isolation=_ENCODINGS, threshold=10)
+        # Other text is almost never valid UTF-8, however much likelier its letters look.
+        text = max(fits, key=lambda f: f.encoding == "utf_8" and f.multi_byte_usage, default=None)
         if text is None:
             raise ValueError(
                 "it is not text in UTF-8, UTF-16 or Windows-1252, nor Parquet, nor a workbook"

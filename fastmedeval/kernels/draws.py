@@ -122,14 +122,17 @@ def _owner(urn: Urn, ticket: np.uint64) -> np.uint64:
 
 
 @kernel
-def draw_counts(urn: Urn, poisson: Poisson, seed: np.uint64, block: int, counts: Array) -> None:
-    """Fill `counts[unit, lane]`, which depends on nothing but the seed and the block."""
+def draw_counts(
+    urn: Urn, poisson: Poisson, seed: np.uint64, block: int, n_draws: Array | None, counts: Array
+) -> None:
+    """Fill `counts[unit, lane]`, which depends on nothing but the arguments."""
     state = _mix(_mix(u64(seed)) + u64(block) * _GOLDEN)
     scratch = np.empty((2, LANES), np.uint32)
     for stratum in range(len(urn.stratum_starts) - 1):
         first, stop = urn.stratum_starts[stratum], urn.stratum_starts[stratum + 1]
         offset = u64(urn.ticket_starts[first])
         size = u64(urn.ticket_starts[stop]) - offset
+        wanted = full(u32(size), LANES) if n_draws is None else load(n_draws, 0, LANES)
         while True:
             totals = full(u32(0), LANES)
             for unit in range(first, stop):
@@ -137,11 +140,11 @@ def draw_counts(urn: Urn, poisson: Poisson, seed: np.uint64, block: int, counts:
                 store(counts, unit * LANES, drawn)
                 totals += drawn
                 state += u64(_WORDS) * _GOLDEN
-            if count(totals > size) == 0:
+            if count(totals > wanted) == 0:
                 break
-        store(scratch, 0, totals)
+        store(scratch, 0, wanted - totals)
         for lane in range(LANES):
-            for _ in range(size - u64(scratch[0, lane])):
+            for _ in range(scratch[0, lane]):
                 word = _mix(state)
                 state += _GOLDEN
                 scaled = (word >> u64(32)) * size + ((word & u64(2**32 - 1)) * size >> u64(32))

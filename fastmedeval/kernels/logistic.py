@@ -1,6 +1,7 @@
-"""Weighted logistic regression on one predictor, by damped Newton steps.
+"""The sums behind a weighted logistic regression on one predictor.
 
-The arrays' length must be a multiple of `WIDTH`; rows of padding have no weight.
+The arrays' length must be a multiple of `WIDTH`; rows of padding have no weight. `signs` is 1 for
+a positive and -1 for a negative.
 """
 
 import math
@@ -13,7 +14,6 @@ from fastmedeval.kernels.jit import helper, kernel
 from fastmedeval.kernels.simd import full, load, store, where
 
 WIDTH = 16
-_MAX_STEPS = 500
 _SATURATED = 60.0  # log-odds past which a probability is 0 or 1 for any purpose
 
 
@@ -41,17 +41,18 @@ def _terms(signs: Floats, x: Floats, weights: Floats, a: float, b: float, start:
 
 
 @kernel
-def residuals(signs: Floats, x: Floats, weights: Floats, a: float, b: float, out: Floats) -> None:
-    """Each row's weighted residual in `out[0]`, and its weighted variance in `out[1]`."""
+def weigh_residuals(
+    signs: Floats, x: Floats, weights: Floats, a: float, b: float, line: Any, out: Floats
+) -> None:
+    """Each row's weighted residual, times `line[0] + line[1] * x`."""
     for start in range(0, len(x), WIDTH):
-        _, residual, variance = _terms(signs, x, weights, a, b, start)
-        store(out, start, residual)
-        store(out, len(x) + start, variance)
+        value, residual, _ = _terms(signs, x, weights, a, b, start)
+        store(out, start, residual * (value * line[1] + line[0]))
 
 
-@helper
-def _sums(signs: Floats, x: Floats, weights: Floats, a: float, b: float, scratch: Floats) -> None:
-    """The gradient and the information at intercept `a` and slope `b`, in column 0."""
+@kernel
+def derivatives(signs: Floats, x: Floats, weights: Floats, a: float, b: float) -> Floats:
+    """The gradient and then the information, at intercept `a` and slope `b`."""
     by_a = by_b = aa = ab = bb = full(0.0, WIDTH)
     for start in range(0, len(x), WIDTH):
         value, residual, variance = _terms(signs, x, weights, a, b, start)
@@ -60,14 +61,16 @@ def _sums(signs: Floats, x: Floats, weights: Floats, a: float, b: float, scratch
         aa += variance
         ab += variance * value
         bb += variance * value * value
+    lanes, totals = np.empty((5, WIDTH)), np.zeros(5)
     for row, sums in enumerate((by_a, by_b, aa, ab, bb)):
-        store(scratch, row * WIDTH, sums)
-        for lane in range(1, WIDTH):
-            scratch[row, 0] += scratch[row, lane]
+        store(lanes, row * WIDTH, sums)
+        for lane in range(WIDTH):
+            totals[row] += lanes[row, lane]
+    return totals
 
 
-@helper
-def _has_maximum(signs: Floats, x: Floats, weights: Floats, fit_slope: bool) -> bool:
+@kernel
+def has_maximum(signs: Floats, x: Floats, weights: Floats, fit_slope: bool) -> bool:
     """Whether both classes are present and, for a slope, overlap."""
     positive_low = negative_low = math.inf
     positive_high = negative_high = -math.inf
@@ -83,28 +86,3 @@ def _has_maximum(signs: Floats, x: Floats, weights: Floats, fit_slope: bool) -> 
             if not fit_slope and max(positive_low, negative_low) < math.inf:
                 return True
     return False
-
-
-@kernel
-def fit(
-    signs: Floats, x: Floats, weights: Floats, reach: float, a: float, b: float, fit_slope: bool
-) -> tuple[float, float]:
-    """The intercept and slope, starting from `a` and `b`; NaN if there is no maximum.
-
-    `signs` is 1 for a positive and -1 for a negative, and `reach` is the largest `abs(x)`.
-    """
-    sums = np.empty((5, WIDTH))
-    for _ in range(_MAX_STEPS if _has_maximum(signs, x, weights, fit_slope) else 0):
-        _sums(signs, x, weights, a, b, sums)
-        by_a, by_b, aa, ab, bb = sums[0, 0], sums[1, 0], sums[2, 0], sums[3, 0], sums[4, 0]
-        centre = ab / aa
-        step_b = (by_b - centre * by_a) / (bb - centre * ab) if fit_slope else 0.0
-        step_a = by_a / aa - centre * step_b
-        # Shrinking a step by log(1 + m) / m, where m bounds its change to any log-odds,
-        # guarantees that the likelihood rises.
-        change = abs(step_a) + abs(step_b) * reach
-        damping = math.log1p(change) / change if change > 0 else 1.0
-        a, b = a + damping * step_a, b + damping * step_b
-        if not change > 1e-5:
-            return a, b
-    return math.nan, math.nan

@@ -107,8 +107,8 @@ def describe(task: Task, settings: Settings, resampled: bool) -> Study:
         task=task.name,
         models=tuple(task.models),
         baseline=settings.baseline,
-        clustered=design.cluster is not None,
-        weighted=design.weights is not None,
+        clustered=design.is_clustered,
+        weighted=design.is_weighted,
         n_strata=1 if design.stratum_sizes is None else len(design.stratum_sizes),
         ci=settings.ci,
         confidence_level=settings.confidence_level,
@@ -126,11 +126,8 @@ def _groups(settings: Settings) -> Iterator[Subset]:
 
 def count(task: Task, subset: Subset) -> Sample:
     """A subset's size."""
-    n_rows, n_units, events = (
-        subset.design.n_rows,
-        subset.design.n_units,
-        task.count_events(subset.rows),
-    )
+    n_rows, n_units = subset.design.n_observed, subset.design.n_units
+    events = task.count_events(subset.rows)
     small = n_units < _FEW_UNITS or (
         events is not None and min(events, n_rows - events) < _FEW_EVENTS
     )

@@ -5,9 +5,12 @@ import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
+import numpy as np
+
 from fastmedeval import parallel
 from fastmedeval.arrays import Array, Floats, frozen
 from fastmedeval.inference import contrasts
+from fastmedeval.inference.aggregated import Aggregated
 from fastmedeval.inference.bootstrap import Plan
 from fastmedeval.inference.design import Design
 from fastmedeval.inference.evidence import Evidence
@@ -142,9 +145,20 @@ class Fitter:
             return Plan(design, None)
         keys = [scoring.scorer.cells() for scoring in self._resampled]
         distinct = {key.ctypes.data: key for own in keys for key in own or ()}
-        alike = all(key is not None for key in keys)
+        if isinstance(design, Aggregated):
+            return design.plan(list(distinct.values()))
+        if any(own is None for own in keys):
+            return Plan(design, None)
+        # Rows that a model or a label leaves out are not like those that it counts.
+        designs = (s.scorer.design(i) for s in self._resampled for i in range(len(s.values)))
+        masked = {id(own): own for own in designs if own.weights is not design.weights}.values()
+        counted = [
+            (own.weigh(np.ones(own.n_rows)) > 0).astype(np.int32)
+            for own in masked
+            if own.n_rows == design.n_rows
+        ]
         groups = (attribute.codes for attribute in self.settings.attributes.values())
-        return Plan(design, [*distinct.values(), *groups] if alike else None)
+        return Plan(design, [*distinct.values(), *counted, *groups])
 
     def check_size(self, n_subsets: int) -> None:
         """Refuse a study whose replicates would not fit in memory."""
@@ -157,11 +171,12 @@ class Fitter:
 
     def _resample(self, scorings: list[_Scoring]) -> None:
         plan, settings = self._plan, self.settings
-        units = plan.row_units
-        resamplers = [
-            s.scorer.resampler(units if s.subset.rows is None else frozen(units[s.subset.rows]))
-            for s in scorings
-        ]
+        resamplers = []
+        for scoring in scorings:
+            units, rows = plan.units_of(scoring.scorer.data.design), scoring.subset.rows
+            resamplers.append(
+                scoring.scorer.resampler(units if rows is None else frozen(units[rows]))
+            )
         replicates = plan.replicate(
             resamplers, settings.n_resamples, settings.seed, settings.n_jobs, settings.progress
         )

@@ -82,7 +82,7 @@ class Measurements:
     @cached_property
     def scatter(self) -> Floats:
         """The centred error, scaled so that its variance has n - 1 in the denominator."""
-        size = self.design.effective_size(np.ones(len(self.truth), bool), of_units=False)
+        size = Design(len(self.truth), len(self.truth), self.design.weights).size
         return self._centred(self.error) * (math.sqrt(size / (size - 1)) if size > 1 else math.nan)
 
 

@@ -137,3 +137,9 @@ def test_doubtful_dates_are_refused(tmp_path):
     with pytest.raises(ValueError, match="cannot be read as a date"):
         days(tmp_path, "25/03/2024", "03/26/2024")
     assert days(tmp_path, "01/02/2024 9:00", date_format="%d/%m/%Y") == [datetime.date(2024, 2, 1)]
+
+
+def test_a_single_utf8_sign_is_not_taken_for_windows_text(tmp_path):
+    path = save(tmp_path / "a.csv", "g,y,p\n\u22123.0,1,0.9\n\u22123.0,0,0.2\n")
+    report = document("evaluate", path, "--truth", "y", "--score", "p", "--by", "g")
+    assert report["samples"][1]["group"] == "\u22123.0"

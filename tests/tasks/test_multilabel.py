@@ -126,3 +126,16 @@ def test_chexnet_in_one_call(reference):
         published, rel=1e-9
     )
     assert report["auroc"].value == approx(np.mean(list(published.values())))
+
+
+@pytest.mark.parametrize("metric", ["auroc", "sensitivity", "brier"])
+def test_replicates_leave_unknown_rows_out_too(metric):
+    rng = np.random.default_rng(0)
+    y = (rng.random((2000, 2)) < 0.3) * 1.0
+    scores = np.round(0.3 * y + 0.7 * rng.random(y.shape), 1)
+    y[:1000:2, 0] = np.nan
+    options = {"metrics": metric, "threshold": 0.5, "ci": "percentile"}
+    known = ~np.isnan(y[:, 0])
+    alone = fme.evaluate(y[known, 0], scores[known, 0], **options)[metric]
+    found = fme.evaluate_multilabel(y, scores, known=~np.isnan(y), **options).get(metric, label=0)
+    assert (found.low, found.high) == approx((alone.low, alone.high), abs=alone.standard_error / 3)

@@ -7,7 +7,7 @@ from collections.abc import Iterator
 import numpy as np
 
 from fastmedeval.arrays import Floats, frozen
-from fastmedeval.inputs.ordering import sort
+from fastmedeval.inputs.ordering import sort, stable_order
 from fastmedeval.kernels.moments import sum_by_code
 from fastmedeval.study.metric import Point, Registry, Request
 from fastmedeval.tasks.binary.predictions import Predictions
@@ -29,11 +29,13 @@ def _windows(inner_cuts: Floats) -> list[tuple[float, float]]:
 def calibration_bins(data: Predictions) -> tuple[Floats, Floats, Floats]:
     """The deciles that cut the scores, and each bin's mean score and share of positives."""
     _, scores, weights = data.rows
-    levels = np.arange(1, _CALIBRATION_BINS) / _CALIBRATION_BINS
-    if weights is None:  # a sort is vectorised, and several times as quick as np.quantile
-        cuts = sort(scores.copy())[np.ceil(levels * len(scores) - 1e-9).astype(int) - 1]
+    tenths = np.arange(1, _CALIBRATION_BINS)
+    if weights is None:  # a sort is several times as quick as np.quantile
+        cuts = sort(scores.copy())[(tenths * len(scores) - 1) // _CALIBRATION_BINS]
     else:
-        cuts = np.quantile(scores, levels, method="inverted_cdf", weights=weights)
+        order = stable_order(scores)
+        reached = np.cumsum(weights.take(order))
+        cuts = scores[order[(reached * _CALIBRATION_BINS).searchsorted(tenths * reached[-1])]]
     cuts = np.unique(cuts)
     bins, n_bins = data.bin_by_cuts(cuts), 2 * len(cuts) + 2
     sizes, sums = (

@@ -10,7 +10,6 @@ import numpy as np
 from scipy import special
 
 from fastmedeval.arrays import Array, Codes, Floats, frozen
-from fastmedeval.inference.design import sum_of_products
 from fastmedeval.inference.evidence import Evidence
 from fastmedeval.inference.limits import UNBOUNDED, Limits, Overestimated
 from fastmedeval.kernels.moments import sum_by_code
@@ -22,10 +21,17 @@ from fastmedeval.tasks.sums import SumsScorer
 BINS = Parameter("bins", lambda value: value in range(1, 1001), "a whole number to 1,000", 10)
 
 
-class MeanScorer(SumsScorer):
-    """`Metric.compute` is a feature of each row, and a formula of its sum by class."""
+class _RiskScorer(SumsScorer):
+    """Sums of features that follow from a row's score and label."""
 
     data: Predictions
+
+    def cells(self) -> list[Array]:
+        return self.data.equal_rows
+
+
+class MeanScorer(_RiskScorer):
+    """`Metric.compute` is a feature of each row, and a formula of its sum by class."""
 
     def _wanted(self) -> list[Callable[[Predictions], Floats]]:
         return list(dict.fromkeys(request.metric.compute[0] for request in self.requests))
@@ -92,10 +98,8 @@ def _observed_over_expected(negatives: Any, positives: Any, total: Any) -> Any:
     return positives / total
 
 
-class BinnedScorer(SumsScorer):
+class BinnedScorer(_RiskScorer):
     """The expected calibration error, for one number of bins."""
-
-    data: Predictions
 
     @classmethod
     def batch(cls, request: Request) -> object:
@@ -123,14 +127,18 @@ class BinnedScorer(SumsScorer):
         on_weight = np.full(self.bins[1], -self.values()[index] / total)
         return np.column_stack([on_weight, np.where(self.totals[:, 1] < 0, -1, 1) / total])
 
+    def bin_variances(self, slopes: Floats) -> Floats:
+        """Of each bin's sum of residuals if it is calibrated, and of its part of the error."""
+        design, risks = self.data.design, _risk(self.data)
+        columns = design.weigh(np.sqrt(risks * (1 - risks))), self.influence(slopes)
+        bins, n_bins = self.bins
+        return np.array([sum_by_code(bins, frozen(design.square(own)), n_bins) for own in columns])
+
     def limits(self, index: int, method: str, evidence: Evidence) -> Limits:
         """Noise in a bin can only add to the error, so the lower limit allows for that bias."""
-        design, risks, total = evidence.design, _risk(self.data), self.totals[:, 0].sum()
-        squares = design.weigh(design.weigh(risks * (1 - risks)))
-        calibrated = sum_by_code(self.bins[0], frozen(squares), self.bins[1]) / total**2
-        influence = self.influence(self.slopes(index))
-        observed = sum_by_code(self.bins[0], frozen(influence**2), self.bins[1])
-        effect = max(1.0, evidence.variance / (sum_of_products(influence, influence) or math.inf))
+        total = self.totals[:, 0].sum()
+        calibrated, observed = self.bin_variances(self.slopes(index)) / [[total**2], [1]]
+        effect = max(1.0, evidence.variance / (observed.sum() or math.inf))
         noise = np.sqrt(effect * np.maximum(observed, calibrated))
         # The bias of |normal|, at the smallest gap that each bin's data leave plausible.
         clear = np.maximum(np.abs(self.totals[:, 1]) / total / (noise + 1e-300) - 2, 0).clip(max=40)

@@ -3,8 +3,6 @@
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any, Unpack
 
-import numpy as np
-
 from fastmedeval.arrays import Array, Column
 from fastmedeval.inference.design import Design
 from fastmedeval.inputs.columns import as_scores
@@ -60,8 +58,8 @@ class BinaryTask(Task):
 
     def count_events(self, rows: Array | None) -> int:
         """Positive rows."""
-        labels = self._data[self.models[0]].rows.labels
-        return int(np.count_nonzero(labels if rows is None else labels[rows]))
+        data = self._data[self.models[0]]
+        return data.design.count_rows(data.rows.labels if rows is None else data.rows.labels[rows])
 
 
 def check_task(

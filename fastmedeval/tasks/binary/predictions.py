@@ -9,12 +9,13 @@ from fastmedeval.arrays import Array, Bools, Codes, Floats, Scores, frozen
 from fastmedeval.inference.design import Design
 from fastmedeval.inputs.columns import all_within
 from fastmedeval.inputs.labels import standard_labels
+from fastmedeval.inputs.ordering import dense_ranks
 from fastmedeval.kernels.locate import build_index, locate
 from fastmedeval.kernels.rows import slots_to_bins
 from fastmedeval.lazy import cached_property
 from fastmedeval.tasks.binary.tally import Band, Rows, Swept, join, sweep_bands, tally_rows
 
-_EPSILON = 2.0**-52
+EPSILON = 2.0**-52
 
 
 @dataclass(frozen=True)
@@ -50,6 +51,17 @@ class Predictions:
         return self.design.effective_size(labels), self.design.effective_size(~labels)
 
     @cached_property
+    def class_units(self) -> tuple[int, int]:
+        """The units that have positives, and those that have negatives."""
+        labels = self.rows.labels
+        return self.design.count_units(labels), self.design.count_units(~labels)
+
+    @cached_property
+    def equal_rows(self) -> list[Array]:
+        """Codes that tell rows of different scores or labels apart."""
+        return [dense_ranks(self.rows.scores)[0], self.rows.labels.astype(np.int32)]
+
+    @cached_property
     def is_probability(self) -> bool:
         """Whether all scores lie from 0 to 1."""
         if self.ranked is not None:
@@ -74,9 +86,9 @@ class Predictions:
     @cached_property
     def open_probabilities(self) -> Floats:
         """Probabilities that have a logarithm and a logit, clipped as scikit-learn does."""
-        if all_within(self.risks, _EPSILON, 1 - _EPSILON, self.n_jobs):
+        if all_within(self.risks, EPSILON, 1 - EPSILON, self.n_jobs):
             return self.risks
-        return self.risks.clip(_EPSILON, 1 - _EPSILON)
+        return self.risks.clip(EPSILON, 1 - EPSILON)
 
     def in_score_terms(self, thresholds: Floats) -> Array:
         """Thresholds in the scores' own precision, so that a float32 0.7 reaches 0.7."""

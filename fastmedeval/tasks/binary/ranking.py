@@ -1,5 +1,8 @@
 """AUROC and average precision, which one sweep gives together."""
 
+from collections.abc import Callable
+from typing import NamedTuple
+
 import numpy as np
 
 from fastmedeval.arrays import Array, Codes, Floats
@@ -17,34 +20,56 @@ from fastmedeval.tasks.binary import curves
 from fastmedeval.tasks.binary.predictions import Predictions
 from fastmedeval.tasks.entries import Entries
 
-_AUROC, _AP = range(2)
+AUROC, AP = range(2)
 _MANY_UNITS = 20_000
 
 
-def _auroc_influence(descending: Floats, auroc: float) -> Floats:
+class Surroundings(NamedTuple):
+    """What a band of scores must know of the whole cohort, to give its rows' influence."""
+
+    areas: tuple[float, float]
+    totals: tuple[float, float]  # the weight of the positives and of the negatives
+    above: tuple[float, float] = 0.0, 0.0  # the same, of the higher bands
+    below: tuple[float, float] = 0.0, 0.0  # the sums of `precision_changes` in the lower ones
+
+
+def _auroc_influence(descending: Floats, around: Surroundings) -> Floats:
     """Per slot: the share of the other class that a row outranks, less the AUROC."""
     found, tied = descending[1::3], descending[2::3]
-    tp, fp = np.cumsum(found), np.cumsum(descending[:-1:3] + tied)
-    positives, negatives = tp[-1], fp[-1] + descending[-1]
+    (positives, negatives), auroc = around.totals, around.areas[AUROC]
+    tp = np.cumsum(np.concatenate([around.above[:1], found]))
+    fp = np.cumsum(descending[:-1:3] + tied) + around.above[1]
     influence = np.empty(len(descending))
-    influence[0::3] = (np.append(0.0, tp) / positives - auroc) / negatives
+    influence[0::3] = (tp / positives - auroc) / negatives
     influence[1::3] = (1 - (fp - tied / 2) / negatives - auroc) / positives
-    influence[2::3] = ((tp - found / 2) / positives - auroc) / negatives
+    influence[2::3] = ((tp[1:] - found / 2) / positives - auroc) / negatives
     return influence
 
 
-def _ap_influence(descending: Floats, ap: float) -> Floats:
-    """Per slot: a row changes the precision of every positive at or below its score."""
+def precision_changes(descending: Floats, above: tuple[float, float]) -> tuple[Floats, ...]:
+    """Per edge: its precision, and what one more negative or positive above it does to the sum."""
     found = descending[1::3]
-    tp = np.cumsum(found)
-    called = np.cumsum(descending)[2::3] + TINY
-    precision = tp / called
-    lost = np.cumsum((found / called * precision)[::-1])[::-1]
-    gained = np.cumsum((found / called * (1 - precision))[::-1])[::-1]
-    influence = np.zeros(len(descending))
-    influence[:-1:3] = influence[2::3] = -lost / tp[-1]
-    influence[1::3] = (precision + gained - ap) / tp[-1]
-    return influence
+    called = np.cumsum(descending)[2::3] + (sum(above) + TINY)
+    precision = (np.cumsum(found) + above[0]) / called
+    return precision, found / called * precision, found / called * (1 - precision)
+
+
+def _ap_influence(descending: Floats, around: Surroundings) -> Floats:
+    """Per slot: a row changes the precision of every positive at or below its score."""
+    precision, *changes = precision_changes(descending, around.above)
+    lost, gained = (
+        np.cumsum(np.concatenate([[rest], own[::-1]]))[::-1]
+        for own, rest in zip(changes, around.below, strict=True)
+    )
+    influence = np.empty(len(descending))
+    influence[0::3], influence[2::3] = -lost, -lost[:-1]
+    influence[1::3] = precision + gained[:-1] - around.areas[AP]
+    return influence / around.totals[0]
+
+
+def slot_influence(area: int, tally: Array, around: Surroundings) -> Floats:
+    """An area's derivative by the weight in each slot, from the highest down."""
+    return (_auroc_influence, _ap_influence)[area](tally[::-1].astype(float), around)
 
 
 class AreaScorer(Scorer):
@@ -79,19 +104,28 @@ class AreaScorer(Scorer):
 
         return score
 
+    def influence(self, area: int) -> Callable[[float, float], Floats]:
+        """Per row, given a factor for the positives and one for the negatives."""
+        data = self.data
+        table = slot_influence(area, data.tally, Surroundings(self._areas, data.swept[-1][2:]))
+
+        def scaled(positives: float, negatives: float) -> Floats:
+            own = table * negatives
+            own[1::3] = table[1::3] * positives
+            return look_up(own, data.slots, data.rows.weights)
+
+        return scaled
+
     def deviations(self, index: int, design: Design) -> Deviations:
         """From DeLong's placement values, or their counterpart for average precision."""
-        area, data = self.requests[index].metric.compute, self.data
-        per_slot = (_auroc_influence, _ap_influence)[area]
-        table = per_slot(data.tally[::-1].astype(float), self._areas[area])
-        influence = look_up(table, data.slots, data.rows.weights)
-        if area == _AUROC:
-            return Deviations.of_two_samples(influence, data.rows.labels, design)
-        return Deviations.of(influence, design)
+        area = self.requests[index].metric.compute
+        if area == AUROC:
+            return Deviations.of_two_samples(self.influence(area), self.data.class_units, design)
+        return Deviations.of(self.influence(area)(1, 1), design)
 
     def needs_replicates(self, index: int) -> bool:
         """The AUROC's variance has a closed form."""
-        return bool(self.requests[index].metric.compute == _AP)
+        return bool(self.requests[index].metric.compute == AP)
 
     def outgrows_replicates(self, index: int) -> bool:
         """With many units in both classes."""
@@ -99,9 +133,9 @@ class AreaScorer(Scorer):
 
     def limits(self, index: int, method: str, evidence: Evidence) -> Limits:
         """DeLong's interval on request, and score intervals by default."""
-        if self.requests[index].metric.compute == _AP:
+        if self.requests[index].metric.compute == AP:
             return evidence.resampled_share(self.data.class_sizes[0])
-        source = "DeLong" if evidence.design.cluster is None else "Obuchowski's clustered DeLong"
+        source = "Obuchowski's clustered DeLong" if evidence.design.is_clustered else "DeLong"
         if method == "delong":
             return evidence.normal(source)
         return evidence.concordance(self.data.class_sizes, source)
@@ -112,7 +146,7 @@ METRICS = (
         "auroc",
         "AUROC",
         AreaScorer,
-        _AUROC,
+        AUROC,
         "P(positive's score > negative's score) + P(tie) / 2",
         "Hanley and McNeil 1982",
         methods=("delong",),
@@ -121,7 +155,7 @@ METRICS = (
         "average_precision",
         "Average precision",
         AreaScorer,
-        _AP,
+        AP,
         "Sum over thresholds of the gain in recall times the precision there; no interpolation",
         "scikit-learn",
         undefined="there are no positives",

@@ -1,12 +1,14 @@
 """The calibration slope and intercept: a logistic regression on the predicted log-odds."""
 
+import math
+from collections.abc import Callable
 from functools import partial
 
 import numpy as np
 
-from fastmedeval.arrays import Codes, Floats
+from fastmedeval.arrays import Array, Codes, Floats
 from fastmedeval.inference.bootstrap import Draws, Resampler
-from fastmedeval.inference.design import Design, sum_of_products
+from fastmedeval.inference.design import Design
 from fastmedeval.inference.evidence import Evidence
 from fastmedeval.inference.limits import UNBOUNDED, Limits, Wald
 from fastmedeval.inference.variance import Deviations
@@ -17,6 +19,27 @@ from fastmedeval.study.metric import Metric, Scorer
 from fastmedeval.tasks.binary.predictions import Predictions
 
 _INTERCEPT, _SLOPE = range(2)
+_MAX_STEPS = 500
+Line = tuple[float, float]  # an intercept and a slope
+_UNDEFINED = math.nan, math.nan
+
+
+def newton(derivatives: Callable[..., Floats], reach: float, start: Line, with_slope: bool) -> Line:
+    """The line of highest likelihood, where no predictor is further from 0 than `reach`."""
+    a, b = start
+    for _ in range(_MAX_STEPS):
+        by_a, by_b, aa, ab, bb = derivatives(a, b)
+        centre = ab / aa
+        step_b = (by_b - centre * by_a) / (bb - centre * ab) if with_slope else 0.0
+        step_a = by_a / aa - centre * step_b
+        # Shrinking a step by log(1 + m) / m, where m bounds its change to any log-odds,
+        # guarantees that the likelihood rises.
+        change = abs(step_a) + abs(step_b) * reach
+        damping = math.log1p(change) / change if change > 0 else 1.0
+        a, b = a + damping * step_a, b + damping * step_b
+        if not change > 1e-5:
+            return a, b
+    return _UNDEFINED
 
 
 class RecalibrationScorer(Scorer):
@@ -40,29 +63,45 @@ class RecalibrationScorer(Scorer):
     def _reach(self) -> float:
         return float(max(self._columns[1].max(), -self._columns[1].min()))
 
-    def _fit(
-        self, weights: Floats, starts: dict[bool, tuple[float, float]]
-    ) -> dict[bool, tuple[float, float]]:
-        signs, logits, _ = self._columns
+    def _fit(self, weights: Floats, starts: dict[bool, Line]) -> dict[bool, Line]:
+        rows = *self._columns[:2], weights
         return {
-            with_slope: logistic.fit(signs, logits, weights, self._reach, *start, with_slope)
+            with_slope: newton(partial(logistic.derivatives, *rows), self._reach, start, with_slope)
+            if logistic.has_maximum(*rows, with_slope)
+            else _UNDEFINED
             for with_slope, start in starts.items()
         }
 
     @cached_property
-    def _fits(self) -> dict[bool, tuple[float, float]]:
+    def fits(self) -> dict[bool, Line]:
+        """With the slope, without it, or both."""
         return self._fit(self._columns[2], {r.metric.compute[0]: (0.0, 1.0) for r in self.requests})
 
-    def _pick(self, fits: dict[bool, tuple[float, float]]) -> list[float]:
+    def derivatives(self, a: float, b: float) -> Floats:
+        """See `kernels.logistic`."""
+        return logistic.derivatives(*self._columns, a, b)
+
+    def residuals(self, fit: Line, factors: Line) -> Floats:
+        """Each row's, times a line in its log-odds."""
+        out = np.empty(len(self._columns[0]))
+        logistic.weigh_residuals(*self._columns, *fit, factors, out)
+        return out[: len(self.data.rows.labels)]
+
+    def _pick(self, fits: dict[bool, Line]) -> list[float]:
         return [fits[fit][which] for fit, which in (r.metric.compute for r in self.requests)]
 
     def values(self) -> Floats:
         """Maximum likelihood."""
-        return np.array(self._pick(self._fits))
+        return np.array(self._pick(self.fits))
+
+    def cells(self) -> list[Array]:
+        """Equal rows."""
+        return self.data.equal_rows
 
     def resampler(self, row_units: Codes) -> Resampler:
         """Refit each replicate, starting from the estimate."""
-        starts, weights = self._fits, self._columns[2]
+        starts, weights = self.fits, self._columns[2].copy()
+        weights[: len(row_units)] *= row_units >= 0
 
         def score(draws: Draws) -> Floats:
             scores, drawn = np.empty((len(self.requests), LANES)), np.zeros(len(weights))
@@ -73,31 +112,20 @@ class RecalibrationScorer(Scorer):
 
         return score
 
-    def _linearise(self, index: int) -> tuple[Floats, float]:
-        """Each row's influence, and the information about the coefficient."""
+    def _inverse_information(self, index: int) -> Line:
+        """The coefficient's row of it."""
         with_slope, which = self.requests[index].metric.compute
-        n_rows, terms = len(self.data.rows.labels), np.empty((2, len(self._columns[0])))
-        logistic.residuals(*self._columns, *self._fits[with_slope], terms)
-        (residuals, variances), logits = terms[:, :n_rows], self._columns[1][:n_rows]
-        information = variances.sum()
+        *_, aa, ab, bb = self.derivatives(*self.fits[with_slope])
         if not with_slope:
-            return np.divide(residuals, information, out=residuals), information
-        centre = sum_of_products(variances, logits) / information
-        on_slope = logits - centre
-        spread = np.float64(
-            sum_of_products(np.multiply(variances, on_slope, out=variances), on_slope)
-        )
-        on_slope *= residuals
-        on_slope /= spread
-        if which == _SLOPE:
-            return on_slope, spread
-        return residuals / information - centre * on_slope, 1 / (
-            1 / information + centre**2 / spread
-        )
+            return 1 / aa, 0.0
+        determinant = aa * bb - ab * ab
+        first, second = (-ab, aa) if which == _SLOPE else (bb, -ab)
+        return first / determinant, second / determinant
 
     def deviations(self, index: int, design: Design) -> Deviations:
         """The sandwich estimate, which holds even where the regression does not fit."""
-        return Deviations.of(self._linearise(index)[0], design)
+        fit = self.fits[self.requests[index].metric.compute[0]]
+        return Deviations.of(self.residuals(fit, self._inverse_information(index)), design)
 
     def needs_replicates(self, index: int) -> bool:
         """The variance has a closed form."""
@@ -109,7 +137,8 @@ class RecalibrationScorer(Scorer):
             return evidence.robust()
         if not evidence.design.is_simple:
             raise ValueError("ci='wald' assumes independent rows without weights; use ci='auto'")
-        return Wald("model-based Wald", evidence.value, self._linearise(index)[1] ** -0.5)
+        variance = self._inverse_information(index)[self.requests[index].metric.compute[1]]
+        return Wald("model-based Wald", evidence.value, variance**0.5)
 
 
 _entry = partial(

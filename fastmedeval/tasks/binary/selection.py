@@ -8,6 +8,7 @@ from typing import Any
 
 import numpy as np
 
+from fastmedeval.inference.aggregated import Aggregated
 from fastmedeval.inputs.columns import reject
 from fastmedeval.messages import some, suggest
 from fastmedeval.study.metric import Registry, Request
@@ -116,6 +117,8 @@ def _require_probabilities(model: Model, data: Predictions, needed_by: str) -> N
         values = data.columns()[1]
         argument = "y_score" if model is None else f"y_score[{model!r}]"
         advice = f"{needed_by} needs probabilities"
+        if isinstance(data.design, Aggregated):  # its rows are not the user's
+            raise ValueError(f"{argument} has values outside 0 to 1. {advice}")
         reject((values < 0) | (values > 1), argument, "value{s} outside 0 to 1", advice)
 
 
@@ -186,9 +189,7 @@ def select(
     names = metrics
     if metrics is None:
         names = _standard_set(models, thresholds, notes) + ["prevalence", "mean_score"] * has_groups
-    wanted = request_metrics(
-        names, REGISTRY, any(d.rows.weights is not None for d in models.values())
-    )
+    wanted = request_metrics(names, REGISTRY, any(d.design.is_weighted for d in models.values()))
     curve_names = _curve_names(curves, models)
     requests = {}
     for model, data in models.items():
@@ -198,7 +199,7 @@ def select(
             for r in own
         )
         if any(takes_logarithms) and (
-            n_moved := np.count_nonzero(data.open_probabilities != data.rows.scores)
+            n_moved := data.design.count_rows(data.open_probabilities != data.rows.scores)
         ):
             whose = "" if model is None else f" of {model}"
             notes.append(
