@@ -13,6 +13,7 @@ if TYPE_CHECKING:
     from fastmedeval.study.groups import bands, crossed
     from fastmedeval.study.splits import check_splits
     from fastmedeval.tasks.agreement import evaluate_agreement
+    from fastmedeval.tasks.binary.counts import ScoreCounts
     from fastmedeval.tasks.binary.evaluate import evaluate
     from fastmedeval.tasks.binary.raters import evaluate_by_rater
     from fastmedeval.tasks.binary.readers import evaluate_readers
@@ -31,6 +32,7 @@ __all__ = [
     "Difference",
     "Estimate",
     "Report",
+    "ScoreCounts",
     "UndefinedMetricWarning",
     "bands",
     "check_splits",
@@ -58,6 +60,7 @@ _HOMES = {
     "Difference": "report.results",
     "Estimate": "report.results",
     "Report": "report.report",
+    "ScoreCounts": "tasks.binary.counts",
     "UndefinedMetricWarning": "errors",
     "evaluate": "tasks.binary.evaluate",
     "evaluate_readers": "tasks.binary.readers",

@@ -18,3 +18,7 @@ class RowError(ValueError):
 
     def __str__(self) -> str:
         return self.describe(f"row {self.row}")
+
+
+class NeedsRowsError(Exception):
+    """What the message names cannot be done on Dask columns a partition at a time."""

@@ -1,6 +1,7 @@
 """Simulated inputs that tests and benchmarks share."""
 
 import numpy as np
+from pytest import approx
 from scipy.special import expit
 
 # The six-row example: `A` has an AUROC of 8/9 and `B` one of 2/9.
@@ -23,3 +24,19 @@ def cohort(n, prevalence=0.3, shape="probabilities", dtype=np.float64, seed=0):
     rng = np.random.default_rng(seed)
     y = rng.random(n) < prevalence
     return y, SHAPES[shape](rng.standard_normal(n) + 1.4 * y).astype(dtype)
+
+
+def assert_same_report(found, expected, rel=1e-7):
+    """Equal but for the order in which floats were added."""
+
+    def walk(own, theirs, place):
+        if isinstance(theirs, dict | list):
+            assert len(own) == len(theirs), place
+            for key in theirs if isinstance(theirs, dict) else range(len(theirs)):
+                walk(own[key], theirs[key], [*place, key])
+        elif isinstance(theirs, float):
+            assert own == approx(theirs, rel=rel, abs=1e-9), place
+        else:
+            assert own == theirs, place
+
+    walk(found.to_dict(), expected.to_dict(), [])

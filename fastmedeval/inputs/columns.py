@@ -48,6 +48,11 @@ def find_missing(array: Array) -> Bools:
     return np.asarray(array != array)
 
 
+def is_lazy(values: object) -> bool:
+    """Whether it is a Dask array, series or frame."""
+    return hasattr(type(values), "to_delayed")
+
+
 def as_array(values: Column, argument: str) -> Array:
     """A NumPy array of any shape and type, without a copy where possible."""
     if isinstance(values, np.ma.MaskedArray):
@@ -166,15 +171,21 @@ def as_scores(
     return contiguous(ranks, float), distinct
 
 
-def as_weights(values: Column | None, n_rows: int, n_jobs: int | None = None) -> Floats | None:
-    """Finite, non-negative float64 weights that are not all zero."""
-    if values is None:
-        return None
+def some_weights(values: Column, n_rows: int, n_jobs: int | None) -> Floats:
+    """Finite, non-negative float64 weights."""
     weights = contiguous(as_numbers(values, "sample_weight", n_rows, n_jobs), float)
-    smallest, largest = _WEIGHT_RANGE
+    largest = _WEIGHT_RANGE[1]
     if not all_within(weights, 0.0, largest, n_jobs):
         reject(weights < 0, "sample_weight", "negative weight{s}")
         reject(weights > largest, "sample_weight", f"weight{{s}} above {largest:g}", "Rescale them")
+    return weights
+
+
+def as_weights(values: Column | None, n_rows: int, n_jobs: int | None = None) -> Floats | None:
+    """The weights of a whole cohort, which are not all zero."""
+    if values is None:
+        return None
+    weights, smallest = some_weights(values, n_rows, n_jobs), _WEIGHT_RANGE[0]
     if weights[0] < smallest and weights.max() < smallest:
         found = f"below {smallest:g}; rescale them" if weights.any() else "zero"
         raise ValueError(f"every sample_weight is {found}")

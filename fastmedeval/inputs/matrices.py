@@ -14,6 +14,7 @@ from fastmedeval.inputs.columns import (
     as_array,
     as_numbers,
     check_length,
+    is_lazy,
     named_columns,
 )
 from fastmedeval.kernels.classes import transpose_rows
@@ -44,6 +45,26 @@ def as_columns(table: Any, argument: str) -> tuple[list[Any] | None, list[Column
     if named := named_columns(table):
         return list(named), list(named.values())
     return None, list(transposed(as_matrix(table, argument)))
+
+
+def as_models(y_score: Any) -> Any:
+    """A data frame or a matrix of several models as a mapping by name; anything else as it is."""
+    shape: Sequence[int] = getattr(y_score, "shape", [])
+    if len(shape) != 2 or shape[1] < 2:
+        return y_score
+    if is_lazy(y_score) and not hasattr(y_score, "columns"):
+        names, columns = None, list(y_score.T)
+    else:
+        names, columns = as_columns(y_score, "y_score")
+    models = dict(zip(map(str, names or range(len(columns))), columns, strict=True))
+    if list(models) == ["0", "1"]:
+        raise ValueError(
+            "y_score has two unnamed columns, as from predict_proba: pass the positive class's, "
+            "y_score[:, 1], or name two models, as in {'old': a, 'new': b}"
+        )
+    if len(models) < shape[1]:
+        raise ValueError("y_score has several columns of one name")
+    return models
 
 
 def _texts(names: Sequence[Any]) -> list[str]:

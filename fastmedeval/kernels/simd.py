@@ -119,7 +119,8 @@ def _convert(context: Any, builder: Any, values: Any, source: Vector, target: Ve
         return values
     kind = context.get_value_type(target)
     if isinstance(source.dtype, types.Float):
-        return builder.fpext(values, kind)
+        widens = isinstance(target.dtype, types.Float)
+        return builder.fpext(values, kind) if widens else builder.fptoui(values, kind)
     if isinstance(target.dtype, types.Float):
         return builder.uitofp(values, kind)
     if values.type.element.width > kind.element.width:
@@ -129,7 +130,7 @@ def _convert(context: Any, builder: Any, values: Any, source: Vector, target: Ve
 
 @intrinsic
 def convert(_: Any, values: Any, dtype: Any) -> Any:
-    """Booleans or non-negative integers as another type, or floats as wider ones."""
+    """Booleans or non-negative numbers as another type. Floats may only widen or turn whole."""
     vector = Vector(dtype.instance_type, values.width)
 
     def build(context: Any, builder: Any, _: Any, args: Any) -> Any:

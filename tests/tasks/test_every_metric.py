@@ -12,8 +12,8 @@ from scipy import stats
 
 import fastmedeval as fme
 from fastmedeval.inference.bootstrap import Draws
-from fastmedeval.tasks.binary.evaluate import check_task
 from fastmedeval.tasks.binary.selection import REGISTRY
+from fastmedeval.tasks.binary.task import check_task
 from tests import naive
 from tests.cohorts import cohort
 

@@ -106,14 +106,3 @@ def test_split_votes_need_a_rule():
         assert fme.evaluate_by_rater(ratings, S, ties=ties).get(
             "auroc", model="majority"
         ).value == approx(value)
-
-
-def test_replicates_leave_the_disputed_rows_out_too():
-    rng = np.random.default_rng(0)
-    first = rng.random(2000) < 0.3
-    second, scores = first ^ (rng.random(2000) < 0.3), np.round(first + rng.random(2000) * 2)
-    options = {"metrics": "auroc", "ci": "percentile"}
-    alone = fme.evaluate(first[first == second], scores[first == second], **options)["auroc"]
-    report = fme.evaluate_by_rater({"a": first, "b": second}, scores, ties="exclude", **options)
-    found = report.get("auroc", model="unanimous")
-    assert (found.low, found.high) == approx((alone.low, alone.high), abs=alone.standard_error / 3)

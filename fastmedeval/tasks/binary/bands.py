@@ -49,6 +49,11 @@ def score_edges(data: Predictions) -> Floats:
     """Equal bins over 0 to 1, or else over the range of the scores."""
     values = data.rows.scores if data.ranked is None else data.ranked
     low, high = (0, 1) if data.is_probability else (float(values.min()), float(values.max()))
+    return equal_bins(low, high)
+
+
+def equal_bins(low: float, high: float) -> Floats:
+    """Their edges."""
     steps = np.arange(_SCORE_BINS + 1) / _SCORE_BINS
     return low * (1 - steps) + high * steps if low < high else steps * 0 + low
 

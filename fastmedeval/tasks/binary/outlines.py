@@ -69,7 +69,8 @@ def outlines(
     Only the `standard` set pays for further passes over the rows.
     """
     scorers = {(request.parts or (request,))[0].metric.scorer for request in requests}
-    kinds = [_ranking] if scorers & {AreaScorer, CurveScorer, ChosenScorer} else []
+    ranks = any(issubclass(own, AreaScorer | CurveScorer | ChosenScorer) for own in scorers)
+    kinds = [_ranking] if ranks else []
     if standard:
         kinds += [_scores, _probabilities][
             : 1 + any(r.metric.needs_probabilities for r in requests)

@@ -13,9 +13,9 @@ from fastmedeval.study import engine
 from fastmedeval.study.options import StudyOptions, check_options
 from fastmedeval.study.task import Model
 from fastmedeval.tasks.agreement import rater_columns
-from fastmedeval.tasks.binary.evaluate import BinaryTask, Thresholds
 from fastmedeval.tasks.binary.predictions import Predictions
 from fastmedeval.tasks.binary.tally import Rows
+from fastmedeval.tasks.binary.task import BinaryTask, Thresholds
 from fastmedeval.tasks.custom import AnyMetric
 
 _TIES = (None, "positive", "negative", "exclude")

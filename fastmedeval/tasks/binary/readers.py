@@ -22,7 +22,7 @@ from fastmedeval.report.results import Alternative
 from fastmedeval.study import engine
 from fastmedeval.study.fitting import Fit, Fitter
 from fastmedeval.study.options import StudyOptions
-from fastmedeval.tasks.binary.evaluate import check_task
+from fastmedeval.tasks.binary.task import check_task
 from fastmedeval.tasks.custom import AnyMetric
 
 Effect = Literal["random", "fixed"]

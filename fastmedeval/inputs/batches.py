@@ -1,0 +1,38 @@
+"""Checks on a part of a cohort, which must hold for all the parts together."""
+
+from typing import Any
+
+import numpy as np
+
+from fastmedeval.arrays import Bools, Column, Scores
+from fastmedeval.inputs.columns import as_column, as_scores
+from fastmedeval.inputs.labels import as_labels
+from fastmedeval.messages import some
+
+
+def batch_labels(y_true: Column, pos_label: Any, n_jobs: int | None) -> tuple[Bools, set[Any]]:
+    """True for the positive rows, and the other class's label if it occurs."""
+    labels = as_labels(y_true, "y_true", pos_label, n_jobs)
+    row = int(labels.argmin())
+    if labels[row]:
+        return labels, set()
+    by_position: Any = getattr(y_true, "iloc", y_true)
+    return labels, set(as_column(by_position[row : row + 1], "y_true").tolist())
+
+
+def check_one_negative(negatives: set[Any], pos_label: Any) -> None:
+    """Raise if the parts name the negative class differently, as a misspelt label does."""
+    if len(negatives) > 1:
+        raise ValueError(
+            f"y_true must be binary, but besides the positive label "
+            f"{1 if pos_label is None else pos_label!r} it has {some(sorted(negatives, key=repr))}"
+        )
+
+
+def batch_scores(y_score: Column, argument: str, n_rows: int | None, n_jobs: int | None) -> Scores:
+    """Floats that tie with another part's only where the values do."""
+    array = as_column(y_score, argument, n_rows)
+    scores, ranked = as_scores(array, argument, n_rows, n_jobs)
+    if ranked is not None or (array.dtype.kind in "iu" and np.abs(scores).max() >= 2**53):
+        raise ValueError(f"{argument} has values that a float64 cannot hold exactly")
+    return scores

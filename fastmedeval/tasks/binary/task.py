@@ -1,0 +1,84 @@
+"""Binary predictions as a task for the engine."""
+
+from collections.abc import Iterable, Sequence
+from typing import Any
+
+from fastmedeval.arrays import Array, Column
+from fastmedeval.inference.design import Design
+from fastmedeval.inputs.columns import as_scores
+from fastmedeval.inputs.labels import as_labels, predicted_labels
+from fastmedeval.report.results import Outline
+from fastmedeval.study.metric import Request
+from fastmedeval.study.options import Settings, StudyOptions, check_options
+from fastmedeval.study.task import Model, Task, check_models
+from fastmedeval.tasks.binary.outlines import outlines
+from fastmedeval.tasks.binary.predictions import Predictions
+from fastmedeval.tasks.binary.selection import Threshold, select
+from fastmedeval.tasks.binary.tally import Rows
+
+Thresholds = Threshold | Iterable[Threshold]
+
+
+class BinaryTask(Task):
+    """Labels, and one column of scores per model."""
+
+    name = "binary"
+
+    def __init__(
+        self,
+        models: dict[Model, Predictions],
+        settings: Settings,
+        metrics: Any,
+        threshold: Any,
+        curves: Any,
+        pos_label: Any,
+    ) -> None:
+        self.models, self._data, self._standard = list(models), models, metrics is None
+        # If the positive class is called 0, a prediction of 1 could mean either class.
+        yes_is_one, has_groups = pos_label not in (0, -1), bool(settings.attributes)
+        self._requests, self.notes = select(
+            models, metrics, threshold, curves, yes_is_one, has_groups
+        )
+
+    def requests(self, model: Model) -> Sequence[Request]:
+        """Models may differ in their thresholds."""
+        return self._requests[model]
+
+    def prepare(self, model: Model, rows: Array | None, design: Design) -> Predictions:
+        """Nothing is sorted until a scorer asks."""
+        return self._data[model] if rows is None else self._data[model].subset(rows, design)
+
+    def outlines(self) -> Iterable[Outline]:
+        """Those that the metrics have to do with."""
+        models = {model: {None: data} for model, data in self._data.items()}
+        return outlines(models, self._requests[self.models[0]], self._standard)
+
+    def count_events(self, rows: Array | None) -> int:
+        """Positive rows."""
+        data = self._data[self.models[0]]
+        return data.design.count_rows(data.rows.labels if rows is None else data.rows.labels[rows])
+
+
+def check_task(
+    y_true: Column,
+    y_score: Any,
+    metrics: Any,
+    threshold: Any,
+    curves: Any,
+    pos_label: Any,
+    options: StudyOptions,
+) -> tuple[BinaryTask, Settings]:
+    """Check the arguments of `evaluate`."""
+    labels = as_labels(y_true, "y_true", pos_label, options.get("n_jobs"))
+    settings = check_options(options, len(labels))
+    labels = settings.keep(labels)
+
+    def check(column: Column, argument: str) -> Predictions:
+        if isinstance(pos_label, str):
+            column = predicted_labels(column, argument, y_true, pos_label)
+        scores, ranked = as_scores(column, argument, len(labels), settings.n_jobs)
+        rows = Rows(labels, settings.keep(scores), settings.design.weights)
+        return Predictions(rows, ranked, settings.design, settings.n_jobs)
+
+    models = check_models(y_score, "y_score", check)
+    return BinaryTask(models, settings, metrics, threshold, curves, pos_label), settings

@@ -1,0 +1,1 @@
+"""`evaluate` on Dask columns. The workers run the same scorers on their partitions."""

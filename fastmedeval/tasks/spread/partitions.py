@@ -1,0 +1,119 @@
+"""Checked rows that stay with Dask, and passes over them."""
+
+import functools
+import itertools
+import operator
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from fastmedeval.arrays import Array
+from fastmedeval.inference.design import Design
+from fastmedeval.inputs.columns import contiguous
+from fastmedeval.lazy import cached_property
+from fastmedeval.messages import optional
+from fastmedeval.tasks.binary.predictions import Predictions
+from fastmedeval.tasks.binary.tally import Rows
+
+_FAN_IN = 4
+
+
+def dask_module(name: str = "dask") -> Any:
+    """Dask or a part of it."""
+    return optional(name, "'fastmedeval[dask]'")
+
+
+@dataclass(frozen=True)
+class Partition:
+    """Columns by name: `label`, `score 0` and so on, and any of `weight`, `id` and `cluster`."""
+
+    columns: dict[str, Any]
+
+    def __len__(self) -> int:
+        return len(self.columns["label"])
+
+    def __sizeof__(self) -> int:  # by which a worker decides what to spill
+        return sum(column.nbytes for column in self.columns.values())
+
+    def get(self, name: str) -> Any:
+        """A column as the kernels take it, or None."""
+        return contiguous(self.columns[name]) if name in self.columns else None
+
+    def with_columns(self, columns: dict[str, Any]) -> "Partition":
+        """With some more."""
+        return Partition(self.columns | columns)
+
+    @cached_property
+    def design(self) -> Design:
+        """Of these rows alone."""
+        cluster = self.get("cluster")
+        n_units = len(self) if cluster is None else int(cluster.max()) + 1
+        return Design(len(self), n_units, self.get("weight"), cluster)
+
+    def predictions(self, model: int) -> Predictions:
+        """On one thread, because Dask runs the partitions side by side."""
+        rows = Rows(self.get("label"), self.get(f"score {model}"), self.get("weight"))
+        return Predictions(rows, None, self.design, 1)
+
+
+def _call(job: Callable[..., Any], *arguments: Any) -> Any:
+    return job(*arguments)
+
+
+def _as_frame(part: Partition, first_row: int) -> Any:
+    numbered = {"row": np.arange(first_row, first_row + len(part))} | part.columns
+    return dask_module("pandas").DataFrame(numbered)
+
+
+def _from_frame(frame: Any) -> Partition:
+    """A shuffle delivers rows in any order, which must not reach the sums or the draws."""
+    frame = frame.sort_values("row", ignore_index=True)
+    return Partition({name: own if name == "id" else own.to_numpy() for name, own in frame.items()})
+
+
+@dataclass(frozen=True)
+class Partitions:
+    """Dask's delayed values, one for each partition."""
+
+    parts: Sequence[Any]
+    lengths: Sequence[int] = ()
+
+    @classmethod
+    def filled(cls, parts: Sequence[Any], lengths: Sequence[int]) -> "Partitions":
+        """Those that have rows."""
+        return cls(list(itertools.compress(parts, lengths)), list(filter(None, lengths)))
+
+    def map(self, job: Callable[..., Any], *each: Sequence[Any]) -> "Partitions":
+        """Lazily, with further arguments for each partition. The job is sent only once."""
+        delayed = dask_module().delayed
+        shared = delayed(functools.partial(_call, job), traverse=False)
+        arguments = zip(self.parts, *each, strict=True)
+        return Partitions([delayed(_call)(shared, *own) for own in arguments], self.lengths)
+
+    def compute(self) -> list[Any]:
+        """Bring small results here."""
+        return list(dask_module().compute(*self.parts))
+
+    def persist(self) -> "Partitions":
+        """Keep the results on the workers."""
+        return Partitions(dask_module().persist(*self.parts), self.lengths)
+
+    def reduce(self, combine: Callable[[Any, Any], Any] = operator.add) -> Any:
+        """Combine the results on the workers, in a fixed order."""
+        parts, fold = self.parts, dask_module().delayed(functools.reduce)
+        while parts[1:]:
+            parts = [fold(combine, parts[i : i + _FAN_IN]) for i in range(0, len(parts), _FAN_IN)]
+        return parts[0].compute()
+
+    def sum(self, job: Callable[[Partition], Any]) -> Array:
+        """One pass, whose results are numbers or arrays."""
+        return np.asarray(self.map(lambda part: np.asarray(job(part))).reduce())
+
+    def shuffle(self, move: Callable[[Any], Any]) -> "Partitions":
+        """The partitions of the Dask frame that `move` makes of these."""
+        frames = self.map(_as_frame, list(itertools.accumulate(self.lengths[:-1], initial=0)))
+        moved = move(dask_module("dask.dataframe").from_delayed(frames.parts, verify_meta=False))
+        kept = Partitions(moved.to_delayed()).map(_from_frame).persist()
+        return Partitions.filled(kept.parts, kept.map(len).compute())
