@@ -198,7 +198,6 @@ class Plan:
             return scores
 
         blocks = range(-(-n_resamples // LANES))
-        scored = parallel.run(
-            score_block, blocks, n_threads if self.n_units > _THREADED_UNITS else 1
-        )
+        is_long = self.n_units > _THREADED_UNITS
+        scored = parallel.run(score_block, blocks, n_threads if is_long else 1)
         return [np.concatenate(columns, axis=1) for columns in zip(*scored, strict=True)]

@@ -1,5 +1,6 @@
 """Confidence limits at every level, so that an interval and its test always agree."""
 
+import functools
 import math
 from abc import ABC, abstractmethod
 from dataclasses import dataclass
@@ -8,6 +9,8 @@ import numpy as np
 from scipy import optimize, special
 
 from fastmedeval.arrays import Floats
+from fastmedeval.inference.design import sum_of_products
+from fastmedeval.inputs.ordering import sort
 from fastmedeval.lazy import cached_property
 
 Bounds = tuple[float, float]
@@ -15,6 +18,7 @@ UNBOUNDED: Bounds = (-math.inf, math.inf)
 _FARTHEST = 8.0  # standard deviations; past this, 1 - p is no longer a distinct float
 
 
+@functools.lru_cache(maxsize=64)
 def normal_quantile(confidence_level: float) -> float:
     """The z of a two-sided interval."""
     return float(-special.ndtri((1 - confidence_level) / 2))
@@ -146,7 +150,7 @@ class Bootstrap(Limits):
 
     @cached_property
     def _ascending(self) -> Floats:
-        return np.sort(self.replicates[~np.isnan(self.replicates)])
+        return sort(self.replicates[~np.isnan(self.replicates)])
 
     def _below_and_above(self, value: float) -> tuple[int, int]:
         """Replicates on either side. One that differs by rounding alone is on neither."""
@@ -170,7 +174,7 @@ class Bootstrap(Limits):
             shifted = self._bias + z
             z = self._bias + shifted / max(1 - self.acceleration * shifted, 1e-9)
         place = float(special.ndtr(z)) * (len(self._ascending) - 1)
-        left, right = self._ascending[[math.floor(place), math.ceil(place)]]
+        left, right = self._ascending[math.floor(place)], self._ascending[math.ceil(place)]
         if math.isinf(left) or math.isinf(right):
             return float(left if z < 0 else right)
         return float(left + (right - left) * (place % 1))
@@ -196,7 +200,11 @@ class Bootstrap(Limits):
 def replicate_error(replicates: Floats) -> float:
     """The standard deviation of the finite replicates."""
     finite = replicates[np.isfinite(replicates)]
-    return float(np.std(finite - finite[0], ddof=1)) if len(finite) > 1 else math.nan
+    if len(finite) < 2:
+        return math.nan
+    finite -= finite[0]  # so that equal replicates give exactly 0
+    finite -= finite.sum() / len(finite)
+    return math.sqrt(sum_of_products(finite, finite) / (len(finite) - 1))
 
 
 def bootstrap_limits(

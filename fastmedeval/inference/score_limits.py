@@ -11,10 +11,17 @@ from dataclasses import dataclass
 from typing import Any, Literal
 
 import numpy as np
-from scipy import optimize, special
+from scipy import special
 
 from fastmedeval.arrays import Floats
 from fastmedeval.inference.limits import Bounds, Limits
+
+
+def _wilson_lower(share: float, z: float, size: float) -> float:
+    """Wilson's limit, in a form that is exactly 0 at a share of 0."""
+    pull = z * z / (2 * size)
+    spread = math.sqrt(pull * (pull + 2 * share * (1 - share)))
+    return share * share / (share + pull + spread) if share else 0.0
 
 
 @dataclass(frozen=True)
@@ -43,10 +50,7 @@ class Proportion(Limits):
         return high - (high - low) * self._lower(1 - share, z)
 
     def _lower(self, share: float, z: float) -> float:
-        """Wilson's limit, in a form that is exactly 0 at a share of 0."""
-        pull = z * z / (2 * self.size)
-        spread = math.sqrt(pull * (pull + 2 * share * (1 - share)))
-        return share * share / (share + pull + spread) if share else 0.0
+        return _wilson_lower(share, z, self.size)
 
 
 @dataclass(frozen=True)
@@ -125,10 +129,15 @@ class Propagated(Limits):
             return float(np.clip(back(centre + math.copysign(math.hypot(*worst), z)), *self.bounds))
 
 
+def _concordance_trials(theta: float, m: float, n: float) -> float:
+    """The size of a binomial sample whose share varies as much as P(X > Y) does."""
+    overlap = (1 - theta) / (2 - theta) + theta / (1 + theta)
+    return m * n / (1 + ((m + n) / 2 - 1) * overlap)
+
+
 def concordance_variance(theta: float, m: float, n: float) -> float:
     """Newcombe's form of the Hanley-McNeil variance of P(X > Y), for m and n observations."""
-    overlap = (1 - theta) / (2 - theta) + theta / (1 + theta)
-    return theta * (1 - theta) * (1 + ((m + n) / 2 - 1) * overlap) / (m * n)
+    return theta * (1 - theta) / _concordance_trials(theta, m, n)
 
 
 @dataclass(frozen=True)
@@ -148,11 +157,9 @@ class Concordance(Limits):
         return self._lower(self.value, -z) if z < 0 else 1 - self._lower(1 - self.value, z)
 
     def _lower(self, estimate: float, z: float) -> float:
-        def excess(theta: float) -> float:
-            variance = self.design_effect * concordance_variance(theta, *self.sizes)
-            return estimate - theta - z * math.sqrt(variance)
-
-        top = min(estimate, 1 - 1e-15)  # a perfect estimate is a root itself
-        if estimate <= 0 or excess(top) >= 0:
-            return estimate
-        return float(optimize.brentq(excess, 0.0, top, xtol=1e-14))
+        """Wilson's limit at the trials of that limit, which change little from round to round."""
+        limit, previous = estimate, math.inf
+        while abs(limit - previous) > 1e-14:
+            trials = _concordance_trials(limit, *self.sizes) / self.design_effect
+            limit, previous = _wilson_lower(estimate, z, trials), limit
+        return limit

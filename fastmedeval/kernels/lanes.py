@@ -39,7 +39,9 @@ def _weigh(counts: Array, units: Codes, weights: Floats | None, start: int, stop
 
 
 @kernel
-def sweep_lanes(counts: Array, units: Codes, weights: Floats | None, starts: Array) -> Floats:
+def sweep_lanes(
+    counts: Array, units: Codes, weights: Floats | None, starts: Array, areas: Floats
+) -> None:
     """Each lane's AUROC and average precision. The bins are slots, from the highest down."""
     tp = fp = misordered = precisions = full(0.0, LANES)
     for slot in range(0, len(starts) - 2, 3):
@@ -62,10 +64,8 @@ def sweep_lanes(counts: Array, units: Codes, weights: Floats | None, starts: Arr
         precisions += found * (tp / (tp + fp + TINY))
     pairs = tp * (fp + _weigh(counts, units, weights, starts[-2], starts[-1]))
     auroc, average_precision = (pairs - misordered) / pairs, precisions / tp
-    areas = np.empty((2, LANES))
     store(areas, 0, where(auroc < 0.0, full(0.0, LANES), auroc))  # weights can round past the ends
     store(areas, LANES, where(average_precision > 1.0, full(1.0, LANES), average_precision))
-    return areas
 
 
 @kernel

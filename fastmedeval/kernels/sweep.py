@@ -17,7 +17,7 @@ _EIGHT_EDGES = 24
 
 
 @helper
-def _level(tally: Array, rank: int) -> tuple[float, float, float]:
+def level(tally: Array, rank: int) -> tuple[float, float, float]:
     """The negatives on an edge, the positives on it, and the negatives just above it."""
     slot = u64(3 * rank)
     return (
@@ -50,7 +50,7 @@ def sweep(tally: Array, tp: float, fp: float) -> tuple[float, float, float, floa
     """Sum the misordered pairs and the positives' precisions; return them, `tp` and `fp`."""
     misordered = precisions = 0.0
     for rank in range(len(tally) // 3 - 1, -1, -1):
-        tied, found, above = _level(tally, rank)
+        tied, found, above = level(tally, rank)
         tp += found
         fp += above + tied
         misordered += found * (fp - 0.5 * tied)
@@ -64,7 +64,7 @@ def corners(tally: Array) -> tuple[Floats, Floats]:
     n_edges = len(tally) // 3
     tp, fp = np.zeros(2 * n_edges + 2), np.zeros(2 * n_edges + 2)
     for step in range(n_edges):
-        tied, found, above = _level(tally, n_edges - 1 - step)
+        tied, found, above = level(tally, n_edges - 1 - step)
         at = u64(2 * step)
         tp[at + u64(1)], fp[at + u64(1)] = tp[at], fp[at] + above
         tp[at + u64(2)], fp[at + u64(2)] = tp[at] + found, fp[at] + above + tied
@@ -80,7 +80,7 @@ def outline(tally: Array, tp: float, fp: float, positives: float, negatives: flo
     kept[0, 0], kept[0, 1] = tp, fp
     size, tp_limit, fp_limit, precision = 1, -1.0, -1.0, 0.0
     for rank in range(n_edges - 1, -1, -1):
-        tied, found, above = _level(tally, rank)
+        tied, found, above = level(tally, rank)
         tp_before, fp_before = tp, fp + above
         tp, fp = tp + found, fp_before + tied
         drift = abs(tp - precision * (tp + fp))
@@ -121,7 +121,7 @@ def extend_curve(
     last, tp_step, fp_step = u64(state[0]), state[1], state[2]
     tp, fp = tps[last], fps[last]
     for rank in range(len(edges) - 1, -1, -1):
-        tied, found, _ = _level(tally, rank)
+        tied, found, _ = level(tally, rank)
         if tied + found == 0:
             continue
         rise, run = (tp + found) - tp, (fp + tied) - fp

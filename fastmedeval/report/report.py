@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
+from numbers import Integral
 from typing import Any, TypeVar
 
 from fastmedeval.lazy import cached_property
@@ -79,6 +80,7 @@ class Report(Presentable):
         self._by_metric: dict[object, list[Estimate]] = defaultdict(list)
         for estimate in estimates:
             self._by_metric[estimate.metric, estimate.group].append(estimate)
+            self._by_metric[estimate.metric, estimate.group, estimate.model].append(estimate)
 
     @property
     def metrics(self) -> tuple[str, ...]:
@@ -102,7 +104,7 @@ class Report(Presentable):
         self,
         metric: str,
         *,
-        model: str | None = None,
+        model: str | int | None = None,
         group: Group | None = None,
         label: Any = None,
         threshold: float | str | None = None,
@@ -119,7 +121,8 @@ class Report(Presentable):
                     'average is "macro", "micro" or "weighted", and goes without a label'
                 )
             label = Average[average.upper()]
-        found = self._by_metric.get((metric, group))
+        model = str(model) if isinstance(model, Integral) else model  # a matrix's column
+        found = self._by_metric.get((metric, group, model)) or self._by_metric.get((metric, group))
         if not found:
             if metric not in self.metrics:
                 hint = suggest(metric, self.metrics)

@@ -14,7 +14,7 @@ from fastmedeval.inference.aggregated import Aggregated
 from fastmedeval.inference.bootstrap import Plan
 from fastmedeval.inference.design import Design
 from fastmedeval.inference.evidence import Evidence
-from fastmedeval.inference.limits import Limits, NoLimits
+from fastmedeval.inference.limits import Bounds, Limits, NoLimits
 from fastmedeval.lazy import cached_property
 from fastmedeval.parallel import Item, Result
 from fastmedeval.report.results import Estimate, Group, count_undefined
@@ -109,9 +109,9 @@ class Fitter:
         self, job: Callable[[Item], Result], items: Sequence[Item], subset: Subset
     ) -> list[Result]:
         """Jobs that each pass over a subset's rows, on threads if the rows are many."""
-        n_threads = 1
-        if subset.design.n_rows * self.task.row_cost >= _THREADED_ROWS:
-            n_threads = min(parallel.thread_count(self.settings.n_jobs), _MOST_THREADS)
+        if subset.design.n_rows * self.task.row_cost < _THREADED_ROWS:
+            return list(map(job, items))
+        n_threads = min(parallel.thread_count(self.settings.n_jobs), _MOST_THREADS)
         return parallel.run(job, items, n_threads)
 
     def _prepare(self, model: Model, subset: Subset) -> list[tuple[_Scoring, int]]:
@@ -198,42 +198,47 @@ class Fitter:
             self._resample(scorings)
         return lambda model, subset, position: self._fit(model, *prepared[model, subset][position])
 
-    def _has_width(self, limits: Limits) -> bool:
+    def _ends(self, limits: Limits) -> Bounds | None:
+        """The interval, if it has any width."""
         low, high = limits.interval(self.settings.confidence_level)
-        return high - low > (1e-13 * abs(limits.value) if math.isfinite(limits.value) else 0)
+        rounding = 1e-13 * abs(limits.value) if math.isfinite(limits.value) else 0
+        return (low, high) if high - low > rounding else None
 
-    def _limits(self, scorer: Scorer, index: int, method: str | None, evidence: Evidence) -> Limits:
+    def _limits(
+        self, scorer: Scorer, index: int, method: str | None, evidence: Evidence
+    ) -> tuple[Limits, Bounds | None]:
         if method is None or math.isnan(evidence.value):
-            return NoLimits("none" if method is None else "undefined", evidence.value, math.nan)
+            reason = "none" if method is None else "undefined"
+            return NoLimits(reason, evidence.value, math.nan), None
         request = scorer.requests[index]
         if method != "auto":
             resampled = method in RESAMPLING
             limits = (
                 evidence.bootstrap(method) if resampled else scorer.limits(index, method, evidence)
             )
-            if self._has_width(limits):
-                return limits
+            if ends := self._ends(limits):
+                return limits, ends
         limits = scorer.limits(index, "auto", evidence)
         if isinstance(limits, NoLimits):
-            return limits
-        if not self._has_width(limits):
+            return limits, None
+        if not (ends := self._ends(limits)):
             self.notes_on_limits.add(
                 f"Where the data show no variation in {request.name}, it has no interval."
             )
-            return NoLimits("not estimable", evidence.value, math.nan)
+            return NoLimits("not estimable", evidence.value, math.nan), None
         if method != "auto":
             self.notes_on_limits.add(
                 f"Where ci={method!r} gave {request.name} an interval of no width, "
                 "the automatic method stands in."
             )
-        return limits
+        return limits, ends
 
     def _fit(self, model: Model, scoring: _Scoring, index: int) -> Fit:
         scorer, evidence = scoring.scorer, scoring.evidence(index)
         request, design, replicates = scorer.requests[index], evidence.design, evidence.replicates
         method = _method(request, self.settings)
-        limits = self._limits(scorer, index, method, evidence)
-        low, high = limits.interval(self.settings.confidence_level)
+        limits, ends = self._limits(scorer, index, method, evidence)
+        low, high = ends or (math.nan, math.nan)
         estimate = Estimate(
             metric=request.name,
             model=model,

@@ -1,7 +1,6 @@
 import os
 from pathlib import Path
 
-import dask
 import dask.array as da
 import dask.dataframe as dd
 import numpy as np
@@ -148,7 +147,7 @@ def die_once(flag, passed):
 @pytest.fixture(scope="module")
 def client():
     options = {"host": "127.0.0.1", "dashboard_address": None, "silence_logs": 50}
-    with Client(n_workers=2, threads_per_worker=1, set_as_default=False, **options) as own:
+    with Client(n_workers=2, threads_per_worker=1, **options) as own:
         yield own
 
 
@@ -160,10 +159,7 @@ def test_a_killed_worker_changes_nothing(client, design, tmp_path):
             lambda own: die_once(tmp_path / "a", own), meta=table["new"]
         )
         columns = {name: table[column] for name, column in design.items()}
-        with dask.config.set(scheduler=client.get):
-            return fme.evaluate(
-                table["cancer"], scores, n_resamples=192, progress=progress, **columns
-            )
+        return fme.evaluate(table["cancer"], scores, n_resamples=192, progress=progress, **columns)
 
     def kill_midway(done, total):
         client.submit(die_once, tmp_path / "b", 0, pure=False).result(timeout=120)

@@ -1,7 +1,6 @@
 """AUROC and average precision, which one sweep gives together."""
 
 from collections.abc import Callable
-from typing import NamedTuple
 
 import numpy as np
 
@@ -11,9 +10,10 @@ from fastmedeval.inference.design import Design
 from fastmedeval.inference.evidence import Evidence
 from fastmedeval.inference.limits import Limits
 from fastmedeval.inference.variance import Deviations
+from fastmedeval.kernels.draws import LANES
+from fastmedeval.kernels.influence import Surroundings, ap_influence, auroc_influence
 from fastmedeval.kernels.lanes import sweep_lanes
 from fastmedeval.kernels.moments import look_up
-from fastmedeval.kernels.sweep import TINY
 from fastmedeval.lazy import cached_property
 from fastmedeval.study.metric import Metric, Scorer
 from fastmedeval.tasks.binary import curves
@@ -24,52 +24,11 @@ AUROC, AP = range(2)
 _MANY_UNITS = 20_000
 
 
-class Surroundings(NamedTuple):
-    """What a band of scores must know of the whole cohort, to give its rows' influence."""
-
-    areas: tuple[float, float]
-    totals: tuple[float, float]  # the weight of the positives and of the negatives
-    above: tuple[float, float] = 0.0, 0.0  # the same, of the higher bands
-    below: tuple[float, float] = 0.0, 0.0  # the sums of `precision_changes` in the lower ones
-
-
-def _auroc_influence(descending: Floats, around: Surroundings) -> Floats:
-    """Per slot: the share of the other class that a row outranks, less the AUROC."""
-    found, tied = descending[1::3], descending[2::3]
-    (positives, negatives), auroc = around.totals, around.areas[AUROC]
-    tp = np.cumsum(np.concatenate([around.above[:1], found]))
-    fp = np.cumsum(descending[:-1:3] + tied) + around.above[1]
-    influence = np.empty(len(descending))
-    influence[0::3] = (tp / positives - auroc) / negatives
-    influence[1::3] = (1 - (fp - tied / 2) / negatives - auroc) / positives
-    influence[2::3] = ((tp[1:] - found / 2) / positives - auroc) / negatives
-    return influence
-
-
-def precision_changes(descending: Floats, above: tuple[float, float]) -> tuple[Floats, ...]:
-    """Per edge: its precision, and what one more negative or positive above it does to the sum."""
-    found = descending[1::3]
-    called = np.cumsum(descending)[2::3] + (sum(above) + TINY)
-    precision = (np.cumsum(found) + above[0]) / called
-    return precision, found / called * precision, found / called * (1 - precision)
-
-
-def _ap_influence(descending: Floats, around: Surroundings) -> Floats:
-    """Per slot: a row changes the precision of every positive at or below its score."""
-    precision, *changes = precision_changes(descending, around.above)
-    lost, gained = (
-        np.cumsum(np.concatenate([[rest], own[::-1]]))[::-1]
-        for own, rest in zip(changes, around.below, strict=True)
-    )
-    influence = np.empty(len(descending))
-    influence[0::3], influence[2::3] = -lost, -lost[:-1]
-    influence[1::3] = precision + gained[:-1] - around.areas[AP]
-    return influence / around.totals[0]
-
-
 def slot_influence(area: int, tally: Array, around: Surroundings) -> Floats:
-    """An area's derivative by the weight in each slot, from the highest down."""
-    return (_auroc_influence, _ap_influence)[area](tally[::-1].astype(float), around)
+    """See `kernels.influence`."""
+    table = np.empty(len(tally))
+    (auroc_influence, ap_influence)[area](tally, around, table)
+    return table
 
 
 class AreaScorer(Scorer):
@@ -86,7 +45,7 @@ class AreaScorer(Scorer):
 
     def values(self) -> Floats:
         """From the tally, which the intervals need too."""
-        return np.array(self._areas)[self._wanted()]
+        return np.array([self._areas[area] for area in self._wanted()])
 
     def cells(self) -> list[Array]:
         """Negatives between two positives are all alike."""
@@ -94,13 +53,15 @@ class AreaScorer(Scorer):
 
     def resampler(self, row_units: Codes) -> Resampler:
         """One vectorised sweep for all lanes."""
-        data, wanted = self.data, self._wanted()
+        data, wanted = self.data, np.array(self._wanted())
         _, units, weights, starts = Entries.sort(
             data.slots, len(data.tally), row_units, data.rows.weights
         )
 
         def score(draws: Draws) -> Floats:
-            return sweep_lanes(draws.counts, units, weights, starts)[wanted]
+            areas = np.empty((2, LANES))
+            sweep_lanes(draws.counts, units, weights, starts, areas)
+            return areas.take(wanted, axis=0)
 
         return score
 

@@ -1,18 +1,15 @@
 """AUROC and average precision with too many positives to gather: a shuffle into bands of scores."""
 
+import math
+
 import numpy as np
 
 from fastmedeval.arrays import Floats, Scores
+from fastmedeval.kernels.influence import Surroundings, ap_influence
 from fastmedeval.kernels.moments import look_up
 from fastmedeval.kernels.sweep import sweep
 from fastmedeval.tasks.binary import curves
-from fastmedeval.tasks.binary.ranking import (
-    AP,
-    AUROC,
-    Surroundings,
-    precision_changes,
-    slot_influence,
-)
+from fastmedeval.tasks.binary.ranking import AP, AUROC, slot_influence
 from fastmedeval.tasks.binary.tally import Swept
 from fastmedeval.tasks.spread.partitions import Partition, Partitions
 
@@ -42,15 +39,15 @@ def rank_in_bands(partitions: Partitions, model: int, sample: Scores) -> tuple[P
 
     def sweep_band(band: Partition, above: Pair) -> tuple[Swept, Pair]:
         tally = band.predictions(model).tally
-        _, lost, gained = precision_changes(tally[::-1].astype(float), above)
-        return sweep(tally, *above), (lost.sum(), gained.sum())
+        unknown = math.nan, math.nan
+        changes = ap_influence(tally, Surroundings(unknown, unknown, above), np.empty(len(tally)))
+        return sweep(tally, *above), changes
 
     def add_influence(band: Partition, above: Pair, below: Pair) -> Partition:
         data, around = band.predictions(model), Surroundings(areas, totals, above, below)
         columns: dict[str, Floats] = {}
         for area in (AUROC, AP):
-            with np.errstate(all="ignore"):  # a class may be absent
-                table = slot_influence(area, data.tally, around)
+            table = slot_influence(area, data.tally, around)
             columns[f"influence {model} {area}"] = look_up(table, data.slots, data.rows.weights)
         return band.with_columns(columns)
 

@@ -22,7 +22,7 @@ _SAMPLE_STRIDE = 4096
 def _as_array(column: Column, argument: str) -> Any:
     """A Dask array whose chunks are known."""
     if not is_lazy(column):
-        return dask_module("dask.array").from_array(as_column(column, argument), name=False)
+        return dask_module("dask.array").from_array(as_column(column, argument), -1, name=False)
     if hasattr(column, "to_dask_array"):
         return column.to_dask_array(lengths=True)
     return column.copy().compute_chunk_sizes() if np.isnan(column.size) else column
