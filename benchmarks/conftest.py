@@ -4,18 +4,17 @@ import os
 import platform
 import re
 import time
-from collections import defaultdict
+import tracemalloc
 from importlib.metadata import version
 from pathlib import Path
 
 import numpy as np
 import pytest
 
-from benchmarks.tables import markdown, write_section
+from benchmarks.tables import ROWS, markdown, write_section
 from fastmedeval.parallel import thread_count
 
 PAGE = Path(__file__).parents[1] / "docs" / "performance.md"
-ROWS = defaultdict(list)
 SECONDS_EACH = 1.0
 
 
@@ -36,6 +35,14 @@ def once(call):
 def best_time(call):
     first = once(call)
     return min(once(call) for _ in range(rounds_for(first) if first < 2 else 1))
+
+
+def peak_bytes(call):
+    tracemalloc.start()
+    call()
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    return peak
 
 
 def duration(seconds):

@@ -1,6 +1,9 @@
 """Measured tables, written between markers in the docs."""
 
 import re
+from collections import defaultdict
+
+ROWS = defaultdict(list)  # of each table, as they are measured
 
 
 def markdown(rows):

@@ -1,6 +1,5 @@
 """2,000 replicates of AUROC and average precision together."""
 
-import tracemalloc
 
 import numpy as np
 import pytest
@@ -9,7 +8,7 @@ from pytest import approx
 from scipy import stats
 
 import fastmedeval as fme
-from benchmarks.conftest import once
+from benchmarks.conftest import once, peak_bytes
 from benchmarks.peer_bootstrap import SEED, rapidstats_bootstrap
 from tests.cohorts import cohort
 
@@ -19,14 +18,6 @@ def scipy_seconds(y, s):
     options = {"paired": True, "n_resamples": timed, "method": "percentile", "batch": 1}
     seconds = once(lambda: stats.bootstrap((y, s), sklearn.metrics.roc_auc_score, **options))
     return seconds * 2000 / timed
-
-
-def peak_megabytes(call):
-    tracemalloc.start()
-    call()
-    peak = tracemalloc.get_traced_memory()[1]
-    tracemalloc.stop()
-    return f"{peak / 1e6:.0f} MB"
 
 
 @pytest.mark.parametrize(
@@ -61,5 +52,5 @@ def test_bootstrap(compare, n, prevalence, patients, goal):
         {"rapidstats": seconds},
         goal,
         familiar,
-        Memory=peak_megabytes(ours),
+        Memory=f"{peak_bytes(ours) / 1e6:.0f} MB",
     )

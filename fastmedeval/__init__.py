@@ -25,6 +25,7 @@ if TYPE_CHECKING:
     from fastmedeval.tasks.multilabel import evaluate_multilabel
     from fastmedeval.tasks.regression import evaluate_regression
     from fastmedeval.tasks.retrieval import evaluate_retrieval
+    from fastmedeval.tasks.warmup import warmup
 
 __version__ = "0.2.0"
 __all__ = [
@@ -52,6 +53,7 @@ __all__ = [
     "metrics",
     "monitor",
     "unpaired_difference",
+    "warmup",
 ]
 
 # Imported on first use, so that `--help` and `fastmedeval.metrics` load only what they need.
@@ -79,6 +81,7 @@ _HOMES = {
     "evaluate_segmentation": "tasks.imaging.segmentation",
     "holm": "inference.pvalues",
     "unpaired_difference": "report.hypotheses",
+    "warmup": "tasks.warmup",
 }
 
 

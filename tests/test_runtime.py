@@ -70,18 +70,41 @@ def test_a_fresh_seed_is_recorded():
     assert fme.evaluate(y, s, seed=report.study.seed).to_dict() == report.to_dict()
 
 
+def seeded_job(_=None):
+    return fingerprint(*cohort(300_000, 0.01), n_resamples=200, n_jobs=2)
+
+
 @posix
-def test_after_a_fork():
-    code = """
+@pytest.mark.parametrize("method", ["fork", "spawn"])
+def test_in_child_processes(method):
+    code = f"""
         import multiprocessing
-        from tests.test_runtime import cohort, fingerprint
-        def job(_):
-            return fingerprint(*cohort(300_000, 0.01), n_resamples=200, n_jobs=2)
-        first = job(0)
-        with multiprocessing.get_context("fork").Pool(2) as pool:
-            print(pool.map(job, range(2)) == [first, first])
+        from tests.test_runtime import seeded_job
+        first = seeded_job()
+        with multiprocessing.get_context("{method}").Pool(2) as pool:
+            print(pool.map(seeded_job, range(2)) == [first, first])
     """
     assert output(python(code)) == "True"
+
+
+def test_importing_and_evaluating_change_no_global_state():
+    code = """
+        import logging, os, signal, sys, threading, warnings
+        import numba, numpy as np, scipy.optimize, scipy.special
+        def state():
+            return (
+                dict(os.environ), list(warnings.filters), np.geterr(), np.get_printoptions(),
+                np.random.get_state()[1].tolist(), signal.getsignal(signal.SIGINT), sys.path[:],
+                logging.root.handlers[:],
+                {k: v for k, v in vars(numba.config).items() if k.isupper()},
+            )
+        before = state()
+        from fastmedeval import *
+        print(threading.active_count(), state() == before)
+        evaluate([0, 1, 0, 1], [0.1, 0.4, 0.5, 0.8])
+        print(state() == before, {"matplotlib", "pandas", "dask"} & set(sys.modules))
+    """
+    assert output(python(code)) == "1 True\nTrue set()"
 
 
 @posix
@@ -119,10 +142,34 @@ def test_a_failing_job_raises_in_the_caller():
         parallel.run(lambda item: 1 / (item - 50), range(100), 4)
 
 
-def test_thread_limits_are_respected(monkeypatch):
-    monkeypatch.setenv("OMP_NUM_THREADS", "1")
+@pytest.mark.parametrize("variable", ["OMP_NUM_THREADS", "NUMBA_NUM_THREADS"])
+def test_thread_limits_are_respected(monkeypatch, variable):
+    monkeypatch.setenv(variable, "1")
     assert parallel.thread_count(None) == 1
     assert parallel.thread_count(3) == 3
+
+
+@pytest.mark.skipif(not hasattr(os, "sched_setaffinity"), reason="needs CPU affinity")
+def test_one_allowed_core_starts_no_thread():
+    code = """
+        import os, threading
+        os.sched_setaffinity(0, [min(os.sched_getaffinity(0))])
+        from tests.test_runtime import cohort, fingerprint
+        fingerprint(*cohort(600_000), n_resamples=200)
+        print(threading.active_count())
+    """
+    assert output(python(code)) == "1"
+
+
+def test_the_auroc_of_rare_events_needs_little_memory(monkeypatch):
+    monkeypatch.setenv("OMP_NUM_THREADS", "2")
+    y, s = cohort(10_000_000, 0.01, dtype=np.float32)
+    fme.metrics.roc_auc_score(y, s)
+    tracemalloc.start()
+    fme.metrics.roc_auc_score(y, s)
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert peak < (y.nbytes + s.nbytes) / 4
 
 
 SMALL_KERNEL = """
@@ -132,23 +179,66 @@ SMALL_KERNEL = """
 """
 
 
-@pytest.mark.parametrize("pattern", ["*.nbi", "*.nbc"])
-def test_a_damaged_cache_is_rebuilt(tmp_path, pattern):
+def flip_a_bit(content):
+    middle = len(content) // 2
+    return content[:middle] + bytes([content[middle] ^ 1]) + content[middle + 1 :]
+
+
+@pytest.mark.parametrize(
+    ("pattern", "damage"),
+    [("*.nbi", lambda _: b""), ("*.nbc", lambda _: b""), ("*.nbc", flip_a_bit)],
+)
+def test_a_damaged_cache_is_rebuilt(tmp_path, pattern, damage):
     def call():
         return output(python(SMALL_KERNEL, NUMBA_CACHE_DIR=str(tmp_path)))
 
     assert call() == "3 0"
     for file in tmp_path.rglob(pattern):
-        file.write_bytes(b"")
+        file.write_bytes(damage(file.read_bytes()))
     assert [call(), call()] == ["3 0", "3 1"]
 
 
-def test_without_a_writable_cache():
+def test_a_read_only_cache_is_used_and_an_absent_one_is_not_missed(tmp_path):
     # Permissions do not stop root, so every write is made to fail instead.
     refuse = """
-    import tempfile
-    def refuse(*args, **kwargs):
-        raise PermissionError
-    tempfile.TemporaryFile = refuse
+    import sys
+    def refuse(event, arguments):
+        if event == "os.mkdir" or (event == "open" and "w" in str(arguments[1])):
+            raise PermissionError
+    sys.addaudithook(refuse)
     """
-    assert output(python(refuse + SMALL_KERNEL)) == "3 0"
+    runs = (refuse + SMALL_KERNEL, SMALL_KERNEL, refuse + SMALL_KERNEL)
+    found = [output(python(code, NUMBA_CACHE_DIR=str(tmp_path))) for code in runs]
+    assert found == ["3 0", "3 0", "3 1"]
+
+
+def test_processes_compile_at_once(tmp_path):
+    def start():
+        codes = (SMALL_KERNEL.replace("5.0", f"5, dtype='{kind}'") for kind in "fdfdiq")
+        return [python(code, NUMBA_CACHE_DIR=str(tmp_path)) for code in codes]
+
+    assert [output(process)[0] for process in start()] == ["3"] * 6
+    assert [output(process) for process in start()] == ["3 1"] * 6
+
+
+def test_after_a_warmup_nothing_is_left_to_compile():
+    code = """
+        import numpy as np
+        import fastmedeval as fme
+        from fastmedeval.kernels.cache import KernelCache
+        from fastmedeval.simulate import screening_cohort
+        fme.warmup()
+        wanted, load = [], KernelCache.load_overload
+        KernelCache.load_overload = lambda own, *a: wanted.append(own._name) or load(own, *a)
+        data = screening_cohort(300_000)
+        y, models = data["cancer"], {"old": data["old"], "new": data["new"].astype(float)}
+        for cluster in (None, data["patient"]):
+            fme.evaluate(y, models, baseline="old", threshold=0.02, cluster=cluster,
+                         by={"sex": data["sex"]}, curves=True, n_resamples=64).differences
+        fme.metrics.average_precision_score(1 * y, data["new"])
+        fme.evaluate_regression(data["age"], data["new"], cluster=data["patient"], n_resamples=64)
+        mask = np.random.default_rng(0).random((40, 40)) < 0.5
+        fme.evaluate_segmentation([mask], [mask.T])
+        print(wanted)
+    """
+    assert output(python(code)) == "[]"

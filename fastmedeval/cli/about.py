@@ -3,6 +3,8 @@
 from collections.abc import Callable
 from typing import Annotated
 
+import fastmedeval as fme
+from fastmedeval.cli.console import progress_bar
 from fastmedeval.cli.options import switch
 
 
@@ -31,4 +33,20 @@ def metrics(
         print(f"## {title}\n\n{registry.catalogue()}" if markdown else "\n".join(names), end="\n\n")
 
 
-COMMANDS: tuple[Callable[..., None], ...] = (metrics,)
+def warmup() -> None:
+    """Compile ahead, as when building an image, so that no later run waits for it.
+
+    Example:
+      NUMBA_CACHE_DIR=/opt/kernels fastmedeval warmup
+    """
+    from fastmedeval.kernels.cache import folders
+
+    with progress_bar() as progress:
+        fme.warmup(progress)
+    stored = [str(folder) for folder in folders() if any(folder.glob("*.nbc"))]
+    if not stored:
+        raise ValueError(f"{folders()[0]} is not writable; set NUMBA_CACHE_DIR to a folder that is")
+    print(f"The compiled kernels are in {' and '.join(stored)}.")
+
+
+COMMANDS: tuple[Callable[..., None], ...] = (metrics, warmup)

@@ -19,6 +19,8 @@ from fastmedeval.inputs.columns import (
 )
 from fastmedeval.kernels.classes import transpose_rows
 
+MAX_COLUMNS = 100_000
+
 
 def as_matrix(values: Any, argument: str) -> Array:
     """A two-dimensional array with a row for each case."""
@@ -26,6 +28,11 @@ def as_matrix(values: Any, argument: str) -> Array:
     if matrix.ndim != 2 or not matrix.shape[1]:
         raise ValueError(
             f"{argument} must have a column for each label, but its shape is {matrix.shape}"
+        )
+    check_length(max(len(matrix), 1), argument, None)
+    if matrix.shape[1] > MAX_COLUMNS:
+        raise ValueError(
+            f"{argument} has {matrix.shape[1]:,} columns; the limit is {MAX_COLUMNS:,}"
         )
     return matrix
 

@@ -144,7 +144,7 @@ GAPPED = ["a", "a", None, "b", "b", "c"]
         ({"y_score": [1, 2, "3", 4, 5, 6]}, r"1 non-numeric value; .* row 2. It is '3'"),
         ({"y_score": A * 1j}, "must be numeric"),
         ({"y_score": {"new": A[:5]}}, r"y_score\['new'\] has length 5, but the truth has 6"),
-        ({"y_score": np.ones((6, 2))}, r"one value per row, but it is shape \(6, 2\)"),
+        ({"y_score": np.ones((6, 2))}, r"two unnamed columns, as from predict_proba"),
         ({"y_score": Tensor(A, "cuda")}, r"call .cpu\(\)"),
         ({"y_true": [], "y_score": []}, "y_true is empty"),
         ({"y_true": [0, 1, 0, 2, 1, 0]}, "3 classes: 0, 1, 2; .* row 3"),

@@ -183,3 +183,14 @@ def test_many_events_need_no_bootstrap():
     )
     assert closed.replicates is None
     assert closed.high - closed.low == pytest.approx(resampled.high - resampled.low, rel=0.06)
+
+
+def test_a_matrix_of_models_gives_each_columns_result():
+    y, matrix = cohort(300)[0], np.random.default_rng(1).random((300, 40))
+    report = fme.evaluate(y, matrix, metrics="auroc", baseline="0")
+    for column in (0, 17, 39):
+        alone = fme.evaluate(y, matrix[:, column], metrics="auroc")["auroc"]
+        found = report.get("auroc", model=column)
+        assert (found.value, found.low, found.high) == (alone.value, alone.low, alone.high)
+    with pytest.raises(ValueError, match="predict_proba"):
+        fme.evaluate(y, matrix[:, :2])

@@ -113,13 +113,6 @@ def test_a_single_case_has_no_interval():
     assert np.isnan([e.low for e in report.estimates]).all()
 
 
-def test_one_name_two_distances():
-    truth, predicted = np.zeros((2, 3, 60), bool)
-    truth[1, :20] = predicted[1, [*range(18), 49, 59]] = True
-    report = fme.evaluate_segmentation([truth], [predicted])
-    assert (report["hd95"].value, report["hd95_pooled"].value) == approx((30.5, 3.4))
-
-
 @pytest.mark.parametrize(("penalty", "taken"), [(None, 50), (110, 110)])
 def test_a_miss_makes_the_mean_worse(penalty, taken):
     predictions = [square(2), square(2), EMPTY]

@@ -1,0 +1,121 @@
+"""More rows, batches, many models and a cluster."""
+
+import functools
+import resource
+
+import dask
+import dask.array as da
+import numpy as np
+import pytest
+import scors
+from dask.distributed import Client
+from pytest import approx
+from scipy.special import expit, ndtr
+
+import fastmedeval as fme
+from benchmarks.conftest import best_time, duration, once, peak_bytes, significant
+from benchmarks.peer_bootstrap import SEED
+from benchmarks.tables import ROWS
+from tests.cohorts import cohort
+
+SEPARATION, BLOCK = 1.4, 10_000_000
+WORK = {
+    "AUROC, 1%": (0.01, fme.metrics.roc_auc_score),
+    "AUROC, 50%": (0.5, fme.metrics.roc_auc_score),
+    "Standard report, 1%": (0.01, functools.partial(fme.evaluate, threshold=0.2)),
+}
+
+
+@pytest.mark.parametrize("work", WORK)
+def test_growth(work):
+    (prevalence, function), row = WORK[work], {"Work": work}
+    for n in (1, 10, 100):
+        y, s = cohort(n * 1_000_000, prevalence, dtype=np.float32, seed=SEED)
+        call = functools.partial(function, y, s)
+        seconds, share = best_time(call), peak_bytes(call) / (y.nbytes + s.nbytes)
+        row[f"{n} million rows"] = f"{duration(seconds)}, {significant(share)}x"
+    assert fme.metrics.roc_auc_score(y, s) == approx(ndtr(SEPARATION / 2**0.5), abs=1e-3)
+    ROWS["growth"].append(row)
+
+
+@pytest.mark.parametrize(
+    ("size", "shape"),
+    [(100_000, "probabilities"), (100_000, "two decimals"), (256, "probabilities")],
+)
+def test_batches(compare, size, shape):
+    y, s = cohort(10_000_000, 0.01, shape, np.float32, SEED)
+    batches = [(y[i : i + size], s[i : i + size]) for i in range(0, len(y), size)]
+
+    def ours():
+        counts = fme.ScoreCounts()
+        for batch in batches:
+            counts.update(*batch)
+        return counts.evaluate(metrics="auroc", ci=None)["auroc"].value
+
+    def theirs():
+        kept = [(labels.copy(), scores.copy()) for labels, scores in batches]
+        return scors.roc_auc(*map(np.concatenate, zip(*kept, strict=True)))
+
+    assert ours() == approx(theirs(), abs=1e-6)
+    work = f"`ScoreCounts`, 10,000,000 {shape} in batches of {size:,}"
+    compare("batches", work, ours, {"kept rows and scors": theirs}, 2)
+
+
+@pytest.mark.parametrize("ci", [None, "auto", "percentile"])
+def test_many_models(compare, ci):
+    y = cohort(500, seed=SEED)[0]
+    matrix = np.random.default_rng(SEED + 1).normal(y[:, None], size=(500, 1000))
+    call = functools.partial(fme.evaluate, y, metrics=["auroc", "average_precision"], ci=ci)
+
+    def one_by_one():
+        return [call(column)["auroc"].value for column in matrix.T]
+
+    assert [e.value for e in call(matrix).estimates[:1000]] == one_by_one()
+    work = f"1,000 models, 500 rows, `ci={ci!r}`"
+    compare("batches", work, lambda: call(matrix), {"1,000 calls": one_by_one}, None)
+
+
+def simulate(block, prevalence):
+    rng = np.random.default_rng([SEED, block])
+    y = rng.random(BLOCK, np.float32) < prevalence
+    s = expit(rng.standard_normal(BLOCK, np.float32) + np.float32(SEPARATION) * y - 7)
+    return y, s
+
+
+def peak_resident():
+    return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * 1024
+
+
+@pytest.mark.parametrize(
+    ("n_blocks", "prevalence", "clustered"),
+    [(100, 0.001, False), (5, 0.5, False), (5, 0.001, True)],
+)
+@pytest.mark.filterwarnings("ignore:Sending large graph")
+def test_dask(tmp_path, n_blocks, prevalence, clustered):
+    blocks = [dask.delayed(simulate, nout=2)(block, prevalence) for block in range(n_blocks)]
+    y, s = (
+        da.concatenate([da.from_delayed(own[i], (BLOCK,), kind) for own in blocks])
+        for i, kind in enumerate((bool, np.float32))
+    )
+    cluster = da.arange(len(y), chunks=BLOCK) // 4 if clustered else None
+    workers = {"n_workers": 2, "threads_per_worker": 1, "memory_limit": "2GB"}
+    with Client(
+        host="127.0.0.1", dashboard_address=None, local_directory=tmp_path, **workers
+    ) as client:
+        client.run(fme.warmup)
+        first, reading = set(client.nthreads()), once(lambda: dask.compute(y.sum(), s.sum()))
+        reports = []
+        metrics = ["auroc", "average_precision"]
+        seconds = once(lambda: reports.append(fme.evaluate(y, s, metrics=metrics, cluster=cluster)))
+        peaks = client.run(peak_resident)
+    assert set(peaks) == first  # no worker was killed for its memory
+    auroc = reports[0]["auroc"]
+    assert auroc.value == approx(ndtr(SEPARATION / 2**0.5), abs=4 * auroc.standard_error)
+    ROWS["dask"].append(
+        {
+            "Work": f"{len(y):,} rows, {prevalence:.1%}" + ", 4 a patient" * clustered,
+            "Time": duration(seconds),
+            "One pass that simulates the rows": duration(reading),
+            "A worker's peak memory": f"{max(peaks.values()) / 1e9:.1f} GB",
+        }
+    )

@@ -1,0 +1,85 @@
+"""`fastmedeval.warmup`: run every task on simulated input, in each form that compiles anew."""
+
+import functools
+import itertools
+import warnings
+from collections.abc import Callable, Iterator
+from typing import Any
+
+import numpy as np
+
+import fastmedeval as fme
+from fastmedeval.errors import UndefinedMetricWarning
+from fastmedeval.inference.bootstrap import Progress
+
+Call = Callable[[], object]
+_ROWS, _ROWS_TO_BAND = 3000, 400_000
+_FLOATS = (np.float64, np.float32)
+
+
+def _call(function: Callable[..., object], *arguments: Any, **keywords: Any) -> Call:
+    return functools.partial(function, *arguments, **keywords)
+
+
+def _binary(rng: np.random.Generator) -> Iterator[Call]:
+    for dtype, n_rows in itertools.product(_FLOATS, (_ROWS, _ROWS_TO_BAND)):
+        y, s, w = rng.random(n_rows) < 0.5, rng.random(n_rows).astype(dtype), rng.random(n_rows)
+        for weights, scores in itertools.product((None, w), (s, np.sort(s))):
+            for function in (fme.metrics.roc_auc_score, fme.metrics.roc_curve):
+                yield _call(function, y, scores, sample_weight=weights)
+        if n_rows > _ROWS:
+            yield _call(fme.evaluate, y, s, ci=None)
+            continue
+        for kind in (np.int64, np.int32, np.int8, np.uint8, *_FLOATS):
+            for other in (fme.evaluate, fme.metrics.roc_auc_score, fme.metrics.log_loss):
+                yield _call(other, y.astype(kind), s)
+        ids = rng.integers(0, n_rows // 4, n_rows)
+        designs = itertools.product(
+            (s, s.round(1)), (None, w, ids % 2 + 1), (None, ids.astype(str))
+        )
+        study = {"threshold": [0.5, "youden"], "curves": True, "n_resamples": 2}
+        for scores, weights, cluster in designs:
+            options = {"sample_weight": weights, "cluster": cluster, "by": {"group": ids % 2}}
+            yield _call(fme.evaluate, y, scores, **study, **options)
+        yield _call(fme.evaluate, y, s, cluster=ids << 40, ci="bca", n_resamples=2)
+        yield _call(fme.ScoreCounts().update(y, s.round(1)).evaluate, **study)
+
+
+def _other_tables(rng: np.random.Generator) -> Iterator[Call]:
+    y, ids = rng.integers(0, 3, _ROWS), rng.integers(0, _ROWS // 4, _ROWS)
+    for dtype, weights in itertools.product(_FLOATS, (None, rng.random(_ROWS))):
+        p = rng.dirichlet(np.ones(3), _ROWS).astype(dtype)
+        options = {"sample_weight": weights, "n_resamples": 2}
+        for ci in ("auto", "bca"):
+            yield _call(fme.evaluate_multiclass, y, p, ci=ci, **options)
+            yield _call(fme.evaluate_regression, p[:, 0], p[:, 1], ci=ci, **options)
+        yield _call(fme.evaluate_multilabel, p > 0.3, p[::-1], **options)
+        yield _call(fme.evaluate_retrieval, y, p[:, 0], query=ids, k=2)
+        for function in (fme.metrics.confusion_matrix, fme.metrics.r2_score):
+            yield _call(function, y, y[::-1], sample_weight=weights)
+        yield _call(fme.metrics.r2_score, p[:, 0], p[:, 1], sample_weight=weights)
+
+
+def _imaging(rng: np.random.Generator) -> Iterator[Call]:
+    for dtype in (np.uint8, np.uint16, np.int16, np.int32, np.int64, *_FLOATS):
+        truths, predictions = rng.integers(0, 2, (2, 2, 16, 16, 16)).astype(dtype)
+        yield _call(fme.evaluate_segmentation, truths, predictions, tolerance=1)
+    boxes = {"box": [[0, 0, 2, 2]] * 2, "score": [1, 2]}
+    images, cases = boxes | {"image_id": [1, 2]}, boxes | {"case_id": [1, 2]}
+    yield _call(fme.evaluate_detection, images, images)
+    yield _call(fme.evaluate_froc, cases, cases, cases=[1, 2, 3], min_iou=0.1)
+
+
+def warmup(progress: Progress | None = None) -> None:
+    """Compile the kernels for the usual types of input, and store them in the disk cache.
+
+    Call it while building an image, when a service starts, or on a cluster's workers with
+    `client.run(fastmedeval.warmup)`. `progress` gets the steps done and their total.
+    """
+    rng = np.random.default_rng(0)
+    calls = [*_binary(rng), *_other_tables(rng), *_imaging(rng)]
+    with warnings.catch_warnings(action="ignore", category=UndefinedMetricWarning):
+        for done, call in enumerate(calls, 1):
+            call()
+            if progress is not None:
+                progress(done, len(calls))
