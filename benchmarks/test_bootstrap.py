@@ -1,6 +1,5 @@
 """2,000 replicates of AUROC and average precision together."""
 
-
 import numpy as np
 import pytest
 import sklearn.metrics

@@ -1,7 +1,8 @@
 """More rows, batches, many models and a cluster."""
 
 import functools
-import resource
+import re
+from pathlib import Path
 
 import dask
 import dask.array as da
@@ -83,7 +84,8 @@ def simulate(block, prevalence):
 
 
 def peak_resident():
-    return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * 1024
+    status = Path("/proc/self/status").read_text()  # getrusage would count the parent's peak
+    return int(re.search(r"VmHWM:\s*(\d+)", status)[1]) * 1024
 
 
 @pytest.mark.parametrize(

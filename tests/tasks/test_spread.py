@@ -32,6 +32,7 @@ def _never_gather(monkeypatch):
 def path(request, monkeypatch):
     if request.param == "shuffled bands":
         monkeypatch.setattr(survey, "MAX_GATHERED_POSITIVES", 10)
+        monkeypatch.setattr("fastmedeval.tasks.spread.partitions._SHUFFLED_ROWS", 1500)
 
 
 def both(scores, design, **options):

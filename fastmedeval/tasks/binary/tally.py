@@ -54,8 +54,8 @@ def _sorted_edges(labels: Bools, scores: Scores, every_score: bool) -> Scores:
     if every_score:
         edges = scores.copy()
     else:
-        edges = np.empty(len(scores), scores.dtype)
-        edges = edges[: take_flagged(labels, scores, edges)]
+        edges = np.empty(np.count_nonzero(labels), scores.dtype)
+        take_flagged(labels, scores, edges)
     return sort(edges)
 
 

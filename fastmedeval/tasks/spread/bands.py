@@ -28,7 +28,7 @@ def _before(sums: list[Pair]) -> list[Pair]:
 
 def rank_in_bands(partitions: Partitions, model: int, sample: Scores) -> tuple[Partitions, Pair]:
     """The bands, with each row's influence on each area as further columns, and the areas."""
-    cuts = quantiles(sample, len(partitions.parts))
+    cuts = quantiles(sample, partitions.n_shuffled)
 
     def add_band(part: Partition) -> Partition:
         return part.with_columns({"band": part.predictions(model).bin_by_cuts(cuts) >> 1})

@@ -12,12 +12,14 @@ import numpy as np
 from fastmedeval.arrays import Array
 from fastmedeval.inference.design import Design
 from fastmedeval.inputs.columns import contiguous
+from fastmedeval.inputs.ordering import stable_order
 from fastmedeval.lazy import cached_property
 from fastmedeval.messages import optional
 from fastmedeval.tasks.binary.predictions import Predictions
 from fastmedeval.tasks.binary.tally import Rows
 
 _FAN_IN = 4
+_SHUFFLED_ROWS = 1 << 21  # a shuffle holds several copies of the partition that it is moving
 
 
 def dask_module(name: str = "dask") -> Any:
@@ -62,14 +64,15 @@ def _call(job: Callable[..., Any], *arguments: Any) -> Any:
     return job(*arguments)
 
 
-def _as_frame(part: Partition, first_row: int) -> Any:
-    numbered = {"row": np.arange(first_row, first_row + len(part))} | part.columns
-    return dask_module("pandas").DataFrame(numbered)
+def _as_frame(part: Partition, first_row: int, rows: slice) -> Any:
+    columns = {name: getattr(own, "array", own)[rows] for name, own in part.columns.items()}
+    columns.setdefault("row", np.arange(len(columns["label"])) + (first_row + rows.start))
+    return dask_module("pandas").DataFrame(columns)
 
 
 def _from_frame(frame: Any) -> Partition:
     """A shuffle delivers rows in any order, which must not reach the sums or the draws."""
-    frame = frame.sort_values("row", ignore_index=True)
+    frame = frame.take(stable_order(frame["row"].to_numpy().view(np.uint64))).reset_index(drop=True)
     return Partition({name: own if name == "id" else own.to_numpy() for name, own in frame.items()})
 
 
@@ -111,9 +114,23 @@ class Partitions:
         """One pass, whose results are numbers or arrays."""
         return np.asarray(self.map(lambda part: np.asarray(job(part))).reduce())
 
+    @property
+    def n_shuffled(self) -> int:
+        """The partitions that go into a shuffle."""
+        return sum(-(-length // _SHUFFLED_ROWS) for length in self.lengths)
+
     def shuffle(self, move: Callable[[Any], Any]) -> "Partitions":
         """The partitions of the Dask frame that `move` makes of these."""
-        frames = self.map(_as_frame, list(itertools.accumulate(self.lengths[:-1], initial=0)))
-        moved = move(dask_module("dask.dataframe").from_delayed(frames.parts, verify_meta=False))
+        first_rows, as_frame = (
+            itertools.accumulate(self.lengths, initial=0),
+            dask_module().delayed(_as_frame),
+        )
+        frames = [
+            as_frame(part, first_row, slice(start, start + _SHUFFLED_ROWS))
+            for part, length, first_row in zip(self.parts, self.lengths, first_rows, strict=False)
+            for start in range(0, length, _SHUFFLED_ROWS)
+        ]
+        meta = as_frame(self.parts[0], 0, slice(0, 0)).compute()
+        moved = move(dask_module("dask.dataframe").from_delayed(frames, meta, verify_meta=False))
         kept = Partitions(moved.to_delayed()).map(_from_frame).persist()
         return Partitions.filled(kept.parts, kept.map(len).compute())
