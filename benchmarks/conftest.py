@@ -15,15 +15,15 @@ from benchmarks.tables import ROWS, markdown, write_section
 from fastmedeval.parallel import thread_count
 
 PAGE = Path(__file__).parents[1] / "docs" / "performance.md"
-SECONDS_EACH = 1.0
+SECONDS_EACH = 0.5
 
 
 def pytest_addoption(parser):
     parser.addoption("--write-docs", action="store_true", help="rewrite docs/performance.md")
 
 
-def rounds_for(seconds):
-    return int(np.clip(SECONDS_EACH / seconds, 3, 20_000))
+def rounds_for(seconds, least=3):
+    return int(np.clip(SECONDS_EACH / seconds, least, 20_000))
 
 
 def once(call):
@@ -32,9 +32,11 @@ def once(call):
     return time.perf_counter() - start
 
 
-def best_time(call):
+def best_time(call, least=3):
+    """A call of several seconds is timed once: whatever it compiles, a smaller one did before."""
     first = once(call)
-    return min(once(call) for _ in range(rounds_for(first) if first < 2 else 1))
+    rounds = rounds_for(first, least) if first < 2 else int(first < 5)
+    return min([first, *(once(call) for _ in range(rounds))])
 
 
 def peak_bytes(call):

@@ -6,6 +6,12 @@ from collections import defaultdict
 ROWS = defaultdict(list)  # of each table, as they are measured
 
 
+def fill_cell(table, work, column, content):
+    if not any(row["Work"] == work for row in ROWS[table]):
+        ROWS[table].append({"Work": work})
+    next(row for row in ROWS[table] if row["Work"] == work)[column] = content
+
+
 def markdown(rows):
     names = list(dict.fromkeys(name for row in rows for name in row))
     lines = [names, ["---"] * len(names), *([row.get(name, "") for name in names] for row in rows)]

@@ -1,0 +1,88 @@
+"""Whole processes: the start, and every command from a file to JSON."""
+
+import json
+import os
+import subprocess
+import sys
+from functools import partial
+
+import pytest
+
+from benchmarks.conftest import best_time, duration, once, significant
+from benchmarks.inputs import SIZES, table
+from benchmarks.tables import fill_cell
+
+BINARY = "evaluate --truth y --score new"
+COMMANDS = {
+    "`evaluate`": (BINARY, "y new"),
+    "`evaluate`, patients": (f"{BINARY} --cluster patient", "y new patient"),
+    "`evaluate`, UUIDs": (f"{BINARY} --cluster uuid", "y new uuid"),
+    "`evaluate`, from CSV": (BINARY, "y new"),
+    "`evaluate`, to HTML": (f"{BINARY} --html page.html", "y new"),
+    "`multiclass`": ("multiclass --truth grade --score p_*", "grade p_0 p_1 p_2 p_3"),
+    "`multilabel`": ("multilabel --truth y_0,y_1 --score p_0,p_1", "y_0 y_1 p_0 p_1"),
+    "`regression`": ("regression --truth age --score guess", "age guess"),
+    "`retrieval`": ("retrieval --relevance y --score new --query date --k 10", "y new date"),
+    "`readers`": ("readers --truth y --panel all=old,new,third", "y old new third"),
+    "`agreement`": ("agreement --ratings rater_*", "rater_old rater_new rater_third"),
+    "`by-rater`": (
+        "by-rater --ratings rater_* --score new --metrics auroc",
+        "rater_old rater_new rater_third new",
+    ),
+    "`check-splits`": ("check-splits --ids uuid --split site", "uuid site"),
+    "`monitor`": ("monitor --truth y --score new --time date --start 2024-07-01", "y new date"),
+}
+# What any command must load before it reads.
+START = "import fastmedeval.cli.job, pyarrow.csv, pyarrow.parquet"
+
+
+def python(*arguments, folder=None, **environment):
+    command = [sys.executable, *map(str, arguments)]
+    options = {"cwd": folder, "env": os.environ | environment, "capture_output": True}
+    return subprocess.run(command, check=True, **options).stdout
+
+
+@pytest.mark.parametrize("case", COMMANDS)
+@pytest.mark.parametrize("n", SIZES)
+def test_commands(tmp_path, n, case):
+    (name, *flags), columns = map(str.split, COMMANDS[case])
+    kind = "csv" if "CSV" in case else "parquet"
+    getattr(table(n)[columns], f"to_{kind}")(tmp_path / "table", index=False)
+    reader = "pyarrow.csv.read_csv" if kind == "csv" else "pyarrow.parquet.read_table"
+    ours = partial(
+        python, "-m", "fastmedeval", name, "table", *flags, "--json", "-", folder=tmp_path
+    )
+    if n == SIZES[0]:
+        assert json.loads(ours())["format_version"] == 1
+    own = best_time(ours, least=1)
+    reading = best_time(partial(python, "-c", f"{START}; {reader}('table')", folder=tmp_path), 1)
+    fill_cell("commands", case, f"{n:,}", f"{duration(own)}, {significant(own / reading)}x")
+    assert all(page.stat().st_size < 2_000_000 for page in tmp_path.glob("*.html"))
+    (tmp_path / "table").unlink()
+
+
+ONE_AUROC = """
+import numpy as np
+from {}.metrics import roc_auc_score
+rng = np.random.default_rng(0)
+print(round(roc_auc_score(rng.integers(0, 2, 1000), rng.random(1000)), 12))
+"""
+
+
+def test_start(tmp_path):
+    ours, theirs = (("-c", ONE_AUROC.format(name)) for name in ("fastmedeval", "sklearn"))
+    assert python(*ours) == python(*theirs)
+    familiar = best_time(partial(python, *theirs))
+    runs = {
+        "One AUROC, first run": (ours, "one", 3),
+        "One AUROC, later runs": (ours, "one", 1),
+        "The demo, first run": (("-m", "fastmedeval", "demo"), "demo", 20),
+        "The demo, later runs": (("-m", "fastmedeval", "demo"), "demo", None),
+        "`fastmedeval --help`": (("-m", "fastmedeval", "--help"), "demo", None),
+    }
+    for work, (arguments, cache, goal) in runs.items():
+        own = once(partial(python, *arguments, NUMBA_CACHE_DIR=str(tmp_path / cache)))
+        fill_cell("start", work, "Time", duration(own))
+        fill_cell("start", work, "scikit-learn's times", significant(own / familiar))
+        missed = ", missed" * bool(goal and own > goal * familiar)
+        fill_cell("start", work, "Goal", f"{goal} at most{missed}" if goal else "")

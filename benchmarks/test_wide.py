@@ -1,0 +1,201 @@
+"""Every public function at every size, on columns in the forms that users have."""
+
+from functools import partial
+
+import numpy as np
+import pytest
+import rapidstats.metrics as rapid
+import scors
+import sklearn.metrics as sk
+from pytest import approx
+
+import fastmedeval as fme
+from benchmarks.conftest import best_time, duration, significant
+from benchmarks.inputs import CLASSES, SIZES, matrix, polars, table
+from benchmarks.tables import fill_cell
+
+
+def ranking(name, short, y, s, w=None):
+    peers = {
+        "scors": lambda: getattr(scors, short)(np.asarray(y), np.asarray(s), w),
+        "rapidstats": lambda: getattr(rapid, short)(y, s, w),
+    }
+    return name, (y, s), {"sample_weight": w}, peers
+
+
+def beside(name, short, y, s):
+    return name, (y, s), {}, {"rapidstats": lambda: getattr(rapid, short)(y, s)}
+
+
+def counted(name, y, called):
+    return name, (y, called), {}, {"rapidstats": lambda: rapid.confusion_matrix(y, called)}
+
+
+def alone(name, *columns, **options):
+    return name, columns, options, {}
+
+
+def called_names(t):
+    return t.called.map(dict(enumerate(CLASSES))).astype(t.grade_name.dtype)
+
+
+AUROC = "roc_auc_score", "roc_auc"
+FUNCTIONS = {
+    "pandas, int64 labels": lambda t: ranking(*AUROC, t.y, t.new),
+    "Polars": lambda t: ranking(*AUROC, polars(t.y), polars(t.new)),
+    "weights": lambda t: ranking(*AUROC, t.y, t.new, t.weight.to_numpy()),
+    "heavy ties": lambda t: ranking(*AUROC, t.y, t.new.round(1)),
+    "lists": lambda t: ranking(*AUROC, t.y.tolist(), t.new.tolist()),
+    "text labels": lambda t: alone(AUROC[0], t.diagnosis, t.new),
+    "4 classes": lambda t: alone(AUROC[0], t.grade, matrix(t, "p"), multi_class="ovr"),
+    "4 findings": lambda t: alone(AUROC[0], matrix(t, "y"), matrix(t, "p")),
+    "partial": lambda t: alone(AUROC[0], t.y, t.new, max_fpr=0.1),
+    "AP": lambda t: ranking("average_precision_score", "average_precision", t.y, t.new),
+    "ROC": lambda t: alone("roc_curve", t.diagnosis, t.new, pos_label="invasive"),
+    "PR": lambda t: alone("precision_recall_curve", t.y, t.new, sample_weight=t.weight),
+    "Brier": lambda t: beside("brier_score_loss", "brier_loss", t.y, t.new),
+    "log loss": lambda t: alone("log_loss", t.grade_name, matrix(t, "p")),
+    "matrix": lambda t: counted("confusion_matrix", t.y, t.rater_new),
+    "precision": lambda t: counted("precision_score", polars(t.y), polars(t.rater_new)),
+    "recall": lambda t: counted("recall_score", t.y > 0, t.rater_new > 0),
+    "MCC": lambda t: counted("matthews_corrcoef", t.y, t.rater_new),
+    "F1": lambda t: alone("f1_score", t.grade_name, called_names(t), average="macro"),
+    "accuracy": lambda t: alone("accuracy_score", t.grade, t.called, sample_weight=t.weight),
+    "balanced": lambda t: alone("balanced_accuracy_score", t.grade, t.called),
+    "kappa": lambda t: alone("cohen_kappa_score", t.grade, t.called),
+    "MAE": lambda t: alone("mean_absolute_error", t.age, t.guess),
+    "MSE": lambda t: beside("mean_squared_error", "mean_squared_error", t.age, t.guess),
+    "RMSE": lambda t: beside(*["root_mean_squared_error"] * 2, polars(t.age), polars(t.guess)),
+    "R2": lambda t: beside("r2_score", "r2", t.age, t.guess),
+}
+FORMS = {
+    "ROC": "text labels",
+    "PR": "weights",
+    "log loss": "4 classes as text",
+    "precision": "Polars",
+    "recall": "booleans",
+    "F1": "4 classes as text",
+    "accuracy": "weights",
+    "RMSE": "Polars",
+}
+
+
+@pytest.mark.parametrize("case", FUNCTIONS)
+@pytest.mark.parametrize("n", SIZES)
+def test_functions(n, case):
+    name, columns, options, peers = FUNCTIONS[case](table(n))
+    ours, familiar = (partial(getattr(m, name), *columns, **options) for m in (fme.metrics, sk))
+    results = []
+    times = {"scikit-learn": best_time(lambda: results.__setitem__(slice(None), [familiar()]))}
+    pairs = zip(*(r if isinstance(r, tuple) else [r] for r in (ours(), *results)), strict=True)
+    for found, expected in pairs:
+        np.testing.assert_allclose(found, expected, rtol=1e-8, atol=1e-12)
+    own = best_time(ours)
+    times |= {peer: best_time(call) for peer, call in peers.items()}
+    peer, theirs = min(times.items(), key=lambda item: item[1])
+    missed = theirs < 2 * own if n >= 10_000 else times["scikit-learn"] < own
+    form = case if name == AUROC[0] else FORMS.get(case)
+    cell = f"{duration(own)}, **{significant(theirs / own)}x** {peer}" + ", missed" * missed
+    fill_cell("functions", f"`{name}`" + f", {form}" * bool(form), f"{n:,}", cell)
+
+
+def binary(t, **options):
+    return partial(fme.evaluate, t.y, t.new, **options)
+
+
+def in_batches(t):
+    def call():
+        counts = fme.ScoreCounts()
+        for start in range(0, len(t), 10_000):
+            counts.update(t.y.values[start:][:10_000], t.new.values[start:][:10_000])
+        return counts.evaluate()
+
+    return call
+
+
+def many_labels(t):
+    """The same number of cells, as 50 findings."""
+    y, s = (own.to_numpy().reshape(-1, 50) for own in (t.y, t.new))
+    return partial(fme.evaluate_multilabel, y | np.eye(*y.shape, dtype=int), s)
+
+
+def marks(t):
+    case = np.arange(len(t)) // 50
+    found = {"case_id": case, "center": t[["age", "guess"]].to_numpy(), "score": t.new}
+    true = {name: np.asarray(own)[::25] for name, own in found.items()}
+    lesions = true | {"diameter": 5 + true["score"]}
+    return partial(fme.evaluate_froc, lesions, found, cases=case[::50])
+
+
+def boxes(t):
+    corner = t[["age", "guess"]].to_numpy()
+    found = {"image_id": np.arange(len(t)) // 50, "label": t.grade, "score": t.new}
+    found["box"] = np.hstack([corner, corner + 20])
+    return partial(
+        fme.evaluate_detection, {k: np.asarray(v)[::10] for k, v in found.items()}, found
+    )
+
+
+def masks(t):
+    """A voxel for each row, in 4 cases of noise."""
+    pair = (list(own.to_numpy().reshape(4, 5, -1)) for own in (t.y, t.rater_new))
+    return partial(fme.evaluate_segmentation, *pair, tolerance=1)
+
+
+AREAS = ["auroc", "average_precision"]
+STUDIES = {
+    "`evaluate`": lambda t: binary(t, threshold=0.1),
+    "`evaluate`, text labels": lambda t: partial(
+        fme.evaluate, t.diagnosis, t.new, pos_label="invasive", threshold=0.1
+    ),
+    "`evaluate`, patients": lambda t: binary(t, threshold=0.1, cluster=t.patient),
+    "AUROC, UUIDs in pandas": lambda t: binary(t, metrics="auroc", cluster=t.uuid),
+    "AUROC, UUIDs in Polars": lambda t: binary(t, metrics="auroc", cluster=polars(t.uuid)),
+    "AUROC, UUIDs in a list": lambda t: binary(t, metrics="auroc", cluster=t.uuid.tolist()),
+    "AUROC and AP, BCa": lambda t: binary(t, metrics=AREAS, ci="bca"),
+    "The same, weights": lambda t: binary(t, metrics=AREAS, ci="bca", sample_weight=t.weight),
+    "The same, strata": lambda t: binary(t, metrics=AREAS, ci="bca", strata=t.diagnosis),
+    "The same, heavy ties": lambda t: partial(
+        fme.evaluate, t.y, t.new.round(1), metrics=AREAS, ci="bca"
+    ),
+    "The same, one giant cluster": lambda t: binary(
+        t, metrics=AREAS, ci="bca", cluster=t.patient.where(t.patient % 2 > 0, 0)
+    ),
+    "`evaluate`, curves": lambda t: binary(t, curves=True),
+    "`evaluate`, 2 models, 4 sites": lambda t: partial(
+        fme.evaluate, t.y, t[["old", "new"]], baseline="old", by={"site": t.site}
+    ),
+    "`ScoreCounts`": in_batches,
+    "`evaluate_multiclass`": lambda t: partial(fme.evaluate_multiclass, t.grade, matrix(t, "p")),
+    "`evaluate_multilabel`, 50 findings": many_labels,
+    "`evaluate_regression`": lambda t: partial(fme.evaluate_regression, t.age, t.guess),
+    "`evaluate_retrieval`": lambda t: partial(
+        fme.evaluate_retrieval, t.y, t.new, query=t.patient // 12, k=10
+    ),
+    "`evaluate_agreement`": lambda t: partial(fme.evaluate_agreement, matrix(t, "rater")),
+    "`evaluate_by_rater`": lambda t: partial(
+        fme.evaluate_by_rater, matrix(t, "rater"), t.new, metrics="auroc"
+    ),
+    "`evaluate_readers`": lambda t: partial(
+        fme.evaluate_readers, t.y, {"panel": t[["old", "new", "third"]]}
+    ),
+    "`monitor`": lambda t: partial(fme.monitor, t.y, t.new, time=t.date, start="2024-07-01"),
+    "`check_splits`": lambda t: partial(fme.check_splits, t.uuid, t.grade_name),
+    "`evaluate_froc`": marks,
+    "`evaluate_detection`": boxes,
+    "`evaluate_segmentation`": masks,
+}
+
+
+@pytest.mark.filterwarnings("ignore::fastmedeval.UndefinedMetricWarning")
+@pytest.mark.parametrize("case", STUDIES)
+@pytest.mark.parametrize("n", SIZES)
+def test_studies(n, case):
+    t = table(n)
+    if case == next(iter(STUDIES)):
+        yardstick = partial(sk.roc_auc_score, t.y, t.new)
+        assert binary(t, ci=None)()["auroc"].value == approx(yardstick())
+        reading = best_time(t[["y", "new", "patient"]].copy)
+        fill_cell("studies", "Copying three columns", f"{n:,}", duration(reading))
+        fill_cell("studies", "One scikit-learn AUROC", f"{n:,}", duration(best_time(yardstick)))
+    fill_cell("studies", case, f"{n:,}", duration(best_time(STUDIES[case](t))))
