@@ -180,7 +180,7 @@ STUDIES = {
         fme.evaluate_readers, t.y, {"panel": t[["old", "new", "third"]]}
     ),
     "`monitor`": lambda t: partial(fme.monitor, t.y, t.new, time=t.date, start="2024-07-01"),
-    "`check_splits`": lambda t: partial(fme.check_splits, t.uuid, t.grade_name),
+    "`check_splits`": lambda t: partial(fme.check_splits, t.uuid, t.site),
     "`evaluate_froc`": marks,
     "`evaluate_detection`": boxes,
     "`evaluate_segmentation`": masks,

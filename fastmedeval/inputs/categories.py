@@ -6,6 +6,7 @@ Codes follow first appearance, so the type and the spelling of an id never affec
 import contextlib
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -18,6 +19,7 @@ from fastmedeval.inputs.columns import (
     is_missing,
     reject_missing,
 )
+from fastmedeval.inputs.text import text_words
 from fastmedeval.kernels.codes import number_dense, number_hashed
 
 
@@ -54,7 +56,7 @@ class Categories:
 def number(values: Array) -> tuple[Codes, Codes]:
     """The codes of an array of integers or fixed-width text, and each code's first row."""
     if values.dtype.kind in "US":
-        word = np.uint32 if values.dtype.kind == "U" else np.uint8
+        word = next(f"u{size}" for size in (8, 4, 1) if values.itemsize % size == 0)
         codes, first_rows = number_hashed(contiguous(values).view(word).reshape(len(values), -1))
         return frozen(codes), first_rows
     integers = contiguous(values, np.int64)
@@ -63,7 +65,7 @@ def number(values: Array) -> tuple[Codes, Codes]:
     if span <= 4 * len(integers) + 1024:
         codes, first_rows = number_dense(integers, lowest, span)
     else:
-        codes, first_rows = number_hashed(integers.view(np.uint32).reshape(-1, 2))
+        codes, first_rows = number_hashed(integers.view(np.uint64).reshape(-1, 1))
     return frozen(codes), first_rows
 
 
@@ -98,6 +100,16 @@ def _keys_of_array(array: Array, argument: str) -> tuple[Array, Bools | None]:
     return _keys_of_objects(array.tolist(), argument)
 
 
+def _values_at(values: Column, rows: Codes) -> list[Any]:
+    if isinstance(values, list | tuple):
+        return [values[row] for row in rows.tolist()]
+    if hasattr(values, "dictionary_encode"):
+        return list(values.take(rows).to_pylist())
+    return list(
+        values[rows].to_list() if hasattr(values, "to_physical") else values.take(rows).tolist()
+    )
+
+
 def _keys(
     values: Column, argument: str
 ) -> tuple[Array, Bools | None, Callable[[Codes], list[Any]]]:
@@ -114,7 +126,7 @@ def _keys(
         return (
             np.asarray(encoded.indices.fill_null(-1)),
             missing,
-            lambda rows: values.take(rows).to_pylist(),
+            partial(_values_at, values),
         )
     if hasattr(values, "to_physical") and not values.dtype.is_float():  # Polars
         keys = values.to_physical()
@@ -123,10 +135,10 @@ def _keys(
         return (
             keys.fill_null(0).to_numpy(),
             values.is_null().to_numpy(),
-            lambda rows: values[rows].to_list(),
+            partial(_values_at, values),
         )
     if isinstance(values, list | tuple) and values and not isinstance(values[0], list | np.ndarray):
-        return *_keys_of_list(values, argument), lambda rows: [values[row] for row in rows.tolist()]
+        return *_keys_of_list(values, argument), partial(_values_at, values)
     array = as_column(values, argument)
     unpack: Callable[[Array], list[Any]] = list if array.dtype.kind in "mM" else np.ndarray.tolist
     return *_keys_of_array(array, argument), lambda rows: unpack(array[rows])
@@ -142,6 +154,10 @@ def as_categories(
     values: Column, argument: str, n_rows: int | None, *, allow_missing: bool = False
 ) -> Categories:
     """Encode a column. A missing value is an error, unless it may form a category."""
+    if (words := text_words(values)) is not None:
+        check_length(len(words), argument, n_rows)
+        codes, first_rows = number_hashed(words)
+        return Categories(frozen(codes), first_rows, None, partial(_values_at, values))
     keys, missing, values_at = _keys(values, argument)
     check_length(len(keys), argument, n_rows)
     if missing is None or not missing.any():

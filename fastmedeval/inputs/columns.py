@@ -1,5 +1,7 @@
 """Columns of any library as NumPy arrays, and the checks on numbers."""
 
+import contextlib
+import struct
 import sys
 from collections.abc import Callable, Mapping
 from decimal import Decimal
@@ -53,11 +55,31 @@ def is_lazy(values: object) -> bool:
     return hasattr(type(values), "to_delayed")
 
 
+def plain_numbers(values: Column) -> Array | None:
+    """A series or a list of plain numbers, far quicker than `np.asarray`. None for the rest."""
+    if type(values) is list and values:
+        with contextlib.suppress(TypeError, ValueError, OverflowError, struct.error):
+            if type(values[0]) is int:
+                return np.frombuffer(bytearray(values), np.uint8).astype(np.int64)
+            if type(values[0]) is float:
+                packed = np.frombuffer(struct.pack(f"{len(values)}d", *values))
+                return packed if np.abs(packed).max() < 2**53 else None  # an int might round
+    elif type(values).__name__ == "Series":
+        is_polars = hasattr(type(values), "to_physical")
+        if is_polars and not values.dtype.is_numeric():
+            return None
+        array = values.to_numpy() if is_polars else values.values
+        return array if type(array) is np.ndarray and array.dtype.kind in "biuf" else None
+    return None
+
+
 def as_array(values: Column, argument: str) -> Array:
     """A NumPy array of any shape and type, without a copy where possible."""
+    if (numbers := plain_numbers(values)) is not None:
+        return numbers
     if isinstance(values, np.ma.MaskedArray):
         reject_missing(np.ma.getmaskarray(values), argument)
-    if hasattr(values, "detach"):  # a PyTorch tensor
+    if hasattr(type(values), "detach"):  # a PyTorch tensor
         if values.device.type != "cpu":
             raise ValueError(f"{argument} is on the device {values.device}; call .cpu() on it")
         values = values.detach()

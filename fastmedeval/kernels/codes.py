@@ -4,10 +4,12 @@ import numpy as np
 
 from fastmedeval.arrays import Array, Codes
 from fastmedeval.kernels.jit import helper, kernel
-from fastmedeval.kernels.simd import prefetch
+from fastmedeval.kernels.simd import load, prefetch, store, where
 
 u64 = np.uint64
 _GOLDEN = u64(0x9E3779B97F4A7C15)
+_PLACES = np.arange(8, dtype=np.uint8)
+_AHEAD = 12  # rows between asking for memory and using it
 
 
 @kernel
@@ -47,17 +49,36 @@ def number_hashed(words: Array) -> tuple[Codes, Codes]:
         hashes[row] = (mixed * _GOLDEN) >> u64(32)
 
     size = u64(n_rows + n_rows // 2 + 1)
-    seen = np.zeros(np.int64(size), np.int32)
+    seen = np.zeros(np.int64(size), np.int32)  # a value's first row, plus 1
     codes, first_rows = np.empty(n_rows, np.int32), np.empty(n_rows, np.int32)
     n_codes = 0
     for row in range(n_rows):
-        prefetch(seen, u64(hashes[min(row + 16, n_rows - 1)]) * size >> u64(32))
+        prefetch(seen, u64(hashes[min(row + 2 * _AHEAD, n_rows - 1)]) * size >> u64(32))
+        likely = max(seen[u64(hashes[min(row + _AHEAD, n_rows - 1)]) * size >> u64(32)] - 1, 0)
+        prefetch(words, likely * words.shape[1])
+        prefetch(codes, likely)
         place = u64(hashes[row]) * size >> u64(32)
-        while seen[place] and not _same(words, row, first_rows[u64(seen[place] - 1)]):
+        while seen[place] and not _same(words, row, seen[place] - 1):
             place = place + u64(1) if place + u64(1) < size else u64(0)
         if seen[place] == 0:
-            first_rows[n_codes] = row
+            seen[place], first_rows[n_codes], codes[row] = row + 1, row, n_codes
             n_codes += 1
-            seen[place] = n_codes
-        codes[row] = seen[place] - 1
+        codes[row] = codes[u64(seen[place] - 1)]
     return codes, first_rows[:n_codes].copy()
+
+
+@kernel
+def pad_text(text: Array, starts: Array, gap: int, out: Array) -> None:
+    """Copy each row's bytes, which end `gap` before the next row's, and fill up with 255.
+
+    That is no byte of UTF-8. The width of `out` is a multiple of 8.
+    """
+    for row in range(len(out)):
+        start, length = starts[row], starts[row + 1] - starts[row] - gap
+        if start + out.shape[1] > len(text):
+            for at in range(out.shape[1]):
+                out[row, at] = text[start + at] if at < length else 255
+            continue
+        for at in range(0, out.shape[1], 8):
+            is_own = load(_PLACES, 0, 8) < min(max(length - at, 0), 8)
+            store(out, row * out.shape[1] + at, where(is_own, load(text, start + at, 8), 255))

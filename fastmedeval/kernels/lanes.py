@@ -16,6 +16,7 @@ from fastmedeval.kernels.sweep import TINY
 
 u64 = np.uint64
 _AHEAD = 24  # entries between asking for a unit's counts and using them
+_TILE = 32  # corners that are turned from vectors into rows at a time
 STRIP = 16  # lanes that `sum_bins` handles together
 
 
@@ -66,6 +67,31 @@ def sweep_lanes(
     auroc, average_precision = (pairs - misordered) / pairs, precisions / tp
     store(areas, 0, where(auroc < 0.0, full(0.0, LANES), auroc))  # weights can round past the ends
     store(areas, LANES, where(average_precision > 1.0, full(1.0, LANES), average_precision))
+
+
+@kernel
+def lane_corners(
+    counts: Array, units: Codes, weights: Floats | None, starts: Array, first_lane: int, out: Floats
+) -> None:
+    """`out[lane, 0]` and `out[lane, 1]` are `sweep.corners` of the lanes from `first_lane` on."""
+    tp = fp = full(0.0, LANES)
+    n_corners, tile = out.shape[2], np.zeros((2, _TILE, LANES))
+    for corner in range(n_corners):
+        slot, row = 3 * ((corner - 1) // 2), corner % _TILE
+        if corner % 2:
+            fp += _weigh(counts, units, weights, starts[slot], starts[slot + 1])
+        elif corner:
+            tp += _weigh(counts, units, weights, starts[slot + 1], starts[slot + 2])
+            fp += _weigh(counts, units, weights, starts[slot + 2], starts[slot + 3])
+        store(tile, row * LANES, tp)
+        store(tile, (_TILE + row) * LANES, fp)
+        if row == _TILE - 1 or corner == n_corners - 1:
+            for lane in range(len(out)):
+                for side in range(2):
+                    for i in range(row + 1):
+                        out[lane, side, u64(corner - row + i)] = tile[
+                            side, i, u64(first_lane + lane)
+                        ]
 
 
 @kernel

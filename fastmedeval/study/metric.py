@@ -15,6 +15,8 @@ from fastmedeval.inference.limits import Bounds, Limits
 from fastmedeval.inference.variance import Deviations
 from fastmedeval.messages import suggest
 
+MANY_UNITS = 20_000  # from here on, influence values give the variance that a bootstrap would
+
 
 @dataclass(frozen=True)
 class Parameter:

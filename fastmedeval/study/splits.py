@@ -1,7 +1,6 @@
 """`fastmedeval.check_splits`: find patients who appear in more than one set."""
 
 import itertools
-from collections import defaultdict
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
 from numbers import Number
@@ -11,6 +10,7 @@ import numpy as np
 
 from fastmedeval.arrays import Column
 from fastmedeval.inputs.categories import as_categories
+from fastmedeval.kernels.rows import group_rows
 from fastmedeval.report import tables
 from fastmedeval.report.layout import Section, Table, notes_section
 from fastmedeval.report.presentable import Presentable
@@ -78,13 +78,14 @@ def _split_by_column(ids: Column, split: Column) -> dict[Any, dict[Any, int]]:
     patients = as_categories(ids, "ids", None)
     sets = as_categories(split, "split", len(patients.codes))
     _check_count(len(sets))
-    names, found = patients.names(), defaultdict[Any, dict[Any, int]](dict)
-    keys, counts = np.unique(
-        sets.codes.astype(np.int64) * len(names) + patients.codes, return_counts=True
-    )
-    for key, count in zip(keys.tolist(), counts.tolist(), strict=True):
-        found[key // len(names)][names[key % len(names)]] = count
-    return dict(zip(sets.names(), found.values(), strict=True))
+    names, (rows, starts) = patients.names(), group_rows(sets.codes, len(sets))
+    found = {}
+    for name, own in zip(sets.names(), np.split(patients.codes[rows], starts[1:-1]), strict=True):
+        counts = np.bincount(own)
+        present = np.flatnonzero(counts)
+        ids = map(names.__getitem__, present.tolist())
+        found[name] = dict(zip(ids, counts[present].tolist(), strict=True))
+    return found
 
 
 def _check_count(n_splits: int) -> None:
@@ -92,14 +93,10 @@ def _check_count(n_splits: int) -> None:
         raise ValueError(f"there must be 2 to {MAX_SPLITS} sets to compare, not {n_splits:,}")
 
 
-def _kind(value: object) -> str:
-    return (
-        "numbers"
-        if isinstance(value, Number)
-        else "text"
-        if isinstance(value, str)
-        else type(value).__name__
-    )
+def _kind(kind: type) -> str:
+    if issubclass(kind, Number):
+        return "numbers"
+    return "text" if issubclass(kind, str) else kind.__name__
 
 
 def _loose(patient: object) -> str:
@@ -122,9 +119,7 @@ def check_splits(ids: Mapping[Any, Column] | Column, split: Column | None = None
         sets = {name: _rows_by_id(column, f"ids[{name!r}]") for name, column in ids.items()}
     else:
         sets = _split_by_column(ids, split)
-    kinds = {
-        name: set(map(_kind, {type(i): i for i in own}.values())) for name, own in sets.items()
-    }
+    kinds = {name: set(map(_kind, set(map(type, own)))) for name, own in sets.items()}
     all_numbers = all(own == {"numbers"} for own in kinds.values())
     loose = {name: set() if all_numbers else set(map(_loose, own)) for name, own in sets.items()}
 

@@ -216,6 +216,15 @@ class LabelsScorer(Scorer):
         child, place = self._owner(index)
         return child.needs_replicates(place)
 
+    def outgrows_replicates(self, index: int) -> bool:
+        """If every label does, because they are resampled together."""
+        return self._all_outgrow
+
+    @cached_property
+    def _all_outgrow(self) -> bool:
+        owners = self._owners.values()
+        return all(own.outgrows_replicates(i) for own, i in owners if own.needs_replicates(i))
+
     def bounds(self, index: int) -> Bounds:
         """As for one label."""
         child, place = self._owner(index)
@@ -252,8 +261,7 @@ class LabelsScorer(Scorer):
         parts = [self._part_limits(place, evidence) for place in self._included(index)]
         if any(isinstance(part, NoLimits) for part in parts) or math.isinf(evidence.value):
             return NoLimits("not estimable", evidence.value, math.nan)
-        if self.needs_replicates(index):
-            assert evidence.replicates is not None
+        if self.needs_replicates(index) and evidence.replicates is not None:
             error = replicate_error(evidence.replicates)
         else:
             error = math.sqrt(evidence.variance)

@@ -17,7 +17,9 @@ from fastmedeval.kernels.draws import LANES
 from fastmedeval.kernels.lanes import middle_entries
 from fastmedeval.kernels.moments import look_up, sum_by_code
 from fastmedeval.lazy import cached_property
-from fastmedeval.study.metric import Scorer
+from fastmedeval.study.metric import MANY_UNITS, Scorer
+
+_DISTINCT_AROUND_MEDIAN = 100
 
 
 class MedianScorer(Scorer):
@@ -33,10 +35,15 @@ class MedianScorer(Scorer):
         ascending = np.append(self.data.absolute[self._order], math.nan)
         return lambda counts: ascending[middle_entries(counts, units, weights)].mean(axis=0)
 
+    @property
+    def _plain_median(self) -> float:
+        n_rows = len(self._order)
+        return float(self.data.absolute[self._order[[(n_rows - 1) // 2, n_rows // 2]]].mean())
+
     def values(self) -> Floats:
         """Under a count of 1 for every row."""
         if self.data.design.weights is None:
-            return np.full(len(self.requests), np.median(self.data.absolute))
+            return np.full(len(self.requests), self._plain_median)
         medians = self._medians(np.zeros(self.data.design.n_rows, np.int32))
         return np.full(len(self.requests), medians(np.ones((1, LANES), np.uint8))[0])
 
@@ -45,8 +52,37 @@ class MedianScorer(Scorer):
         medians = self._medians(row_units[self._order])
         return lambda draws: np.tile(medians(draws.counts), (len(self.requests), 1))
 
+    @cached_property
+    def _influence(self) -> Floats | None:
+        """Woodruff's: that of the share below the median, times the slope of the quantiles.
+
+        None unless the units are many, and the errors around the median hardly tie.
+        """
+        design, errors = self.data.design, self.data.absolute
+        if design.n_units < MANY_UNITS or design.size < MANY_UNITS:
+            return None
+        shares = design.weigh(np.ones(design.n_rows))
+        shares /= shares.sum()
+        on_share = np.sign(errors - self.values()[0]) * shares / 2
+        reach = 2 * math.sqrt(Deviations.of(on_share, design).variance)
+        low, high = np.cumsum(shares[self._order]).searchsorted([0.5 - reach, 0.5 + reach])
+        around = errors[self._order[low : high + 1]]
+        if np.count_nonzero(np.diff(around)) < _DISTINCT_AROUND_MEDIAN:
+            return None
+        return np.asarray(on_share * (around[-1] - around[0]) / (2 * reach))
+
+    def deviations(self, index: int, design: Design) -> Deviations | None:
+        """In a large sample only."""
+        return None if self._influence is None else Deviations.of(self._influence, design)
+
+    def outgrows_replicates(self, index: int) -> bool:
+        """Where it has influence values."""
+        return self._influence is not None
+
     def limits(self, index: int, method: str, evidence: Evidence) -> Limits:
-        """A median has no smooth influence to correct by."""
+        """The percentiles of replicates, or else normal limits."""
+        if evidence.replicates is None:
+            return evidence.normal("normal interval with Woodruff's variance")
         return evidence.bootstrap("percentile")
 
 

@@ -7,8 +7,12 @@ import pandas as pd
 import polars as pl
 import pyarrow as pa
 import pytest
+from hypothesis import given
+from hypothesis import strategies as st
 
 import fastmedeval as fme
+from fastmedeval.inputs.categories import as_categories
+from fastmedeval.inputs.columns import as_array
 from fastmedeval.metrics import roc_auc_score
 from tests.cohorts import A, Y, cohort
 
@@ -182,3 +186,33 @@ def test_errors_name_the_cause(changes, message):
 def test_a_misspelt_keyword():
     with pytest.raises(TypeError, match="Did you mean 'cluster'"):
         fme.evaluate(Y, A, clusters=Y)
+
+
+TEXTS = st.lists(st.text("a\0é", max_size=9) | st.just("x" * 100), min_size=1, max_size=9)
+
+
+@pytest.mark.parametrize(
+    "form",
+    [
+        list,
+        lambda v: np.array(v, object),
+        lambda v: pd.Series(v, index=np.arange(len(v))[::-1], dtype="string[pyarrow]"),
+        pl.Series,
+        lambda v: pa.array(["skipped", *v])[1:],
+        lambda v: pa.chunked_array([v[:5], v[5:]]),
+    ],
+)
+@given(texts=TEXTS)
+def test_long_columns_of_text_are_numbered_as_a_dict_would(form, texts):
+    values, distinct = texts * (1000 // len(texts) + 1), list(dict.fromkeys(texts))
+    found = as_categories(form(values), "ids", None)
+    assert found.names() == distinct
+    assert found.codes.tolist() == list(map(distinct.index, values))
+
+
+@pytest.mark.parametrize(
+    "values",
+    [[0, 1, 255], [0, 256], [1, -1], [1, 0.5], [0.5, 2], [0.5, None], [0, "a"], [0.5, "1"]],
+)
+def test_lists_keep_their_values(values):
+    assert as_array(values, "values").tolist() == values

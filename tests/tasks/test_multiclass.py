@@ -201,3 +201,14 @@ def test_tiny_and_perfect_cohorts(ci):
 def test_errors(options, message):
     with pytest.raises(ValueError, match=message):
         fme.evaluate_multiclass(**{"y_true": Y, "y_score": P} | options)
+
+
+def test_many_events_need_no_bootstrap():
+    rng, y = np.random.default_rng(0), np.arange(66_000) % 3
+    scores = rng.normal(np.eye(3)[y])
+    found, drawn = (
+        fme.evaluate_multiclass(y, scores, metrics="average_precision", ci=ci).estimates[0]
+        for ci in ("auto", "percentile")
+    )
+    assert found.replicates is None
+    assert found.standard_error == approx(drawn.standard_error, rel=0.06)

@@ -125,3 +125,18 @@ def test_the_one_pass_errors_equal_the_general_ones(w):
         assert (own.value, own.low) == approx(
             (general[own.metric].value, general[own.metric].low), rel=1e-12
         )
+
+
+@pytest.mark.parametrize("clustered", [False, True])
+def test_a_large_samples_median_has_the_bootstraps_error(clustered):
+    rng, patient = np.random.default_rng(0), np.arange(100_000) // 4
+    errors = rng.normal(size=25_000)[patient] + 0.3 * rng.normal(size=100_000)
+    options = {"metrics": "median_error", "cluster": patient if clustered else None}
+    found, drawn = (
+        fme.evaluate_regression(0 * errors, errors, ci=ci, **options).estimates[0]
+        for ci in ("auto", "percentile")
+    )
+    assert found.replicates is None
+    assert (found.low, found.high) == approx((drawn.low, drawn.high), abs=drawn.standard_error / 2)
+    tied = fme.evaluate_regression(0 * errors, errors.round(1), n_resamples=64, **options)
+    assert tied.estimates[0].replicates is not None

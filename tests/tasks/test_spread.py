@@ -53,7 +53,7 @@ def test_closed_forms_are_those_of_the_rows(design, scores, baseline):
 @pytest.mark.usefixtures("path")
 @pytest.mark.parametrize("design", DESIGNS[:2])
 def test_average_precision_of_many_events(design, monkeypatch):
-    monkeypatch.setattr("fastmedeval.tasks.binary.ranking._MANY_UNITS", 1)
+    monkeypatch.setattr("fastmedeval.tasks.binary.ranking.MANY_UNITS", 1)
     assert_same_report(*both(["old", "new"], design, metrics="average_precision", baseline="old"))
 
 

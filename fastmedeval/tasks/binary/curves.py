@@ -1,12 +1,13 @@
 """ROC and precision-recall curves, and the areas under them, from tallies."""
 
 import math
+import operator
 from typing import TypeVar
 
 import numpy as np
 
 from fastmedeval.arrays import Array, Floats, frozen
-from fastmedeval.inputs.columns import KERNEL_FLOATS, contiguous
+from fastmedeval.inputs.columns import KERNEL_FLOATS, contiguous, plain_numbers
 from fastmedeval.inputs.ordering import sort
 from fastmedeval.kernels.small import sweep_rows, take_plain_positives
 from fastmedeval.kernels.sweep import area_between, corners, extend_curve
@@ -37,6 +38,10 @@ def small_areas(y_true: object, y_score: object) -> tuple[float, float] | None:
 
     On so few rows the general checks and calls take longer than the sweep.
     """
+    if type(y_true) is not np.ndarray and operator.length_hint(y_true, SMALL) < SMALL:
+        y_true = plain_numbers(y_true)
+    if type(y_score) is not np.ndarray and operator.length_hint(y_score, SMALL) < SMALL:
+        y_score = plain_numbers(y_score)
     if not (
         type(y_true) is np.ndarray
         and type(y_score) is np.ndarray

@@ -15,13 +15,12 @@ from fastmedeval.kernels.influence import Surroundings, ap_influence, auroc_infl
 from fastmedeval.kernels.lanes import sweep_lanes
 from fastmedeval.kernels.moments import look_up
 from fastmedeval.lazy import cached_property
-from fastmedeval.study.metric import Metric, Scorer
+from fastmedeval.study.metric import MANY_UNITS, Metric, Scorer
 from fastmedeval.tasks.binary import curves
 from fastmedeval.tasks.binary.predictions import Predictions
 from fastmedeval.tasks.entries import Entries
 
 AUROC, AP = range(2)
-_MANY_UNITS = 20_000
 
 
 def slot_influence(area: int, tally: Array, around: Surroundings) -> Floats:
@@ -90,7 +89,7 @@ class AreaScorer(Scorer):
 
     def outgrows_replicates(self, index: int) -> bool:
         """With many units in both classes."""
-        return min(self.data.class_sizes) >= _MANY_UNITS
+        return min(self.data.class_sizes) >= MANY_UNITS
 
     def limits(self, index: int, method: str, evidence: Evidence) -> Limits:
         """DeLong's interval on request, and score intervals by default."""

@@ -8,11 +8,14 @@ import numpy as np
 
 from fastmedeval.arrays import Array, Codes, Floats
 from fastmedeval.inference.bootstrap import Draws
-from fastmedeval.kernels.sweep import TINY, corners
+from fastmedeval.kernels.draws import LANES
+from fastmedeval.kernels.lanes import STRIP, lane_corners
+from fastmedeval.kernels.sweep import best_precisions, corners
 from fastmedeval.lazy import cached_property
 from fastmedeval.tasks.binary.predictions import Predictions
 from fastmedeval.tasks.entries import Entries
 
+_CORNERS_OF_ALL_LANES = 1 << 16  # they take a kilobyte each
 _SLACK = 1e-12  # so that 1 - 0.9 allows one false positive in ten
 
 
@@ -44,8 +47,9 @@ class Roc:
     @cached_property
     def best_precision(self) -> Floats:
         """At each threshold, the best precision at that recall or a higher one."""
-        tp, fp = self.tp[::2], self.fp[::2]
-        return np.maximum.accumulate((tp / (tp + fp + TINY))[::-1])[::-1]
+        precisions = np.empty(len(self.tp) // 2)
+        best_precisions(self.tp, self.fp, precisions)
+        return precisions
 
     def table(self, corner: Any) -> tuple[Any, Any, Any, Any]:
         """`tp, fp, fn, tn` at a corner."""
@@ -84,11 +88,14 @@ def replicate_curves(
 ) -> Callable[[Draws], Iterator[tuple[int, Roc]]]:
     """A function that yields each lane of a block with its curve."""
     entries = Entries.sort(data.slots, len(data.tally), row_units, data.rows.weights)
-    weights = entries.weight_column()
+    n_corners = 2 * (len(data.tally) // 3) + 2
+    width = LANES if n_corners <= _CORNERS_OF_ALL_LANES else STRIP
 
     def curves(draws: Draws) -> Iterator[tuple[int, Roc]]:
-        for first, totals in entries.sums(draws, weights):
-            for lane in draws.lanes(first, first + totals.shape[-1]):
-                yield lane, Roc.of(totals[::-1, 0, lane - first])
+        out = np.empty((width, 2, n_corners))
+        for first in range(0, draws.n_lanes, width):
+            lane_corners(draws.counts, *entries[1:], first, out)
+            for lane in draws.lanes(first, first + width):
+                yield lane, Roc(out[lane - first, 0], out[lane - first, 1])
 
     return curves
