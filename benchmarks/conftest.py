@@ -1,5 +1,6 @@
 """Time the package beside its peers, and with --write-docs put the tables in the docs."""
 
+import json
 import os
 import platform
 import re
@@ -10,6 +11,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+from llvmlite import binding
 
 from benchmarks.tables import ROWS, markdown, write_section
 from fastmedeval.parallel import thread_count
@@ -20,6 +22,7 @@ SECONDS_EACH = 0.5
 
 def pytest_addoption(parser):
     parser.addoption("--write-docs", action="store_true", help="rewrite docs/performance.md")
+    parser.addoption("--save-rows", type=Path, help="write the tables to this file as JSON")
 
 
 def rounds_for(seconds, least=3):
@@ -86,16 +89,19 @@ def machine():
     cpu = Path("/proc/cpuinfo")
     details = cpu.read_text() if cpu.exists() else ""
     model = re.search(r"model name\s*: (.*)", details)
+    core = binding.get_host_cpu_name()
     packages = ("numpy", "numba", "scipy", "scikit-learn", "scors", "rapidstats")
     return (
         f"Measured on {thread_count(None)} cores of {model[1] if model else platform.machine()}"
-        f"{' with AVX-512' if 'avx512f' in details else ''}, Python {platform.python_version()},\n"
+        f" ({core}){' with AVX-512' if 'avx512f' in details else ''}, Python {platform.python_version()},\n"
         + ", ".join(f"{name} {version(name)}" for name in packages)
         + "."
     )
 
 
 def pytest_terminal_summary(terminalreporter, config):
+    if path := config.getoption("--save-rows"):
+        path.write_text(json.dumps(ROWS))
     sections = {name: markdown(rows) for name, rows in ROWS.items()} | {"machine": machine()}
     for name, content in sections.items():
         terminalreporter.write_line(os.linesep + content)

@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from fastmedeval import metrics
+    from fastmedeval.compilation import warmup
     from fastmedeval.errors import UndefinedMetricWarning
     from fastmedeval.inference.pvalues import holm
     from fastmedeval.report.hypotheses import unpaired_difference
@@ -25,7 +26,6 @@ if TYPE_CHECKING:
     from fastmedeval.tasks.multilabel import evaluate_multilabel
     from fastmedeval.tasks.regression import evaluate_regression
     from fastmedeval.tasks.retrieval import evaluate_retrieval
-    from fastmedeval.tasks.warmup import warmup
 
 __version__ = "0.2.0"
 __all__ = [
@@ -81,7 +81,7 @@ _HOMES = {
     "evaluate_segmentation": "tasks.imaging.segmentation",
     "holm": "inference.pvalues",
     "unpaired_difference": "report.hypotheses",
-    "warmup": "tasks.warmup",
+    "warmup": "compilation",
 }
 
 

@@ -1,18 +1,42 @@
 import ast
+import inspect
 from pathlib import Path
+
+import pytest
 
 import fastmedeval
 
-LAYERS = ["kernels", "inputs", "inference", "report", "study", "tasks", "metrics", "io", "cli"]
+ROOT = Path(fastmedeval.__file__).parent
+BASICS = ["arrays", "errors", "lazy", "messages", "output", "parallel", "simulate"]
+LAYERS = [
+    *BASICS,
+    *("kernels", "inputs", "inference", "report", "study", "tasks", "metrics"),
+    *("compilation", "io", "cli", "__main__"),
+]
+
+
+def imported_layers(path):
+    for node in ast.walk(ast.parse(path.read_text(encoding="utf-8"))):
+        if isinstance(node, ast.Import | ast.ImportFrom):
+            for name in node.names:
+                parts = [*getattr(node, "module", "").split("."), *name.name.split(".")]
+                package, *inside = filter(None, parts)
+                if package == "fastmedeval" and inside != ["__version__"]:
+                    yield inside[0] if inside and inside[0] in LAYERS else "compilation"
 
 
 def test_imports_point_toward_the_kernels():
-    upward = []
-    for height, layer in enumerate(LAYERS):
-        for path in (Path(fastmedeval.__file__).parent / layer).rglob("*.py"):
-            for node in ast.walk(ast.parse(path.read_text(encoding="utf-8"))):
-                if isinstance(node, ast.ImportFrom) and node.module.startswith("fastmedeval."):
-                    upward += [(path.name, node.module)] * (
-                        node.module.split(".")[1] in LAYERS[height + 1 :]
-                    )
+    upward = [
+        (str(path.relative_to(ROOT)), layer)
+        for path in ROOT.rglob("*.py")
+        if path != ROOT / "__init__.py"
+        for layer in imported_layers(path)
+        if LAYERS.index(layer) > LAYERS.index(path.relative_to(ROOT).with_suffix("").parts[0])
+    ]
     assert upward == []
+
+
+@pytest.mark.parametrize("module", [fastmedeval, fastmedeval.metrics])
+def test_public_functions_have_examples(module):
+    public = (getattr(module, name) for name in module.__all__)
+    assert [own for own in filter(inspect.isfunction, public) if ">>>" not in own.__doc__] == []

@@ -20,3 +20,13 @@ jobs:
         with:
           python-version: ${{ matrix.python }}
       - run: bash .ci/run
+  packaging:
+    runs-on: ubuntu-latest
+    steps:
+      - uses: actions/checkout@v4
+        with:
+          fetch-depth: 0
+      - uses: actions/setup-python@v5
+        with:
+          python-version: "3.11"
+      - run: bash .ci/packaging

@@ -6,7 +6,8 @@ from abc import ABC, abstractmethod
 from dataclasses import dataclass
 
 import numpy as np
-from scipy import optimize, special
+import scipy  # `scipy.optimize` is slow to import, and loads on first use
+from scipy import special
 
 from fastmedeval.arrays import Floats
 from fastmedeval.inference.design import sum_of_products
@@ -67,7 +68,7 @@ class Limits(ABC):
         elif lowest >= 0 or highest <= 0:
             z = math.copysign(_FARTHEST, null - self.value)
         else:
-            z = optimize.brentq(excess, -_FARTHEST, _FARTHEST, xtol=1e-9)
+            z = scipy.optimize.brentq(excess, -_FARTHEST, _FARTHEST, xtol=1e-9)
         return float(special.ndtr(z)), float(special.ndtr(-z))
 
 

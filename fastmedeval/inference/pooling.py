@@ -5,7 +5,8 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
-from scipy import optimize, special
+import scipy  # `scipy.optimize` is slow to import, and loads on first use
+from scipy import special
 
 from fastmedeval.arrays import Floats
 from fastmedeval.inference.limits import UNBOUNDED, Bounds, Limits, normal_quantile, widen
@@ -131,7 +132,7 @@ def pool(parts: Sequence[Limits], bounds: Bounds, level: float) -> Pooled:
 
     cochran, between = fit(0.0)[2], 0.0
     if cochran > n - 1:
-        between = optimize.brentq(
+        between = scipy.optimize.brentq(
             lambda t: fit(t)[2] - (n - 1), 0, 2 * values.var(ddof=1), xtol=1e-15
         )
     mean, variance, _ = fit(between)

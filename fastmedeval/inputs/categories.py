@@ -18,9 +18,12 @@ from fastmedeval.inputs.columns import (
     contiguous,
     is_missing,
     reject_missing,
+    type_name,
 )
 from fastmedeval.inputs.text import text_words
 from fastmedeval.kernels.codes import number_dense, number_hashed
+
+_WHOLE = ("int8", "int16", "int32", "int64")  # as NumPy, pandas and Arrow name them
 
 
 def _plain(value: Any) -> Any:
@@ -114,6 +117,12 @@ def _keys(
     values: Column, argument: str
 ) -> tuple[Array, Bools | None, Callable[[Codes], list[Any]]]:
     """Keys that are equal where the values are, the missing rows, and a way back."""
+    if (
+        type(values) is not np.ndarray
+        and type_name(values) in _WHOLE
+        and not getattr(values, "null_count", 0)
+    ):
+        values = as_column(values, argument)  # quicker to number than by their library
     if hasattr(values, "factorize"):  # pandas
         keys, distinct = values.factorize()
         return keys, keys < 0, lambda rows: list(distinct[keys[rows]]) if len(distinct) else [None]

@@ -55,6 +55,11 @@ def is_lazy(values: object) -> bool:
     return hasattr(type(values), "to_delayed")
 
 
+def type_name(values: Column) -> str:
+    """What a column's own library calls its type."""
+    return str(values.dtype if hasattr(values, "dtype") else getattr(values, "type", ""))
+
+
 def plain_numbers(values: Column) -> Array | None:
     """A series or a list of plain numbers, far quicker than `np.asarray`. None for the rest."""
     if type(values) is list and values:

@@ -7,7 +7,7 @@ import numpy as np
 
 from fastmedeval.arrays import Array, Bools, Column, frozen
 from fastmedeval.inputs.categories import Categories, as_categories
-from fastmedeval.inputs.columns import as_column, contiguous, scan
+from fastmedeval.inputs.columns import as_column, contiguous, plain_numbers, scan, type_name
 from fastmedeval.kernels.rows import flag_equal
 from fastmedeval.messages import some
 
@@ -16,8 +16,10 @@ _SHOWN_CLASSES = 6
 
 def numeric_column(values: Column, argument: str) -> Array | None:
     """The column as a NumPy array if it is numeric. Text is left to its own library."""
-    if type(values) is not np.ndarray:
-        description = str(getattr(values, "dtype", getattr(values, "type", ""))).lower()
+    if (numbers := plain_numbers(values)) is not None:
+        values = numbers
+    elif type(values) is not np.ndarray:
+        description = type_name(values).lower()
         if any(word in description for word in ("str", "cat", "enum", "dict")):
             return None
     array = as_column(values, argument)

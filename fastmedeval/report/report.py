@@ -57,6 +57,12 @@ class Report(Presentable):
 
     `report["auroc"]` is short for `report.get("auroc")`. Wherever a method takes `**which`,
     those are the keywords of `get`.
+
+    >>> import fastmedeval as fme
+    >>> models = {"old": [6, 5, 2, 4, 3, 1], "new": [1, 2, 4, 3, 5, 6]}
+    >>> report = fme.evaluate([0, 0, 0, 1, 1, 1], models, baseline="old")
+    >>> round(report.get("auroc", model="new").value, 3), round(report.difference("auroc").value, 3)
+    (0.889, 0.667)
     """
 
     def __init__(

@@ -94,7 +94,10 @@ class _Bands(Grouping):
 def bands(values: Column, edges: Sequence[float]) -> Grouping:
     """Group a number, such as age, for `by=`. Each band includes its lower edge.
 
-    `bands(age, [50, 70])` gives the groups "<50", "50 to <70" and ">=70".
+    >>> import fastmedeval as fme
+    >>> by = {"age": bands([45, 49, 50, 69, 70, 85], [50, 70])}
+    >>> fme.evaluate([0, 1] * 3, range(6), metrics="auroc", by=by).samples[2].group
+    ('age', '50 to <70')
     """
     cuts = tuple(map(float, edges))
     ascending = all(low < high for low, high in itertools.pairwise((-math.inf, *cuts, math.inf)))
@@ -124,7 +127,14 @@ class _Crossed(Grouping):
 
 
 def crossed(*columns: Column | Grouping) -> Grouping:
-    """The intersections of several columns or `bands`, for `by=`. A group's value is a tuple."""
+    """The intersections of several columns or `bands`, for `by=`. A group's value is a tuple.
+
+    >>> import fastmedeval as fme
+    >>> by = {"both": crossed(list("FFFFMM"), list("AABBAA"))}
+    >>> report = fme.evaluate([0, 1] * 3, range(6), metrics="auroc", by=by)
+    >>> report.get("auroc", group=("both", ("F", "B"))).value
+    1.0
+    """
     if len(columns) < 2:
         raise ValueError("crossed needs at least two columns")
     return _Crossed(columns)

@@ -198,6 +198,13 @@ def monitor(
     false_alarm_rate, horizon
         The accepted chance of any false alarm, on any signal, in `horizon` periods.
 
+    Examples
+    --------
+    >>> days = np.datetime64("2025-01-01") + np.arange(9000) // 100
+    >>> scores = np.random.default_rng(0).random(9000) + 0.2 * (days >= np.datetime64("2025-03"))
+    >>> alarm, *_ = monitor(None, scores, time=days, start="2025-02-01").alarms
+    >>> str(alarm.start), alarm.signal
+    ('2025-03-01', 'score_drift')
     """
     if not (isinstance(false_alarm_rate, Real) and 0 < false_alarm_rate < 1):
         raise ValueError(f"false_alarm_rate must be between 0 and 1, not {false_alarm_rate!r}")

@@ -108,8 +108,9 @@ class SpearmanScorer(Scorer):
         )
         return shares, u, v, uv, *(own if own > 1e-20 else np.float64("nan") for own in (uu, vv))
 
-    def _correlation(self, weights: Floats) -> float:
-        *_, uv, uu, vv = self._moments(weights)
+    @staticmethod
+    def _correlation(moments: tuple[Any, ...]) -> float:
+        *_, uv, uu, vv = moments
         return float(np.clip(uv / np.sqrt(uu * vv), -1, 1))
 
     @cached_property
@@ -117,9 +118,13 @@ class SpearmanScorer(Scorer):
         design: Design = self.data.design
         return design.weigh(np.ones(design.n_rows))
 
+    @cached_property
+    def _observed(self) -> tuple[Any, ...]:
+        return self._moments(self._weights)
+
     def values(self) -> Floats:
         """NaN if either side is constant."""
-        return np.full(len(self.requests), self._correlation(self._weights))
+        return np.full(len(self.requests), self._correlation(self._observed))
 
     def resampler(self, row_units: Codes) -> Resampler:
         """Rank again in each replicate."""
@@ -127,20 +132,19 @@ class SpearmanScorer(Scorer):
         def score(draws: Draws) -> Floats:
             scores = np.full((len(self.requests), LANES), math.nan)
             for lane, counts in draws.rows(row_units):
-                scores[:, lane] = self._correlation(counts * self._weights)
+                scores[:, lane] = self._correlation(self._moments(counts * self._weights))
             return scores
 
         return score
 
     def deviations(self, index: int, design: Design) -> Deviations:
         """A row acts through its own ranks, and by moving the ranks of those above it."""
-        shares, u, v, uv, uu, vv = self._moments(self._weights)
-        on_uv = u * v + self._above(0, shares * v) + self._above(1, shares * u)
-        on_uu, on_vv = (
-            u * u + 2 * self._above(0, shares * u),
-            v * v + 2 * self._above(1, shares * v),
+        shares, u, v, uv, uu, vv = self._observed
+        own = u * v - uv / 2 * (u * u / uu + v * v / vv)
+        moved = self._above(0, shares * (v - uv / uu * u)) + self._above(
+            1, shares * (u - uv / vv * v)
         )
-        slopes = (on_uv - uv / 2 * (on_uu / uu + on_vv / vv)) / np.sqrt(uu * vv)
+        slopes = (own + moved) / np.sqrt(uu * vv)
         return Deviations.of(shares * (slopes - sum_of_products(shares, slopes)), design)
 
     def needs_replicates(self, index: int) -> bool:

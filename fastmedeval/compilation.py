@@ -75,6 +75,11 @@ def warmup(progress: Progress | None = None) -> None:
 
     Call it while building an image, when a service starts, or on a cluster's workers with
     `client.run(fastmedeval.warmup)`. `progress` gets the steps done and their total.
+
+    >>> steps = []
+    >>> warmup(lambda done, total: steps.append(done / total))
+    >>> steps[-1]
+    1.0
     """
     rng = np.random.default_rng(0)
     calls = [*_binary(rng), *_other_tables(rng), *_imaging(rng)]
