@@ -13,6 +13,7 @@ import numpy as np
 import pytest
 from llvmlite import binding
 
+import fastmedeval as fme
 from benchmarks.tables import ROWS, markdown, write_section
 from fastmedeval.parallel import thread_count
 
@@ -25,8 +26,13 @@ def pytest_addoption(parser):
     parser.addoption("--save-rows", type=Path, help="write the tables to this file as JSON")
 
 
-def rounds_for(seconds, least=3):
-    return int(np.clip(SECONDS_EACH / seconds, least, 20_000))
+def rounds_for(seconds):
+    return int(np.clip(SECONDS_EACH / seconds, 3, 20_000))
+
+
+@pytest.fixture(scope="session", autouse=True)
+def _compiled():
+    fme.warmup()
 
 
 def once(call):
@@ -35,10 +41,10 @@ def once(call):
     return time.perf_counter() - start
 
 
-def best_time(call, least=3):
-    """A call of several seconds is timed once: whatever it compiles, a smaller one did before."""
+def best_time(call):
+    """A call of more than five seconds is timed only once."""
     first = once(call)
-    rounds = rounds_for(first, least) if first < 2 else int(first < 5)
+    rounds = rounds_for(first) if first < 2 else int(first < 5)
     return min([first, *(once(call) for _ in range(rounds))])
 
 
@@ -93,7 +99,8 @@ def machine():
     packages = ("numpy", "numba", "scipy", "scikit-learn", "scors", "rapidstats")
     return (
         f"Measured on {thread_count(None)} cores of {model[1] if model else platform.machine()}"
-        f" ({core}){' with AVX-512' if 'avx512f' in details else ''}, Python {platform.python_version()},\n"
+        f" ({core}){' with AVX-512' if 'avx512f' in details else ''},\n"
+        f"Python {platform.python_version()}, "
         + ", ".join(f"{name} {version(name)}" for name in packages)
         + "."
     )

@@ -50,13 +50,12 @@ def test_commands(tmp_path, n, case):
     getattr(table(n)[columns], f"to_{kind}")(tmp_path / "table", index=False)
     reader = "pyarrow.csv.read_csv" if kind == "csv" else "pyarrow.parquet.read_table"
     ours = partial(
-        python, "-m", "fastmedeval", name, "table", *flags, "--json", "-", folder=tmp_path
+        python, "-m", "fastmedeval", name, "table", *flags, "--json", "out", folder=tmp_path
     )
-    if n == SIZES[0]:
-        assert json.loads(ours())["format_version"] == 1
-    own = best_time(ours, least=1)
-    reading = best_time(partial(python, "-c", f"{START}; {reader}('table')", folder=tmp_path), 1)
+    read = partial(python, "-c", f"{START}; {reader}('table')", folder=tmp_path)
+    own, reading = (min(once(call), once(call)) for call in (ours, read))
     fill_cell("commands", case, f"{n:,}", f"{duration(own)}, {significant(own / reading)}x")
+    assert json.loads((tmp_path / "out").read_text())["format_version"] == 1
     assert all(page.stat().st_size < 2_000_000 for page in tmp_path.glob("*.html"))
     (tmp_path / "table").unlink()
 

@@ -26,9 +26,16 @@ SWITCHES = {
 
 @pytest.mark.skipif(platform.machine() != "x86_64", reason="only x86 has AVX-512")
 def test_without_avx512(tmp_path):
-    command = [sys.executable, "-m", "pytest", *CHOSEN, "-k", "not AP"]
+    command = [
+        sys.executable,
+        "-m",
+        "pytest",
+        *(f"benchmarks/{own}" for own in CHOSEN),
+        "-k",
+        "not AP",
+    ]
     command.append(f"--save-rows={tmp_path / 'rows.json'}")
-    subprocess.run(command, cwd=Path(__file__).parent, env=os.environ | SWITCHES, check=True)
+    subprocess.run(command, cwd=Path(__file__).parents[1], env=os.environ | SWITCHES, check=True)
     for table, rows in json.loads((tmp_path / "rows.json").read_text()).items():
         for row in rows:
             row["Work"] = "Bootstrap, " * (table == "bootstrap") + row["Work"]

@@ -1,5 +1,6 @@
 """One column of a file, interpreted as numbers, labels, ids or dates."""
 
+import unicodedata
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
@@ -103,7 +104,9 @@ class Cells:
         """An empty cell is a missing value. Text such as NA or None may be a group's name."""
         if not self.is_text:
             return self._plain
-        return pc.if_else(pc.equal(self._plain, ""), None, pc.utf8_normalize(self._plain, "NFC"))
+        names = pc.unique(self._plain)  # before version 26, Arrow cannot compose letters itself
+        composed = [unicodedata.normalize("NFC", own) if own else None for own in names.to_pylist()]
+        return pa.array(composed, pa.large_string()).take(pc.index_in(self._plain, names))
 
     def _as_text_numbers(self, column: Any) -> Array:
         if pc.any(pc.match_substring(column, ",")).as_py():

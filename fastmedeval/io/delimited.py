@@ -24,7 +24,9 @@ class Delimited:
     def __init__(self, content: bytes, wanted: Sequence[str]) -> None:
         fits = charset_normalizer.from_bytes(content, cp_isolation=_ENCODINGS, threshold=10)
         # Other text is almost never valid UTF-8, however much likelier its letters look.
-        text = max(fits, key=lambda f: f.encoding == "utf_8" and f.multi_byte_usage, default=None)
+        text = max(
+            fits, key=lambda f: f.encoding == "utf_8" and not content.isascii(), default=None
+        )
         if text is None:
             raise ValueError(
                 "it is not text in UTF-8, UTF-16 or Windows-1252, nor Parquet, nor a workbook"
