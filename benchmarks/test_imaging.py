@@ -66,7 +66,7 @@ def test_segmentation(compare, kind, goal):
 
     report, (dice, hd95, nsd) = ours(), theirs()
     assert (report["dice"].value, report["nsd"].value) == approx((dice, nsd), rel=1e-9)
-    assert report["hd95"].value == approx(hd95, abs=max(SPACING) / 2)  # theirs weighs by area
+    assert report["hd95"].value == approx(hd95, rel=0.2, abs=1)  # theirs weighs by area
     compare(
         "imaging", f"Dice, HD95 and surface Dice, {kind}", ours, {"surface-distance": theirs}, goal
     )

@@ -1,8 +1,10 @@
 """More rows, batches, many models and a cluster."""
 
 import functools
+import os
 import re
 from pathlib import Path
+from unittest import mock
 
 import dask
 import dask.array as da
@@ -93,6 +95,7 @@ def peak_resident():
     [(100, 0.001, False), (5, 0.5, False), (5, 0.001, True)],
 )
 @pytest.mark.filterwarnings("ignore:Sending large graph")
+@mock.patch.dict(os.environ)  # a cluster sets OMP_NUM_THREADS=1 in the process that starts it
 def test_dask(tmp_path, n_blocks, prevalence, clustered):
     blocks = [dask.delayed(simulate, nout=2)(block, prevalence) for block in range(n_blocks)]
     y, s = (

@@ -15,6 +15,11 @@ from benchmarks.inputs import CLASSES, SIZES, matrix, polars, table
 from benchmarks.tables import fill_cell
 
 
+@pytest.fixture(autouse=True)
+def _one_thread(monkeypatch):
+    monkeypatch.setenv("OMP_NUM_THREADS", "1")
+
+
 def ranking(name, short, y, s, w=None):
     peers = {
         "scors": lambda: getattr(scors, short)(np.asarray(y), np.asarray(s), w),

@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from fastmedeval.arrays import Array, Column, frozen
+from fastmedeval.inputs.columns import is_lazy
 from fastmedeval.kernels.codes import pad_text
 
 _LONGEST = 96  # bytes; every row takes the room of the longest
@@ -45,7 +46,7 @@ def _of_objects(values: Any) -> Array | None:
 
 def text_words(values: Column) -> Array | None:
     """`[row, word]`, equal where the texts are. None for any other column, or one with gaps."""
-    if operator.length_hint(values) < _FEWEST or getattr(values, "ndim", 1) != 1:
+    if is_lazy(values) or getattr(values, "ndim", 1) != 1 or operator.length_hint(values) < _FEWEST:
         return None
     if isinstance(values, list | tuple):
         return _of_objects(values)
@@ -56,4 +57,5 @@ def text_words(values: Column) -> Array | None:
         return _of_arrow(getattr(values, "array", values).__arrow_array__())  # type: ignore[union-attr]
     if hasattr(values, "to_arrow") and str(kind) == "String" and "pyarrow" in sys.modules:  # Polars
         return _of_arrow(values.to_arrow())
-    return _of_objects(values.tolist()) if str(kind) == "object" else None
+    has_objects = str(kind) == "object" and hasattr(values, "tolist")
+    return _of_objects(values.tolist()) if has_objects else None

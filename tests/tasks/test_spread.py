@@ -1,5 +1,6 @@
 import os
 from pathlib import Path
+from unittest import mock
 
 import dask.array as da
 import dask.dataframe as dd
@@ -136,6 +137,12 @@ def test_bad_input_is_named(y, s, message):
         fme.evaluate(da.from_array(np.array(y), chunks=2), da.from_array(np.array(s), chunks=2))
 
 
+def test_ids_from_dask_beside_rows_in_memory():
+    ids = dd.from_pandas(FRAME, npartitions=3)["name"]
+    report = fme.evaluate(FRAME["cancer"], FRAME["new"], metrics="auroc", cluster=ids)
+    assert report.samples[0].units == FRAME["name"].nunique()
+
+
 def die_once(flag, passed):
     """Kill this worker as a crash would, unless one has died already."""
     try:
@@ -148,7 +155,7 @@ def die_once(flag, passed):
 @pytest.fixture(scope="module")
 def client():
     options = {"host": "127.0.0.1", "dashboard_address": None, "silence_logs": 50}
-    with Client(n_workers=2, threads_per_worker=1, **options) as own:
+    with mock.patch.dict(os.environ), Client(n_workers=2, threads_per_worker=1, **options) as own:
         yield own
 
 
