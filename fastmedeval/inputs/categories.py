@@ -16,6 +16,7 @@ from fastmedeval.inputs.columns import (
     as_column,
     check_length,
     contiguous,
+    is_lazy,
     is_missing,
     reject_missing,
     type_name,
@@ -163,6 +164,7 @@ def as_categories(
     values: Column, argument: str, n_rows: int | None, *, allow_missing: bool = False
 ) -> Categories:
     """Encode a column. A missing value is an error, unless it may form a category."""
+    values = values.compute() if is_lazy(values) else values
     if (words := text_words(values)) is not None:
         check_length(len(words), argument, n_rows)
         codes, first_rows = number_hashed(words)

@@ -8,7 +8,6 @@ from typing import Any
 import numpy as np
 
 from fastmedeval.arrays import Array, Column, frozen
-from fastmedeval.inputs.columns import is_lazy
 from fastmedeval.kernels.codes import pad_text
 
 _LONGEST = 96  # bytes; every row takes the room of the longest
@@ -46,7 +45,7 @@ def _of_objects(values: Any) -> Array | None:
 
 def text_words(values: Column) -> Array | None:
     """`[row, word]`, equal where the texts are. None for any other column, or one with gaps."""
-    if is_lazy(values) or getattr(values, "ndim", 1) != 1 or operator.length_hint(values) < _FEWEST:
+    if getattr(values, "ndim", 1) != 1 or operator.length_hint(values) < _FEWEST:
         return None
     if isinstance(values, list | tuple):
         return _of_objects(values)
