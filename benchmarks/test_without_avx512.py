@@ -32,7 +32,7 @@ def test_without_avx512(tmp_path):
         "pytest",
         *(f"benchmarks/{own}" for own in CHOSEN),
         "-k",
-        "not AP",
+        "not (sizes and AP)",
     ]
     command.append(f"--save-rows={tmp_path / 'rows.json'}")
     subprocess.run(command, cwd=Path(__file__).parents[1], env=os.environ | SWITCHES, check=True)
