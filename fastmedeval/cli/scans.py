@@ -51,7 +51,7 @@ class ScansJob(Job):
                 raise ValueError(f"the columns {some(columns)} need a table of --cases")
             return None
         self.read(Files(path), [name], [])
-        self.argument("images", self.cells(name), _ids)
+        self._arguments["images"] = self.cells(name)  # detection's name for the same ids
         return self.argument("cases", self.cells(name), _ids)
 
     def masks(self, truths: Path, ids: Any) -> tuple[Any, Any]:

@@ -11,7 +11,7 @@ from fastmedeval import parallel
 from fastmedeval.arrays import Array, Codes, Floats, frozen
 from fastmedeval.inference.design import Design
 from fastmedeval.inputs.categories import number
-from fastmedeval.inputs.ordering import dense_ranks
+from fastmedeval.inputs.ordering import dense_ranks, inverse
 from fastmedeval.kernels.draws import LANES, Urn, deal_rows, draw_counts, tabulate_poisson
 from fastmedeval.kernels.moments import sum_by_code
 from fastmedeval.kernels.rows import group_rows
@@ -62,12 +62,6 @@ def joint_cells(keys: Sequence[Array]) -> Codes:
         if len(first_rows) == len(cells):
             break  # every row is a cell already
     return frozen(cells.astype(np.int32, copy=False))
-
-
-def _inverse(order: Codes) -> Codes:
-    places = np.empty_like(order)
-    places[order] = np.arange(len(order), dtype=order.dtype)
-    return places
 
 
 def split_cells(sizes: Array) -> tuple[type, Array, Array]:
@@ -130,7 +124,7 @@ class Plan:
         places, starts = np.arange(design.n_units, dtype=np.int32), np.array([0, design.n_units])
         if design.stratum is not None:
             order, starts = group_rows(design.stratum, int(design.stratum.max()) + 1)
-            places = _inverse(order)
+            places = inverse(order)
         self.row_units = frozen(places if design.cluster is None else places[design.cluster])
         return np.ones(design.n_units, np.int64), starts
 

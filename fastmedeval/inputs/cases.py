@@ -113,7 +113,8 @@ class Cases:
         if absent := [name for name in self.names if name not in masks]:
             raise ValueError(f"{argument} lacks the cases {some(absent)}")
         if len(masks) > len(self.names):
-            extra = (name for name in masks if name not in set(self.names))
+            known = set(self.names)
+            extra = (name for name in masks if name not in known)
             raise ValueError(f"{self.arguments[0]} lacks the cases {some(extra)} of {argument}")
         return map(masks.__getitem__, self.names)
 

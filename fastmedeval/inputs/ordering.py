@@ -52,3 +52,10 @@ def dense_ranks(values: Array) -> tuple[Codes, int]:
     ascending = values.take(order)
     ranks[order[1:]] = np.cumsum(ascending[1:] != ascending[:-1], dtype=np.int32)
     return frozen(ranks), int(ranks[order[-1]]) + 1
+
+
+def inverse(order: Codes) -> Codes:
+    """Each row's place in an order of all the rows."""
+    places = np.empty_like(order)
+    places[order] = np.arange(len(order), dtype=order.dtype)
+    return places

@@ -17,6 +17,7 @@ from fastmedeval.study.groups import Attribute, Grouping, check_attributes
 
 Method = Literal["auto", "percentile", "bca", "delong", "wilson", "exact", "wald"]
 MAX_RESAMPLES = 1_000_000
+PER_ROW_OPTIONS = ("sample_weight", "cluster", "strata", "by")
 
 
 class StudyOptions(TypedDict, total=False):

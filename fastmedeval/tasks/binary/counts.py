@@ -18,7 +18,7 @@ from fastmedeval.kernels.runs import merge_runs
 from fastmedeval.messages import some
 from fastmedeval.report.report import Report
 from fastmedeval.study import engine
-from fastmedeval.study.options import StudyOptions, check_options
+from fastmedeval.study.options import PER_ROW_OPTIONS, StudyOptions, check_options
 from fastmedeval.tasks.binary.predictions import Predictions
 from fastmedeval.tasks.binary.tally import Rows
 from fastmedeval.tasks.binary.task import BinaryTask, Thresholds
@@ -29,7 +29,6 @@ MAX_ROWS_FOR_FUNCTIONS = 100_000_000
 _FORMAT_VERSION = 1
 _LEAST_PENDING = 1 << 16
 _LIGHTLY_TIED = 4  # rows a score, below which the rows themselves are as cheap as their counts
-_PER_ROW = ("sample_weight", "cluster", "strata", "by")
 
 Runs = tuple[Scores, Array]
 
@@ -173,7 +172,7 @@ class ScoreCounts:
         **options: Unpack[StudyOptions],
     ) -> Report:
         """As `fastmedeval.evaluate` of the rows so far, each of which is its own unit."""
-        for name in (name for name in _PER_ROW if options.get(name) is not None):
+        for name in (name for name in PER_ROW_OPTIONS if options.get(name) is not None):
             raise ValueError(f"{name} needs the rows, which ScoreCounts does not keep")
         runs = self._settled()
         scores, counts = map(np.concatenate, zip(*runs, strict=True))
@@ -186,13 +185,11 @@ class ScoreCounts:
             raise ValueError(
                 f"a function as a metric is limited to {MAX_ROWS_FOR_FUNCTIONS:,} rows"
             )
-        design: Design = Aggregated.of(counts)
         if calls_functions or n_rows <= _LIGHTLY_TIED * len(scores):
-            labels, scores, design = (
-                labels.repeat(counts),
-                scores.repeat(counts),
-                Design(n_rows, n_rows),
-            )
+            labels, scores = labels.repeat(counts), scores.repeat(counts)
+            design = Design(n_rows, n_rows)
+        else:
+            design = Aggregated.of(counts)
         settings = replace(check_options(options, n_rows), design=design)
         rows = Rows(frozen(labels), frozen(scores), design.weights)
         data = Predictions(rows, None, design, settings.n_jobs)

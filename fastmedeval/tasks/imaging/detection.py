@@ -14,6 +14,7 @@ from fastmedeval.inference.limits import Bounds
 from fastmedeval.inputs.coco import Boxes, read_boxes
 from fastmedeval.inputs.columns import MAX_ROWS
 from fastmedeval.inputs.objects import Objects, check_same_axes, in_order, model_tables, number_ids
+from fastmedeval.inputs.ordering import inverse
 from fastmedeval.kernels.boxes import MAX_THRESHOLDS
 from fastmedeval.messages import some
 from fastmedeval.report.cases import CaseTable
@@ -21,7 +22,7 @@ from fastmedeval.report.report import Report
 from fastmedeval.report.results import MAX_DRAWN_MODELS, Outline
 from fastmedeval.study import engine
 from fastmedeval.study.metric import Request
-from fastmedeval.study.options import StudyOptions, check_integer, check_options
+from fastmedeval.study.options import PER_ROW_OPTIONS, StudyOptions, check_integer, check_options
 from fastmedeval.study.task import Model, Task
 from fastmedeval.tasks.custom import named_requests
 from fastmedeval.tasks.imaging.box_metrics import COCO, REGISTRY, SIZES, Detected, Reading
@@ -37,7 +38,6 @@ from fastmedeval.tasks.imaging.matching import (
 MAX_CLASSES = 10_000
 _COCO_THRESHOLDS = np.linspace(0.5, 0.95, 10).tolist()
 _COCO_SIZES = 32.0**2, 96.0**2
-_PER_IMAGE = "sample_weight", "cluster", "strata", "by"
 
 
 class DetectionTask(Task):
@@ -100,7 +100,7 @@ def _images(
     images: Column | None, truth: Boxes, tables: list[Objects], options: StudyOptions
 ) -> dict[Any, int]:
     if images is None and truth.images is None:
-        columns: dict[str, Any] = {name: options.get(name) for name in _PER_IMAGE}
+        columns: dict[str, Any] = {name: options.get(name) for name in PER_ROW_OPTIONS}
         if given := [name for name, own in columns.items() if own is not None and len(own)]:
             raise ValueError(f"{given[0]} has a value for each image, so list them with images=")
         images = in_order(name for own in tables for name in own.categories("image_id")[1])
@@ -231,8 +231,8 @@ def evaluate_detection(
     settings = check_options(options, len(known))
     most = check_integer("max_detections", max_detections, 1, MAX_ROWS)
     names, classes = _classes(true, every)
-    counts, ranks = (len(known), len(names)), np.empty(len(known), np.int32)
-    ranks[[known[name] for name in in_order(known)]] = np.arange(len(known))
+    counts = len(known), len(names)
+    ranks = inverse(np.array([known[name] for name in in_order(known)], np.int32))
 
     def place(index: int) -> Placed:
         own = every[index].codes("image_id", known, "images")

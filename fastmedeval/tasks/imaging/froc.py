@@ -52,7 +52,7 @@ class FrocTask(Task):
         self._lesions = self._findings[self.models[0]].lesions
         if metrics is None:
             metrics = ["cpm", *(f"sensitivity_at:{rate:g}" for rate in CPM_RATES)]
-            metrics += ["lesion_sensitivity", *["case_sensitivity"] * (design.cluster is not None)]
+            metrics += ["lesion_sensitivity", *["case_sensitivity"] * design.is_clustered]
             metrics += ["patient_sensitivity", "false_marks"]
             metrics += ["false_marks_normal", "false_marks_abnormal"][bool(self._lesions.all()) :]
         self._requests = [

@@ -10,7 +10,7 @@ from fastmedeval import parallel
 from fastmedeval.arrays import Array, Bools, Codes, Floats, frozen
 from fastmedeval.inference.limits import Bounds
 from fastmedeval.inputs.objects import Objects
-from fastmedeval.inputs.ordering import stable_order
+from fastmedeval.inputs.ordering import inverse, stable_order
 from fastmedeval.kernels.boxes import RECALL_STEPS, Shapes, match
 from fastmedeval.kernels.rows import group_rows
 
@@ -114,8 +114,7 @@ class Matcher:
         n_pieces = min(n_boxes // THREADED_BOXES + 1, 2 * parallel.thread_count(n_jobs))
         cuts = starts[starts.searchsorted(np.arange(n_pieces + 1) * n_boxes // n_pieces)].tolist()
         parallel.run(match_images, list(map(slice, cuts, cuts[1:])), n_jobs)
-        by_class = np.empty(n_boxes, np.int32)
-        by_class[detections.class_places] = np.arange(n_boxes, dtype=np.int32)
+        by_class = inverse(detections.class_places)
         words, self.ranks = words.take(by_class, axis=0), ranks.take(by_class)
         sizes = objects.shapes.sizes
         self.matches = {
