@@ -7,6 +7,7 @@ import numpy as np
 from fastmedeval.arrays import Array, Bools, Codes, Column, Floats, frozen
 from fastmedeval.inputs.categories import as_categories, number
 from fastmedeval.inputs.columns import as_weights, reject
+from fastmedeval.inputs.ids import as_ids
 from fastmedeval.kernels.moments import product_moments, sum_by_code
 from fastmedeval.lazy import cached_property
 
@@ -128,7 +129,7 @@ def check_design(
 ) -> Design:
     """Check the user's columns."""
     weights = as_weights(sample_weight, n_rows, n_jobs)
-    units = None if cluster is None else as_categories(cluster, "cluster", n_rows)
+    units = None if cluster is None else as_ids(cluster, "cluster", n_rows)
     n_units, codes = (n_rows, None) if units is None else (len(units), units.codes)
     if strata is None:
         return Design(n_rows, n_units, weights, codes)

@@ -19,6 +19,7 @@ MAX_ROWS = 2**31 - 1
 MAX_FILE_BYTES = 4 << 30  # of text or of a workbook, once unpacked
 _LARGEST = sys.float_info.max
 _WEIGHT_RANGE = (1e-100, 1e100)  # products of weight totals must fit a float
+_TENSOR_FLOATS = ("torch.float16", "torch.float32", "torch.float64")  # which NumPy has too
 KERNEL_FLOATS = (np.dtype(np.float64), np.dtype(np.float32))
 
 
@@ -50,11 +51,6 @@ def find_missing(array: Array) -> Bools:
     return np.asarray(array != array)
 
 
-def is_lazy(values: object) -> bool:
-    """Whether it is a Dask array, series or frame."""
-    return hasattr(type(values), "to_delayed")
-
-
 def type_name(values: Column) -> str:
     """What a column's own library calls its type."""
     return str(values.dtype if hasattr(values, "dtype") else getattr(values, "type", ""))
@@ -84,16 +80,22 @@ def as_array(values: Column, argument: str) -> Array:
         return numbers
     if isinstance(values, np.ma.MaskedArray):
         reject_missing(np.ma.getmaskarray(values), argument)
-    if hasattr(type(values), "detach"):  # a PyTorch tensor
+    if isinstance(values, list | tuple) and values and hasattr(type(values[0]), "detach"):
+        values = [as_array(tensor, argument) for tensor in values]
+    elif hasattr(type(values), "detach"):  # a PyTorch tensor
         if values.device.type != "cpu":
             raise ValueError(f"{argument} is on the device {values.device}; call .cpu() on it")
         values = values.detach()
-        if values.is_floating_point() and values.element_size() < 4:
+        if values.is_floating_point() and type_name(values) not in _TENSOR_FLOATS:
             values = values.float()
+    elif hasattr(getattr(values, "type", None), "index_type"):
+        values = values.cast(values.type.value_type)  # Arrow would fill a dictionary's nulls
     try:
         array = np.asarray(values)
-    except ValueError as error:
+    except (ValueError, RuntimeError) as error:
         raise ValueError(f"{argument} is not a rectangular array: {error}") from None
+    if array.dtype.kind == "V" and array.dtype.name == "bfloat16":  # JAX's
+        return array.astype(np.float32)
     if array.dtype.kind in "US" and isinstance(values, list | tuple):
         return np.array(values, dtype=object)  # NumPy would spell NaN and numbers as text
     return array
@@ -105,7 +107,11 @@ def named_columns(table: Any) -> dict[Any, Column] | None:
         return dict(table)
     if not hasattr(table, "columns"):
         return None
-    return {name: table[name] for name in getattr(table, "column_names", table.columns)}
+    names = list(getattr(table, "column_names", table.columns))
+    if len(set(names)) < len(names):
+        repeated = next(name for name in names if names.count(name) > 1)
+        raise ValueError(f"a table has several columns of one name, {repeated!r}; rename them")
+    return {name: table[name] for name in names}
 
 
 def as_column(values: Column, argument: str, n_rows: int | None = None) -> Array:
@@ -152,6 +158,8 @@ def all_within(values: Scores, low: float, high: float, n_jobs: int | None = Non
 def _as_float(array: Array, argument: str) -> Scores:
     if array.dtype.kind in "OUST":
         objects = array.astype(object)
+        if len(objects) and hasattr(type(objects[0]), "detach"):
+            return _as_float(as_column(objects.tolist(), argument, len(objects)), argument)
         numeric = Real | Decimal | np.bool_
         if not all(issubclass(kind, numeric) for kind in set(map(type, objects))):
             reject_missing(find_missing(objects), argument)

@@ -8,6 +8,7 @@ import numpy as np
 from fastmedeval.arrays import Array, Bools, Column, frozen
 from fastmedeval.inputs.categories import Categories, as_categories
 from fastmedeval.inputs.columns import as_column, contiguous, plain_numbers, scan, type_name
+from fastmedeval.inputs.spelling import canonical
 from fastmedeval.kernels.rows import flag_equal
 from fastmedeval.messages import some
 
@@ -53,7 +54,7 @@ def list_classes(classes: Categories) -> str:
 
 def flag_class(classes: Categories, wanted: object) -> Bools:
     """Flag the rows of one class, which may be absent."""
-    matches = [code for code, name in enumerate(classes.names()) if name == wanted]
+    matches = [code for code, name in enumerate(classes.names()) if name == canonical(wanted)]
     return frozen(classes.codes == (matches[0] if matches else -1))
 
 
@@ -107,7 +108,7 @@ def predicted_labels(values: Column, argument: str, y_true: Column, pos_label: s
         return values
     predicted, true = binary_classes(values, argument), binary_classes(y_true, "y_true")
     names = {*predicted.names(), *true.names()}
-    if len(names | {pos_label}) > 2:
+    if len(names | {canonical(pos_label)}) > 2:
         raise ValueError(
             f"{argument} has the labels {list_classes(predicted)}, "
             f"but y_true has {list_classes(true)} and pos_label is {pos_label!r}"

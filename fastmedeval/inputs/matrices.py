@@ -14,9 +14,9 @@ from fastmedeval.inputs.columns import (
     as_array,
     as_numbers,
     check_length,
-    is_lazy,
     named_columns,
 )
+from fastmedeval.inputs.dask_columns import is_lazy
 from fastmedeval.kernels.classes import transpose_rows
 
 MAX_COLUMNS = 100_000

@@ -9,6 +9,8 @@ from fastmedeval.kernels.simd import load, prefetch, store, where
 u64 = np.uint64
 _GOLDEN = u64(0x9E3779B97F4A7C15)
 _PLACES = np.arange(8, dtype=np.uint8)
+_TOP_BITS = u64(0x8080808080808080)
+_SPACE, _PLUS, _POINT, _ZERO = b" +.0"
 _AHEAD = 12  # rows between asking for memory and using it
 
 
@@ -82,3 +84,51 @@ def pad_text(text: Array, starts: Array, gap: int, out: Array) -> None:
         for at in range(0, out.shape[1], 8):
             is_own = load(_PLACES, 0, 8) < min(max(length - at, 0), 8)
             store(out, row * out.shape[1] + at, where(is_own, load(text, start + at, 8), 255))
+
+
+@kernel
+def pad_ascii(signs: Array, width: int, out: Array) -> bool:
+    """As `pad_text`, of rows of `width` signs that are filled up with 0. False unless ASCII."""
+    every = 0
+    for row in range(len(out)):
+        for at in range(out.shape[1]):
+            sign = signs[u64(row * width + at)] if at < width else 0
+            out[row, at] = sign if sign else 255
+            every |= sign
+    return every < 128
+
+
+@helper
+def _has_odd_ends(text: Array) -> bool:
+    """Whether padded text has a space at either end, or ends as 1.0 or 1.2E+12 do."""
+    last = len(text) - 1
+    while last > 0 and text[last] == 255:
+        last -= 1
+    if text[0] <= _SPACE or text[last] <= _SPACE or text[max(last - 2, 0)] == _PLUS:
+        return True
+    point = last
+    while point > 0 and text[point] == _ZERO:
+        point -= 1
+    return bool(point < last and text[point] == _POINT)
+
+
+@kernel
+def screen_text(words: Array, text: Array, rows: Codes) -> tuple[bool, bool]:
+    """Two reasons why some rows of `pad_text`, as words and as bytes, may be spelt alike.
+
+    The first is an accent or an odd end. The second is a place with letters of both cases.
+    """
+    lower, upper = np.zeros(words.shape[1], np.uint64), np.zeros(words.shape[1], np.uint64)
+    continuations, odd = u64(0), False
+    for row in rows:
+        for column in range(words.shape[1]):
+            word = words[u64(row), column]
+            continuations |= word & ~(word << u64(1))  # 10xxxxxx follows in every sign past ASCII
+            letters = ~word & (word << u64(1))  # 01xxxxxx, where the next bit is the case
+            lower[column] |= letters & (word << u64(2))
+            upper[column] |= letters & ~(word << u64(2))
+        odd |= _has_odd_ends(text[u64(row)])
+    both_cases = u64(0)
+    for column in range(words.shape[1]):
+        both_cases |= lower[column] & upper[column]
+    return odd or (continuations & _TOP_BITS) != 0, (both_cases & _TOP_BITS) != 0

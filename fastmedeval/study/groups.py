@@ -4,7 +4,7 @@ import contextlib
 import itertools
 import math
 from abc import ABC, abstractmethod
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -14,6 +14,7 @@ from fastmedeval.arrays import Array, Codes, Column, frozen
 from fastmedeval.inference.design import Design
 from fastmedeval.inputs.categories import as_categories, number
 from fastmedeval.inputs.columns import as_column, as_numbers, find_missing, named_columns
+from fastmedeval.inputs.precision import precision_of, rounded
 from fastmedeval.kernels.rows import group_rows
 
 MAX_GROUPS = 10_000
@@ -50,6 +51,10 @@ class Grouping(ABC):
     def attribute(self, argument: str, design: Design) -> Attribute:
         """Check it against the rows."""
 
+    def map_columns(self, function: Callable[[Column], Column]) -> "Grouping":
+        """The same grouping of `function(column)`, for each of the user's columns in it."""
+        return self
+
 
 def _refuse_ids(n_groups: int, argument: str, design: Design) -> None:
     advice = "If this is an id, pass it as cluster; if it is a measurement, use fme.bands"
@@ -80,11 +85,15 @@ class _Bands(Grouping):
     values: Column
     edges: tuple[float, ...]
 
+    def map_columns(self, function: Callable[[Column], Column]) -> Grouping:
+        return _Bands(function(self.values), self.edges)
+
     def attribute(self, argument: str, design: Design) -> Attribute:
         values = as_column(self.values, argument, design.n_rows)
         missing = find_missing(values)
         numbers = as_numbers(np.where(missing, 0, values), argument, design.n_rows)
-        codes = np.searchsorted(np.array(self.edges, numbers.dtype), numbers, side="right")
+        cuts = rounded(self.edges, precision_of(self.values)).astype(numbers.dtype)
+        codes = np.searchsorted(cuts, numbers, side="right")
         edges = [f"{edge:.12g}" for edge in self.edges]
         inner = (f"{low} to <{high}" for low, high in itertools.pairwise(edges))
         names = [f"<{edges[0]}", *inner, f">={edges[-1]}", None]
@@ -109,6 +118,9 @@ def bands(values: Column, edges: Sequence[float]) -> Grouping:
 @dataclass(frozen=True)
 class _Crossed(Grouping):
     parts: tuple[Column | Grouping, ...]
+
+    def map_columns(self, function: Callable[[Column], Column]) -> Grouping:
+        return _Crossed(tuple(map(function, self.parts)))
 
     def attribute(self, argument: str, design: Design) -> Attribute:
         codes: Array = np.zeros(design.n_rows, np.int64)

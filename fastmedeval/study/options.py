@@ -12,12 +12,12 @@ from fastmedeval import parallel
 from fastmedeval.arrays import Column, Item, frozen
 from fastmedeval.inference.bootstrap import Progress
 from fastmedeval.inference.design import Design, check_design
+from fastmedeval.inputs.spelling import canonical
 from fastmedeval.messages import some, suggest
 from fastmedeval.study.groups import Attribute, Grouping, check_attributes
 
 Method = Literal["auto", "percentile", "bca", "delong", "wilson", "exact", "wald"]
 MAX_RESAMPLES = 1_000_000
-PER_ROW_OPTIONS = ("sample_weight", "cluster", "strata", "by")
 
 
 class StudyOptions(TypedDict, total=False):
@@ -83,11 +83,11 @@ def _check_reference(reference: Any, attributes: dict[str, Attribute]) -> dict[s
             raise ValueError(
                 f"reference names {name!r}, but by has {some(attributes) or 'nothing'}"
             )
-        if group not in attributes[name].groups:
+        if canonical(group) not in attributes[name].groups:
             raise ValueError(
                 f"no reference group {group!r}; {name!r} has {some(attributes[name].groups)}"
             )
-    return dict(reference)
+    return {name: canonical(group) for name, group in reference.items()}
 
 
 def check_options(options: StudyOptions, n_rows: int) -> Settings:

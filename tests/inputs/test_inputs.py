@@ -117,7 +117,8 @@ ID_TYPES = {
     "dates": IDS.astype("datetime64[D]"),
     "python dates": [datetime.date(2020, 1, 1 + i) for i in IDS],
     "tuples": [(i // 3, str(i % 3)) for i in IDS],
-    "1 is not '1'": [int(i // 2) if i % 2 else str(i // 2) for i in IDS],
+    "numbers and text": [int(i) if i % 2 else str(i) for i in IDS],
+    "007 is not 7": [f"{i // 2:0{2 + i % 2}}" for i in IDS],
 }
 
 

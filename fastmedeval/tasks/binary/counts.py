@@ -14,11 +14,12 @@ from fastmedeval.inference.design import Design
 from fastmedeval.inputs.batches import batch_labels, batch_scores, check_one_negative
 from fastmedeval.inputs.columns import as_numbers, reject
 from fastmedeval.inputs.ordering import sort, stable_order
+from fastmedeval.inputs.rows import PER_ROW_OPTIONS
 from fastmedeval.kernels.runs import merge_runs
 from fastmedeval.messages import some
 from fastmedeval.report.report import Report
 from fastmedeval.study import engine
-from fastmedeval.study.options import PER_ROW_OPTIONS, StudyOptions, check_options
+from fastmedeval.study.options import StudyOptions, check_options
 from fastmedeval.tasks.binary.predictions import Predictions
 from fastmedeval.tasks.binary.tally import Rows
 from fastmedeval.tasks.binary.task import BinaryTask, Thresholds

@@ -4,7 +4,7 @@ from collections.abc import Iterable, Mapping
 from typing import Any, Unpack
 
 from fastmedeval.arrays import Column
-from fastmedeval.inputs.columns import is_lazy
+from fastmedeval.inputs.dask_columns import is_lazy
 from fastmedeval.inputs.matrices import as_models
 from fastmedeval.report.report import Report
 from fastmedeval.study import engine

@@ -15,6 +15,7 @@ from fastmedeval.inputs.coco import Boxes, read_boxes
 from fastmedeval.inputs.columns import MAX_ROWS
 from fastmedeval.inputs.objects import Objects, check_same_axes, in_order, model_tables, number_ids
 from fastmedeval.inputs.ordering import inverse
+from fastmedeval.inputs.rows import PER_ROW_OPTIONS
 from fastmedeval.kernels.boxes import MAX_THRESHOLDS
 from fastmedeval.messages import some
 from fastmedeval.report.cases import CaseTable
@@ -22,7 +23,7 @@ from fastmedeval.report.report import Report
 from fastmedeval.report.results import MAX_DRAWN_MODELS, Outline
 from fastmedeval.study import engine
 from fastmedeval.study.metric import Request
-from fastmedeval.study.options import PER_ROW_OPTIONS, StudyOptions, check_integer, check_options
+from fastmedeval.study.options import StudyOptions, check_integer, check_options
 from fastmedeval.study.task import Model, Task
 from fastmedeval.tasks.custom import named_requests
 from fastmedeval.tasks.imaging.box_metrics import COCO, REGISTRY, SIZES, Detected, Reading

@@ -12,6 +12,7 @@ from fastmedeval.errors import NeedsRowsError
 from fastmedeval.inference.aggregated import Aggregated
 from fastmedeval.inputs.categories import as_categories
 from fastmedeval.inputs.columns import as_weights
+from fastmedeval.inputs.dask_columns import dask_module
 from fastmedeval.report.report import Report
 from fastmedeval.report.results import Outline
 from fastmedeval.study import engine
@@ -29,7 +30,7 @@ from fastmedeval.tasks.custom import name_metrics
 from fastmedeval.tasks.spread import scorers
 from fastmedeval.tasks.spread.bands import Pair, quantiles, rank_in_bands
 from fastmedeval.tasks.spread.cells import Cells, Cohort
-from fastmedeval.tasks.spread.partitions import Partition, Partitions, dask_module
+from fastmedeval.tasks.spread.partitions import Partition, Partitions
 from fastmedeval.tasks.spread.survey import Spread, distinct, survey
 
 MAX_GATHERED_ROWS = 50_000_000

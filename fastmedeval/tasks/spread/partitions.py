@@ -12,19 +12,14 @@ import numpy as np
 from fastmedeval.arrays import Array
 from fastmedeval.inference.design import Design
 from fastmedeval.inputs.columns import contiguous
+from fastmedeval.inputs.dask_columns import dask_module
 from fastmedeval.inputs.ordering import stable_order
 from fastmedeval.lazy import cached_property
-from fastmedeval.messages import optional
 from fastmedeval.tasks.binary.predictions import Predictions
 from fastmedeval.tasks.binary.tally import Rows
 
 _FAN_IN = 4
 _SHUFFLED_ROWS = 1 << 21  # a shuffle holds several copies of the partition that it is moving
-
-
-def dask_module(name: str = "dask") -> Any:
-    """Dask or a part of it."""
-    return optional(name, "'fastmedeval[dask]'")
 
 
 @dataclass(frozen=True)

@@ -10,10 +10,11 @@ from fastmedeval.arrays import Column, Scores
 from fastmedeval.errors import RowError
 from fastmedeval.inputs.batches import batch_labels, batch_scores, check_one_negative
 from fastmedeval.inputs.categories import as_categories
-from fastmedeval.inputs.columns import as_column, check_length, is_lazy, some_weights
+from fastmedeval.inputs.columns import as_column, check_length, some_weights
+from fastmedeval.inputs.dask_columns import dask_module, is_lazy
 from fastmedeval.inputs.ordering import sort
 from fastmedeval.kernels.locate import copy_distinct
-from fastmedeval.tasks.spread.partitions import Partition, Partitions, dask_module
+from fastmedeval.tasks.spread.partitions import Partition, Partitions
 
 MAX_GATHERED_POSITIVES = 1 << 21  # distinct scores
 _SAMPLE_STRIDE = 4096
