@@ -1,8 +1,19 @@
 """The errors and warnings that the package raises."""
 
+import inspect
+import warnings
+
 
 class UndefinedMetricWarning(UserWarning):
     """A metric has no value on these data, for instance because one class is absent."""
+
+
+def warn_undefined(message: str) -> None:
+    """Warn at the line that called the package."""
+    frame, level = inspect.currentframe(), 1
+    while frame is not None and frame.f_globals.get("__name__", "").startswith(f"{__package__}."):
+        frame, level = frame.f_back, level + 1
+    warnings.warn(message, UndefinedMetricWarning, stacklevel=level)
 
 
 class RowError(ValueError):

@@ -7,7 +7,7 @@ import pytest
 import fastmedeval
 
 ROOT = Path(fastmedeval.__file__).parent
-BASICS = ["arrays", "errors", "lazy", "messages", "output", "parallel", "simulate"]
+BASICS = ["arrays", "errors", "lazy", "messages", "output", "parallel", "simulate", "synonyms"]
 LAYERS = [
     *BASICS,
     *("kernels", "inputs", "inference", "report", "study", "tasks", "metrics"),

@@ -14,7 +14,6 @@ from fastmedeval.cli.requirements import Requirement
 from fastmedeval.cli.supplements import supplements
 from fastmedeval.io.cells import Cells
 from fastmedeval.io.table import Selected, Table, read_joined, read_table
-from fastmedeval.report import text
 from fastmedeval.report.report import Report
 from fastmedeval.study import groups
 
@@ -163,12 +162,10 @@ class Job:
             else:
                 result = dataclasses.replace(result, notes=notes)
         if isinstance(result, Report):
-            verdicts = [v for own in self._requirements for v in own.verdicts(result)]
-            failures = [
-                f"{text.joined(v.requirement, v.subject or None)}: it is {text.number(v.value)}"
-                for v in verdicts
-                if not v.met
+            verdicts = [
+                v for own in self._requirements for v in own.verdicts(result, self.analysis)
             ]
+            failures = [str(verdict) for verdict in verdicts if not verdict.met]
             for own in supplements(result, self.analysis, verdicts):
                 extras.setdefault(own.key, []).extend(own.records)
                 result.supplements += (own.section,)

@@ -1,13 +1,17 @@
 """`--require`: bounds that a report must meet."""
 
+import math
 import operator
 import re
 from collections.abc import Iterator
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
+from fastmedeval.cli.options import Analysis
+from fastmedeval.messages import some
 from fastmedeval.report import text
 from fastmedeval.report.report import Report
 from fastmedeval.report.results import Result
+from fastmedeval.synonyms import resolve
 
 _GRAMMAR = re.compile(
     r"(?:(difference|groups|labels)\.)?(.+?)(?:\.(value|low|high|pvalue))?"
@@ -23,6 +27,16 @@ class Verdict(NamedTuple):
     subject: str
     value: float
     met: bool
+    test: str = ""  # for a p-value
+
+    def __str__(self) -> str:
+        where = text.joined(self.requirement, self.subject or None)
+        return f"{where}: it is {text.number(self.value)}" + f", by a {self.test}" * bool(self.test)
+
+
+def _subject(row: Result) -> str:
+    at = None if row.threshold is None else f"at {row.threshold}"
+    return text.joined(row.model, text.group_name(row.group) or None, row.label, at)
 
 
 class Requirement:
@@ -38,35 +52,71 @@ class Requirement:
         self._wording = wording.strip()
         self._scope, self._metric, self._field, self._operator, self._bound = parts.groups()
 
-    def _subjects(self, report: Report) -> list[Result]:
-        """Every model but the baseline, at every threshold."""
-        if self._metric not in report.metrics:
-            report.get(self._metric)  # says what there is instead
+    def _holds(self, value: float) -> bool:
+        return bool(_OPERATORS[self._operator](value, float(self._bound)))
+
+    def _subjects(self, report: Report, models: list[str | None]) -> list[Result]:
+        """These models' results, at every threshold."""
+        metric = resolve(self._metric, report.metrics)
+        if metric not in report.metrics:
+            report.get(metric)  # says what there is instead
         rows = report.differences if self._scope == "difference" else report.estimates
-        baseline = report.study.baseline if report.study.models[1:] else None
         return [
             row
             for row in rows
-            if row.metric == self._metric
+            if row.metric == metric
             and (row.group is not None) == (self._scope == "groups")
             and (row.label is not None if self._scope == "labels" else report.is_overall(row))
-            and (baseline is None or row.model != baseline)
+            and row.model in models
         ]
 
-    def verdicts(self, report: Report) -> Iterator[Verdict]:
-        """One for each result that the requirement is about."""
-        subjects = self._subjects(report)
+    def _of_pvalue(self, report: Report, row: Result, analysis: Analysis) -> Verdict:
+        """A model that is worse can give a small p-value, or a large one. Neither may pass."""
+        which: dict[str, Any] = {"model": row.model, "label": row.label, "threshold": row.threshold}
+        sides = {"higher": "greater", "lower": "less"}
+        good = sides.get(report.get(row.metric, **which).better, analysis.alternative)
+        if good not in sides.values():
+            raise ValueError(
+                f"--require {self._wording!r} needs --alternative greater or less, "
+                f"to say which way {row.metric} is better"
+            )
+        asked: dict[str, Any] = {"margin": analysis.margin, "alternative": analysis.alternative}
+        test = report.difference(row.metric, **which | asked)
+        is_worse = (
+            test.value < test.null_value if good == "greater" else test.value > test.null_value
+        )
+        wants_small = self._operator.startswith("<")
+        # Only a test that looks for harm gives a worse model a small p-value.
+        helped = is_worse and wants_small == (test.alternative != good)
+        words = f"{text.hypothesis(test.alternative, test.null_value)} ({test.method})"
+        met = self._holds(test.pvalue) and not helped
+        return Verdict(
+            self._wording,
+            _subject(row),
+            test.pvalue,
+            met,
+            words + "; the model is worse" * is_worse,
+        )
+
+    def verdicts(self, report: Report, analysis: Analysis) -> Iterator[Verdict]:
+        """One for each result that the requirement is about, of every model but the baseline."""
+        study = report.study
+        models = [model for model in study.models if model != study.baseline] or list(study.models)
+        subjects = self._subjects(report, models)
         if not subjects:
             needs = {
-                "difference": "needs --baseline",
+                "difference": "needs --baseline, and the metric of both models",
                 "groups": "needs --by",
                 "labels": "has no labels",
             }
-            cause = needs.get(self._scope, f"has values by label only: labels.{self._metric}")
-            raise ValueError(f"--require {self._wording!r} {cause}")
+            cause = f"has no overall value of {some(models)}; by label, write labels.{self._metric}"
+            raise ValueError(f"--require {self._wording!r} {needs.get(self._scope, cause)}")
         for row in subjects:
-            at = None if row.threshold is None else f"at {row.threshold}"
-            subject = text.joined(row.model, text.group_name(row.group) or None, row.label, at)
-            value = getattr(row, self._field or "value")
-            met = bool(_OPERATORS[self._operator](value, float(self._bound)))
-            yield Verdict(self._wording, subject, value, met)
+            if self._field == "pvalue":
+                yield self._of_pvalue(report, row, analysis)
+            else:
+                value = getattr(row, self._field or "value")
+                yield Verdict(self._wording, _subject(row), value, self._holds(value))
+        scored = {row.model for row in subjects}
+        for model in (model for model in models if model not in scored):
+            yield Verdict(self._wording, str(model), math.nan, False)

@@ -51,6 +51,9 @@ def _tests(report: Report, analysis: Analysis) -> Supplement:
     )
     cases = [own for own in _cases(report, metric) if own.get("model") != report.study.baseline]
     tests = [report.difference(metric, **hypothesis | which) for which in cases]
+    if not tests:
+        raise ValueError("--margin and --alternative need a model besides the baseline")
+    report.tests += tuple(tests)
     signs = {"greater": ">", "less": "<", "two-sided": "is not"}
     columns = {
         "Model": list(map(_subject, cases)),
@@ -58,7 +61,9 @@ def _tests(report: Report, analysis: Analysis) -> Supplement:
         "Alternative": [f"difference {signs[d.alternative]} {d.null_value + 0:g}" for d in tests],
         "p": [text.probability(d.pvalue) for d in tests],
     }
-    return Supplement("tests", tests, Section(f"Test against {tests[0].versus}", [Table(columns)]))
+    words = text.hypothesis(tests[0].alternative, tests[0].null_value)
+    blocks = Table(columns), f"p is from a {words}, by: {tests[0].method}."
+    return Supplement("tests", tests, Section(f"Test against {tests[0].versus}", blocks))
 
 
 def _folds(report: Report, attribute: str) -> Supplement:
@@ -95,4 +100,9 @@ def supplements(
             "Met": ["yes" if own.met else "NO" for own in verdicts],
         }
         records = [own._asdict() for own in verdicts]
-        yield Supplement("requirements", records, Section("Requirements", [Table(columns)]))
+        tests = (
+            f"{text.joined(v.requirement, v.subject or None)}: {v.test}."
+            for v in verdicts
+            if v.test
+        )
+        yield Supplement("requirements", records, Section("Requirements", [Table(columns), *tests]))

@@ -51,6 +51,11 @@ class Design:
         return self.cluster is not None
 
     @property
+    def draws_cells(self) -> bool:
+        """Whether the bootstrap merges the rows that no scorer tells apart."""
+        return not self.is_clustered
+
+    @property
     def is_weighted(self) -> bool:
         """Whether the rows carry sampling weights."""
         return self.weights is not None

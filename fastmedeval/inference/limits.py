@@ -96,7 +96,7 @@ class Wald(Limits):
         if not (self.logarithmic and low < self.value < high):
             return min(max(self.value + step, low), high)
         if math.isfinite(high - low):
-            share = (self.value - low) / (high - low)
+            share = min((self.value - low) / (high - low), math.nextafter(1, 0))
             step /= (high - low) * share * (1 - share)
             return low + (high - low) * float(special.expit(special.logit(share) + step))
         distance = self.value - (low if math.isfinite(low) else high)

@@ -108,7 +108,10 @@ class Pooled:
 
 def _on_scale(part: Limits, link: Link, low: float, width: float) -> tuple[float, float]:
     """A site's value and variance on the link's scale."""
-    value, error = (part.value - low) / width, part.standard_error / width
+    error = part.standard_error
+    if not error > 1e-12 * abs(part.value):  # the data show no variation, but the interval does
+        error = (part.bound(1) - part.bound(-1)) / 2
+    value, error = (part.value - low) / width, error / width
     if link != "identity" and (value <= 1e-12 or (link == "logit" and value >= 1 - 1e-12)):
         # A perfect result moves halfway to its one-sigma limit, as adding half a count would.
         value = ((part.bound(1 if value < 0.5 else -1) - low) / width + value) / 2
@@ -151,5 +154,6 @@ def pool(parts: Sequence[Limits], bounds: Bounds, level: float) -> Pooled:
         i_squared=float(1 - (n - 1) / cochran) if cochran > n - 1 else 0.0,
         heterogeneity_pvalue=float(special.chdtrc(n - 1, cochran)),
         n_sites=n,
-        method=f"random effects (Paule-Mandel) on the {link} scale, with t intervals",
+        method=f"random effects (Paule-Mandel) on the {link} scale, with t intervals; "
+        "heterogeneity by the upper tail of Cochran's Q",
     )

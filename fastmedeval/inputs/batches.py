@@ -6,18 +6,14 @@ import numpy as np
 
 from fastmedeval.arrays import Bools, Column, Scores
 from fastmedeval.inputs.columns import as_column, as_scores
-from fastmedeval.inputs.labels import as_labels
+from fastmedeval.inputs.labels import as_labels, negative_class
 from fastmedeval.messages import some
 
 
 def batch_labels(y_true: Column, pos_label: Any, n_jobs: int | None) -> tuple[Bools, set[Any]]:
     """True for the positive rows, and the other class's label if it occurs."""
     labels = as_labels(y_true, "y_true", pos_label, n_jobs)
-    row = int(labels.argmin())
-    if labels[row]:
-        return labels, set()
-    by_position: Any = getattr(y_true, "iloc", y_true)
-    return labels, set(as_column(by_position[row : row + 1], "y_true").tolist())
+    return labels, negative_class(y_true, labels)
 
 
 def check_one_negative(negatives: set[Any], pos_label: Any) -> None:

@@ -7,7 +7,7 @@ appearance, so renaming the ids never affects a result.
 import contextlib
 import operator
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any
@@ -44,6 +44,11 @@ class Categories:
 
     def __len__(self) -> int:
         return len(self.first_rows)
+
+    def renamed(self, names: Sequence[Any]) -> "Categories":
+        """With these values behind the codes."""
+        codes = self.codes
+        return replace(self, _values_at=lambda rows: [names[code] for code in codes[rows].tolist()])
 
     def names(self, most: int | None = None) -> list[Any]:
         """The values behind the first codes as plain Python objects; None if missing."""
@@ -211,13 +216,8 @@ def _composed(found: Categories) -> Categories:
     if all(map(operator.is_, names, spellings)):
         return found
     merged, firsts = number(_keys_of_objects(names, "")[0])
-
-    def values_at(rows: Codes) -> list[Any]:
-        return [names[code] for code in found.codes[rows].tolist()]
-
-    return Categories(
-        frozen(merged[found.codes]), found.first_rows[firsts], found.missing, values_at
-    )
+    codes, first_rows = frozen(merged[found.codes]), found.first_rows[firsts]
+    return replace(found, codes=codes, first_rows=first_rows).renamed([names[i] for i in firsts])
 
 
 def as_categories(

@@ -12,6 +12,20 @@ from fastmedeval.kernels.classes import integer_range
 from fastmedeval.kernels.moments import sum_by_code
 from fastmedeval.messages import some
 
+MAX_LABELS = 1000
+
+
+def check_label_names(labels: Any, n_columns: int) -> list[Any]:
+    """Distinct names, one for each column, as plain Python values."""
+    if n_columns > MAX_LABELS:
+        raise ValueError(f"there are over {MAX_LABELS:,} labels, which is the limit")
+    names = as_categories(labels, "labels", None)
+    if not len(set(map(str, names.names()))) == len(names.codes) == n_columns:
+        raise ValueError(
+            f"labels must hold {n_columns} different names, one for each column of scores"
+        )
+    return names.names()
+
 
 def discrete(classes: Categories, argument: str) -> Categories:
     """Refuse fractions, which are scores or measurements passed as labels."""

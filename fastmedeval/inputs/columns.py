@@ -56,6 +56,11 @@ def type_name(values: Column) -> str:
     return str(values.dtype if hasattr(values, "dtype") else getattr(values, "type", ""))
 
 
+def by_position(values: Column) -> Any:
+    """What to index for rows by their place, which pandas would take for labels."""
+    return getattr(values, "iloc", values)
+
+
 def plain_numbers(values: Column) -> Array | None:
     """A series or a list of plain numbers, far quicker than `np.asarray`. None for the rest."""
     if type(values) is list and values:
@@ -94,6 +99,8 @@ def as_array(values: Column, argument: str) -> Array:
         array = np.asarray(values)
     except (ValueError, RuntimeError) as error:
         raise ValueError(f"{argument} is not a rectangular array: {error}") from None
+    if array.dtype == object and array.size and hasattr(type(array.flat[0]), "detach"):
+        return as_array(array.tolist(), argument)
     if array.dtype.kind == "V" and array.dtype.name == "bfloat16":  # JAX's
         return array.astype(np.float32)
     if array.dtype.kind in "US" and isinstance(values, list | tuple):
@@ -158,8 +165,6 @@ def all_within(values: Scores, low: float, high: float, n_jobs: int | None = Non
 def _as_float(array: Array, argument: str) -> Scores:
     if array.dtype.kind in "OUST":
         objects = array.astype(object)
-        if len(objects) and hasattr(type(objects[0]), "detach"):
-            return _as_float(as_column(objects.tolist(), argument, len(objects)), argument)
         numeric = Real | Decimal | np.bool_
         if not all(issubclass(kind, numeric) for kind in set(map(type, objects))):
             reject_missing(find_missing(objects), argument)

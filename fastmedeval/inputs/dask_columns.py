@@ -4,12 +4,14 @@ Optimised apart, two columns of one frame would each compute it, and after a mer
 in another order. So no graph is optimised here.
 """
 
+import itertools
 from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 
 from fastmedeval.arrays import Column
+from fastmedeval.inputs.columns import by_position
 from fastmedeval.messages import optional
 
 
@@ -37,6 +39,26 @@ def join_blocks(blocks: Sequence[Any]) -> Column:
         joins = dask_module("dask.array.dispatch").concatenate_lookup
         return joins.dispatch(type(blocks[0]))(blocks)
     return dask_module("dask.dataframe.dispatch").concat(list(blocks))
+
+
+def _cut(block: Column, start: int, stop: int) -> Column:
+    return by_position(block)[start:stop]
+
+
+def cut_like(blocks: Sequence[Any], lengths: Sequence[int], wanted: Sequence[int]) -> list[Any]:
+    """The same rows in delayed blocks of the `wanted` lengths."""
+    if list(lengths) == list(wanted):
+        return list(blocks)
+    delayed, starts, result = dask_module().delayed, np.cumsum([0, *lengths]), []
+    for start, stop in itertools.pairwise(np.cumsum([0, *wanted]).tolist()):
+        first = min(int(starts.searchsorted(start, "right")), len(blocks)) - 1
+        last = max(int(starts.searchsorted(stop)), first + 1)
+        pieces = [
+            delayed(_cut)(blocks[i], max(start - starts[i], 0), stop - starts[i])
+            for i in range(first, last)
+        ]
+        result.append(delayed(join_blocks)(pieces))
+    return result
 
 
 def compute_together(columns: Sequence[Column]) -> list[Column]:

@@ -1,5 +1,6 @@
 """Binary truth as booleans."""
 
+from collections.abc import Mapping
 from numbers import Real
 from typing import Any
 
@@ -7,8 +8,15 @@ import numpy as np
 
 from fastmedeval.arrays import Array, Bools, Column, frozen
 from fastmedeval.inputs.categories import Categories, as_categories
-from fastmedeval.inputs.columns import as_column, contiguous, plain_numbers, scan, type_name
-from fastmedeval.inputs.spelling import canonical
+from fastmedeval.inputs.columns import (
+    as_column,
+    by_position,
+    contiguous,
+    plain_numbers,
+    scan,
+    type_name,
+)
+from fastmedeval.inputs.spelling import canonical, lookalikes
 from fastmedeval.kernels.rows import flag_equal
 from fastmedeval.messages import some
 
@@ -94,6 +102,8 @@ def as_labels(
     classes = binary_classes(values, argument)
     if pos_label is None:
         pos_label = default_positive(classes, argument)
+    if lookalikes(classes.names()) and len(str(pos_label)) > 1:
+        raise ValueError(f"{argument} spells one class in two ways: {list_classes(classes)}")
     labels = flag_class(classes, pos_label)
     if len(classes) == 2 and not labels.any():
         raise ValueError(
@@ -102,13 +112,34 @@ def as_labels(
     return labels
 
 
+def negative_class(values: Column, labels: Bools) -> set[Any]:
+    """The label of the rows that are not positive, if there are any."""
+    row = int(labels.argmin())
+    if labels[row]:
+        return set()
+    if hasattr(type(values), "detach") or not (isinstance(values, list) or type_name(values)):
+        values = as_column(values, "y_true")
+    return {canonical(as_column(by_position(values)[row : row + 1], "y_true")[0])}
+
+
+def negative_notes(negatives: Mapping[str, set[Any]]) -> list[str]:
+    """Say where -1 was the negative class, since some data sets write "uncertain" so."""
+    return [
+        f"In {argument}, -1 was taken as the negative class."
+        for argument, names in negatives.items()
+        if -1 in names
+    ]
+
+
 def predicted_labels(values: Column, argument: str, y_true: Column, pos_label: str) -> Column:
     """Predictions that are class names as booleans. Numeric scores pass through."""
     if not isinstance(as_column(values, argument)[0], str):
         return values
     predicted, true = binary_classes(values, argument), binary_classes(y_true, "y_true")
     names = {*predicted.names(), *true.names()}
-    if len(names | {canonical(pos_label)}) > 2:
+    if len(names | {canonical(pos_label)}) > 2 or lookalikes(
+        names - set(true.names()) | {canonical(pos_label)}
+    ):
         raise ValueError(
             f"{argument} has the labels {list_classes(predicted)}, "
             f"but y_true has {list_classes(true)} and pos_label is {pos_label!r}"

@@ -1,7 +1,8 @@
 """Matrices and tables as contiguous columns."""
 
-import itertools
-from collections.abc import Sequence
+import math
+import re
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -14,17 +15,40 @@ from fastmedeval.inputs.columns import (
     as_array,
     as_numbers,
     check_length,
+    is_missing,
     named_columns,
+    reject_missing,
+    type_name,
 )
 from fastmedeval.inputs.dask_columns import is_lazy
+from fastmedeval.inputs.names import is_default_header
+from fastmedeval.inputs.precision import BFLOAT, precision_of
 from fastmedeval.kernels.classes import transpose_rows
 
 MAX_COLUMNS = 100_000
 
 
+def is_table(values: Any, *, of_tuples: bool = False) -> bool:
+    """Whether it has several values a row: a frame, a matrix or a column of lists."""
+    if len(shape := getattr(values, "shape", ())) > 1:
+        return shape[1:] != (1,)
+    if re.match(r"(?i)(large_|fixed_size_)?(list|array)\b", type_name(values)):
+        return True
+    if not (isinstance(values, list | tuple) or type_name(values) == "object"):
+        return isinstance(values, Mapping) or hasattr(values, "columns")
+    first = next((own for own in values if own is not None), None)
+    is_row = isinstance(first, list) or (of_tuples and isinstance(first, tuple))
+    return len(first) > 1 if is_row else math.prod(getattr(first, "shape", ())) > 1  # type: ignore[arg-type]
+
+
 def as_matrix(values: Any, argument: str) -> Array:
     """A two-dimensional array with a row for each case."""
     matrix = as_array(values.toarray() if hasattr(values, "toarray") else values, argument)
+    if matrix.dtype == object and matrix.ndim == 1:  # a column of lists
+        reject_missing(
+            np.array([np.ndim(row) == 0 and is_missing(row) for row in matrix]), argument
+        )
+        matrix = as_array(matrix.tolist(), argument)
     if matrix.ndim != 2 or not matrix.shape[1]:
         raise ValueError(
             f"{argument} must have a column for each label, but its shape is {matrix.shape}"
@@ -48,10 +72,16 @@ def transposed(matrix: Array) -> Array:
 
 
 def as_columns(table: Any, argument: str) -> tuple[list[Any] | None, list[Column]]:
-    """The names, if there are any, and the unchecked columns."""
+    """The names, unless there are none or a frame only numbers them, and the unchecked columns."""
     if named := named_columns(table):
-        return list(named), list(named.values())
-    return None, list(transposed(as_matrix(table, argument)))
+        numbered = is_default_header(list(named)) and next(iter(named)) != "0"
+        return None if numbered and not isinstance(table, Mapping) else list(named), [
+            *named.values()
+        ]
+    matrix = as_matrix(table, argument)
+    if precision_of(table) == BFLOAT:  # which NumPy would widen
+        return None, list(table.T if getattr(table, "ndim", 1) == 2 else zip(*table, strict=True))
+    return None, list(transposed(matrix))
 
 
 def as_models(y_score: Any) -> Any:
@@ -62,7 +92,7 @@ def as_models(y_score: Any) -> Any:
     if is_lazy(y_score) and not hasattr(y_score, "columns"):
         names, columns = None, list(y_score.T)
     else:
-        names, columns = as_columns(y_score, "y_score")
+        names, columns = named_columns(y_score), as_columns(y_score, "y_score")[1]
     models = dict(zip(map(str, names or range(len(columns))), columns, strict=True))
     if list(models) == ["0", "1"]:
         raise ValueError(
@@ -72,32 +102,6 @@ def as_models(y_score: Any) -> Any:
     if len(models) < shape[1]:
         raise ValueError("y_score has several columns of one name")
     return models
-
-
-def _texts(names: Sequence[Any]) -> list[str]:
-    return [str(name).casefold() for name in names]
-
-
-def _stems(names: Sequence[Any]) -> list[str]:
-    """Names without what they all start or end with, such as `y_` and `prob_`."""
-    texts = _texts(names)
-    start, end = (
-        sum(
-            1
-            for _ in itertools.takewhile(lambda same: len(set(same)) == 1, zip(*own, strict=False))
-        )
-        for own in (texts, map(reversed, texts))
-    )
-    return [text[start : len(text) - end] for text in texts]
-
-
-def match_names(names: Sequence[Any], wanted: Sequence[Any]) -> list[int] | None:
-    """The place of each wanted name, if the two lists name the same things."""
-    for spell in (list, _texts, _stems):
-        places, keys = {key: place for place, key in enumerate(spell(names))}, spell(wanted)
-        if len(places) == len(names) == len(keys) and places.keys() == set(keys):
-            return [places[key] for key in keys]
-    return None
 
 
 def as_number_matrix(values: Any, argument: str, n_rows: int | None) -> Array:

@@ -3,12 +3,14 @@
 import functools
 import inspect
 import itertools
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
 from typing import Any, ParamSpec, TypeVar
 
 import numpy as np
 
-from fastmedeval.arrays import Column
+from fastmedeval.arrays import Array, Column
+from fastmedeval.inputs.columns import by_position
 from fastmedeval.inputs.dask_columns import compute_together, is_lazy
 
 Parameters = ParamSpec("Parameters")
@@ -21,8 +23,8 @@ def map_columns(function: Callable[[str, Column], Column], argument: str, value:
     """An argument with `function(name, column)` in place of each column or frame within it."""
     if isinstance(value, Mapping):
         return {key: map_columns(function, f"{argument}[{key!r}]", v) for key, v in value.items()}
-    if hasattr(type(value), "map_columns"):  # `bands` and `crossed`
-        return value.map_columns(functools.partial(map_columns, function, argument))
+    if hasattr(type(value), "with_each_column"):  # `bands` and `crossed`
+        return value.with_each_column(functools.partial(map_columns, function, argument))
     return value if value is None else function(argument, value)
 
 
@@ -42,6 +44,41 @@ def pandas_index(column: Column) -> Any:
 def is_default_index(index: Any) -> bool:
     """Whether a pandas index only counts from 0, and so names nothing."""
     return index.dtype.kind in "iu" and np.array_equal(index, np.arange(len(index)))
+
+
+def as_mapping(value: Any) -> Any:
+    """A pandas series that names its values as a dictionary; anything else as it is."""
+    index = pandas_index(value)
+    return value if index is None or is_default_index(index) else value.to_dict()
+
+
+@dataclass(frozen=True)
+class Table:
+    """Named columns that cannot be taken for a mapping of models."""
+
+    columns: Mapping[Any, Column]
+
+    def __getitem__(self, name: Any) -> Column:
+        return self.columns[name]
+
+
+def as_table(table: Any) -> Any:
+    """A mapping of columns as a `Table`; anything else as it is."""
+    return Table(table) if isinstance(table, Mapping) else table
+
+
+def take_rows(table: Any, rows: Array | slice) -> Any:
+    """Some rows of a column or a table, in its own library, which keeps its types."""
+    if isinstance(table, Table):
+        return Table(take_rows(table.columns, rows))
+    if isinstance(table, Mapping):
+        return {name: take_rows(column, rows) for name, column in table.items()}
+    if isinstance(rows, slice):
+        return by_position(table)[rows]
+    if isinstance(table, Sequence):
+        return [table[row] for row in rows.tolist()]
+    is_arrow = type(table).__module__.startswith("pyarrow")
+    return table.take(rows) if is_arrow else by_position(table)[rows]
 
 
 def _disagreement(first: Any, second: Any) -> str | None:

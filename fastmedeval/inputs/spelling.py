@@ -41,11 +41,16 @@ def as_number(value: object) -> float | None:
     return float(value) if isinstance(value, Real) else None
 
 
+def as_text(value: object) -> str:
+    """Bytes as the text that they hold, and anything else as it prints."""
+    return value.decode(errors="backslashreplace") if isinstance(value, bytes) else str(value)
+
+
 def loose(value: object) -> str:
     """A spelling that ignores the type, case, spaces around it and a whole number's `.0`."""
     if type(value) is tuple:
         return "\0".join(map(loose, value))
-    text = value.decode(errors="backslashreplace") if isinstance(value, bytes) else str(value)
+    text = as_text(value)
     if not text.isascii():
         text = unicodedata.normalize("NFKC", text)
     text = text.strip().casefold()

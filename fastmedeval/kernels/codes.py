@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from fastmedeval.arrays import Array, Codes
+from fastmedeval.arrays import Array, Bools, Codes
 from fastmedeval.kernels.jit import helper, kernel
 from fastmedeval.kernels.simd import load, prefetch, store, where
 
@@ -132,3 +132,13 @@ def screen_text(words: Array, text: Array, rows: Codes) -> tuple[bool, bool]:
     for column in range(words.shape[1]):
         both_cases |= lower[column] & upper[column]
     return odd or (continuations & _TOP_BITS) != 0, (both_cases & _TOP_BITS) != 0
+
+
+@kernel
+def checksum(labels: Bools, words: Array, in_order: bool) -> int:
+    """A sum over the rows that changes with any label or word, and perhaps with their order."""
+    total = u64(0)
+    for row in range(len(words)):
+        mixed = (u64(words[row]) ^ u64(2 * row * in_order + labels[row]) * _GOLDEN) * _GOLDEN
+        total += mixed ^ (mixed >> u64(29))
+    return int(total >> u64(1))

@@ -131,7 +131,7 @@ def cohen_kappa_score(
     powers = (None, "linear", "quadratic")
     check_option("weights", weights, powers)
     matrix = _matrix(_crosstab(y1, y2, sample_weight), labels)
-    penalty, value = margins.penalties(len(matrix), powers.index(weights)), math.nan
+    penalty, value = margins.penalties(np.arange(len(matrix)), powers.index(weights)), math.nan
     if matrix.any():
         sums = matrix.sum(axis=1)[:, None], matrix.sum(axis=0)[:, None], np.sum(matrix * penalty)
         value = float(margins.kappa(*sums, penalty)[0])

@@ -19,6 +19,7 @@ from fastmedeval.inputs.labels import (
     standard_labels,
 )
 from fastmedeval.inputs.matrices import as_number_matrix
+from fastmedeval.inputs.precision import log_loss_margin, precision_of
 from fastmedeval.metrics.common import check_option, indicators, is_matrix, target
 from fastmedeval.tasks.residuals import sum_errors
 from fastmedeval.tasks.row_losses import row_summaries
@@ -31,7 +32,7 @@ def _probabilities(y_proba: Column, n_rows: int) -> tuple[Scores, float]:
     values = convert(array, "y_proba", n_rows)
     if not all_within(values.reshape(-1), 0.0, 1.0):
         reject((values < 0) | (values > 1), "y_proba", "value{s} outside 0 to 1")
-    return values, float(np.finfo(array.dtype if array.dtype.char in "ef" else float).eps)
+    return values, log_loss_margin(precision_of(array))
 
 
 def _classes(y_true: Any, labels: Column | None, n_columns: int) -> Array:

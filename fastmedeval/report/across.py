@@ -211,13 +211,7 @@ class Sites(Presentable):
 def pool_sites(metric: str, sites: dict[Any, Site], external: Sequence[Any]) -> Sites:
     """Pool the external sites that have a value and an interval."""
     estimates = {name: sites[name].estimates[metric] for name in external}
-    usable = {
-        name: e
-        for name, e in estimates.items()
-        if math.isfinite(e.value)
-        and e.low < e.high
-        and (e.standard_error > 0 or e.value in e.bounds)
-    }
+    usable = {name: e for name, e in estimates.items() if math.isfinite(e.value) and e.low < e.high}
     pooled = None
     if len(usable) > 1:
         first = next(iter(usable.values()))

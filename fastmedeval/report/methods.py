@@ -16,12 +16,16 @@ def _listed(words: Iterable[str]) -> str:
     return f"{', '.join(others)} and {last}" if others else last
 
 
-def _by_method(named: Iterable[tuple[str, Result]]) -> str:
+def by_method(named: Iterable[tuple[str, str]]) -> str:
+    """A sentence for each method, from pairs of a title and its method."""
     titles = defaultdict(list)
-    for title, result in named:
-        if result.low == result.low:
-            titles[result.method].append(title)
+    for title, method in named:
+        titles[method].append(title)
     return " ".join(f"{_listed(own)}: {method}." for method, own in titles.items())
+
+
+def _of_intervals(named: Iterable[tuple[str, Result]]) -> str:
+    return by_method((title, result.method) for title, result in named if result.low == result.low)
 
 
 def sampling(study: Study) -> Iterator[str]:
@@ -57,13 +61,17 @@ def _thresholds(report: "Report") -> Iterator[str]:
 
 def _comparisons(report: "Report") -> Iterator[str]:
     titles = {e.metric: e.title for e in report.estimates}
-    if methods := _by_method((titles[d.metric], d) for d in report.differences):
+    if methods := _of_intervals((titles[d.metric], d) for d in report.differences):
         if report.study.baseline is not None:
             yield f"Models were compared with {report.study.baseline} on the same data, in pairs."
         yield (
-            "P-values are two-sided; adjusted ones follow Holm, over the models or over an "
-            f"attribute's groups. The intervals of differences were as follows. {methods}"
+            "Each difference was tested against 0, on both sides and by the method of its "
+            "interval; adjusted p-values follow Holm, over the models or over an attribute's "
+            f"groups. Those methods were as follows. {methods}"
         )
+    for test in {d.metric: d for d in report.tests}.values():
+        words = text.hypothesis(test.alternative, test.null_value)
+        yield f"{titles[test.metric]} also had a {words}."
 
 
 def paragraphs(report: "Report") -> Iterator[str]:
@@ -75,7 +83,7 @@ def paragraphs(report: "Report") -> Iterator[str]:
         *_thresholds(report),
         *sampling(study),
     ]
-    if methods := _by_method((e.title, e) for e in report.estimates):
+    if methods := _of_intervals((e.title, e) for e in report.estimates):
         level = text.percent(study.confidence_level)
         sentences.append(f"Two-sided {level} confidence intervals were as follows. {methods}")
     if report.curves and study.ci is not None:

@@ -34,6 +34,8 @@ class Look:
     change_high: float
     pvalue: float
     alarm: bool
+    alternative: str | None = None  # of the test of no change
+    method: str | None = None  # of that test, and of the change's interval
 
 
 @dataclass(frozen=True, repr=False)
@@ -96,6 +98,7 @@ class Monitoring(Presentable):
             "Reference": [text.number(look.reference) for look in looks],
             "Value": [text.with_interval(look) for look in looks],
             "p": [text.probability(look.pvalue) for look in looks],
+            "Test": [text.sides(look.alternative) for look in looks],
             "Alarm": ["ALARM" * look.alarm for look in looks],
         }
         yield Section("Windows", [Table(columns)])
@@ -104,4 +107,6 @@ class Monitoring(Presentable):
             f"in {self.horizon} periods is about {text.percent(self.false_alarm_rate)} or less. "
             "Drift is the clearest change in the share of scores above a quantile of the reference."
         )
-        yield Section("Methods", [" ".join([rule, *methods.sampling(self.study)])])
+        tests = methods.by_method((look.signal, look.method) for look in looks if look.method)
+        tested = f"Each p-value is of no change from the reference, without a margin. {tests}"
+        yield Section("Methods", [" ".join([rule, *methods.sampling(self.study)]), tested])

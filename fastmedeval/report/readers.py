@@ -21,6 +21,9 @@ class ReaderMean:
     standard_error: float
     degrees_of_freedom: float
     pvalue: float
+    method: str
+    alternative: str | None = None
+    null_value: float = math.nan
 
 
 @dataclass(frozen=True, repr=False)
@@ -74,9 +77,14 @@ class ReaderStudy(Presentable):
             "p": [text.probability(mean.pvalue) for mean in means.values()],
         }
         figure = Figure(self.plot, f"{self.metric} by reader.", len(readers) + 3)
-        yield Section("Results", [Table(results), figure])
+        test = []
+        if (gap := self.difference) and gap.alternative:
+            test = [f"p is from a {text.hypothesis(gap.alternative, gap.null_value)}."]
+        yield Section("Results", [Table(results), *test, figure])
         columns = {
             str(name): list(map(text.number, own.values())) for name, own in self.readers.items()
         }
         yield Section("Readers", [Table({"Reader ": list(map(str, readers))} | columns)])
-        yield Section("Methods", [" ".join([f"{self.method}.", *methods.sampling(self.study)])])
+        yield Section(
+            "Methods", [" ".join([f"{self.method}.", *test, *methods.sampling(self.study)])]
+        )

@@ -5,6 +5,7 @@ from collections.abc import Iterator, Sequence
 from numbers import Integral
 from typing import Any, TypeVar
 
+from fastmedeval.inputs.spelling import canonical
 from fastmedeval.lazy import cached_property
 from fastmedeval.messages import some, suggest
 from fastmedeval.report import across, methods, sections, tables, text
@@ -29,6 +30,7 @@ from fastmedeval.report.results import (
     Sample,
     Study,
 )
+from fastmedeval.synonyms import resolve
 
 _TITLES = {
     "binary": "Binary classification",
@@ -83,6 +85,7 @@ class Report(Presentable):
         self.confusion_matrices, self._comparisons = tuple(matrices), comparisons
         self.outlines, self.cases = tuple(outlines), cases
         self.supplements: tuple[Section, ...] = ()  # further sections of the text and the page
+        self.tests: tuple[Difference, ...] = ()  # of other hypotheses, which those sections show
         self._by_metric: dict[object, list[Estimate]] = defaultdict(list)
         for estimate in estimates:
             self._by_metric[estimate.metric, estimate.group].append(estimate)
@@ -128,6 +131,8 @@ class Report(Presentable):
                 )
             label = Average[average.upper()]
         model = str(model) if isinstance(model, Integral) else model  # a matrix's column
+        group, label = canonical(group), canonical(label)
+        metric = metric if (metric, None) in self._by_metric else resolve(metric, self.metrics)
         found = self._by_metric.get((metric, group, model)) or self._by_metric.get((metric, group))
         if not found:
             if metric not in self.metrics:
@@ -137,7 +142,14 @@ class Report(Presentable):
                 )
             groups = some(sample.group for sample in self.samples[1:]) or "no groups"
             raise KeyError(f"no group {group!r}; the report has {groups}")
-        return _narrow(found, metric, label=label, model=model, threshold=threshold)
+        estimate = _narrow(found, metric, label=label, model=model, threshold=threshold)
+        return self._unless_ambiguous(estimate, metric, model)
+
+    def _unless_ambiguous(self, found: Found, subject: str, model: object) -> Found:
+        """What just one of several models has must not pass for another's."""
+        if model is None and self.study.models[1:]:
+            raise KeyError(f"{subject} needs model=; only {found.model!r} has it")
+        return found
 
     def curve(self, name: str, *, model: str | None = None, label: Any = None) -> Curve:
         """One of the curves that `curves=` asked for."""
@@ -145,7 +157,7 @@ class Report(Presentable):
         if not found:
             known = some(curve.name for curve in self.curves) or "none; evaluate with curves=True"
             raise KeyError(f"no curve {name!r}; the report has {known}")
-        return _narrow(found, name, label=label, model=model)
+        return self._unless_ambiguous(_narrow(found, name, label=label, model=model), name, model)
 
     def confusion_matrix(self, *, model: str | None = None) -> ConfusionMatrix:
         """A multiclass model's."""
@@ -209,12 +221,14 @@ class Report(Presentable):
             reference = which.get("reference", self._comparisons.default_reference(estimate))
             if isinstance(reference, tuple) and len(reference) == 2 and reference[0] == group[0]:
                 reference = reference[1]  # written like a group
-            return self._comparisons.of_group(estimate, reference)
+            return self._comparisons.of_group(estimate, canonical(reference))
         if "reference" in which:
             raise KeyError("reference= needs group=")
         if of_model is None:
             if self.study.baseline is None:
                 raise KeyError("nothing to compare with: name a group, or evaluate with baseline=")
+            if estimate.model != self.study.baseline:
+                raise KeyError(f"the baseline {self.study.baseline!r} has no {estimate.metric}")
             raise KeyError(f"{estimate.model!r} is the baseline; name another model")
         return of_model
 
@@ -222,7 +236,7 @@ class Report(Presentable):
         """Records of the worst cases of masks, boxes or lesions, by default in the first metric."""
         if self.cases is None:
             raise KeyError("only segmentation, detection and FROC have results case by case")
-        columns = self.cases.worst(metric, n)
+        columns = self.cases.worst(metric and resolve(metric, self.metrics), n)
         return [dict(zip(columns, row, strict=True)) for row in zip(*columns.values(), strict=True)]
 
     @cached_property
@@ -277,6 +291,7 @@ class Report(Presentable):
         """
         internal = self._comparisons.references.get(attribute, EVERYONE_ELSE)
         shared = {name: value for name, value in which.items() if name != "threshold"}
+        metric = resolve(metric, self.metrics)
         shown = {metric: which}
         for name in ("prevalence", "mean_score"):
             if name in self.metrics:
@@ -350,6 +365,7 @@ class Report(Presentable):
         """
         from fastmedeval.report.plots.catalogue import plot
 
+        metric = metric and resolve(metric, self.metrics)
         return plot(
             self, kind, ax, metric, attribute, model=model, label=label, threshold=threshold
         )

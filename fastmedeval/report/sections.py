@@ -148,7 +148,7 @@ class _Page:
             "Model": [d.model or "" for d in rows] * several,
             "Group": ["" if d.group is None else text.group_value(d.group[1]) for d in rows],
             f"Difference ({self.interval})": [text.with_interval(d) for d in rows],
-            "p": [text.probability(d.pvalue) for d in rows],
+            "Two-sided p": [text.probability(d.pvalue) for d in rows],
             "Holm p": [text.probability(d.adjusted_pvalue) for d in rows] * adjusted,
         }
         return Table(columns, caption)

@@ -58,6 +58,21 @@ def probability(value: float) -> str:
     return "" if math.isnan(value) else "<0.0001" if value < 0.0001 else f"{value:.4f}"
 
 
+def sides(alternative: str | None) -> str:
+    """Which way a test looks; empty where there is none."""
+    return f"one-sided, {alternative}" if alternative in ("greater", "less") else alternative or ""
+
+
+def hypothesis(alternative: str, null_value: float) -> str:
+    """A test of a difference in words, with its side and its margin."""
+    if alternative == "two-sided":
+        return "two-sided test of no difference"
+    claim = f"that the difference is {alternative} than {null_value + 0:g}"
+    if null_value == 0:
+        return f"one-sided test {claim}"
+    return f"one-sided test of non-inferiority with a margin of {abs(null_value):g}, {claim}"
+
+
 def grid(columns: dict[str, list[str]]) -> list[str]:
     """Aligned lines under a ruled header. A column without content is left out."""
     shown = [list(map(printable, (name, *cells))) for name, cells in columns.items() if any(cells)]
@@ -181,7 +196,7 @@ def render(report: "Report", sampling: Iterable[str]) -> str:
         table["p"] = [probability(row.pvalue) for row in differences]
         if any(row.pvalue < row.adjusted_pvalue for row in differences):
             table["Holm p"] = [probability(row.adjusted_pvalue) for row in differences]
-        lines += ["", *grid(table)]
+        lines += ["", *grid(table), f"p: {hypothesis('two-sided', 0)}, by the row's method."]
     if report.cases is not None:
         lines += ["", "Worst cases", plain([Section("", [report.cases.table(with_names=True)])])]
     for section in report.supplements:

@@ -5,6 +5,7 @@ units that it did not draw (Tsamardinos, Greasidou and Borboudakis 2018).
 """
 
 import math
+from collections.abc import Sequence
 
 import numpy as np
 
@@ -14,28 +15,38 @@ from fastmedeval.inference.limits import bootstrap_limits
 from fastmedeval.messages import some
 from fastmedeval.report.results import Best, count_undefined
 from fastmedeval.study.fitting import Fitter
-from fastmedeval.study.metric import build_scorers
+from fastmedeval.study.metric import Request, build_scorers
+from fastmedeval.synonyms import resolve
+
+
+def _overall(requests: Sequence[Request], metric: str) -> Request:
+    """The metric's average over the labels or, if there is just one, that label's."""
+    names = {request.name for request in requests if request.point is None}
+    named = [r for r in requests if r.point is None and r.name == resolve(metric, names)]
+    found = [request for request in named if request.label is None] or named
+    if len(found) != 1:
+        raise ValueError(
+            f"best_by={metric!r} must name one of the metrics that every model has, at one "
+            f"threshold: {some(sorted(names))}"
+        )
+    return found[0]
 
 
 def correct_best(fitter: Fitter, metric: str) -> Best:
     """Pick by a metric, and estimate how well picking by it does on new data."""
     task, settings = fitter.task, fitter.settings
-    requests = task.requests(task.models[0])
-    rows = {i: r.name for i, r in enumerate(requests) if r.point is None and r.label is None}
-    positions = [position for position, name in rows.items() if name == metric]
-    if len(positions) != 1 or len(task.models) < 2:
-        raise ValueError(
-            f"best_by={metric!r} needs several models, and must name one of the metrics "
-            f"at one threshold: {some(rows.values())}"
-        )
-    own = [task.requests(model)[positions[0]] for model in task.models]
+    if len(task.models) < 2:
+        raise ValueError(f"best_by={metric!r} needs several models")
+    models = sorted(task.models, key=str)  # so that their order does not settle ties
+    own = [_overall(task.requests(model), metric) for model in models]
     entry = own[0].metric
-    if entry.better == "neither" or entry.chooses_threshold or entry.is_count:
+    chooses = any(request.metric.chooses_threshold for request in own)
+    if entry.better == "neither" or chooses or entry.is_count:
         raise ValueError(f"best_by needs a rate or a loss without a chosen threshold, not {metric}")
     sign = 1 if entry.better == "higher" else -1
     scorers = [
         build_scorers(task.prepare(model, None, settings.design), [request])[0][0]
-        for model, request in zip(task.models, own, strict=True)
+        for model, request in zip(models, own, strict=True)
     ]
     plan = Plan(settings.design, None)  # a cell's count would not say which rows were left out
     resamplers = [scorer.resampler(plan.row_units) for scorer in scorers]
@@ -61,8 +72,8 @@ def correct_best(fitter: Fitter, metric: str) -> Best:
         settings.confidence_level
     )
     return Best(
-        metric,
-        task.models[best],
+        own[0].name,
+        models[best],
         len(scorers),
         float(apparent[best]),
         value,

@@ -1,16 +1,17 @@
 """Run any task, and gather its estimates, comparisons and curves into a report."""
 
+import itertools
 import math
-import warnings
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 
 import numpy as np
 
 from fastmedeval import __version__
-from fastmedeval.errors import UndefinedMetricWarning
+from fastmedeval.errors import warn_undefined
 from fastmedeval.inference.paired import mcnemar
+from fastmedeval.inputs.spelling import lookalikes
 from fastmedeval.messages import some
 from fastmedeval.report.comparisons import Comparisons
 from fastmedeval.report.report import Report
@@ -18,7 +19,7 @@ from fastmedeval.report.results import Comparison, Curve, Estimate, Sample, Stud
 from fastmedeval.study.best import correct_best
 from fastmedeval.study.fitting import RESAMPLING, Fit, Fitter, Subset
 from fastmedeval.study.gaps import Gaps
-from fastmedeval.study.metric import Request
+from fastmedeval.study.metric import Request, keyed
 from fastmedeval.study.options import Settings
 from fastmedeval.study.task import Task
 
@@ -31,7 +32,7 @@ def _check(task: Task, settings: Settings) -> None:
     if settings.baseline is not None and settings.baseline not in task.models:
         names = "there is only one, without a name" if None in task.models else some(task.models)
         raise ValueError(f"baseline={settings.baseline!r} is not among the models: {names}")
-    requests = task.requests(task.models[0])
+    requests = [request for model in task.models for request in task.requests(model)]
     general = (None, "auto", *RESAMPLING)
     if settings.ci not in general and all(settings.ci not in r.metric.methods for r in requests):
         raise ValueError(
@@ -40,7 +41,7 @@ def _check(task: Task, settings: Settings) -> None:
         )
 
 
-def _against_baseline(task: Task, fit: Fit, baseline: Fit, position: int) -> Comparison:
+def _against_baseline(task: Task, fit: Fit, baseline: Fit, key: object) -> Comparison:
     contrast = fit.compare(baseline)
     if (
         task.models_share_truth
@@ -49,27 +50,46 @@ def _against_baseline(task: Task, fit: Fit, baseline: Fit, position: int) -> Com
     ):
         test = mcnemar(contrast.difference, own, theirs, fit.evidence.design)
         contrast = replace(contrast, mcnemar=test)
-    family = "model", fit.estimate.group, position
+    family = "model", fit.estimate.group, key
     return Comparison(fit.estimate, str(baseline.estimate.model), family, contrast)
 
 
-def _results(fitter: Fitter, subsets: Sequence[Subset]) -> list[Row]:
-    task, baseline = fitter.task, fitter.settings.baseline
-    fit_one, requests = fitter.fit(subsets), task.requests(task.models[0])
+def _merged(lists: Iterable[Sequence[object]]) -> list[object]:
+    """The items of several lists, each new one placed after the item that it follows."""
+    merged: list[object] = []
+    known: set[object] = set()
+    for items in lists:
+        for before, item in itertools.pairwise([None, *items]):
+            if item not in known:
+                last = not merged or merged[-1] == before
+                merged.insert(
+                    len(merged) if last else 0 if before is None else merged.index(before) + 1, item
+                )
+                known.add(item)
+    return merged
 
-    def rows(position: int) -> Iterator[Row]:
-        is_point = requests[position].point is not None
+
+def _results(fitter: Fitter, subsets: Sequence[Subset]) -> list[Row]:
+    task, baseline, fit_one = fitter.task, fitter.settings.baseline, fitter.fit(subsets)
+    positions = {model: keyed(task.requests(model)) for model in task.models}
+
+    def rows(key: object) -> Iterator[Row]:
+        places = {model: own[key] for model, own in positions.items() if key in own}
+        first = next(iter(places))
+        is_point = task.requests(first)[places[first]].point is not None
+        compares = baseline is not None and baseline in places and not is_point
         for subset in subsets[:1] if is_point else subsets:
-            against = None if baseline is None or is_point else fit_one(baseline, subset, position)
-            for model in task.models:
+            against = fit_one(baseline, subset, places[baseline]) if compares else None
+            for model, position in places.items():
                 if against and model == baseline:
                     yield against.request, against.estimate, None
                 else:
                     fit = fit_one(model, subset, position)
-                    versus = _against_baseline(task, fit, against, position) if against else None
+                    versus = _against_baseline(task, fit, against, key) if against else None
                     yield fit.request, fit.estimate, versus
 
-    found = fitter.side_by_side(lambda i: list(rows(i)), range(len(requests)), fitter.cohort)
+    keys = _merged(map(list, positions.values()))
+    found = fitter.side_by_side(lambda key: list(rows(key)), keys, fitter.cohort)
     return [row for own in found for row in own]
 
 
@@ -139,6 +159,8 @@ def _design_notes(settings: Settings, gaps: Gaps) -> Iterator[str]:
     if sizes is not None and (alone := np.count_nonzero(sizes == 1)):
         yield f"Strata with a single unit, which adds no variance: {alone}."
     for name, attribute in settings.attributes.items():
+        for alike in lookalikes(attribute.groups):
+            yield f"The groups {some(alike)} of {name!r} look alike, but are evaluated apart."
         if name not in gaps.listed and len(attribute.groups) > 1:
             yield (
                 f"The gaps of {name!r}, with its {len(attribute.groups):,} groups, are not listed; "
@@ -159,7 +181,7 @@ def run(task: Task, settings: Settings) -> Report:
 
     undefined, partly_undefined = _undefined(results)
     if undefined:
-        warnings.warn(" ".join(undefined), UndefinedMetricWarning, stacklevel=3)
+        warn_undefined(" ".join(undefined))
     gaps = Gaps(fitter, subsets)
     notes = [
         *undefined,

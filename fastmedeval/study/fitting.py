@@ -2,6 +2,7 @@
 
 import functools
 import math
+from collections import defaultdict
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
@@ -15,7 +16,6 @@ from fastmedeval.inference.bootstrap import Plan
 from fastmedeval.inference.design import Design
 from fastmedeval.inference.evidence import Evidence
 from fastmedeval.inference.limits import Bounds, Limits, NoLimits
-from fastmedeval.lazy import cached_property
 from fastmedeval.parallel import Item, Result
 from fastmedeval.report.results import Estimate, Group, count_undefined
 from fastmedeval.study.metric import Request, Scorer, build_scorers
@@ -44,11 +44,13 @@ class _Scoring:
     scorer: Scorer
     subset: Subset
     values: Floats
-    replicates: Floats | None = None
+    model: Model
+    replicates: Floats | None = None  # under the draws that all models share
+    solo_replicates: Floats | None = None  # under those that the model would get by itself
 
-    def evidence(self, index: int) -> Evidence:
+    def evidence(self, index: int, siblings: Floats | None) -> Evidence:
         scorer, design = self.scorer, self.scorer.design(index)
-        replicates = None if self.replicates is None else self.replicates[index]
+        replicates = None if siblings is None else siblings[index]
         deviations = functools.partial(scorer.deviations, index, design)
         return Evidence(
             float(self.values[index]),
@@ -56,7 +58,7 @@ class _Scoring:
             design,
             replicates,
             deviations,
-            self.replicates,
+            siblings,
         )
 
 
@@ -98,7 +100,12 @@ class Fitter:
         self.notes: list[str] = []
         self.notes_on_limits: set[str] = set()  # threads add them in any order
         self._of_cohort = {model: self._prepare(model, self.cohort) for model in task.models}
-        self._resampled = self._to_resample(list(self._of_cohort.values()))
+        self._resampled = {
+            model: found
+            for model, own in self._of_cohort.items()
+            if (found := self._to_resample([own]))
+        }
+        self._plans: dict[tuple[Model, ...], Plan] = {}
 
     @property
     def resamples(self) -> bool:
@@ -122,7 +129,7 @@ class Fitter:
         scorers = build_scorers(data, requests)
         values = self.side_by_side(lambda own: own[0].values(), scorers, subset)
         for (scorer, positions), own_values in zip(scorers, values, strict=True):
-            scoring = _Scoring(scorer, subset, own_values)
+            scoring = _Scoring(scorer, subset, own_values, model)
             self.notes += scorer.notes()
             places.update({position: (scoring, i) for i, position in enumerate(positions)})
         return [places[position] for position in range(len(requests))]
@@ -138,31 +145,41 @@ class Fitter:
         places = (place for own in prepared for place in own)
         return list(dict.fromkeys(s for s, i in places if self._needs_replicates(s.scorer, i)))
 
-    @cached_property
-    def _plan(self) -> Plan:
+    def _plan(self, models: tuple[Model, ...]) -> Plan:
+        """The draws of some models, which the order of models, labels or groups does not change."""
+        if models not in self._plans:
+            own = (scoring for model in models for scoring in self._resampled[model])
+            self._plans[models] = self._new_plan(
+                sorted(own, key=lambda s: (str(s.model), str(s.scorer.requests[0].label)))
+            )
+        return self._plans[models]
+
+    def _new_plan(self, scorings: list[_Scoring]) -> Plan:
         design = self.settings.design
         if design.cluster is not None:
             return Plan(design, None)
-        keys = [scoring.scorer.cells() for scoring in self._resampled]
+        keys = [scoring.scorer.cells() for scoring in scorings]
         distinct = {key.ctypes.data: key for own in keys for key in own or ()}
         if isinstance(design, Aggregated):
             return design.plan(list(distinct.values()))
         if any(own is None for own in keys):
             return Plan(design, None)
         # Rows that a model or a label leaves out are not like those that it counts.
-        designs = (s.scorer.design(i) for s in self._resampled for i in range(len(s.values)))
+        designs = (s.scorer.design(i) for s in scorings for i in range(len(s.values)))
         masked = {id(own): own for own in designs if own.weights is not design.weights}.values()
         counted = [
             (own.weigh(np.ones(own.n_rows)) > 0).astype(np.int32)
             for own in masked
             if own.n_rows == design.n_rows
         ]
-        groups = (attribute.codes for attribute in self.settings.attributes.values())
+        groups = (self.settings.attributes[name].codes for name in sorted(self.settings.attributes))
         return Plan(design, [*distinct.values(), *counted, *groups])
 
     def check_size(self, n_subsets: int) -> None:
         """Refuse a study whose replicates would not fit in memory."""
-        n_statistics = n_subsets * sum(len(scoring.values) for scoring in self._resampled)
+        n_statistics = n_subsets * sum(
+            len(s.values) for own in self._resampled.values() for s in own
+        )
         if n_statistics * self.settings.n_resamples > MAX_STORED_REPLICATES:
             raise ValueError(
                 f"{self.settings.n_resamples:,} replicates of {n_statistics:,} statistics exceed "
@@ -170,8 +187,23 @@ class Fitter:
             )
 
     def _resample(self, scorings: list[_Scoring]) -> None:
-        plan, settings = self._plan, self.settings
-        resamplers = []
+        """Cells depend on every model, so an automatic interval takes the model's own draws."""
+        models, settings = tuple(self._resampled), self.settings
+        if models[1:] and settings.ci not in RESAMPLING and settings.design.draws_cells:
+            by_model = defaultdict(list)
+            for scoring in scorings:
+                by_model[scoring.model].append(scoring)
+            for model, own in by_model.items():
+                for scoring, block in zip(own, self._replicate(own, (model,)), strict=True):
+                    scoring.solo_replicates = block
+            scorings = [own for own in scorings if own.scorer.requests[0].point is None]
+        for scoring, block in zip(scorings, self._replicate(scorings, models), strict=True):
+            scoring.replicates = block
+
+    def _replicate(self, scorings: list[_Scoring], models: tuple[Model, ...]) -> list[Floats]:
+        if not scorings:
+            return []
+        plan, settings, resamplers = self._plan(models), self.settings, []
         for scoring in scorings:
             units, rows = plan.units_of(scoring.scorer.data.design), scoring.subset.rows
             resamplers.append(
@@ -180,8 +212,7 @@ class Fitter:
         replicates = plan.replicate(
             resamplers, settings.n_resamples, settings.seed, settings.n_jobs, settings.progress
         )
-        for scoring, block in zip(scorings, replicates, strict=True):
-            scoring.replicates = frozen(block)
+        return list(map(frozen, replicates))
 
     def fit(self, subsets: Sequence[Subset]) -> Callable[[Model, Subset, int], Fit]:
         """Resample, and return a function that fits a model's request on a subset.
@@ -193,7 +224,7 @@ class Fitter:
             for model, own in self._of_cohort.items()
             for subset in subsets
         }
-        guides = [scoring for scoring in self._resampled if scoring.scorer.guides_subsets]
+        guides = [s for own in self._resampled.values() for s in own if s.scorer.guides_subsets]
         if scorings := list(dict.fromkeys(guides + self._to_resample(list(prepared.values())))):
             self._resample(scorings)
         return lambda model, subset, position: self._fit(model, *prepared[model, subset][position])
@@ -234,10 +265,12 @@ class Fitter:
         return limits, ends
 
     def _fit(self, model: Model, scoring: _Scoring, index: int) -> Fit:
-        scorer, evidence = scoring.scorer, scoring.evidence(index)
+        scorer, evidence = scoring.scorer, scoring.evidence(index, scoring.replicates)
         request, design, replicates = scorer.requests[index], evidence.design, evidence.replicates
         method = _method(request, self.settings)
-        limits, ends = self._limits(scorer, index, method, evidence)
+        solo = scoring.solo_replicates
+        alone = evidence if solo is None else scoring.evidence(index, solo)
+        limits, ends = self._limits(scorer, index, method, alone)
         low, high = ends or (math.nan, math.nan)
         estimate = Estimate(
             metric=request.name,
@@ -251,7 +284,7 @@ class Fitter:
             high=high,
             standard_error=limits.standard_error,
             method=limits.method,
-            n_undefined=count_undefined(replicates),
+            n_undefined=count_undefined(alone.replicates),
             replicates=replicates,
             title=request.title,
             better=request.metric.better,

@@ -13,6 +13,7 @@ import numpy as np
 from fastmedeval.arrays import Array, Codes, Column, frozen
 from fastmedeval.inference.design import Design
 from fastmedeval.inputs.categories import as_categories, number
+from fastmedeval.inputs.class_order import ascending, declared_order
 from fastmedeval.inputs.columns import as_column, as_numbers, find_missing, named_columns
 from fastmedeval.inputs.precision import precision_of, rounded
 from fastmedeval.kernels.rows import group_rows
@@ -51,7 +52,7 @@ class Grouping(ABC):
     def attribute(self, argument: str, design: Design) -> Attribute:
         """Check it against the rows."""
 
-    def map_columns(self, function: Callable[[Column], Column]) -> "Grouping":
+    def with_each_column(self, function: Callable[[Column], Column]) -> "Grouping":
         """The same grouping of `function(column)`, for each of the user's columns in it."""
         return self
 
@@ -74,9 +75,11 @@ def _as_attribute(column: Column | Grouping, argument: str, design: Design) -> A
     categories = as_categories(column, argument, design.n_rows, allow_missing=True)
     _refuse_ids(len(categories), argument, design)
     names = categories.names()
-    order = sorted(range(len(names)), key=lambda code: names[code] is None)
+    present = [name for name in names if name is not None]
     with contextlib.suppress(TypeError):  # values of mixed types stay in order of appearance
-        order = sorted(order, key=lambda code: (names[code] is None, names[code]))
+        present = declared_order(column, categories) or ascending(present)
+    places = {name: place for place, name in enumerate(present)}
+    order = sorted(range(len(names)), key=lambda code: places.get(names[code], len(places)))
     return Attribute.of(np.argsort(order)[categories.codes], [names[code] for code in order])
 
 
@@ -85,7 +88,7 @@ class _Bands(Grouping):
     values: Column
     edges: tuple[float, ...]
 
-    def map_columns(self, function: Callable[[Column], Column]) -> Grouping:
+    def with_each_column(self, function: Callable[[Column], Column]) -> Grouping:
         return _Bands(function(self.values), self.edges)
 
     def attribute(self, argument: str, design: Design) -> Attribute:
@@ -119,7 +122,7 @@ def bands(values: Column, edges: Sequence[float]) -> Grouping:
 class _Crossed(Grouping):
     parts: tuple[Column | Grouping, ...]
 
-    def map_columns(self, function: Callable[[Column], Column]) -> Grouping:
+    def with_each_column(self, function: Callable[[Column], Column]) -> Grouping:
         return _Crossed(tuple(map(function, self.parts)))
 
     def attribute(self, argument: str, design: Design) -> Attribute:

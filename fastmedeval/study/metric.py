@@ -2,7 +2,7 @@
 
 import math
 from abc import ABC, abstractmethod
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from typing import Any, Literal, NamedTuple
@@ -14,6 +14,7 @@ from fastmedeval.inference.evidence import Evidence
 from fastmedeval.inference.limits import Bounds, Limits
 from fastmedeval.inference.variance import Deviations
 from fastmedeval.messages import suggest
+from fastmedeval.synonyms import resolve
 
 MANY_UNITS = 20_000  # from here on, influence values give the variance that a bootstrap would
 
@@ -75,6 +76,7 @@ class Request:
     point: Point | None = None  # for a part of a curve rather than a row of the report
     view: Any = None  # what `data.view` takes to give the scorer's data, if not all of it
     parts: "tuple[Request, ...]" = ()  # the requests that an average is of
+    cut: float | None = None  # what is applied in the threshold's place, as to yes/no predictions
 
     @property
     def title(self) -> str:
@@ -147,6 +149,20 @@ class Scorer(ABC):
         return self.requests[index].metric.bounds
 
 
+def keyed(requests: Iterable[Request]) -> dict[object, int]:
+    """Each request's position, by a key that is equal for its counterpart in another model.
+
+    Thresholds may differ between models, so those of one metric are paired in their order.
+    """
+    met: Counter[object] = Counter()
+    positions: dict[object, int] = {}
+    for position, request in enumerate(requests):
+        kind = request.name, request.label, request.point and request.point.curve
+        met[kind] += 1
+        positions[kind, met[kind]] = position
+    return positions
+
+
 def build_scorers(data: Any, requests: Sequence[Request]) -> list[tuple[Scorer, list[int]]]:
     """As few scorers as can serve the requests, each with the places of its own."""
     batches: dict[tuple[type[Scorer], object, Any, bool], list[int]] = defaultdict(list)
@@ -177,14 +193,15 @@ class Registry:
 
     def request(self, text: object) -> Request:
         """Parse `name` or `name:number:number`."""
-        name, *words = str(text).split(":")
+        text = resolve(str(text), self.metrics)
+        name, *words = text.split(":")
         metric = self.metrics.get(name)
         if metric is None:
             known = ", ".join(metric.usage for metric in self.metrics.values())
             raise ValueError(
                 f"unknown {self._noun} {text!r}.{suggest(name, self.metrics)} Known: {known}"
             )
-        return Request(metric, str(text), parse_arguments(str(text), words, metric))
+        return Request(metric, text, parse_arguments(text, words, metric))
 
 
 def parse_arguments(text: str, words: list[str], metric: Metric) -> tuple[float, ...]:

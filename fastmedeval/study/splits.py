@@ -10,6 +10,9 @@ import numpy as np
 
 from fastmedeval.arrays import Column
 from fastmedeval.inputs.categories import as_categories
+from fastmedeval.inputs.ids import as_ids
+from fastmedeval.inputs.rows import gathered, together
+from fastmedeval.inputs.spelling import as_text, canonical
 from fastmedeval.kernels.rows import group_rows
 from fastmedeval.report import tables
 from fastmedeval.report.layout import Section, Table, notes_section
@@ -25,7 +28,7 @@ class Overlap:
     splits: tuple[Any, Any]
     n_patients: int
     n_rows: tuple[int, int]  # of those patients, in each set
-    n_lookalikes: int  # further ids that differ only in case, spaces or leading zeros
+    n_lookalikes: int  # further ids that differ only in leading zeros
     ids: tuple[Any, ...] = field(repr=False)
 
 
@@ -57,6 +60,8 @@ class SplitCheck(Presentable):
     def sections(self) -> Iterator[Section]:
         """The verdict and the counts, without any id."""
         verdict = "No patient is shared." if self.ok else "Patients are shared between sets."
+        if self.ok and self.overlaps:
+            verdict = "No id is shared, but some differ only in leading zeros; check those."
         columns = {
             "Sets": [" and ".join(map(str, own.splits)) for own in self.overlaps],
             "Patients": [f"{own.n_patients:,}" for own in self.overlaps],
@@ -69,13 +74,20 @@ class SplitCheck(Presentable):
         yield notes_section(self.notes)
 
 
+def _decoded(ids: list[Any]) -> list[Any]:
+    """Bytes, as HDF5 and older Parquet files hold text, as that text."""
+    if bytes not in set(map(type, ids)):
+        return ids
+    return [canonical(as_text(own)) if type(own) is bytes else own for own in ids]
+
+
 def _rows_by_id(ids: Column, argument: str) -> dict[Any, int]:
-    patients = as_categories(ids, argument, None)
-    return dict(zip(patients.names(), np.bincount(patients.codes).tolist(), strict=True))
+    patients = as_ids(ids, argument, None)
+    return dict(zip(_decoded(patients.names()), np.bincount(patients.codes).tolist(), strict=True))
 
 
 def _split_by_column(ids: Column, split: Column) -> dict[Any, dict[Any, int]]:
-    patients = as_categories(ids, "ids", None)
+    patients = as_ids(ids, "ids", None)
     sets = as_categories(split, "split", len(patients.codes))
     _check_count(len(sets))
     names, (rows, starts) = patients.names(), group_rows(sets.codes, len(sets))
@@ -99,8 +111,8 @@ def _kind(kind: type) -> str:
     return "text" if issubclass(kind, str) else kind.__name__
 
 
-def _loose(patient: object) -> str:
-    return str(patient).strip().casefold().lstrip("0")
+def _unpadded(patient: object) -> str:
+    return str(patient).lstrip("0")
 
 
 def check_splits(ids: Mapping[Any, Column] | Column, split: Column | None = None) -> SplitCheck:
@@ -116,12 +128,17 @@ def check_splits(ids: Mapping[Any, Column] | Column, split: Column | None = None
         )
     if isinstance(ids, Mapping):
         _check_count(len(ids))
-        sets = {name: _rows_by_id(column, f"ids[{name!r}]") for name, column in ids.items()}
+        sets = {
+            name: _rows_by_id(column, f"ids[{name!r}]")
+            for name, column in gathered({"ids": ids})["ids"].items()
+        }
     else:
-        sets = _split_by_column(ids, split)
+        sets = _split_by_column(**together(ids=ids, split=split))
     kinds = {name: set(map(_kind, set(map(type, own)))) for name, own in sets.items()}
     all_numbers = all(own == {"numbers"} for own in kinds.values())
-    loose = {name: set() if all_numbers else set(map(_loose, own)) for name, own in sets.items()}
+    unpadded = {
+        name: set() if all_numbers else set(map(_unpadded, own)) for name, own in sets.items()
+    }
 
     overlaps = []
     for a, b in itertools.combinations(sets, 2):
@@ -131,8 +148,10 @@ def check_splits(ids: Mapping[Any, Column] | Column, split: Column | None = None
                 f"{' and '.join(kinds[b])}, so none could match; convert them to one type"
             )
         shared = tuple(filter(sets[b].__contains__, sets[a]))
-        lookalikes = len((loose[a] & loose[b]).difference(map(_loose, shared)))
+        lookalikes = len((unpadded[a] & unpadded[b]).difference(map(_unpadded, shared)))
         if shared or lookalikes:
             rows = sum(map(sets[a].__getitem__, shared)), sum(map(sets[b].__getitem__, shared))
             overlaps.append(Overlap((a, b), len(shared), rows, lookalikes, shared))
+    if not all_numbers:
+        as_ids(list(dict.fromkeys(itertools.chain(*sets.values()))), "the union of the sets", None)
     return SplitCheck({name: len(own) for name, own in sets.items()}, tuple(overlaps))

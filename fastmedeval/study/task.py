@@ -25,7 +25,7 @@ class Task(ABC):
 
     @abstractmethod
     def requests(self, model: Model) -> Sequence[Request]:
-        """The metrics to score. Every model has the same ones, in the same order."""
+        """The metrics to score. Those of a curve come last."""
 
     @abstractmethod
     def prepare(self, model: Model, rows: Array | None, design: Design) -> Any:
@@ -51,6 +51,16 @@ class Task(ABC):
         return None
 
 
+def argument_of(argument: str, model: Model) -> str:
+    """How messages name one model's part of an argument."""
+    return argument if model is None else f"{argument}[{model!r}]"
+
+
+def of_model(model: Model) -> str:
+    """Words that say whose something is, in a note; none for a lone model without a name."""
+    return "" if model is None else f" of {model}"
+
+
 def check_models(
     predictions: Any, argument: str, check: Callable[[Any, str], Checked]
 ) -> dict[Model, Checked]:
@@ -59,4 +69,6 @@ def check_models(
         return {None: check(predictions, argument)}
     if not predictions or not all(isinstance(name, str) for name in predictions):
         raise ValueError(f"{argument} must map one or more model names, as text, to predictions")
-    return {name: check(column, f"{argument}[{name!r}]") for name, column in predictions.items()}
+    return {
+        name: check(column, argument_of(argument, name)) for name, column in predictions.items()
+    }

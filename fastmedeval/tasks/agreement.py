@@ -12,15 +12,16 @@ from fastmedeval.inference.design import Design
 from fastmedeval.inference.evidence import Evidence
 from fastmedeval.inference.limits import Limits
 from fastmedeval.inputs.categories import as_categories
+from fastmedeval.inputs.class_order import ClassOrder, check_same_classes
 from fastmedeval.inputs.columns import named_columns
-from fastmedeval.messages import some
+from fastmedeval.inputs.rows import same_rows
 from fastmedeval.report.report import Report
 from fastmedeval.study import engine
 from fastmedeval.study.metric import Registry, Request
 from fastmedeval.study.options import StudyOptions, check_options
 from fastmedeval.study.task import Model, Task
 from fastmedeval.tasks.confusion import KAPPA, Confusion
-from fastmedeval.tasks.custom import name_metrics
+from fastmedeval.tasks.custom import named_requests
 from fastmedeval.tasks.formulas import or_nan
 from fastmedeval.tasks.means import UnbinnedScorer
 
@@ -38,7 +39,9 @@ class Ratings:
     def view(self, pair: tuple[Any, Any]) -> Confusion:
         """Two raters against each other."""
         first, second = (self.codes[rater] for rater in pair)
-        return Confusion.of(first, second, list(range(self.n_classes)), self.design)
+        return Confusion.of(
+            first, second, ClassOrder(list(range(self.n_classes)), None), self.design
+        )
 
 
 class FleissScorer(UnbinnedScorer):
@@ -110,6 +113,7 @@ def rater_columns(ratings: Any) -> dict[Any, Column]:
     return columns
 
 
+@same_rows("ratings")
 def evaluate_agreement(
     ratings: Mapping[Any, Column] | Any,
     *,
@@ -136,17 +140,13 @@ def evaluate_agreement(
         used[rater], n_rows = own.names(), len(own.codes)
         known = [classes.setdefault(name, len(classes)) for name in used[rater]]
         codes[rater] = np.array(known, np.int32)[own.codes]
-    for a, b in itertools.combinations(used, 2):
-        if not set(used[a]) & set(used[b]) and len(used[a]) > 1 < len(used[b]):
-            raise ValueError(
-                f"{a!r} uses the labels {some(used[a])}, but {b!r} uses {some(used[b])}"
-            )
+    check_same_classes({f"ratings[{rater!r}]": names for rater, names in used.items()})
     assert n_rows is not None
     settings = check_options(options, n_rows)
-    names = REGISTRY.metrics if metrics is None else name_metrics(metrics)
+    wanted = named_requests(REGISTRY.metrics.keys() if metrics is None else metrics, REGISTRY)
     requests = [
         replace(request, label=pair, view=pair)
-        for request in map(REGISTRY.request, names)
+        for request in wanted
         for pair in (itertools.combinations(codes, 2) if request.metric is KAPPA else [None])
     ]
     return engine.run(

@@ -43,8 +43,8 @@ class LabelsScorer(Scorer):
 
     @classmethod
     def batch(cls, request: Request) -> object:
-        """By the kind of scorer inside, so that only those that need it are resampled."""
-        return request.parts[0].metric.scorer
+        """By the kinds of scorer inside, so that only those that need it are resampled."""
+        return request.metric.compute
 
     @cached_property
     def _parts(self) -> list[Request]:
@@ -144,9 +144,9 @@ class LabelsScorer(Scorer):
                 yield f"An average of {request.name} leaves out {left_out}."
 
     def cells(self) -> list[Array] | None:
-        """Those of every label."""
+        """Those of every label, in an order that the order of the columns does not change."""
         keys = []
-        for child, _ in self._children:
+        for child, _ in sorted(self._children, key=lambda own: str(own[0].requests[0].label)):
             if (own := child.cells()) is None:
                 return None
             keys += [row for key in own for row in key.reshape(-1, self.data.design.n_rows)]
@@ -212,9 +212,9 @@ class LabelsScorer(Scorer):
         return None if self._is_average(index) else child.successes(place)
 
     def needs_replicates(self, index: int) -> bool:
-        """As for one label."""
-        child, place = self._owner(index)
-        return child.needs_replicates(place)
+        """If any of its labels does."""
+        owners = map(self._owners.__getitem__, self._members[index])
+        return any(child.needs_replicates(place) for child, place in owners)
 
     def outgrows_replicates(self, index: int) -> bool:
         """If every label does, because they are resampled together."""
@@ -285,10 +285,13 @@ def across_labels(
 
     `pooled` is the metric of all labels' rows together, which is the micro average.
     """
+    kinds = frozenset(part.metric.scorer for part in parts)
 
     def wrap(members: Sequence[Request], label: Any) -> Request:
-        first = members[0]
-        metric = replace(first.metric, scorer=LabelsScorer)
+        first, chooses = members[0], any(own.metric.chooses_threshold for own in members)
+        metric = replace(
+            first.metric, scorer=LabelsScorer, compute=kinds, chooses_threshold=chooses
+        )
         if members[1:]:
             metric = replace(metric, methods=tuple({"delong"} & set(metric.methods)))
         threshold = first.threshold if len({m.threshold for m in members}) == 1 else None

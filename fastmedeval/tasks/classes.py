@@ -1,6 +1,6 @@
 """One model's multiclass predictions, and the simpler problems that its metrics reduce to."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -8,6 +8,7 @@ import numpy as np
 from fastmedeval import parallel
 from fastmedeval.arrays import Array, Bools, Codes, Floats, Scores, frozen
 from fastmedeval.inference.design import Design
+from fastmedeval.inputs.class_order import ClassOrder
 from fastmedeval.inputs.matrices import transposed
 from fastmedeval.kernels.classes import rank_rows
 from fastmedeval.lazy import cached_property
@@ -27,19 +28,20 @@ class Classes:
 
     truth: Codes
     predictions: Array  # a class code a row, or a matrix of scores
-    classes: list[Any]
+    order: ClassOrder
     design: Design
     n_jobs: int | None
+    precision: int
+
+    @property
+    def classes(self) -> list[Any]:
+        """In their order."""
+        return self.order.classes
 
     def subset(self, rows: Array, design: Design) -> "Classes":
         """Some of the rows."""
-        return Classes(
-            frozen(self.truth[rows]),
-            frozen(self.predictions[rows]),
-            self.classes,
-            design,
-            self.n_jobs,
-        )
+        truth, predictions = frozen(self.truth[rows]), frozen(self.predictions[rows])
+        return replace(self, truth=truth, predictions=predictions, design=design)
 
     @cached_property
     def _views(self) -> dict[tuple[Any, ...], Any]:
@@ -89,11 +91,11 @@ class Classes:
 
     def _binary(self, labels: Bools, scores: Scores) -> Predictions:
         rows = Rows(frozen(labels), frozen(scores), self.design.weights)
-        return Predictions(rows, None, self.design, self.n_jobs)
+        return Predictions(rows, None, self.design, self.n_jobs, self.precision)
 
     def confusion(self) -> Confusion:
         """The true against the predicted class."""
-        return Confusion.of(self.truth, self.ranks[0], self.classes, self.design)
+        return Confusion.of(self.truth, self.ranks[0], self.order, self.design)
 
     def findings(self) -> Findings:
         """Each class against the rest, by its own score."""

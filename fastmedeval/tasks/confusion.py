@@ -11,6 +11,7 @@ from fastmedeval.inference.design import Design
 from fastmedeval.inference.evidence import Evidence
 from fastmedeval.inference.limits import Limits
 from fastmedeval.inputs.categories import number
+from fastmedeval.inputs.class_order import ClassOrder
 from fastmedeval.lazy import cached_property
 from fastmedeval.study.metric import Metric, Request
 from fastmedeval.tasks import margins
@@ -27,13 +28,14 @@ class Confusion:
     true: Codes
     predicted: Codes
     classes: list[Any]
+    grades: Floats | None  # where the classes lie on their scale, if they have one
     design: Design
 
     @classmethod
-    def of(cls, true: Codes, predicted: Codes, classes: list[Any], design: Design) -> "Confusion":
+    def of(cls, true: Codes, predicted: Codes, order: ClassOrder, design: Design) -> "Confusion":
         """From each row's two codes."""
-        cells, first_rows = number(true * len(classes) + predicted)
-        return cls(cells, true[first_rows], predicted[first_rows], classes, design)
+        cells, first_rows = number(true * len(order.classes) + predicted)
+        return cls(cells, true[first_rows], predicted[first_rows], *order, design)
 
     def by_class(self, codes: Codes, counted: Any = 1.0) -> Any:
         """The matrix that sums the cells' totals by one of their classes."""
@@ -96,7 +98,10 @@ class MarginScorer(SumsScorer):
 
     @cached_property
     def _penalties(self) -> Floats:
-        return margins.penalties(len(self.data.classes), self.requests[0].metric.compute[1])
+        grades, power = self.data.grades, self.requests[0].metric.compute[1]
+        return margins.penalties(
+            np.arange(len(self.data.classes)) if grades is None else grades, power
+        )
 
     @cached_property
     def _summer(self) -> Any:
@@ -150,15 +155,18 @@ KAPPA = _kappa(
     0,
     "1 - observed disagreement / that expected from each side's own shares",
 )
-METRICS = (
-    KAPPA,
+WEIGHTED_KAPPAS = (
     _kappa(
         "linear_kappa",
         "Linearly weighted kappa",
         1,
-        "Disagreements count by their distance in the order of the labels",
+        "Disagreements count by their distance: between numbers their own, and else in places",
     ),
     _kappa("quadratic_kappa", "Quadratically weighted kappa", 2, "The same with squared distances"),
+)
+METRICS = (
+    KAPPA,
+    *WEIGHTED_KAPPAS,
     Metric(
         "mcc",
         "Matthews correlation",

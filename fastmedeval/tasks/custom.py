@@ -98,12 +98,18 @@ def name_metrics(metrics: Any) -> dict[str, Any]:
 
 def request_metrics(metrics: Any, registry: Registry, weighted: bool) -> list[Request]:
     """Look names up and wrap functions."""
-    return [
-        custom_request(name, metric, weighted)
-        if callable(metric)
-        else replace(registry.request(metric), name=name)
-        for name, metric in name_metrics(metrics).items()
-    ]
+    requests: dict[str, Request] = {}
+    for name, metric in name_metrics(metrics).items():
+        if callable(metric):
+            request = custom_request(name, metric, weighted)
+        else:
+            request = registry.request(metric)
+            request = request if name == metric else replace(request, name=name)
+        if requests.setdefault(request.name, request).metric is not request.metric:
+            raise ValueError(
+                f"two metrics are named {request.name!r}; pass metrics={{name: metric}}"
+            )
+    return list(requests.values())
 
 
 def named_requests(metrics: Any, registry: Registry) -> list[Request]:

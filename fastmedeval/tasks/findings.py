@@ -8,14 +8,11 @@ import numpy as np
 
 from fastmedeval.arrays import Array, Floats, frozen
 from fastmedeval.inference.design import Design
-from fastmedeval.inputs.categories import as_categories
 from fastmedeval.lazy import cached_property
 from fastmedeval.report.results import Average
 from fastmedeval.tasks.binary.predictions import Predictions
 from fastmedeval.tasks.binary.tally import Rows
 from fastmedeval.tasks.entries import flagged_rows
-
-MAX_LABELS = 1000
 
 
 def stack(parts: list[Predictions], design: Design) -> Predictions:
@@ -57,15 +54,3 @@ class Findings:
         labels, _, weights = self.by_label[label].rows
         rows = flagged_rows(labels)
         return rows, None if weights is None else weights[rows]
-
-
-def check_label_names(labels: Any, n_columns: int) -> list[Any]:
-    """Distinct names, one for each column, as plain Python values."""
-    if n_columns > MAX_LABELS:
-        raise ValueError(f"there are {n_columns:,} labels; the limit is {MAX_LABELS:,}")
-    names = as_categories(labels, "labels", None)
-    if not len(set(map(str, names.names()))) == len(names.codes) == n_columns:
-        raise ValueError(
-            f"labels must hold {n_columns} different names, one for each column of scores"
-        )
-    return names.names()

@@ -8,10 +8,9 @@ from fastmedeval.arrays import Array, Floats
 from fastmedeval.tasks.formulas import or_nan
 
 
-def penalties(n_classes: int, power: int) -> Floats:
+def penalties(grades: Array, power: int) -> Floats:
     """What each confusion counts for: 1, or the distance between the classes to a power."""
-    places = np.arange(n_classes, dtype=float)
-    distance = np.abs(places[:, None] - places)
+    distance = np.abs(grades[:, None] - grades)
     return np.asarray(distance**power if power else distance > 0, float)
 
 

@@ -14,15 +14,16 @@ from fastmedeval.arrays import Array, Column, Scores
 from fastmedeval.errors import RowError, UndefinedMetricWarning
 from fastmedeval.inputs.categories import as_categories
 from fastmedeval.inputs.columns import (
-    as_array,
     as_column,
     as_numbers,
     as_weights,
-    check_length,
     find_missing,
-    named_columns,
 )
 from fastmedeval.inputs.dates import Period, as_days
+from fastmedeval.inputs.ids import as_ids
+from fastmedeval.inputs.labels import standard_labels
+from fastmedeval.inputs.matrices import as_columns, is_table
+from fastmedeval.inputs.rows import as_table, same_rows, take_rows
 from fastmedeval.messages import some
 from fastmedeval.report.monitoring import DRIFT, Look, Monitoring
 from fastmedeval.report.report import Report
@@ -47,29 +48,11 @@ _ROW_OPTIONS = ("sample_weight", "cluster", "strata")
 Finding = tuple[Estimate, Difference, float]  # a window's estimate, its change, and the p-value
 
 
-def _take(table: Any, rows: Array | slice) -> Any:
-    if isinstance(table, dict):
-        return {name: column[rows] for name, column in table.items()}
-    return table[rows]
-
-
-def _as_table(values: Any, argument: str, n_rows: int) -> Any:
-    """An array or a dictionary of them, from which rows can be taken."""
-    if (columns := named_columns(values)) is not None and len(columns) > 1:
-        return {
-            name: as_column(own, f"{argument}[{name!r}]", n_rows) for name, own in columns.items()
-        }
-    array = as_array(values, argument)
-    if array.ndim == 2 and array.shape[1] > 1:
-        check_length(len(array), argument, n_rows)
-        return array
-    return as_column(array, argument, n_rows)
-
-
-def _columns(table: Any) -> list[Array]:
-    if isinstance(table, dict):
-        return list(table.values())
-    return [table] if table.ndim == 1 else list(table.T)
+def _columns(table: Any, argument: str, n_rows: int) -> list[Column]:
+    columns = as_columns(table, argument)[1] if is_table(table, of_tuples=True) else [table]
+    for column in columns:
+        as_column(column, argument, n_rows)
+    return columns
 
 
 def _by_window(
@@ -84,7 +67,7 @@ def _by_window(
     try:
         with warnings.catch_warnings(action="ignore", category=UndefinedMetricWarning):
             return task(
-                *(_take(column, rows) for column in columns), **own
+                *(take_rows(column, rows) for column in columns), **own
             )  # quiet windows are routine
     except RowError as error:
         row = int(np.arange(len(windows.codes))[rows][error.row])
@@ -103,6 +86,8 @@ def _drift_report(
     # A cut just above a quantile sees a change in scores that are tied on it, such as 0.
     tied = np.array([np.mean(scores[in_reference] == cut) > 0.01 for cut in quantiles])
     cuts = np.union1d(quantiles, np.nextafter(quantiles[tied], scores.dtype.type(np.inf))).tolist()
+    if standard_labels(scores, "y_score") is not None:  # no other threshold applies to yes or no
+        cuts = [1.0]
     own = options | {"metrics": "recall_rate", "threshold": cuts}
     return _by_window(
         evaluate, (np.zeros(len(scores), bool), scores), windows, slice(None), own
@@ -137,7 +122,17 @@ def _look(
     e, change, p = finding
     assert not isinstance(e.threshold, str)
     figures = e.value - change.value, e.value, e.low, e.high, change.value, change.low, change.high
-    return Look(*span, signal, *sizes, e.threshold, *figures, p, p < level)
+    return Look(
+        *span,
+        signal,
+        *sizes,
+        e.threshold,
+        *figures,
+        p,
+        p < level,
+        change.alternative,
+        change.method,
+    )
 
 
 def _check_options(options: StudyOptions, n_rows: int) -> dict[str, Any]:
@@ -157,11 +152,12 @@ def _check_options(options: StudyOptions, n_rows: int) -> dict[str, Any]:
             checked[name] = (
                 as_weights(column, n_rows)
                 if is_weight
-                else as_categories(column, name, n_rows).codes
+                else (as_ids if name == "cluster" else as_categories)(column, name, n_rows).codes
             )
     return checked
 
 
+@same_rows("y_true", "y_score", "time")
 def monitor(
     y_true: Column | None,
     y_score: Column,
@@ -217,18 +213,14 @@ def monitor(
     n_rows = len(days)
     windows = Windows.after(days, as_days([start], "start", 1)[0], period, window)
     shared, in_reference = _check_options(options, n_rows), windows.codes == 0
-    scores = _as_table(y_score, "y_score", n_rows)
-    if task in ("binary", "regression") and len(_columns(scores)) > 1:
+    scores = _columns(y_score, "y_score", n_rows)
+    if task in ("binary", "regression") and scores[1:]:
         raise ValueError("y_score must be one column; monitor each model by itself")
-    drift = [
-        _drift_report(as_numbers(own, "y_score", n_rows), windows, shared)
-        for own in _columns(scores)
-    ]
+    drift = [_drift_report(as_numbers(own, "y_score", n_rows), windows, shared) for own in scores]
 
-    truth = None if y_true is None else _as_table(y_true, "y_true", n_rows)
-    pending = (
-        True if truth is None else np.any([find_missing(own) for own in _columns(truth)], axis=0)
-    )
+    pending = np.full(n_rows, y_true is None)
+    for column in () if y_true is None else _columns(y_true, "y_true", n_rows):
+        pending |= find_missing(as_column(column, "y_true", n_rows))
     labelled, performance = np.flatnonzero(np.logical_not(pending)), None
     if in_reference[labelled].any():
         default = ["mae", "bias"] if task == "regression" else ["auroc"]
@@ -236,7 +228,8 @@ def monitor(
         given = {"threshold": threshold, "pos_label": pos_label, "labels": labels}
         own = shared | {name: value for name, value in given.items() if value is not None}
         own["metrics"] = default if metrics is None else metrics
-        performance = _by_window(_TASKS[task], (truth, scores), windows, labelled, own)
+        predictions = scores[0] if task in ("binary", "regression") else as_table(y_score)
+        performance = _by_window(_TASKS[task], (y_true, predictions), windows, labelled, own)
     elif metrics is not None or len(labelled):
         raise ValueError(
             "the metrics need labels in the reference; pass y_true=None to watch drift alone"

@@ -8,10 +8,9 @@ import numpy as np
 
 from fastmedeval.arrays import Array, Column
 from fastmedeval.inference.design import Design
-from fastmedeval.inputs.categories import as_categories
-from fastmedeval.inputs.classes import codes_into, discrete, sorted_classes
-from fastmedeval.inputs.columns import all_within, named_columns, reject
-from fastmedeval.inputs.matrices import as_number_matrix, match_names
+from fastmedeval.inputs.columns import all_within, reject
+from fastmedeval.inputs.multiclass import check_multiclass
+from fastmedeval.inputs.rows import same_rows
 from fastmedeval.kernels.moments import sum_by_code
 from fastmedeval.messages import some
 from fastmedeval.report.report import Report
@@ -19,15 +18,14 @@ from fastmedeval.report.results import Average, AverageName, ConfusionMatrix, Ou
 from fastmedeval.study import engine
 from fastmedeval.study.metric import Metric, Parameter, Registry, Request
 from fastmedeval.study.options import StudyOptions, check_options
-from fastmedeval.study.task import Model, Task, check_models
+from fastmedeval.study.task import Model, Task, argument_of, check_models, of_model
 from fastmedeval.tasks import confusion
 from fastmedeval.tasks.averages import across_labels, check_averages
 from fastmedeval.tasks.binary import operating, ranking, rates, recalibration, selection
 from fastmedeval.tasks.binary.outlines import outlines
 from fastmedeval.tasks.binary.table import TableScorer
 from fastmedeval.tasks.classes import Classes
-from fastmedeval.tasks.custom import AnyMetric, CustomScorer, request_metrics
-from fastmedeval.tasks.findings import check_label_names
+from fastmedeval.tasks.custom import AnyMetric, CustomScorer, name_metrics, request_metrics
 from fastmedeval.tasks.means import ValuesScorer
 from fastmedeval.tasks.one_vs_one import OneVsOneScorer
 
@@ -117,21 +115,21 @@ class MulticlassTask(Task):
     ) -> None:
         self.models, self.notes, self._data = list(models), [], models
         self._classes, self._averages = next(iter(models.values())).classes, check_averages(average)
-        wanted = request_metrics(
-            self._standard_set() if metrics is None else metrics,
-            REGISTRY,
-            design.weights is not None,
-        )
-        self._requests = [row for request in wanted for row in self._expand(request)]
-        self.uses_calls = any(
-            row.view == ("confusion",) for r in self._requests for row in (r, *r.parts)
-        )
+        self._requests: dict[Model, list[Request]] = {}
+        metrics = None if metrics is None else name_metrics(metrics)
         for model, data in models.items():
-            if self.uses_calls and (n_tied := data.ranks[2]):
-                whose = "" if model is None else f" of {model}"
+            names = self._standard_set(model) if metrics is None else metrics
+            wanted = request_metrics(names, REGISTRY, design.weights is not None)
+            self._requests[model] = [row for own in wanted for row in self._expand(own, model)]
+            if self._uses(model, "confusion", "hits", "confidence") and (n_tied := data.ranks[2]):
                 self.notes.append(
-                    f"In {n_tied:,} rows{whose} classes tie for the top; the first counts."
+                    f"In {n_tied:,} rows{of_model(model)} classes tie for the top; "
+                    "the first counts."
                 )
+
+    def _uses(self, model: Model, *views: str) -> bool:
+        parts = (part for own in self._requests[model] for part in own.parts or [own])
+        return any(part.view and part.view[0] in views for part in parts)
 
     def _improper_rows(self, data: Classes) -> Array:
         """Rows that are not probabilities."""
@@ -140,7 +138,7 @@ class MulticlassTask(Task):
             improper |= ((data.predictions < 0) | (data.predictions > 1)).any(axis=1)
         return np.asarray(improper)
 
-    def _standard_set(self) -> list[str]:
+    def _standard_set(self, model: Model) -> list[str]:
         names = [
             "accuracy",
             "balanced_accuracy",
@@ -152,34 +150,40 @@ class MulticlassTask(Task):
             "npv",
             "f1",
         ]
-        if all(data.has_scores for data in self._data.values()):
+        if (data := self._data[model]).has_scores:
             names = ["auroc", "average_precision", *names]
-            if any(self._improper_rows(data).any() for data in self._data.values()):
+            if self._improper_rows(data).any():
                 self.notes.append(
-                    "The scores are not probabilities that sum to 1, so calibration is left out."
+                    f"The scores{of_model(model)} are not probabilities that sum to 1, "
+                    "so calibration is left out."
                 )
             else:
                 names += ["brier", "log_loss", "ece"]
         return names
 
-    def _require(self, request: Request, scores: bool) -> None:
-        for model, data in self._data.items():
-            argument = "y_score" if model is None else f"y_score[{model!r}]"
-            if scores and not data.has_scores:
-                raise ValueError(
-                    f"{request.name} needs a score for each class, but {argument} holds classes"
-                )
-            if request.metric.needs_probabilities:
-                advice = f"{request.name} needs probabilities that sum to 1"
-                reject(self._improper_rows(data), argument, "row{s} of other scores", advice)
+    def _require(self, request: Request, model: Model, scores: bool) -> None:
+        argument, data = argument_of("y_score", model), self._data[model]
+        if scores and not data.has_scores:
+            raise ValueError(
+                f"{request.name} needs a score for each class, but {argument} holds classes"
+            )
+        if request.metric.needs_probabilities:
+            advice = f"{request.name} needs probabilities that sum to 1"
+            reject(self._improper_rows(data), argument, "row{s} of other scores", advice)
+        if request.metric in confusion.WEIGHTED_KAPPAS and data.order.grades is None:
+            raise ValueError(
+                f"{request.name} needs the order of the classes {some(data.classes)}; "
+                "list them from lowest to highest with labels="
+            )
 
-    def _expand(self, request: Request) -> list[Request]:
+    def _expand(self, request: Request, model: Model) -> list[Request]:
         metric = request.metric
         if metric.scorer is CustomScorer:
             return [request]
         if view := _VIEWS.get(metric.name):
             self._require(
                 request,
+                model,
                 view not in ("hits", "confusion") or bool(view == "hits" and request.arguments),
             )
             if view == "findings" and len(self._classes) > MAX_PAIRED_CLASSES:
@@ -197,15 +201,15 @@ class MulticlassTask(Task):
             ]
             pooled = replace(request, threshold=1.0, view=("pooled_calls",))
         else:
-            self._require(request, True)
+            self._require(request, model, True)
             parts = [replace(request, label=k, view=("one_vs_rest", k)) for k in self._classes]
             pooled = replace(request, view=("one_vs_rest", Average.MICRO))
         rows = across_labels(parts, [None] if metric is _BALANCED else self._averages, pooled)
         return [replace(row, threshold=None) for row in rows[: 1 if metric is _BALANCED else None]]
 
     def requests(self, model: Model) -> Sequence[Request]:
-        """The same for every model."""
-        return self._requests
+        """The standard set follows what each model gives."""
+        return self._requests[model]
 
     def prepare(self, model: Model, rows: Array | None, design: Design) -> Classes:
         """Nothing is derived until a scorer asks."""
@@ -213,17 +217,18 @@ class MulticlassTask(Task):
 
     def outlines(self) -> Iterable[Outline]:
         """Each class against the rest, if a metric ranks them."""
-        ranked = [r for r in self._requests if r.parts and r.parts[0].view[0] == "one_vs_rest"]
-        if not ranked:
-            return ()
-        models = {m: data.view(("findings",)).by_label for m, data in self._data.items()}
-        return outlines(models, ranked, standard=False)
+        ranked = [model for model in self.models if self._uses(model, "one_vs_rest")]
+        models = {model: self._data[model].view(("findings",)).by_label for model in ranked}
+        return outlines(models, self._requests, standard=False)
 
     def matrices(self) -> list[ConfusionMatrix]:
         """Each model's, if any metric uses the predicted classes."""
         found = []
-        for model, data in self._data.items() if self.uses_calls else ():
-            own, counts = data.view(("confusion",)), np.zeros((len(self._classes),) * 2)
+        for model in (model for model in self.models if self._uses(model, "confusion")):
+            own, counts = (
+                self._data[model].view(("confusion",)),
+                np.zeros((len(self._classes),) * 2),
+            )
             counts[own.true, own.predicted] = sum_by_code(
                 own.cells, own.design.weights, len(own.true)
             )
@@ -236,6 +241,7 @@ class MulticlassTask(Task):
         return found
 
 
+@same_rows("y_true", "y_score")
 def evaluate_multiclass(
     y_true: Column,
     y_score: Any,
@@ -247,9 +253,10 @@ def evaluate_multiclass(
 ) -> Report:
     """Evaluate a model that picks one of several classes.
 
-    `y_score` has a column of scores for each class, or holds the predicted classes, or maps
-    model names to either. `labels` names the columns in order; by default they are a data
-    frame's column names if those include the true classes, and otherwise the sorted classes.
+    `y_true` holds the classes, or is one-hot. `y_score` has a column of scores for each class,
+    or holds the predicted classes, or maps model names to either. Named columns are matched to
+    the classes by name. `labels` orders the classes, and so the columns of a matrix; by default
+    the order is that of an ordered categorical or an enum, and otherwise ascending.
     `report.get(metric, label=...)` gives one class against the rest, and no label the macro
     average. The other arguments are those of `evaluate`.
 
@@ -257,36 +264,14 @@ def evaluate_multiclass(
     >>> round(report["accuracy"].value, 3), report.get("ppv", label="a").value
     (0.667, 0.5)
     """
-    truth = discrete(as_categories(y_true, "y_true", None), "y_true")
-    n_rows = len(truth.codes)
-    settings = check_options(options, n_rows)
-    given = check_models(y_score, "y_score", lambda own, argument: (own, argument))
-    called = {
-        model: discrete(as_categories(own, argument, n_rows), argument)
-        for model, (own, argument) in given.items()
-        if named_columns(own) is None and np.ndim(own) < 2
+    given = check_models(y_score, "y_score", lambda own, argument: (argument, own))
+    order, truth, scored, notes = check_multiclass(y_true, dict(given.values()), labels)
+    settings = check_options(options, len(truth))
+    design, n_jobs = settings.design, settings.n_jobs
+    models = {
+        model: Classes(truth, settings.keep(own.values), order, design, n_jobs, own.precision)
+        for model, own in zip(given, scored.values(), strict=True)
     }
-    tables = {model: named_columns(own) for model, (own, _) in given.items()}
-    if labels is None:
-        headed = (list(t) for t in tables.values() if t and set(truth.names()) <= t.keys())
-        labels = next(headed, None) or sorted_classes(truth, *called.values())
-    classes = check_label_names(labels, len(labels))
-    codes = codes_into(truth, classes, "y_true")
-
-    models = {}
-    for model, (own, argument) in given.items():
-        predictions: Array
-        if model in called:
-            predictions = codes_into(called[model], classes, argument)
-        else:
-            if (table := tables[model]) and (places := match_names(list(table), classes)):
-                columns = list(table.values())
-                own = np.column_stack([columns[place] for place in places])
-            predictions = settings.keep(as_number_matrix(own, argument, n_rows))
-            if predictions.shape[1] != len(classes):
-                raise ValueError(
-                    f"{argument} has {predictions.shape[1]} columns for the classes "
-                    f"{some(classes)}; pass labels= to name every column"
-                )
-        models[model] = Classes(codes, predictions, classes, settings.design, settings.n_jobs)
-    return engine.run(MulticlassTask(models, metrics, average, settings.design), settings)
+    task = MulticlassTask(models, metrics, average, design)
+    task.notes += notes
+    return engine.run(task, settings)

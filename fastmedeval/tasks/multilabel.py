@@ -1,5 +1,6 @@
 """`fastmedeval.evaluate_multilabel`."""
 
+from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
 from typing import Any, Unpack
@@ -8,23 +9,26 @@ import numpy as np
 
 from fastmedeval.arrays import Array, Bools, Column, frozen
 from fastmedeval.inference.design import Design
-from fastmedeval.inputs.columns import as_column, as_scores, check_length, named_columns
-from fastmedeval.inputs.labels import as_labels
-from fastmedeval.inputs.matrices import as_columns, match_names
+from fastmedeval.inputs.classes import check_label_names
+from fastmedeval.inputs.columns import as_column, check_length
+from fastmedeval.inputs.labels import as_labels, negative_class, negative_notes
+from fastmedeval.inputs.matrices import as_columns, is_table
+from fastmedeval.inputs.names import Pairing, match_names, matches_all
+from fastmedeval.inputs.rows import as_mapping, same_rows
 from fastmedeval.messages import some
 from fastmedeval.report.report import Report
 from fastmedeval.report.results import Average, AverageName, Outline
+from fastmedeval.report.text import joined
 from fastmedeval.study import engine
-from fastmedeval.study.metric import Request
+from fastmedeval.study.metric import Request, keyed
 from fastmedeval.study.options import StudyOptions, check_options
 from fastmedeval.study.task import Model, Task, check_models
 from fastmedeval.tasks.averages import across_labels, check_averages
 from fastmedeval.tasks.binary.outlines import outlines
 from fastmedeval.tasks.binary.predictions import Predictions
-from fastmedeval.tasks.binary.selection import select
-from fastmedeval.tasks.binary.tally import Rows
-from fastmedeval.tasks.custom import AnyMetric
-from fastmedeval.tasks.findings import Findings, check_label_names
+from fastmedeval.tasks.binary.selection import check_thresholds, select
+from fastmedeval.tasks.custom import AnyMetric, name_metrics
+from fastmedeval.tasks.findings import Findings
 
 
 class MultilabelTask(Task):
@@ -53,43 +57,60 @@ class MultilabelTask(Task):
     def outlines(self) -> Iterable[Outline]:
         """Each finding's."""
         models = {model: data.by_label for model, data in self._data.items()}
-        return outlines(models, self._requests[self.models[0]], self._standard)
+        return outlines(models, self._requests, self._standard)
 
 
-def _aligned(
-    table: Any, argument: str, truth_names: list[Any] | None, n_labels: int
-) -> list[Column]:
-    """A table's columns in the truth's order: by name where the names allow it."""
-    names, columns = as_columns(table, argument)
-    if len(columns) != n_labels:
-        raise ValueError(f"{argument} has {len(columns)} columns, but y_true has {n_labels}")
-    if names is None or truth_names is None:
-        return columns
-    if places := match_names(names, truth_names):
-        return [columns[place] for place in places]
-    if set(names) & set(truth_names):
-        raise ValueError(
-            f"{argument} has the columns {some(names)}, but y_true has {some(truth_names)}"
+class _Findings:
+    """The findings' names, and any table's columns in their order."""
+
+    def __init__(self, y_true: Any, labels: Column | None) -> None:
+        self._header, columns = as_columns(y_true, "y_true")
+        given = self._header or range(len(columns)) if labels is None else labels
+        self.names = check_label_names(given, len(columns))
+        stated = Pairing(self.names, "labels", stated=True)
+        places = stated.places(self._header, len(columns), "y_true")
+        self.truths = [columns[place] for place in places]
+        self._header = self._header and [self._header[place] for place in places]
+        self._by_name = Pairing(
+            self.names, "findings", stated=not self._header and labels is not None
         )
-    return columns
+        self._by_header = Pairing(self._header or self.names, "findings")
+        self._pairings = stated, self._by_name, self._by_header
+
+    def columns(self, table: Any, argument: str) -> list[Column]:
+        """Its names may follow the truth's columns, or the labels that rename those."""
+        names, columns = as_columns(table, argument)
+        by_label = not self._header or (names and matches_all(names, self.names))
+        pairing = self._by_name if by_label else self._by_header
+        return [columns[place] for place in pairing.places(names, len(columns), argument)]
+
+    @property
+    def notes(self) -> list[str]:
+        """Which column was taken for which finding."""
+        return [note for pairing in self._pairings for note in pairing.notes]
 
 
-def _truth(column: Column, known: Bools | None, argument: str, pos_label: Any) -> Bools:
+def _truth(
+    column: Column, known: Bools | None, argument: str, pos_label: Any
+) -> tuple[Bools, set[Any]]:
+    """True for the positive rows, and the label of the negative ones."""
     if known is None:
-        return as_labels(column, argument, pos_label)
+        labels = as_labels(column, argument, pos_label)
+        return labels, negative_class(column, labels)
     values, labels = as_column(column, argument, len(known)), np.zeros(len(known), bool)
     if known.any():  # an unknown label may be anything, so a known one stands in for it
         labels = as_labels(np.where(known, values, values[known][0]), argument, pos_label) & known
-    return frozen(labels)
+    return frozen(labels), negative_class(values, labels | ~known)
 
 
 def _by_label(threshold: Any, labels: list[Any]) -> list[Any]:
-    if isinstance(threshold, Mapping):
-        if threshold.keys() != set(labels):
+    if isinstance(threshold := as_mapping(threshold), Mapping):
+        places = match_names(list(threshold), labels).places
+        if not len(threshold) == len(places) == len(labels):
             raise ValueError(
                 f"threshold names {some(threshold)}, but the labels are {some(labels)}"
             )
-        return [threshold[label] for label in labels]
+        return [list(threshold.values())[places[i]] for i in range(len(labels))]
     if np.ndim(threshold) == 0:
         return [threshold] * len(labels)
     if np.shape(threshold) != (len(labels),):
@@ -108,35 +129,33 @@ def _select(
     pos_label: Any,
 ) -> tuple[dict[Model, list[Request]], list[str]]:
     """Let the binary task choose for every finding, then add the averages."""
-    averages = check_averages(average)
+    averages, yes_is_one = check_averages(average), pos_label not in (0, -1)
     by_model = isinstance(threshold, Mapping) and threshold.keys() == models.keys()
-    keys: dict[Model, dict[Any, str]] = {}
-    columns: dict[Model, Predictions] = {}
-    cuts = {}
-    for model, findings in models.items():
-        labels = list(findings.by_label)
-        keys[model] = {
-            label: str(label) if model is None else f"{model}, {label}" for label in labels
-        }
-        for label, cut in zip(
-            labels, _by_label(threshold[model] if by_model else threshold, labels), strict=True
-        ):
-            columns[keys[model][label]], cuts[keys[model][label]] = findings.by_label[label], cut
-    chosen, notes = select(columns, metrics, cuts, curves, pos_label not in (0, -1), False)
-
+    metrics = None if metrics is None else name_metrics(metrics)
+    curves = curves if curves is None or isinstance(curves, bool | str) else list(curves)
     requests: dict[Model, list[Request]] = {model: [] for model in models}
-    for model, own in keys.items():
-        for same in zip(*(chosen[key] for key in own.values()), strict=True):
-            parts = [
-                replace(r, label=label, view=label) for r, label in zip(same, own, strict=True)
-            ]
+    notes: list[str] = []
+    for model, findings in models.items():
+        labels = {joined(model, label): label for label in findings.by_label}
+        columns: dict[Model, Predictions] = {k: findings.by_label[own] for k, own in labels.items()}
+        given = _by_label(threshold[model] if by_model else threshold, list(labels.values()))
+        cuts = check_thresholds(dict(zip(labels, given, strict=True)), columns, yes_is_one)
+        if not all(cuts.values()):  # only some findings are yes or no
+            cuts = {name: [] for name in cuts}
+        chosen, own_notes = select(columns, metrics, cuts, curves, yes_is_one, False)
+        notes += own_notes
+        counterparts = defaultdict(list)
+        for name, label in labels.items():
+            for key, position in keyed(chosen[name]).items():
+                counterparts[key].append(replace(chosen[name][position], label=label, view=label))
+        for parts in counterparts.values():
             if parts[0].point is not None:
                 requests[model] += parts
                 continue
             first = parts[0]
             poolable = (
                 not isinstance(first.threshold, str)
-                and len({(p.threshold, p.arguments) for p in parts}) == 1
+                and len({(p.threshold, p.cut, p.arguments) for p in parts}) == 1
             )
             if Average.MICRO in averages and not poolable:
                 raise ValueError(
@@ -146,6 +165,7 @@ def _select(
     return requests, notes
 
 
+@same_rows("y_true", "y_score", "known")
 def evaluate_multilabel(
     y_true: Any,
     y_score: Any,
@@ -173,25 +193,19 @@ def evaluate_multilabel(
     >>> report.get("auroc", label="mass").value, report["auroc"].value
     (0.75, 0.875)
     """
-    truth_names, columns = as_columns(y_true, "y_true")
-    names = check_label_names(
-        labels if labels is not None else truth_names or range(len(columns)), len(columns)
-    )
-    if labels is not None:
-        places = match_names(truth_names or names, names)
-        if places:
-            columns, truth_names = [columns[place] for place in places], names
+    findings = _Findings(y_true, labels)
+    names, columns = findings.names, findings.truths
     masks: list[Bools | None] = [None] * len(names)
     if known is not None:
-        masks = [
-            as_labels(own, "known") for own in _aligned(known, "known", truth_names, len(names))
-        ]
-    truths = [
-        _truth(column, mask, f"y_true[{name!r}]", pos_label)
+        masks = [as_labels(own, "known") for own in findings.columns(known, "known")]
+    checked = {
+        (argument := f"y_true[{name!r}]"): _truth(column, mask, argument, pos_label)
         for name, column, mask in zip(names, columns, masks, strict=True)
-    ]
+    }
+    truths = [truth for truth, _ in checked.values()]
+    notes = negative_notes({argument: negative for argument, (_, negative) in checked.items()})
     n_rows = len(truths[0])
-    settings, designs, notes = check_options(options, n_rows), [], []
+    settings, designs = check_options(options, n_rows), []
     for name, truth, mask in zip(names, truths, masks, strict=True):
         check_length(len(truth), f"y_true[{name!r}]", n_rows)
         designs.append(settings.design.masked(mask))
@@ -202,21 +216,23 @@ def evaluate_multilabel(
     truths = list(map(settings.keep, truths))
 
     def check(table: Any, argument: str) -> Findings:
-        by_label = {}
-        own = _aligned(table, argument, truth_names, len(names))
-        for name, truth, design, column in zip(names, truths, designs, own, strict=True):
-            scores, ranked = as_scores(column, f"{argument}[{name!r}]", n_rows, settings.n_jobs)
-            rows = Rows(truth, settings.keep(scores), design.weights)
-            by_label[name] = Predictions(rows, ranked, design, settings.n_jobs)
+        own = zip(names, truths, designs, findings.columns(table, argument), strict=True)
+        by_label = {
+            name: Predictions.of(truth, column, f"{argument}[{name!r}]", design, settings)
+            for name, truth, design, column in own
+        }
         return Findings(by_label, settings.design)
 
-    is_table = isinstance(y_score, Mapping) and not any(
-        named_columns(own) is not None or np.ndim(own) > 1 for own in y_score.values()
+    is_one_model = isinstance(y_score, Mapping) and not any(
+        is_table(own, of_tuples=True) or np.ndim(own) > 1 for own in y_score.values()
     )
     models: dict[Model, Findings] = (
-        {None: check(y_score, "y_score")} if is_table else check_models(y_score, "y_score", check)
+        {None: check(y_score, "y_score")}
+        if is_one_model
+        else check_models(y_score, "y_score", check)
     )
     requests, more_notes = _select(models, metrics, threshold, curves, average, pos_label)
     return engine.run(
-        MultilabelTask(models, requests, notes + more_notes, metrics is None), settings
+        MultilabelTask(models, requests, findings.notes + notes + more_notes, metrics is None),
+        settings,
     )

@@ -13,6 +13,7 @@ from fastmedeval.inference.design import Design
 from fastmedeval.inference.evidence import Evidence
 from fastmedeval.inference.limits import UNBOUNDED, Limits
 from fastmedeval.inputs.columns import all_within, as_numbers, reject
+from fastmedeval.inputs.rows import same_rows
 from fastmedeval.lazy import cached_property
 from fastmedeval.report.report import Report
 from fastmedeval.report.results import MAX_DRAWN_MODELS, Outline
@@ -117,9 +118,10 @@ class MomentScorer(UnbinnedScorer):
     def formulas(self, totals: Array) -> Array:
         """Of the weighted means."""
         means = dict(zip(self._products, totals[0, 1:] / totals[0, 0], strict=True))
-        return np.array(
-            [request.metric.compute(lambda *names: means[names]) for request in self.requests]
-        )
+        values = np.array([r.metric.compute(lambda *names: means[names]) for r in self.requests])
+        low, high = np.array([r.metric.bounds for r in self.requests]).T[..., None]
+        values.real = values.real.clip(low, high)  # rounding can take a correlation past 1
+        return values
 
     @cached_property
     def magnitudes(self) -> Floats:
@@ -303,6 +305,7 @@ def _measurements(values: Column, argument: str, n_rows: int | None) -> Floats:
     return numbers
 
 
+@same_rows("y_true", "y_pred")
 def evaluate_regression(
     y_true: Column,
     y_pred: Column | Mapping[str, Column],

@@ -9,9 +9,10 @@ import numpy as np
 
 from fastmedeval.arrays import Array, Codes, Column, Floats, Scores, frozen
 from fastmedeval.inference.design import Design, check_design
-from fastmedeval.inputs.categories import as_categories
 from fastmedeval.inputs.columns import MAX_ROWS, as_numbers, as_scores, reject
+from fastmedeval.inputs.ids import as_ids
 from fastmedeval.inputs.ordering import stable_order
+from fastmedeval.inputs.rows import same_rows
 from fastmedeval.kernels.queries import GAIN, HITS, PRECISIONS, RECIPROCAL_RANK, score_queries
 from fastmedeval.kernels.rows import group_rows
 from fastmedeval.lazy import cached_property
@@ -155,7 +156,7 @@ def _at_depth(request: Request, k: int | None) -> Request:
 
 def _queries_by_id(query: Column, n_rows: int) -> tuple[Codes, Codes]:
     """Codes and first rows in the order of the ids, which the order of the rows cannot change."""
-    queries = as_categories(query, "query", n_rows)
+    queries = as_ids(query, "query", n_rows)
     names = queries.names()
     try:
         order = sorted(range(len(names)), key=names.__getitem__)
@@ -192,6 +193,7 @@ def _by_query(settings: Settings, queries: Codes, first_rows: Codes) -> Settings
     return replace(settings, design=design, attributes=attributes)
 
 
+@same_rows("relevance", "y_score", "query")
 def evaluate_retrieval(
     relevance: Column,
     y_score: Column | Mapping[str, Column],

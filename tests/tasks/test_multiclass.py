@@ -45,7 +45,9 @@ EVERY = [*OVERALL, *BY_CLASS, "auroc_one_vs_one", "specificity"]
 
 @pytest.mark.parametrize("w", [None, W])
 def test_values_match_scikit_learn(w):
-    report = fme.evaluate_multiclass(Y, P, metrics=EVERY, average=AVERAGES, sample_weight=w)
+    report = fme.evaluate_multiclass(
+        Y, P, labels=NAMES, metrics=EVERY, average=AVERAGES, sample_weight=w
+    )
     for name, oracle in OVERALL.items():
         assert report[name].value == approx(oracle(w)), name
     for name, oracle in BY_CLASS.items():
@@ -73,7 +75,7 @@ def test_values_match_scikit_learn(w):
 
 @pytest.mark.parametrize("design", [{}, {"strata": Y}, {"cluster": PATIENT, "sample_weight": W}])
 def test_replicates_and_closed_forms_match_a_naive_bootstrap(design):
-    options = {"metrics": EVERY, "average": AVERAGES}
+    options = {"labels": NAMES, "metrics": EVERY, "average": AVERAGES}
 
     def statistics(rows):
         w = W[rows] if "sample_weight" in design else None

@@ -60,7 +60,7 @@ def _series(report: "Report", kind: _Lines, model: str | None, label: Any) -> li
             bands[own.model, own.label][own.name] = own
     keys, series = [key for key, own in lines.items() if kind.curve in own], []
     for key, name in zip(keys, style.series_names(keys), strict=True):
-        if kind.summary in report.metrics:
+        if kind.summary and _matching(report.estimates, metric=kind.summary, model=key[0]):
             estimate = report.get(kind.summary, model=key[0], label=key[1])
             title = name or estimate.title.replace("Average precision", "AP")
             name = f"{title}: {estimate.value:.3f}"
@@ -101,7 +101,9 @@ def _has(report: "Report", kind: str, model: str | None, label: Any) -> bool:
     if kind == "confusion_matrix":
         cells = [e for e in report.estimates if e.metric in _CELLS and e.group is None]
         n_cells = sum((e.model, e.label) == (model, label) for e in cells)
-        return n_cells == len(_CELLS) or (bool(report.confusion_matrices) and label is None)
+        return n_cells == len(_CELLS) or (
+            label is None and bool(_matching(report.confusion_matrices, model=model))
+        )
     name = _LINES[kind].curve if kind in _LINES else kind
     found = _matching([*report.outlines, *report.curves], name=name, model=model)
     return any(own.label == label for own in found)

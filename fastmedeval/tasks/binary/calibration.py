@@ -12,6 +12,7 @@ from scipy import special
 from fastmedeval.arrays import Array, Codes, Floats, frozen
 from fastmedeval.inference.evidence import Evidence
 from fastmedeval.inference.limits import UNBOUNDED, Limits, Overestimated
+from fastmedeval.inputs.precision import log_loss_margin
 from fastmedeval.kernels.moments import sum_by_code
 from fastmedeval.study.metric import Metric, Parameter, Request
 from fastmedeval.tasks.binary.predictions import Predictions
@@ -81,8 +82,9 @@ def _squared_error(data: Predictions) -> Floats:
 
 
 def _surprise(data: Predictions) -> Floats:
-    risks = data.open_probabilities
-    return np.asarray(-np.log(np.where(data.rows.labels, risks, 1 - risks)))
+    margin = log_loss_margin(data.precision)
+    of_truth = np.where(data.rows.labels, data.risks, 1 - data.risks)
+    return np.asarray(-np.log(of_truth.clip(margin, 1 - margin, out=of_truth)))
 
 
 def _mean(negatives: Any, positives: Any, total: Any) -> Any:
@@ -109,8 +111,8 @@ class BinnedScorer(_RiskScorer):
     def bin_rows(self) -> tuple[Codes, int]:
         """Equal widths; a probability of 1 belongs to the last bin."""
         n_bins = int(self.requests[0].arguments[0])
-        cuts = self.data.in_score_terms(np.arange(1, n_bins) / n_bins)
-        return frozen(self.data.bin_by_cuts(cuts) >> 1), n_bins
+        cuts = np.unique(self.data.in_score_terms(np.arange(1, n_bins) / n_bins))
+        return frozen(self.data.bin_by_cuts(cuts) >> 1), len(cuts) + 1
 
     def features(self) -> list[Floats]:
         """The residual."""

@@ -164,6 +164,30 @@ class ChosenScorer(Scorer):
         return Stretched(method, limits.value, stretch * limits.standard_error, limits, stretch)
 
 
+class DecidedScorer(Scorer):
+    """The threshold of yes/no predictions, which no rule moves."""
+
+    def values(self) -> Floats:
+        """Where yes begins."""
+        return np.array([request.cut for request in self.requests], float)
+
+    def cells(self) -> list[Array]:
+        """No row matters."""
+        return [np.zeros(self.data.design.n_rows, np.int32)]
+
+    def resampler(self, row_units: Codes) -> Resampler:
+        """The same in every replicate."""
+        return lambda draws: np.repeat(self.values()[:, None], LANES, axis=1)
+
+    def needs_replicates(self, index: int) -> bool:
+        """Nothing varies."""
+        return False
+
+    def limits(self, index: int, method: str, evidence: Evidence) -> Limits:
+        """None."""
+        return NoLimits("given", evidence.value, math.nan)
+
+
 def _rule(name: str, choose: Callable[..., Any], definition: str, *parameters: Parameter) -> Metric:
     return Metric(name, name, ChosenScorer, choose, definition, parameters=parameters)
 

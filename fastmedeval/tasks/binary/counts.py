@@ -13,8 +13,10 @@ from fastmedeval.inference.aggregated import Aggregated
 from fastmedeval.inference.design import Design
 from fastmedeval.inputs.batches import batch_labels, batch_scores, check_one_negative
 from fastmedeval.inputs.columns import as_numbers, reject
+from fastmedeval.inputs.labels import negative_notes
 from fastmedeval.inputs.ordering import sort, stable_order
-from fastmedeval.inputs.rows import PER_ROW_OPTIONS
+from fastmedeval.inputs.precision import DOUBLE, precision_of
+from fastmedeval.inputs.rows import PER_ROW_OPTIONS, same_rows, together
 from fastmedeval.kernels.runs import merge_runs
 from fastmedeval.messages import some
 from fastmedeval.report.report import Report
@@ -74,12 +76,14 @@ class ScoreCounts:
     def __init__(self, *, pos_label: Any = None) -> None:
         self.pos_label, self._negative_labels = pos_label, set[Any]()
         self.n_rows = self.n_positive = 0
+        self._precision = 0  # the highest of any batch
         self._runs = [_NO_RUNS, _NO_RUNS]  # of the negatives, then the positives
         self._pending: list[tuple[Array, Scores]] = []
         self._pending_runs: list[list[Runs]] = []
         self._n_pending, self._lock = 0, threading.Lock()
 
     @classmethod
+    @same_rows("scores", "positives", "negatives")
     def from_counts(cls, scores: Column, positives: Column, negatives: Column) -> Self:
         """From the number of each class at each score. Scores may repeat, in any order."""
         values, new = batch_scores(scores, "scores", None, None), cls()
@@ -89,7 +93,7 @@ class ScoreCounts:
             _check_total(counts.sum(dtype=float))
             kept = order[counts[order] > 0]
             runs.append((values[kept], counts[kept]))
-        new._add_runs(runs, set())
+        new._add_runs(runs, set(), precision_of(scores))
         return new
 
     def to_counts(self) -> tuple[Scores, Array, Array]:
@@ -101,12 +105,14 @@ class ScoreCounts:
 
     def update(self, y_true: Column, y_score: Column) -> Self:
         """Add a batch, and return this object. A batch that is refused changes nothing."""
+        if type(y_true) is not np.ndarray or type(y_score) is not np.ndarray:
+            y_true, y_score = together(y_true=y_true, y_score=y_score).values()
         if all(operator.length_hint(column, 1) == 0 for column in (y_true, y_score)):
             return self
         labels, others = batch_labels(y_true, self.pos_label, None)
         scores = batch_scores(y_score, "y_score", len(labels), None)
         with self._lock:
-            self._admit(len(labels), int(np.count_nonzero(labels)), others)
+            self._admit(len(labels), int(np.count_nonzero(labels)), others, precision_of(y_score))
             self._pending.append((labels.copy(), scores.copy()))
             self._wait_with(len(labels))
         return self
@@ -122,24 +128,27 @@ class ScoreCounts:
         }
         if len(named) > 1:
             raise ValueError(f"the two have different positive labels: {some(named)}")
-        self._add_runs(other._settled(), other._negative_labels)
+        self._add_runs(other._settled(), other._negative_labels, other._precision)
         self.pos_label = other.pos_label if self.pos_label is None else self.pos_label
         return self
 
     def _has_labels(self) -> bool:
         return self.pos_label is not None or bool(self._negative_labels)
 
-    def _add_runs(self, runs: list[Runs], negative_labels: set[Any]) -> None:
+    def _add_runs(self, runs: list[Runs], negative_labels: set[Any], precision: int) -> None:
         negatives, positives = (int(counts.sum()) for _, counts in runs)
         with self._lock:
-            self._admit(negatives + positives, positives, negative_labels)
+            self._admit(negatives + positives, positives, negative_labels, precision)
             self._pending_runs.append(runs)
             self._wait_with(sum(len(values) for values, _ in runs))
 
-    def _admit(self, n_rows: int, n_positive: int, negative_labels: set[Any]) -> None:
+    def _admit(
+        self, n_rows: int, n_positive: int, negative_labels: set[Any], precision: int
+    ) -> None:
         check_one_negative(self._negative_labels | negative_labels, self.pos_label)
         _check_total(self.n_rows + n_rows)
         self._negative_labels = self._negative_labels | negative_labels
+        self._precision = max(self._precision, precision * bool(n_rows))
         self.n_rows, self.n_positive = self.n_rows + n_rows, self.n_positive + n_positive
 
     def _wait_with(self, size: int) -> None:
@@ -193,8 +202,9 @@ class ScoreCounts:
             design = Aggregated.of(counts)
         settings = replace(check_options(options, n_rows), design=design)
         rows = Rows(frozen(labels), frozen(scores), design.weights)
-        data = Predictions(rows, None, design, settings.n_jobs)
+        data = Predictions(rows, None, design, settings.n_jobs, self._precision)
         task = BinaryTask({None: data}, settings, named, threshold, curves, self.pos_label)
+        task.notes += negative_notes({"y_true": self._negative_labels})
         return engine.run(task, settings)
 
     def __repr__(self) -> str:
@@ -207,6 +217,7 @@ class ScoreCounts:
             "format_version": _FORMAT_VERSION,
             "pos_label": self.pos_label,
             "negative_labels": list(self._negative_labels),
+            "precision": self._precision,
             "runs": [[(part.dtype.str, part.tobytes()) for part in own] for own in runs],
         }
 
@@ -218,7 +229,11 @@ class ScoreCounts:
             tuple(np.frombuffer(data, kind).astype(kind[1:], copy=False) for kind, data in own)
             for own in state["runs"]
         ]
-        self._add_runs([(values, counts) for values, counts in runs], set(state["negative_labels"]))
+        self._add_runs(
+            [(values, counts) for values, counts in runs],
+            set(state["negative_labels"]),
+            state.get("precision", DOUBLE),
+        )
 
 
 def _check_total(n_rows: float) -> None:

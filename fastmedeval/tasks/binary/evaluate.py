@@ -6,6 +6,7 @@ from typing import Any, Unpack
 from fastmedeval.arrays import Column
 from fastmedeval.inputs.dask_columns import is_lazy
 from fastmedeval.inputs.matrices import as_models
+from fastmedeval.inputs.rows import columns_of
 from fastmedeval.report.report import Report
 from fastmedeval.study import engine
 from fastmedeval.study.options import StudyOptions
@@ -72,12 +73,10 @@ def evaluate(
     (0.8889, 1.0)
 
     """
-    y_score = as_models(y_score)
-    arguments = y_true, y_score, metrics, threshold, curves, pos_label, options
-    if is_lazy(y_true) or any(
-        map(is_lazy, y_score.values() if isinstance(y_score, Mapping) else [y_score])
-    ):
+    y_score, asked = as_models(y_score), (metrics, threshold, curves, pos_label)
+    given: dict[str, Any] = {"y_true": y_true, "y_score": y_score}
+    if any(is_lazy(column) for _, column in columns_of(given)):
         from fastmedeval.tasks.spread.evaluate import evaluate_spread
 
-        return evaluate_spread(*arguments)
-    return engine.run(*check_task(*arguments))
+        return evaluate_spread(y_true, y_score, *asked, options)
+    return engine.run(*check_task(y_true, y_score, *asked, options))

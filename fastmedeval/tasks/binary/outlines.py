@@ -1,6 +1,6 @@
 """Curves without bands, so cheap that a report can be drawn without keeping its rows."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -61,21 +61,25 @@ def _probabilities(data: Predictions) -> Iterator[Line]:
     yield "treat_all", bands.RISKS, net_benefit(positives, negatives, 0, 0, bands.RISKS)
 
 
-def outlines(
-    models: Mapping[Model, Mapping[Any, Predictions]], requests: Sequence[Request], standard: bool
-) -> Iterator[Outline]:
-    """Each model's and label's, of the kinds that the metrics have to do with.
-
-    Only the `standard` set pays for further passes over the rows.
-    """
+def _kinds(
+    requests: Sequence[Request], standard: bool
+) -> list[Callable[[Predictions], Iterator[Line]]]:
+    """Only the `standard` set pays for further passes over the rows."""
     scorers = {(request.parts or (request,))[0].metric.scorer for request in requests}
     ranks = any(issubclass(own, AreaScorer | CurveScorer | ChosenScorer) for own in scorers)
-    kinds = [_ranking] if ranks else []
-    if standard:
-        kinds += [_scores, _probabilities][
-            : 1 + any(r.metric.needs_probabilities for r in requests)
-        ]
-    for model, by_label in models.items() if len(models) <= MAX_DRAWN_MODELS else ():
+    calibrates = standard and any(r.metric.needs_probabilities for r in requests)
+    wanted = {_ranking: ranks, _scores: standard, _probabilities: calibrates}
+    return [kind for kind, is_wanted in wanted.items() if is_wanted]
+
+
+def outlines(
+    models: Mapping[Model, Mapping[Any, Predictions]],
+    requests: Mapping[Model, Sequence[Request]],
+    standard: bool,
+) -> Iterator[Outline]:
+    """Each model's and label's, of the kinds that its metrics have to do with."""
+    for model, by_label in models.items() if len(requests) <= MAX_DRAWN_MODELS else ():
+        kinds = _kinds(requests[model], standard)
         for label, data in list(by_label.items())[:MAX_DRAWN_LABELS]:
             yield from (
                 Outline(name, model, label, x, y) for kind in kinds for name, x, y in kind(data)

@@ -5,14 +5,16 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from fastmedeval import parallel
-from fastmedeval.arrays import Array, Bools, Codes, Floats, Scores, frozen
+from fastmedeval.arrays import Array, Bools, Codes, Column, Floats, Scores, frozen
 from fastmedeval.inference.design import Design
-from fastmedeval.inputs.columns import all_within
+from fastmedeval.inputs.columns import all_within, as_column, as_scores
 from fastmedeval.inputs.labels import standard_labels
 from fastmedeval.inputs.ordering import dense_ranks
+from fastmedeval.inputs.precision import DOUBLE, precision_of, rounded
 from fastmedeval.kernels.locate import build_index, locate
 from fastmedeval.kernels.rows import slots_to_bins
 from fastmedeval.lazy import cached_property
+from fastmedeval.study.options import Settings
 from fastmedeval.tasks.binary.tally import Band, Rows, Swept, join, sweep_bands, tally_rows
 
 EPSILON = 2.0**-52
@@ -26,13 +28,30 @@ class Predictions:
     ranked: Array | None  # if the scores are ranks, the value of each
     design: Design
     n_jobs: int | None
+    given_precision: int = DOUBLE  # which matters where it is less than the floats' own
     part_of: "tuple[Predictions, Array] | None" = None  # the cohort, and which rows of it
+
+    @classmethod
+    def of(
+        cls, labels: Bools, column: Column, argument: str, design: Design, settings: Settings
+    ) -> "Predictions":
+        """Check a user's column of scores."""
+        array = as_column(column, argument, len(labels))
+        scores, ranked = as_scores(array, argument, len(labels), settings.n_jobs)
+        rows = Rows(labels, settings.keep(scores), design.weights)
+        precision = min(precision_of(array), precision_of(column))
+        return cls(rows, ranked, design, settings.n_jobs, precision)
+
+    @property
+    def precision(self) -> int:
+        """That of the scores as the user gave them."""
+        return min(self.given_precision, precision_of(self.rows.scores))
 
     def subset(self, rows: Array, design: Design) -> "Predictions":
         """Some of the rows, with their own preparations."""
         own = self.rows.take(rows)
         design = replace(design, weights=own.weights)
-        return Predictions(own, self.ranked, design, self.n_jobs, (self, rows))
+        return Predictions(own, self.ranked, design, self.n_jobs, self.precision, (self, rows))
 
     def columns(self) -> tuple[Bools, Array, Floats | None]:
         """The labels, the scores as they were given, and the weights."""
@@ -85,7 +104,7 @@ class Predictions:
 
     @cached_property
     def open_probabilities(self) -> Floats:
-        """Probabilities that have a logarithm and a logit, clipped as scikit-learn does."""
+        """Probabilities that have a logit."""
         if all_within(self.risks, EPSILON, 1 - EPSILON, self.n_jobs):
             return self.risks
         return self.risks.clip(EPSILON, 1 - EPSILON)
@@ -93,7 +112,7 @@ class Predictions:
     def in_score_terms(self, thresholds: Floats) -> Array:
         """Thresholds in the scores' own precision, so that a float32 0.7 reaches 0.7."""
         if self.ranked is None:
-            return thresholds.astype(self.rows.scores.dtype)
+            return rounded(thresholds, self.precision).astype(self.rows.scores.dtype)
         ranks = np.searchsorted(self.ranked.astype(object), thresholds.astype(object))
         return np.where(np.isfinite(thresholds), ranks, thresholds)
 

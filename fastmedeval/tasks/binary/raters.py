@@ -1,13 +1,16 @@
 """`fastmedeval.evaluate_by_rater`: one model against several versions of the truth."""
 
 from collections.abc import Iterable, Mapping
+from dataclasses import replace
 from typing import Any, Literal, Unpack
 
 import numpy as np
 
 from fastmedeval.arrays import Column, frozen
-from fastmedeval.inputs.columns import as_scores, check_length, reject
-from fastmedeval.inputs.labels import as_labels
+from fastmedeval.inputs.class_order import check_same_classes
+from fastmedeval.inputs.columns import check_length, reject
+from fastmedeval.inputs.labels import as_labels, binary_classes, negative_class, negative_notes
+from fastmedeval.inputs.rows import same_rows
 from fastmedeval.report.report import Report
 from fastmedeval.study import engine
 from fastmedeval.study.options import StudyOptions, check_options
@@ -21,6 +24,7 @@ from fastmedeval.tasks.custom import AnyMetric
 _TIES = (None, "positive", "negative", "exclude")
 
 
+@same_rows("ratings", "y_score")
 def evaluate_by_rater(
     ratings: Mapping[Any, Column] | Any,
     y_score: Column,
@@ -48,13 +52,18 @@ def evaluate_by_rater(
     labels = {str(r): as_labels(own, f"ratings[{r!r}]", pos_label) for r, own in columns.items()}
     if len(labels.keys() - {"majority", "unanimous"}) < len(columns):
         raise ValueError("raters need distinct names other than 'majority' and 'unanimous'")
+    if pos_label is not None:
+        check_same_classes(
+            {
+                f"ratings[{r!r}]": binary_classes(own, "ratings").names()
+                for r, own in columns.items()
+            }
+        )
     n_rows = len(next(iter(labels.values())))
     for rater, own in labels.items():
         check_length(len(own), f"ratings[{rater!r}]", n_rows)
     options.setdefault("baseline", "majority")
     settings = check_options(options, n_rows)
-    scores, ranked = as_scores(y_score, "y_score", n_rows, settings.n_jobs)
-    scores = settings.keep(scores)
 
     lead = 2 * np.sum(list(labels.values()), axis=0) - len(labels)
     if ties is None:
@@ -64,15 +73,18 @@ def evaluate_by_rater(
     counted = {"majority": (lead != 0) | (ties != "exclude"), "unanimous": abs(lead) == len(labels)}
 
     models: dict[Model, Predictions] = {}
-    notes = []
+    scored = Predictions.of(majority, y_score, "y_score", settings.design, settings)
+    notes = negative_notes(
+        {f"ratings[{r!r}]": negative_class(own, labels[str(r)]) for r, own in columns.items()}
+    )
     for name, truth in (dict.fromkeys(counted, majority) | labels).items():
         design = settings.design.masked(counted.get(name))
         if design is not settings.design:
             notes.append(
                 f"The {name} labels leave out {np.count_nonzero(~counted[name]):,} disputed rows."
             )
-        rows = Rows(settings.keep(truth), scores, design.weights)
-        models[name] = Predictions(rows, ranked, design, settings.n_jobs)
+        rows = Rows(settings.keep(truth), scored.rows.scores, design.weights)
+        models[name] = replace(scored, rows=rows, design=design)
     task = BinaryTask(models, settings, metrics, threshold, False, pos_label)
     task.models_share_truth = False
     task.notes += notes

@@ -2,8 +2,9 @@
 
 import itertools
 import math
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import replace
+from numbers import Real
 from typing import Any, Literal, Unpack
 
 import numpy as np
@@ -15,6 +16,7 @@ from fastmedeval.inference.multireader import mean_off_diagonal, reader_mean
 from fastmedeval.inference.pvalues import pvalue
 from fastmedeval.inference.variance import Deviations
 from fastmedeval.inputs.columns import named_columns
+from fastmedeval.inputs.rows import same_rows
 from fastmedeval.messages import some
 from fastmedeval.report.hypotheses import hypothesis
 from fastmedeval.report.readers import ReaderMean, ReaderStudy
@@ -22,6 +24,7 @@ from fastmedeval.report.results import Alternative
 from fastmedeval.study import engine
 from fastmedeval.study.fitting import Fit, Fitter
 from fastmedeval.study.options import StudyOptions
+from fastmedeval.tasks.binary.predictions import Predictions
 from fastmedeval.tasks.binary.task import check_task
 from fastmedeval.tasks.custom import AnyMetric
 
@@ -56,6 +59,30 @@ def _columns(ratings: Any) -> tuple[dict[str, list[Any]], dict[str, Column], lis
             columns |= named
             names.append(list(named))
     return dict.fromkeys(panels, readers), columns, names
+
+
+def _by_column(threshold: Any, sides: Mapping[str, list[str]]) -> Any:
+    """A threshold for each modality as one for each of its columns."""
+    if not isinstance(threshold, Mapping):
+        return threshold
+    if unknown := threshold.keys() - sides.keys():
+        raise ValueError(f"threshold names {some(unknown)}, but the modalities are {some(sides)}")
+    return {name: threshold.get(side) for side, names in sides.items() for name in names}
+
+
+def _check_one_scale(
+    threshold: Real, sides: Mapping[str, list[str]], data: Callable[[str], Predictions]
+) -> None:
+    """Refuse one threshold for probabilities and for ratings on another scale."""
+    scales = {}
+    for side, names in sides.items():
+        if scored := [own for own in map(data, dict.fromkeys(names)) if not own.is_yes_or_no]:
+            scales[all(own.is_probability for own in scored)] = side
+    if len(scales) > 1:
+        raise ValueError(
+            f"{scales[True]!r} gives probabilities and {scales[False]!r} does not, so the "
+            f"threshold {threshold} cannot serve both; pass threshold= for each, by name"
+        )
 
 
 def _jackknife(deviations: Deviations, labels: Bools) -> Deviations:
@@ -96,15 +123,18 @@ def _components(covariance: Floats, n_readers: int) -> dict[str, float]:
 
 def _summarise(limits: Wald, level: float, p: float = math.nan) -> ReaderMean:
     low, high = limits.interval(level) if limits.standard_error > 0 else (math.nan, math.nan)
-    return ReaderMean(limits.value, low, high, limits.standard_error, limits.degrees_of_freedom, p)
+    return ReaderMean(
+        limits.value, low, high, limits.standard_error, limits.degrees_of_freedom, p, limits.method
+    )
 
 
+@same_rows("y_true", "ratings")
 def evaluate_readers(
     y_true: Column,
     ratings: Mapping[str, Any],
     *,
     metric: AnyMetric = "auroc",
-    threshold: float | str | None = None,
+    threshold: float | str | Mapping[str, float | str] | None = None,
     readers: Effect = "random",
     cases: Effect = "random",
     alternative: Alternative | None = None,
@@ -117,8 +147,8 @@ def evaluate_readers(
     `ratings` maps one or two modalities to a panel, `{reader: ratings}` or a data frame with
     a column a reader. A single column in place of a panel is a model on its own. The
     difference is from `baseline`, by default the first modality. "random" readers or cases
-    generalise to new ones. The other arguments are those of `evaluate` and
-    `Report.difference`.
+    generalise to new ones. `threshold` may map each modality to its own. The other arguments
+    are those of `evaluate` and `Report.difference`.
 
     >>> truth = [0, 0, 0, 1, 1, 1]
     >>> panel = {"r1": [1, 2, 4, 3, 5, 5], "r2": [2, 1, 3, 3, 2, 5], "r3": [1, 3, 2, 4, 3, 4]}
@@ -137,7 +167,11 @@ def evaluate_readers(
     baseline = options.pop("baseline", None) or modalities[0]
     if baseline not in modalities:
         raise ValueError(f"baseline={baseline!r} is not among the modalities: {some(modalities)}")
-    task, settings = check_task(y_true, columns, [metric], threshold, False, pos_label, options)
+    sides = dict(zip(modalities, names, strict=True))
+    cuts = _by_column(threshold, sides)
+    task, settings = check_task(y_true, columns, [metric], cuts, False, pos_label, options)
+    if isinstance(threshold, Real) and task.requests(names[0][0])[0].threshold is not None:
+        _check_one_scale(threshold, sides, lambda name: task.prepare(name, None, settings.design))
     if len(task.requests(names[0][0])) > 1:
         raise ValueError("a reader study takes one threshold")
 
@@ -170,6 +204,7 @@ def evaluate_readers(
     for other in selectors.keys() - {baseline}:
         gap = analyse(selectors[other] - selectors[baseline], difference_bounds(estimate.bounds))
         difference = _summarise(gap, level, pvalue(gap.tails(null), alternative))
+        difference = replace(difference, alternative=alternative, null_value=null)
     return ReaderStudy(
         metric=estimate.metric,
         method=f"{means[baseline].method}, {source} covariances",
@@ -184,4 +219,5 @@ def evaluate_readers(
         components=_components(covariance, len(names[0])),
         study=engine.describe(task, settings, fitter.resamples),
         sample=engine.count(task, fitter.cohort),
+        notes=tuple(dict.fromkeys(task.notes)),
     )

@@ -1,7 +1,8 @@
 """Turn `metrics`, `threshold` and `curves` into each model's requests."""
 
 import math
-from collections.abc import Iterable, Mapping, Sequence
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from numbers import Real
 from typing import Any
@@ -9,10 +10,13 @@ from typing import Any
 import numpy as np
 
 from fastmedeval.inference.aggregated import Aggregated
-from fastmedeval.inputs.columns import reject
+from fastmedeval.inputs.columns import all_within, reject
+from fastmedeval.inputs.precision import log_loss_margin
+from fastmedeval.inputs.rows import as_mapping
+from fastmedeval.inputs.spelling import canonical
 from fastmedeval.messages import some, suggest
 from fastmedeval.study.metric import Registry, Request
-from fastmedeval.study.task import Model
+from fastmedeval.study.task import Model, argument_of, of_model
 from fastmedeval.tasks.binary import (
     bands,
     calibration,
@@ -22,7 +26,7 @@ from fastmedeval.tasks.binary import (
     rates,
     recalibration,
 )
-from fastmedeval.tasks.binary.predictions import Predictions
+from fastmedeval.tasks.binary.predictions import EPSILON, Predictions
 from fastmedeval.tasks.binary.table import PREVALENCE_SHARE, TableScorer
 from fastmedeval.tasks.custom import request_metrics
 
@@ -57,6 +61,7 @@ _OF_PROBABILITIES = (
     "calibration_slope",
     "ece",
 )
+_YES = 1.0
 Threshold = float | str
 
 
@@ -68,43 +73,41 @@ def _check_threshold(threshold: object) -> Threshold:
     return float(threshold)
 
 
-def _thresholds(
+def _listed(threshold: Any) -> list[Threshold]:
+    given = np.ravel(np.asarray([] if threshold is None else canonical(threshold), object))
+    if len(given) > MAX_THRESHOLDS:
+        raise ValueError(f"there are {len(given):,} thresholds; the limit is {MAX_THRESHOLDS:,}")
+    return list(dict.fromkeys(map(_check_threshold, given)))
+
+
+def check_thresholds(
     threshold: Any, models: Mapping[Model, Predictions], yes_is_one: bool
 ) -> dict[Model, list[Threshold]]:
-    """Each model's thresholds, equally many. Yes/no predictions imply theirs."""
-    if not isinstance(threshold, Mapping):
-        threshold = dict.fromkeys(models, threshold)
-    if unknown := threshold.keys() - models.keys():
+    """Each model's thresholds, which are paired in order. Yes/no predictions need none."""
+    if not isinstance(threshold := as_mapping(threshold), Mapping):
+        found = dict.fromkeys(models, _listed(threshold))
+    elif unknown := threshold.keys() - models.keys():
         raise ValueError(f"threshold names {some(unknown)}, but the models are {some(models)}")
-    found = {}
-    for model, data in models.items():
-        own = threshold.get(model)
-        if own is None:
-            own = [1.0] if yes_is_one and data.is_yes_or_no else []
-        own = np.ravel(np.asarray(own, object))
-        if len(own) > MAX_THRESHOLDS:
-            raise ValueError(f"there are {len(own):,} thresholds; the limit is {MAX_THRESHOLDS:,}")
-        found[model] = list(dict.fromkeys(map(_check_threshold, own)))
-    if len(set(map(len, found.values()))) == 1:
-        return found
-    if all(own is None for own in threshold.values()):  # only some models are yes/no
-        return {model: [] for model in models}
-    raise ValueError("threshold must give every model the same number of thresholds")
+    else:
+        found = {model: _listed(threshold.get(model)) for model in models}
+    most = max(found.values(), key=len)
+    for model, own in found.items():
+        if not own and yes_is_one and models[model].is_yes_or_no:
+            found[model] = most if most[1:] else [_YES]
+        elif len(own) != len(most):
+            raise ValueError("threshold must give every model the same number of thresholds")
+    return found
 
 
 def _standard_set(
-    models: Mapping[Model, Predictions],
-    thresholds: Mapping[Model, list[Threshold]],
-    notes: list[str],
+    models: Mapping[Model, Predictions], thresholds: Mapping[Model, list[Threshold]]
 ) -> list[str]:
     cuts = [cut for own in thresholds.values() for cut in own]
     names = [*_RANKING]
     if cuts:
         names += ["threshold"] * all(isinstance(cut, str) for cut in cuts)
         names += [*_AT_A_THRESHOLD, *_COUNTS]
-    if not all(data.is_probability for data in models.values()):
-        notes.append("Scores lie outside 0 to 1, so calibration and net benefit are left out.")
-    elif not any(data.is_yes_or_no for data in models.values()):
+    if all(data.is_probability and not data.is_yes_or_no for data in models.values()):
         names += ["net_benefit"] * (
             bool(cuts) and all(isinstance(c, float) and 0 < c < 1 for c in cuts)
         )
@@ -115,14 +118,16 @@ def _standard_set(
 def _require_probabilities(model: Model, data: Predictions, needed_by: str) -> None:
     if not data.is_probability:
         values = data.columns()[1]
-        argument = "y_score" if model is None else f"y_score[{model!r}]"
+        argument = argument_of("y_score", model)
         advice = f"{needed_by} needs probabilities"
         if isinstance(data.design, Aggregated):  # its rows are not the user's
             raise ValueError(f"{argument} has values outside 0 to 1. {advice}")
         reject((values < 0) | (values > 1), argument, "value{s} outside 0 to 1", advice)
 
 
-def _at_threshold(request: Request, cut: Threshold, model: Model, data: Predictions) -> Request:
+def _at_threshold(
+    request: Request, cut: Threshold, model: Model, data: Predictions, decided: bool
+) -> Request:
     request = replace(request, threshold=cut)
     if request.metric.parameters == (rates.RISK,) and math.isnan(request.arguments[0]):
         _require_probabilities(model, data, request.name)
@@ -132,18 +137,27 @@ def _at_threshold(request: Request, cut: Threshold, model: Model, data: Predicti
                 f"state one, as in '{request.metric.name}:0.1'"
             )
         request = replace(request, arguments=(cut,))
-    if isinstance(cut, str):
+    if decided and (isinstance(cut, str) or not 0 < cut <= _YES):
+        request = replace(request, cut=_YES)
+    if isinstance(cut, str) and decided:
+        if request.metric is chosen.THRESHOLD:
+            return replace(request, metric=replace(request.metric, scorer=chosen.DecidedScorer))
+    elif isinstance(cut, str):
         metric = replace(
             request.metric, scorer=chosen.ChosenScorer, methods=(), chooses_threshold=True
         )
         return replace(request, metric=metric)
-    if request.metric is chosen.THRESHOLD:
+    elif request.metric is chosen.THRESHOLD:
         raise ValueError("the metric 'threshold' needs a rule, such as threshold='youden'")
     return request
 
 
 def _expand(
-    wanted: Sequence[Request], cuts: Sequence[Threshold], model: Model, data: Predictions
+    wanted: Sequence[Request],
+    cuts: Sequence[Threshold],
+    model: Model,
+    data: Predictions,
+    yes_is_one: bool,
 ) -> Iterable[Request]:
     for request in wanted:
         if request.metric.needs_probabilities:
@@ -152,11 +166,12 @@ def _expand(
         if not on_table or request.metric.compute is PREVALENCE_SHARE:
             yield request
         elif cuts:
-            yield from (_at_threshold(request, cut, model, data) for cut in cuts)
+            decided = yes_is_one and data.is_yes_or_no
+            yield from (_at_threshold(request, cut, model, data, decided) for cut in cuts)
         else:
             raise ValueError(
-                f"{request.name} needs a threshold: pass a number, such as threshold=0.5, "
-                "or a rule, such as threshold='specificity:0.9'"
+                f"{request.name}{of_model(model)} needs a threshold: pass a number, such as "
+                "threshold=0.5, or a rule, such as threshold='specificity:0.9'"
             )
 
 
@@ -175,43 +190,55 @@ def _curve_names(curves: Any, models: Mapping[Model, Predictions]) -> list[str]:
     return names
 
 
+def _notes(requests: Sequence[Request], model: Model, data: Predictions) -> Iterator[str]:
+    whose, margins = of_model(model), defaultdict(list)
+    if any(request.metric.name == "log_loss" for request in requests):
+        margins[log_loss_margin(data.precision)].append("the log loss")
+    if any(request.metric.scorer is recalibration.RecalibrationScorer for request in requests):
+        margins[EPSILON].append("the calibration slope and intercept")
+    for margin, uses in margins.items():
+        if not all_within(data.rows.scores, margin, 1 - margin, data.n_jobs):
+            n_moved = data.design.count_rows((data.risks < margin) | (data.risks > 1 - margin))
+            yield (
+                f"Probabilities{whose} at 0 or 1 ({n_moved:,} rows), to within {margin:.2g}, "
+                f"count as that far from there in {' and '.join(uses)}."
+            )
+    if any(request.metric.chooses_threshold for request in requests):
+        yield (
+            "Thresholds marked * were chosen on these data, and again in each replicate. "
+            "Expect the results at them to be somewhat worse on new data."
+        )
+    if any(request.cut is not None for request in requests):
+        yield f"The predictions{whose} are yes or no, and stay so under every threshold."
+    given = (r.threshold for r in requests if r.cut is None and isinstance(r.threshold, float))
+    if (beyond := [cut for cut in given if not 0 <= cut <= 1]) and data.is_probability:
+        yield f"The scores{whose} lie from 0 to 1, and the threshold {some(beyond)} does not."
+
+
 def select(
-    models: Mapping[Model, Predictions],
+    columns: Mapping[Model, Predictions],
     metrics: Any,
-    threshold: Any,
+    thresholds: Mapping[Model, list[Threshold]],
     curves: Any,
     yes_is_one: bool,
     has_groups: bool,
 ) -> tuple[dict[Model, list[Request]], list[str]]:
-    """Each model's requests, and notes for the reader of the report."""
-    notes: list[str] = []
-    thresholds = _thresholds(threshold, models, yes_is_one)
-    names = metrics
+    """The requests of one model's columns of scores, and notes for the reader of the report."""
+    names, notes = metrics, []
     if metrics is None:
-        names = _standard_set(models, thresholds, notes) + ["prevalence", "mean_score"] * has_groups
-    wanted = request_metrics(names, REGISTRY, any(d.design.is_weighted for d in models.values()))
-    curve_names = _curve_names(curves, models)
-    requests = {}
-    for model, data in models.items():
-        own = list(_expand(wanted, thresholds[model], model, data))
-        takes_logarithms = (
-            r.metric.name == "log_loss" or r.metric.scorer is recalibration.RecalibrationScorer
-            for r in own
-        )
-        if any(takes_logarithms) and (
-            n_moved := data.design.count_rows(data.open_probabilities != data.rows.scores)
-        ):
-            whose = "" if model is None else f" of {model}"
+        names = _standard_set(columns, {name: thresholds[name] for name in columns})
+        names += ["prevalence", "mean_score"] * has_groups
+        if others := [name for name, data in columns.items() if not data.is_probability]:
+            whose = of_model(others[0])
             notes.append(
-                f"Probabilities{whose} at 0 or 1 ({n_moved:,} rows) count as 2.2e-16 from "
-                "there in the log loss and the calibration slope and intercept."
+                f"Scores{whose} lie outside 0 to 1, so calibration and net benefit are left out."
             )
-        if any(request.metric.chooses_threshold for request in own):
-            notes.append(
-                "Thresholds marked * were chosen on these data, and again in each replicate. "
-                "Expect the results at them to be somewhat worse on new data."
-            )
-        requests[model] = own + [
-            r for name in curve_names for r in bands.curve_requests(name, data, REGISTRY)
+    wanted = request_metrics(names, REGISTRY, any(d.design.is_weighted for d in columns.values()))
+    curve_names, requests = _curve_names(curves, columns), {}
+    for name, data in columns.items():
+        own = list(_expand(wanted, thresholds[name], name, data, yes_is_one))
+        notes += _notes(own, name, data)
+        requests[name] = own + [
+            r for c in curve_names for r in bands.curve_requests(c, data, REGISTRY)
         ]
     return requests, notes

@@ -81,6 +81,8 @@ class TableScorer(SumsScorer):
 
     def window(self, request: Request) -> Window:
         """The scores that a request calls positive."""
+        if request.cut is not None:
+            return request.cut, math.inf
         if isinstance(request.threshold, tuple):
             return request.threshold
         return -math.inf if request.threshold is None else request.threshold, math.inf

@@ -1,20 +1,20 @@
 """Binary predictions as a task for the engine."""
 
 from collections.abc import Iterable, Sequence
-from typing import Any
+from typing import Any, cast
 
 from fastmedeval.arrays import Array, Column
 from fastmedeval.inference.design import Design
-from fastmedeval.inputs.columns import as_scores
-from fastmedeval.inputs.labels import as_labels, predicted_labels
+from fastmedeval.inputs.labels import as_labels, negative_class, negative_notes, predicted_labels
+from fastmedeval.inputs.rows import PER_ROW_OPTIONS, together
 from fastmedeval.report.results import Outline
 from fastmedeval.study.metric import Request
 from fastmedeval.study.options import Settings, StudyOptions, check_options
 from fastmedeval.study.task import Model, Task, check_models
 from fastmedeval.tasks.binary.outlines import outlines
 from fastmedeval.tasks.binary.predictions import Predictions
-from fastmedeval.tasks.binary.selection import Threshold, select
-from fastmedeval.tasks.binary.tally import Rows
+from fastmedeval.tasks.binary.selection import Threshold, check_thresholds, select
+from fastmedeval.tasks.custom import name_metrics
 
 Thresholds = Threshold | Iterable[Threshold]
 
@@ -36,12 +36,18 @@ class BinaryTask(Task):
         self.models, self._data, self._standard = list(models), models, metrics is None
         # If the positive class is called 0, a prediction of 1 could mean either class.
         yes_is_one, has_groups = pos_label not in (0, -1), bool(settings.attributes)
-        self._requests, self.notes = select(
-            models, metrics, threshold, curves, yes_is_one, has_groups
-        )
+        thresholds = check_thresholds(threshold, models, yes_is_one)
+        metrics = None if metrics is None else name_metrics(metrics)
+        curves = curves if curves is None or isinstance(curves, bool | str) else list(curves)
+        self._requests: dict[Model, list[Request]] = {}
+        self.notes = []
+        for model, data in models.items():
+            own, notes = select({model: data}, metrics, thresholds, curves, yes_is_one, has_groups)
+            self._requests |= own
+            self.notes += notes
 
     def requests(self, model: Model) -> Sequence[Request]:
-        """Models may differ in their thresholds."""
+        """They follow what this model gives, whatever the others do."""
         return self._requests[model]
 
     def prepare(self, model: Model, rows: Array | None, design: Design) -> Predictions:
@@ -51,7 +57,7 @@ class BinaryTask(Task):
     def outlines(self) -> Iterable[Outline]:
         """Those that the metrics have to do with."""
         models = {model: {None: data} for model, data in self._data.items()}
-        return outlines(models, self._requests[self.models[0]], self._standard)
+        return outlines(models, self._requests, self._standard)
 
     def count_events(self, rows: Array | None) -> int:
         """Positive rows."""
@@ -69,6 +75,10 @@ def check_task(
     options: StudyOptions,
 ) -> tuple[BinaryTask, Settings]:
     """Check the arguments of `evaluate`."""
+    per_row = {name: own for name, own in options.items() if name in PER_ROW_OPTIONS}
+    columns = together(y_true=y_true, y_score=y_score, **per_row)
+    y_true, y_score = columns.pop("y_true"), columns.pop("y_score")
+    options = cast(StudyOptions, options | columns)
     labels = as_labels(y_true, "y_true", pos_label, options.get("n_jobs"))
     settings = check_options(options, len(labels))
     labels = settings.keep(labels)
@@ -76,9 +86,9 @@ def check_task(
     def check(column: Column, argument: str) -> Predictions:
         if isinstance(pos_label, str):
             column = predicted_labels(column, argument, y_true, pos_label)
-        scores, ranked = as_scores(column, argument, len(labels), settings.n_jobs)
-        rows = Rows(labels, settings.keep(scores), settings.design.weights)
-        return Predictions(rows, ranked, settings.design, settings.n_jobs)
+        return Predictions.of(labels, column, argument, settings.design, settings)
 
     models = check_models(y_score, "y_score", check)
-    return BinaryTask(models, settings, metrics, threshold, curves, pos_label), settings
+    task = BinaryTask(models, settings, metrics, threshold, curves, pos_label)
+    task.notes += negative_notes({"y_true": negative_class(y_true, labels)})
+    return task, settings

@@ -12,6 +12,7 @@ import numpy as np
 from fastmedeval.arrays import Array, Floats
 from fastmedeval.inference.design import Design
 from fastmedeval.inputs.cases import Cases
+from fastmedeval.inputs.classes import MAX_LABELS
 from fastmedeval.kernels.masks import MAX_LABEL
 from fastmedeval.messages import some
 from fastmedeval.report.cases import CaseTable
@@ -22,7 +23,6 @@ from fastmedeval.study.options import StudyOptions, check_integer, check_options
 from fastmedeval.study.task import Model, Task
 from fastmedeval.tasks.averages import across_labels
 from fastmedeval.tasks.custom import named_requests
-from fastmedeval.tasks.findings import MAX_LABELS
 from fastmedeval.tasks.imaging.mask_metrics import REGISTRY, STANDARD, Columns
 from fastmedeval.tasks.imaging.overlap import DISTANCES, Measured, Measurer, Tolerance
 from fastmedeval.tasks.imaging.streaming import map_cases

@@ -91,6 +91,7 @@ class SpreadDesign(Aggregated):
 
     cohort: Cohort
     model: int
+    draws_cells = False  # one plan serves all models, in one pass a block
 
     @property
     def n_observed(self) -> int:

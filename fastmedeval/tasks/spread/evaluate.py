@@ -10,9 +10,11 @@ import numpy as np
 from fastmedeval.arrays import Column, Scores, frozen
 from fastmedeval.errors import NeedsRowsError
 from fastmedeval.inference.aggregated import Aggregated
-from fastmedeval.inputs.categories import as_categories
 from fastmedeval.inputs.columns import as_weights
-from fastmedeval.inputs.dask_columns import dask_module
+from fastmedeval.inputs.labels import negative_notes
+from fastmedeval.inputs.precision import log_loss_margin, precision_of, rounded
+from fastmedeval.inputs.rows import as_mapping
+from fastmedeval.inputs.spelling import canonical
 from fastmedeval.report.report import Report
 from fastmedeval.report.results import Outline
 from fastmedeval.study import engine
@@ -30,7 +32,8 @@ from fastmedeval.tasks.custom import name_metrics
 from fastmedeval.tasks.spread import scorers
 from fastmedeval.tasks.spread.bands import Pair, quantiles, rank_in_bands
 from fastmedeval.tasks.spread.cells import Cells, Cohort
-from fastmedeval.tasks.spread.partitions import Partition, Partitions
+from fastmedeval.tasks.spread.clusters import by_cluster, with_keys
+from fastmedeval.tasks.spread.partitions import Partitions
 from fastmedeval.tasks.spread.survey import Spread, distinct, survey
 
 MAX_GATHERED_ROWS = 50_000_000
@@ -54,13 +57,22 @@ class _SpreadTask(BinaryTask):
         return (own for own in super().outlines() if own.name != "calibration")
 
 
-def _cuts(spread: Spread, threshold: Any) -> Scores:
+def _cuts(spread: Spread, threshold: Any, precision: int) -> Scores:
     """Every score at which a metric or a figure can change, and the next float after it."""
+    threshold = as_mapping(threshold)
     given = threshold.values() if isinstance(threshold, Mapping) else [threshold]
-    numbers = [t for own in given for t in np.ravel(np.asarray(own, object)) if isinstance(t, Real)]
+    numbers = [
+        t
+        for own in given
+        for t in np.ravel(np.asarray(canonical(own), object))
+        if isinstance(t, Real)
+    ]
     low, high, kind = spread.extremes.min(), spread.extremes.max(), spread.extremes.dtype
     figures = bands.RISKS, bands.equal_bins(0, 1), bands.equal_bins(float(low), float(high))
-    fixed = np.concatenate([numbers, [EPSILON, 1 - EPSILON], *figures]).astype(kind)
+    margins = np.array([EPSILON, log_loss_margin(precision)])
+    fixed = rounded(np.concatenate([numbers, margins, 1 - margins, *figures]), precision).astype(
+        kind
+    )
     ranked = (
         quantiles(spread.sample, _DRAWN_POINTS) if spread.positives is None else spread.positives
     )
@@ -78,15 +90,8 @@ def _require_cells_to_serve(requests: Sequence[Request], is_banded: bool) -> Non
             raise NeedsRowsError(f"{name} with this many distinct scores of positives")
 
 
-def _number_clusters(part: Partition) -> Partition:
-    columns = {name: own for name, own in part.columns.items() if name not in ("id", "row")}
-    return Partition(
-        columns | {"cluster": as_categories(part.columns["id"], "cluster", None).codes}
-    )
-
-
 def _predictions(
-    cohort: Cohort, areas: Mapping[int, Pair], n_jobs: int | None
+    cohort: Cohort, areas: Mapping[int, Pair], precisions: Sequence[int], n_jobs: int | None
 ) -> Iterator[Predictions]:
     for cells in cohort.cells:
         spread = cohort.design(cells.model)
@@ -97,20 +102,27 @@ def _predictions(
             frozen(cells.bins % 2 > 0), frozen(cells.cuts[cells.bins // 2 - 1]), cells.weights
         )
         yield scorers.CellPredictions(
-            rows, None, design, n_jobs, spread=spread, areas=areas.get(cells.model)
+            rows,
+            None,
+            design,
+            n_jobs,
+            precisions[cells.model],
+            spread=spread,
+            areas=areas.get(cells.model),
         )
 
 
 def _task(
     partitions: Partitions,
     spreads: dict[Model, Spread],
+    precisions: Sequence[int],
     asked: tuple[Any, Any, Any, Any],
     settings: Settings,
     given: Iterable[str],
 ) -> tuple[BinaryTask, Settings]:
     """`asked` are the metrics, threshold, curves and positive label; `given`, further columns."""
     cells = [
-        Cells.count(partitions, place, _cuts(spread, asked[1]))
+        Cells.count(partitions, place, _cuts(spread, asked[1], precisions[place]))
         for place, spread in enumerate(spreads.values())
     ]
     as_weights(cells[0].weights.clip(max=1), len(cells[0].weights))
@@ -118,7 +130,9 @@ def _task(
 
     def build(partitions: Partitions, n_units: Sequence[int]) -> tuple[_SpreadTask, Settings]:
         cohort = Cohort(partitions, n_units, cells, "cluster" in given, "sample_weight" in given)
-        models = dict(zip(spreads, _predictions(cohort, areas, settings.n_jobs), strict=True))
+        models = dict(
+            zip(spreads, _predictions(cohort, areas, precisions, settings.n_jobs), strict=True)
+        )
         own = replace(settings, design=next(iter(models.values())).design)
         return _SpreadTask(models, own, *asked), own
 
@@ -127,12 +141,14 @@ def _task(
     banded = [model for model, spread in spreads.items() if spread.positives is None]
     for model in spreads:
         _require_cells_to_serve(draft.requests(model), model in banded)
+    if "cluster" in given:
+        partitions = partitions.map(with_keys)
     for place, (model, spread) in enumerate(spreads.items()):
         if model in banded and any(r.metric.scorer is AreaScorer for r in draft.requests(model)):
             partitions, areas[place] = rank_in_bands(partitions, place, spread.sample)
             n_units = partitions.lengths
     if "cluster" in given:
-        partitions = partitions.shuffle(lambda frame: frame.shuffle("id")).map(_number_clusters)
+        partitions = by_cluster(partitions)
     for own in cells:
         partitions = partitions.map(own.locator())
     if "cluster" in given:
@@ -157,7 +173,7 @@ def evaluate_spread(
     settings = check_options(cast(StudyOptions, plain | dict.fromkeys(_SPREAD + _NOT_SPREAD)), 1)
     given = {name: plain[name] for name in _SPREAD if plain.get(name) is not None}
     models = check_models(y_score, "y_score", lambda column, argument: (argument, column))
-    partitions, spreads = survey(y_true, dict(models.values()), given, pos_label)
+    partitions, found = survey(y_true, dict(models.values()), given, pos_label)
     named = None if metrics is None else name_metrics(metrics)
     asked = named, threshold, curves, pos_label
     try:
@@ -165,8 +181,11 @@ def evaluate_spread(
             raise NeedsRowsError(f"{name}=")
         if any(map(callable, (named or {}).values())):
             raise NeedsRowsError("a function as a metric")
-        by_model = dict(zip(models, spreads, strict=True))
-        return engine.run(*_task(partitions, by_model, asked, settings, given))
+        by_model = dict(zip(models, found.spreads, strict=True))
+        precisions = [precision_of(column) for _, column in models.values()]
+        task, settings = _task(partitions, by_model, precisions, asked, settings, given)
+        task.notes += negative_notes({"y_true": found.negative_labels})
+        return engine.run(task, settings)
     except NeedsRowsError as reason:
         if (n_rows := sum(partitions.lengths)) > MAX_GATHERED_ROWS:
             raise ValueError(
@@ -174,7 +193,6 @@ def evaluate_spread(
                 f"the limit for gathering Dask columns is {MAX_GATHERED_ROWS:,}"
             ) from None
         note = f"The Dask columns were gathered into memory, because {reason} needs the rows."
-    y_true, y_score, plain = dask_module().compute(y_true, y_score, plain)
-    task, settings = check_task(y_true, y_score, *asked, cast(StudyOptions, plain))
-    task.notes.append(note)
-    return engine.run(task, settings)
+    gathered, settings = check_task(y_true, y_score, *asked, options)
+    gathered.notes.append(note)
+    return engine.run(gathered, settings)

@@ -14,6 +14,7 @@ from fastmedeval.inference.design import Design
 from fastmedeval.inputs.columns import contiguous
 from fastmedeval.inputs.dask_columns import dask_module
 from fastmedeval.inputs.ordering import stable_order
+from fastmedeval.inputs.precision import DOUBLE
 from fastmedeval.lazy import cached_property
 from fastmedeval.tasks.binary.predictions import Predictions
 from fastmedeval.tasks.binary.tally import Rows
@@ -49,10 +50,10 @@ class Partition:
         n_units = len(self) if cluster is None else int(cluster.max()) + 1
         return Design(len(self), n_units, self.get("weight"), cluster)
 
-    def predictions(self, model: int) -> Predictions:
+    def predictions(self, model: int, precision: int = DOUBLE) -> Predictions:
         """On one thread, because Dask runs the partitions side by side."""
         rows = Rows(self.get("label"), self.get(f"score {model}"), self.get("weight"))
-        return Predictions(rows, None, self.design, 1)
+        return Predictions(rows, None, self.design, 1, precision)
 
 
 def _call(job: Callable[..., Any], *arguments: Any) -> Any:

@@ -36,7 +36,8 @@ class _OverPartitions(Scorer):
 
     def _job(self, ask: Callable[[Any], Any]) -> Callable[[Any], Any]:
         local, requests, model = self.local, self.requests, self.data.spread.model
-        return lambda part: ask(local(part.predictions(model), requests))
+        precision = self.data.precision
+        return lambda part: ask(local(part.predictions(model, precision), requests))
 
     def _sum(self, ask: Callable[[Any], Any]) -> Array:
         return self.design(0).cohort.partitions.sum(self._job(ask))

@@ -11,8 +11,11 @@ from fastmedeval.errors import RowError
 from fastmedeval.inputs.batches import batch_labels, batch_scores, check_one_negative
 from fastmedeval.inputs.categories import as_categories
 from fastmedeval.inputs.columns import as_column, check_length, some_weights
-from fastmedeval.inputs.dask_columns import dask_module, is_lazy
+from fastmedeval.inputs.dask_columns import blocks_of, cut_like, dask_module, is_lazy
 from fastmedeval.inputs.ordering import sort
+from fastmedeval.inputs.precision import DOUBLE, precision_of
+from fastmedeval.inputs.rows import check_same_order, pandas_index
+from fastmedeval.kernels.codes import checksum
 from fastmedeval.kernels.locate import copy_distinct
 from fastmedeval.tasks.spread.partitions import Partition, Partitions
 
@@ -20,43 +23,34 @@ MAX_GATHERED_POSITIVES = 1 << 21  # distinct scores
 _SAMPLE_STRIDE = 4096
 
 
-def _as_array(column: Column, argument: str) -> Any:
-    """A Dask array whose chunks are known."""
-    if not is_lazy(column):
-        return dask_module("dask.array").from_array(as_column(column, argument), -1, name=False)
-    if hasattr(column, "to_dask_array"):
-        return column.to_dask_array(lengths=True)
-    return column.copy().compute_chunk_sizes() if np.isnan(column.size) else column
-
-
-def _aligned(columns: dict[str, Column]) -> list[tuple[Any, ...]]:
-    """Each partition's blocks. Columns that are cut differently are cut again like the first."""
-    for argument, column in columns.items():
-        if is_lazy(column) and column.ndim != 1:
+def _blocks(column: Column, argument: str) -> list[Any]:
+    if is_lazy(column):
+        if column.ndim != 1:
             raise ValueError(f"{argument} must hold one value per row; it has {column.ndim} axes")
+        return blocks_of(column)
+    whole = column if pandas_index(column) is not None else as_column(column, argument)
+    return [dask_module().delayed(whole, traverse=False)]
+
+
+def _aligned(columns: dict[str, Column]) -> tuple[list[tuple[Any, ...]], bool]:
+    """Each partition's blocks, and whether columns had to be cut again like the first lazy one."""
+    blocks = {argument: _blocks(own, argument) for argument, own in columns.items()}
     layouts = {
         is_lazy(own) and str(getattr(own, "chunks", ((np.nan,) * own.npartitions,)))
         for own in columns.values()
     }
-    blocks = list(columns.values())
     if len(layouts) > 1:
-        blocks = [_as_array(own, argument) for argument, own in columns.items()]
-        for argument, own in zip(columns, blocks, strict=True):
-            check_length(len(own), argument, len(blocks[0]))
-        chunks = next(
-            own.chunks
-            for own, given in zip(blocks, columns.values(), strict=True)
-            if is_lazy(given)
-        )
-        blocks = [own.rechunk(chunks) for own in blocks]
-    # Optimised apart, two columns of one frame would each compute it, perhaps in another order.
-    return list(zip(*(own.to_delayed(optimize_graph=False) for own in blocks), strict=True))
+        count = dask_module().delayed(len)
+        (lengths,) = dask_module().compute({a: list(map(count, own)) for a, own in blocks.items()})
+        wanted = next(lengths[argument] for argument, own in columns.items() if is_lazy(own))
+        for argument, own in lengths.items():
+            check_length(sum(own), argument, sum(lengths["y_true"]))
+            blocks[argument] = cut_like(blocks[argument], own, wanted)
+    return list(zip(*blocks.values(), strict=True)), len(layouts) > 1
 
 
 def _score_type(column: Column) -> type:
-    declared = getattr(column, "dtype", None)
-    is_narrow = getattr(declared, "kind", "") == "f" and getattr(declared, "itemsize", 8) <= 4
-    return np.float32 if is_narrow else np.float64
+    return np.float32 if precision_of(column) < DOUBLE else np.float64
 
 
 def _check(
@@ -66,6 +60,7 @@ def _check(
     given = dict(zip(arguments, blocks, strict=True))
     if not any(map(len, blocks)):
         return Partition({"label": np.empty(0, bool)}), set()
+    check_same_order(given)
     try:
         labels, negative = batch_labels(given["y_true"], pos_label, 1)
         columns: dict[str, Any] = {"label": labels}
@@ -76,11 +71,27 @@ def _check(
             columns["weight"] = some_weights(given["sample_weight"], len(labels), 1)
         if "cluster" in given:
             as_categories(given["cluster"], "cluster", len(labels))
-            ids = dask_module("pandas").Series(given["cluster"]).reset_index(drop=True)
-            columns["id"] = ids.astype(ids.cat.categories.dtype) if hasattr(ids, "cat") else ids
+            columns["id"] = given["cluster"]
     except RowError as error:
         raise ValueError(error.describe(f"row {error.row} of partition {place}")) from None
     return Partition(columns), negative
+
+
+def _checksums(part: Partition, in_order: bool) -> list[int]:
+    numbers = (part.get(name) for name in part.columns if name not in ("label", "id"))
+    return [checksum(part.get("label"), own.view(f"u{own.itemsize}"), in_order) for own in numbers]
+
+
+def _unchanged(
+    in_order: bool, checked: tuple[Partition, set[Any]], expected: list[int]
+) -> Partition:
+    """The partition, if this pass computed the rows that the first one did."""
+    if _checksums(checked[0], in_order) != expected:
+        raise ValueError(
+            "the Dask columns give other rows each time they are computed, as after a shuffle, "
+            "random noise or a model that is not deterministic; call persist() on them together"
+        )
+    return checked[0]
 
 
 def distinct(*scores: Scores) -> Scores:
@@ -122,6 +133,7 @@ class Survey(NamedTuple):
     """Of some partitions."""
 
     lengths: list[int]
+    checksums: list[list[int]]
     negative_labels: set[Any]
     spreads: list[Spread]  # by model; empty without rows
 
@@ -129,24 +141,27 @@ class Survey(NamedTuple):
         """Of both."""
         both = list(map(Spread.join, self.spreads, other.spreads))
         labels = self.negative_labels | other.negative_labels
-        return Survey(self.lengths + other.lengths, labels, both or self.spreads or other.spreads)
+        lengths, checksums = self.lengths + other.lengths, self.checksums + other.checksums
+        return Survey(lengths, checksums, labels, both or self.spreads or other.spreads)
 
 
 def survey(
     y_true: Column, models: dict[str, Column], others: dict[str, Column], pos_label: Any
-) -> tuple[Partitions, list[Spread]]:
-    """The checked partitions and each model's spread. `others` are the weights and clusters."""
+) -> tuple[Partitions, Survey]:
+    """The checked partitions and what they hold. `others` are the weights and clusters."""
     columns = {"y_true": y_true} | models | others
     types = list(map(_score_type, models.values()))
-    blocks = Partitions(_aligned(columns))
+    aligned, by_position = _aligned(columns)
+    blocks = Partitions(aligned)
     checked = blocks.map(partial(_check, list(columns), types, pos_label), range(len(blocks.parts)))
 
     def look(result: tuple[Partition, set[Any]]) -> Survey:
         part, negative = result
         spreads = [Spread.of(part, model) for model in range(len(types) if len(part) else 0)]
-        return Survey([len(part)], negative, spreads)
+        return Survey([len(part)], [_checksums(part, by_position)], negative, spreads)
 
     found = checked.map(look).reduce(Survey.join)
     check_length(min(sum(found.lengths), 1), "y_true", None)
     check_one_negative(found.negative_labels, pos_label)
-    return Partitions.filled([own[0] for own in checked.parts], found.lengths), found.spreads
+    again = checked.map(partial(_unchanged, by_position), found.checksums)
+    return Partitions.filled(again.parts, found.lengths), found
