@@ -51,6 +51,7 @@ class Job:
         self.progress: Callable[..., None] | None = None
         self.rendered: dict[Path, str] = {}
         self.failures: Sequence[str] = ()
+        self.notes: list[str] = []  # on how the input was read; they head the report's own
         self._requirements = list(map(Requirement, analysis.require or ()))
         self._arguments: dict[str, Cells] = {}
 
@@ -64,16 +65,26 @@ class Job:
         given: Sequence[str],
         predicted: Sequence[str],
         spared: Sequence[str] = (),
+        may_lack_header: bool = False,
     ) -> None:
-        """`spared` columns may have missing values, as those of groups may."""
+        """`spared` columns may have missing values, as those of groups may.
+
+        With `may_lack_header`, a file of one column may be a plain list of the first `given`.
+        """
         if (files.predictions is None) != (files.on is None):
             raise ValueError("--predictions and --on go together")
         wanted = self.wanted(given)
         if files.predictions is None or files.on is None:
-            self.table = read_table(files.file, wanted, predicted, files.sheet)
+            self.table = read_table(
+                files.file, wanted, predicted, files.sheet, files.encoding, may_lack_header
+            )
         else:
             paths = files.file, files.predictions
-            self.table = read_joined(paths, files.on, wanted, predicted, files.sheet)
+            self.table = read_joined(
+                paths, files.on, wanted, predicted, files.sheet, files.encoding
+            )
+        for columns in (*self.table.given.values(), *self.table.predicted.values()):
+            self.notes += columns[0].notes
         if files.drop_missing:
             of_groups = set(self.analysis.columns) - {*given, *self.sampling.columns}
             self.table = self.table.without_missing([*spared, *of_groups])
@@ -83,7 +94,8 @@ class Job:
         return one(self.table.given, name)
 
     def argument(self, argument: str, cells: Cells, read: Read) -> Column:
-        """A column as a task's argument."""
+        """A column as a task's argument. The report gets the notes on its file."""
+        self.notes += cells.notes
         self._arguments[argument] = cells
         return read(cells)
 
@@ -155,13 +167,14 @@ class Job:
     def deliver(self, result: Any, failures: Sequence[str] = ()) -> None:
         """Add to a result what the flags ask for, and render it."""
         extras: dict[str, Any] = {}
+        notes = list(dict.fromkeys(self.notes))
         if n_dropped := self.table.n_dropped:
             extras["dropped_rows"] = n_dropped
-            notes = (f"Rows left out for a missing value: {n_dropped:,}.", *result.notes)
-            if isinstance(result, Report):
-                result.notes = notes
-            else:
-                result = dataclasses.replace(result, notes=notes)
+            notes.insert(0, f"Rows left out for a missing value: {n_dropped:,}.")
+        if notes and isinstance(result, Report):
+            result.notes = (*notes, *result.notes)
+        elif notes:
+            result = dataclasses.replace(result, notes=(*notes, *result.notes))
         if isinstance(result, Report):
             verdicts = [v for own in self._requirements for v in own.verdicts(result)]
             failures = [

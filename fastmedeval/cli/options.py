@@ -49,6 +49,9 @@ Curves = Annotated[bool, switch("--curves", "Add curves with bands; --html impli
 Margin = Annotated[float, Option(help="Test that the first metric is worse by less than this.")]
 Alternative = Annotated[str | None, Option(help="greater or less, for a one-sided test.")]
 Sheet = Annotated[str | None, Option(help="Of a workbook, if several have the columns.")]
+Encoding = Annotated[
+    str | None, Option(help="Of text that is not UTF-8, such as windows-1251.", metavar="NAME")
+]
 DropMissing = Annotated[
     bool, switch("--drop-missing", "Leave out rows with a missing value, and count them.")
 ]
@@ -64,6 +67,7 @@ class Files:
     ] = None
     on: Annotated[str | None, column("The id that joins the two files.", "COLUMNS")] = None
     sheet: Sheet = None
+    encoding: Encoding = None
     drop_missing: DropMissing = False
 
     @property

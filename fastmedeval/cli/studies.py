@@ -226,6 +226,7 @@ def check_splits(
     ids: Annotated[str, Option("--ids", "--id", help="The patient.", metavar="COLUMN")],
     split: Annotated[str | None, column("The set that each row is in.")] = None,
     sheet: options.Sheet = None,
+    encoding: options.Encoding = None,
     drop_missing: options.DropMissing = False,
     output: Output,
 ) -> None:
@@ -243,7 +244,8 @@ def check_splits(
             raise ValueError("give either several files, or one file with --split")
         sets, n_dropped = {}, 0
         for file in files:
-            job.read(Files(file, sheet=sheet, drop_missing=drop_missing), [ids, split or ids], [])
+            one_set = Files(file, sheet=sheet, encoding=encoding, drop_missing=drop_missing)
+            job.read(one_set, [ids, split or ids], [])
             sets[str(file)] = joint_ids([job.cells(ids)])
             n_dropped += job.table.n_dropped
         job.table = replace(job.table, n_dropped=n_dropped)

@@ -50,6 +50,7 @@ class Cells:
     stem: str  # what a wildcard stood for, or else the name
     values: Any  # an Arrow array
     place_of: Callable[[int], str]
+    notes: Sequence[str] = ()  # what a report that uses the column should say of its file
 
     def take(self, rows: Array) -> "Cells":
         """Some rows, which keep their places in the file."""

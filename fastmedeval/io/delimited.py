@@ -7,31 +7,21 @@ import itertools
 from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
-import charset_normalizer
 import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.csv
 
+from fastmedeval.io.decoding import as_utf8
 from fastmedeval.io.header import SEARCHED_RECORDS, count_found
 
 _SEPARATORS = (",", ";", "\t", "|")
-_ENCODINGS = ["utf_8", "utf_16", "utf_16_le", "cp1252"]
 
 
 class Delimited:
     """A CSV-like file whose header is the first record that names most of the columns."""
 
-    def __init__(self, content: bytes, wanted: Sequence[str]) -> None:
-        fits = charset_normalizer.from_bytes(content, cp_isolation=_ENCODINGS, threshold=10)
-        # Other text is almost never valid UTF-8, however much likelier its letters look.
-        text = max(
-            fits, key=lambda f: f.encoding == "utf_8" and not content.isascii(), default=None
-        )
-        if text is None:
-            raise ValueError(
-                "it is not text in UTF-8, UTF-16 or Windows-1252, nor Parquet, nor a workbook"
-            )
-        self._content = str(text).encode()
+    def __init__(self, content: bytes, wanted: Sequence[str], encoding: str | None) -> None:
+        self._content, self.notes = as_utf8(content, encoding)
         candidates = [
             (count_found(wanted, fields), len(fields), -line, separator, fields)
             for separator in _SEPARATORS

@@ -13,6 +13,7 @@ import pyarrow as pa
 import pyarrow.parquet
 
 from fastmedeval.inputs.columns import MAX_FILE_BYTES, MAX_ROWS
+from fastmedeval.io.header import count_found
 
 _PARQUET, _GZIP, _ZIP, _OLD_EXCEL = b"PAR1", b"\x1f\x8b", b"PK\x03\x04", b"\xd0\xcf\x11\xe0"
 _PIECE = 1 << 26
@@ -23,6 +24,10 @@ class Source(Protocol):
 
     header: list[str]
 
+    @property
+    def notes(self) -> Sequence[str]:
+        """What a report should say of the file, each worded to follow its name."""
+
     def read(self, places: Sequence[int]) -> list[Any]:
         """Distinct columns, as Arrow arrays."""
 
@@ -32,6 +37,8 @@ class Source(Protocol):
 
 class InMemory:
     """Columns that are at hand already."""
+
+    notes: Sequence[str] = ()
 
     def __init__(self, columns: Mapping[str, Any]) -> None:
         self.header, self._columns = list(columns), columns
@@ -63,6 +70,30 @@ class Parquet(InMemory):
         return [table[name] for name in names]
 
 
+class Headless:
+    """A one-column list, whose first record is a value like the others."""
+
+    def __init__(self, source: Source, name: str) -> None:
+        self._source, self.header, self._first = source, [name], source.header[0]
+        note = f"has no column {name!r}, so it was read as a list that begins with {self._first!r}"
+        self.notes = [*source.notes, note]
+
+    def read(self, places: Sequence[int]) -> list[Any]:
+        """The list."""
+        (rest,) = self._source.read(places)
+        return [pa.chunked_array([[self._first], *rest.chunks], pa.string())]
+
+    def place_of(self, row: int) -> str:
+        """Where a value is in the file."""
+        return self._source.place_of(row - 1) if row else "the first row"
+
+
+def as_list(source: Source, name: str) -> Source:
+    """The source, or else, if it is one column without that name, a list without a header."""
+    has_header = isinstance(source, InMemory) or count_found([name], source.header)
+    return source if has_header or source.header[1:] else Headless(source, name)
+
+
 def _check_size(n_bytes: int) -> None:
     if n_bytes > MAX_FILE_BYTES:
         raise ValueError(f"it holds more than {MAX_FILE_BYTES >> 30} GiB; save it as Parquet")
@@ -76,7 +107,9 @@ def _read_whole(stream: IO[bytes] | gzip.GzipFile) -> bytes:
     return content.getvalue()
 
 
-def _open_content(content: bytes, wanted: Sequence[str], sheet: str | None) -> Source:
+def _open_content(
+    content: bytes, wanted: Sequence[str], sheet: str | None, encoding: str | None
+) -> Source:
     if content.startswith(_GZIP):
         content = _read_whole(gzip.GzipFile(fileobj=io.BytesIO(content)))
     if content.startswith(_PARQUET):
@@ -89,10 +122,12 @@ def _open_content(content: bytes, wanted: Sequence[str], sheet: str | None) -> S
         return Workbook(content, wanted, sheet)
     from fastmedeval.io.delimited import Delimited
 
-    return Delimited(content, wanted)
+    return Delimited(content, wanted, encoding)
 
 
-def open_source(path: Path, wanted: Sequence[str], sheet: str | None = None) -> Source:
+def open_source(
+    path: Path, wanted: Sequence[str], sheet: str | None = None, encoding: str | None = None
+) -> Source:
     """`wanted` helps to find the header. `-` is standard input."""
     if str(path) == "-":
         content = _read_whole(sys.stdin.buffer)
@@ -103,6 +138,6 @@ def open_source(path: Path, wanted: Sequence[str], sheet: str | None = None) -> 
             _check_size(path.stat().st_size)
             content = _read_whole(file)
     try:
-        return _open_content(content, wanted, sheet)
+        return _open_content(content, wanted, sheet, encoding)
     except (EOFError, zlib.error, gzip.BadGzipFile, zipfile.BadZipFile) as error:
         raise ValueError(f"it is damaged or cut short: {error}") from None

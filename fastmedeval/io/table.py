@@ -13,7 +13,7 @@ import pyarrow.compute as pc
 from fastmedeval.arrays import Array, Column
 from fastmedeval.io.cells import Cells
 from fastmedeval.io.header import count_found, select
-from fastmedeval.io.sources import Source, open_source
+from fastmedeval.io.sources import Source, as_list, open_source
 
 Selected = dict[str, list[Cells]]  # by what the user typed
 
@@ -62,8 +62,11 @@ def _read(
         columns = dict(zip(places, source.read(places), strict=True))
         if not (len(columns[places[0]]) or may_be_empty):
             raise ValueError("it has a header but no rows")
+    notes = [f"{path} {note}." for note in source.notes]
     return {
-        selection: [Cells(match.name, match.stem, columns[match.place], place_of) for match in own]
+        selection: [
+            Cells(match.name, match.stem, columns[match.place], place_of, notes) for match in own
+        ]
         for selection, own in matches.items()
     }
 
@@ -81,11 +84,18 @@ def read_source(
 
 
 def read_table(
-    path: Path, given: Sequence[str], predicted: Sequence[str] = (), sheet: str | None = None
+    path: Path,
+    given: Sequence[str],
+    predicted: Sequence[str] = (),
+    sheet: str | None = None,
+    encoding: str | None = None,
+    may_lack_header: bool = False,
 ) -> Table:
-    """Read the named columns of a file."""
+    """Read the named columns of a file. A list of one given column `may_lack_header`."""
     with about(path):
-        source = open_source(path, [*given, *predicted], sheet)
+        source = open_source(path, [*given, *predicted], sheet, encoding)
+    if may_lack_header:
+        source = as_list(source, given[0])
     return read_source(source, given, predicted, path)
 
 
@@ -121,12 +131,13 @@ def read_joined(
     given: Sequence[str],
     predicted: Sequence[str],
     sheet: str | None = None,
+    encoding: str | None = None,
 ) -> Table:
     """Predictions from the second file; other columns from the first, if it has them."""
     with about(paths[0]):
-        first = open_source(paths[0], [on, *given], sheet)
+        first = open_source(paths[0], [on, *given], sheet, encoding)
     with about(paths[1]):
-        second = open_source(paths[1], [on, *predicted], sheet)
+        second = open_source(paths[1], [on, *predicted], sheet, encoding)
     borrowed = [
         name
         for name in given

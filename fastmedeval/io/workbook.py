@@ -50,6 +50,8 @@ def _find_header(sheet: Any, wanted: Sequence[str]) -> tuple[int, int, int]:
 class Workbook:
     """The one sheet that has the wanted columns, or the sheet that the user names."""
 
+    notes: Sequence[str] = ()
+
     def __init__(self, content: bytes, wanted: Sequence[str], sheet: str | None) -> None:
         with _readable():
             book = CalamineWorkbook.from_filelike(io.BytesIO(content))

@@ -55,7 +55,9 @@ SAVED_AS = {
 
 @pytest.mark.parametrize("content", SAVED_AS.values(), ids=SAVED_AS)
 def test_files_as_people_save_them(evaluate, expected, content):
-    assert json.loads(evaluate(content, "--json", "-").stdout) == expected
+    found = json.loads(evaluate(content, "--json", "-").stdout)
+    found["notes"] = [note for note in found["notes"] if "was read as" not in note]
+    assert found == expected
 
 
 def test_parquet_gzip_and_standard_input(evaluate, expected, tmp_path):
