@@ -1,42 +1,86 @@
 """A job whose input is several files: masks or objects, and a table of the cases."""
 
 import contextlib
-from collections.abc import Callable, Iterator, Sequence
+import re
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
-from fastmedeval.cli.job import Job, one, supervised
-from fastmedeval.cli.options import Analysis, Files, Output, Sampling
-from fastmedeval.inputs.cases import SUFFIXES, list_folder
+from fastmedeval.cli.job import Job, Read, one, supervised
+from fastmedeval.cli.options import Analysis, Output, Sampling
+from fastmedeval.inputs import headings
+from fastmedeval.inputs.cases import list_folder
+from fastmedeval.inputs.headings import BoxFormat
+from fastmedeval.inputs.ids import check_spellings
+from fastmedeval.inputs.nifti import SUFFIXES
 from fastmedeval.inputs.objects import number_ids
 from fastmedeval.io.cells import Cells
 from fastmedeval.io.header import count_found
-from fastmedeval.io.sources import open_source
+from fastmedeval.io.sources import Source, as_list, open_source
 from fastmedeval.io.table import about, read_source
 from fastmedeval.messages import some
 
+Flags = Mapping[str, str | None]  # by what a column holds: its name, or None for the usual ones
+_WHOLE = re.compile(r"(0|-?[1-9]\d{0,99})(\.0+)?", re.ASCII)
+_EXACT_FLOATS = 1e11  # a larger id stays a float, for the check on rounded ids
+_LIST_HEADERS = ("id", "ids", "uid", "name", "file", "cases", "images")
+
 
 def holds_masks(path: Path) -> bool:
-    """Whether it is a folder or a NIfTI file."""
-    return path.is_dir() or path.name.lower().endswith(SUFFIXES)
+    """Whether it is a NIfTI file, or a folder other than one of Parquet parts."""
+    if path.is_dir():
+        return not any(path.rglob("*.parquet")) or any(path.glob("*.nii*"))
+    return path.name.lower().endswith(SUFFIXES)
 
 
 def _id(value: object) -> object:
-    """COCO's ids are numbers, so 7 in any table is that number; 007 stays text."""
-    text = str(int(value) if isinstance(value, float) and value.is_integer() else value)
-    return int(text) if text.isascii() and text.isdecimal() and str(int(text)) == text else text
+    """COCO's ids are numbers, so 7 or 7.0 in any table is that number; 007 stays text."""
+    if isinstance(value, float) and abs(value) >= _EXACT_FLOATS:
+        return value
+    return int(whole[1]) if (whole := _WHOLE.fullmatch(str(value))) else str(value)
 
 
 def _ids(cells: Cells) -> Any:
-    return cells.recode(list(map(_id, cells.spellings)))
+    meanings = np.array(list(map(_id, cells.spellings)), object)
+    return meanings[cells.recode(range(len(meanings))).astype(int)]
+
+
+def _labels(cells: Cells) -> Any:
+    return cells.with_gaps(_ids)
+
+
+def _numbers(cells: Cells) -> Any:
+    """A row without a box has blank cells; the task refuses them elsewhere."""
+    return cells.with_gaps(Cells.numbers)
+
+
+def _id_column(source: Source, role: str, path: Path) -> str:
+    """By its usual names. A single column may have a vaguer one."""
+    found = headings.candidates(role, source.header)
+    if not source.header[1:] and source.header[0].strip().casefold() in _LIST_HEADERS:
+        found = source.header
+    if found[1:]:
+        raise ValueError(f"{path} has {some(found)}; say which is the id with --id")
+    return str((*found, role)[0])
+
+
+def _check_first(ids: Cells, path: Path) -> None:
+    """In a list that seems to have no header, a first line unlike the rest is one after all."""
+    first, *rest = (bool(re.search(r"\d", str(own))) for own in ids.spellings)
+    if rest and all(rest) and not first:
+        raise ValueError(
+            f"{path} begins with {ids.spellings[0]!r}, which looks like a header; "
+            f"name that column with --id, or put a line {ids.name!r} above the list"
+        )
 
 
 class ScansJob(Job):
     """`paths` are the models' predictions, by name."""
 
     paths: dict[str, Path]
+    encoding: str | None
 
     def each_model(self, argument: str, read: Callable[[str, Path], Any]) -> Any:
         """A lone model needs no name."""
@@ -44,13 +88,24 @@ class ScansJob(Job):
             return read(argument, next(iter(self.paths.values())))
         return {name: read(f"{argument}[{name!r}]", path) for name, path in self.paths.items()}
 
-    def case_ids(self, path: Path | None, name: str) -> Any:
+    def _open(self, path: Path, role: str, named: Sequence[str]) -> Source:
+        with about(path):
+            return open_source(path, [*named, *headings.header_words(role)], encoding=self.encoding)
+
+    def case_ids(self, path: Path | None, role: str, name: str | None) -> Any:
         """Read the table of cases, which has the columns of the shared flags too."""
         if path is None:
             if columns := self.wanted([]):
                 raise ValueError(f"the columns {some(columns)} need a table of --cases")
             return None
-        self.read(Files(path), [name], [])
+        source = self._open(path, role, self.wanted([name] if name else []))
+        if name is None or not (source.header[1:] or count_found([name], source.header)):
+            usual = _id_column(source, role, path)
+            name = usual if name is None or usual in source.header else name
+        listed = as_list(source, name)
+        self.table = read_source(listed, self.wanted([name]), [], path)
+        if listed is not source:
+            _check_first(self.cells(name), path)
         self._arguments["images"] = self.cells(name)  # detection's name for the same ids
         return self.argument("cases", self.cells(name), _ids)
 
@@ -60,43 +115,75 @@ class ScansJob(Job):
             return [truths], self.each_model("", lambda _, path: [path])
         files = list_folder(truths)
         if ids is not None:
-            listed = list(map(str, number_ids(ids, "cases")))
-            if odd := sorted(files.keys() ^ set(listed)):
+            listed, names = number_ids(ids, "cases"), {_id(name): name for name in files}
+            check_spellings(files, str(truths))
+            if odd := sorted(map(str, names.keys() ^ listed.keys())):
                 raise ValueError(f"{some(odd)} must be both in {truths} and in --cases")
-            files = {name: files[name] for name in listed}
+            files = {names[own]: files[names[own]] for own in listed}
         return files, self.each_model("", lambda _, path: path)
 
     def objects(
-        self, argument: str, path: Path, columns: dict[str, str], optional: Sequence[str] = ()
+        self, argument: str, path: Path, flags: Flags, box_format: BoxFormat | None
     ) -> dict[str, Any]:
-        """A table of boxes, lesions or marks, which may have no rows."""
-        with about(path):
-            source = open_source(path, list(columns.values()))
-        columns = {
-            key: own
-            for key, own in columns.items()
-            if key not in optional or count_found([own], source.header)
-        }
-        found = read_source(source, list(columns.values()), [], path, may_be_empty=True).given
-        table = {}
-        for key, name in columns.items():
-            if key in ("box", "center"):
-                self.argument(f"{argument}[{key!r}]", found[name][0], Cells.ids)
-                table[key] = np.column_stack([cells.numbers() for cells in found[name]])
-            else:
-                read = _ids if key in ("case_id", "image_id", "label") else Cells.numbers
-                table[key] = self.argument(f"{argument}[{key!r}]", one(found, name), read)
-        return table
+        """A table of boxes, lesions or marks, which may have no rows. `flags` begin with the id.
 
-    def boxes(
-        self, argument: str, path: Path, columns: dict[str, str], optional: Sequence[str]
-    ) -> Any:
+        A column that no flag names keeps its own name, for the task to recognise.
+        """
+        id_role, place = next(iter(flags)), "box" if "box" in flags else "center"
+        source = self._open(path, id_role, list(filter(None, flags.values())))
+        wanted: dict[str, tuple[str, Read]] = {}
+        for role in (role for role in flags if role != place):
+            read = _ids if role == id_role else _labels if role in ("label", "target") else _numbers
+            if name := flags[role]:
+                wanted[role] = name, read
+            elif role == id_role:
+                name = _id_column(source, role, path)
+                wanted[name] = name, read
+            else:
+                wanted |= {own: (own, read) for own in headings.candidates(role, source.header)}
+        places = flags[place] or _usual_place(source.header, place, box_format, path)
+        selections = [places] if isinstance(places, str) else places
+        names = [*(name for name, _ in wanted.values()), *selections]
+        found = read_source(source, names, [], path, may_be_empty=True).given
+        columns = {key: (one(found, name), read) for key, (name, read) in wanted.items()}
+        parts = [cells for name in selections for cells in found[name]]
+        keys = _place_names(parts, place, box_format) if flags[place] else selections
+        columns |= {key: (cells, _numbers) for key, cells in zip(keys, parts, strict=True)}
+        return {key: self.argument(f"{argument}[{key!r}]", *own) for key, own in columns.items()}
+
+    def boxes(self, argument: str, path: Path, flags: Flags, box_format: BoxFormat | None) -> Any:
         """A COCO file goes to the task as it is."""
-        return (
-            path
-            if path.suffix.lower() == ".json"
-            else self.objects(argument, path, columns, optional)
+        if path.suffix.lower() == ".json":
+            return path
+        return self.objects(argument, path, flags, box_format)
+
+
+def _usual_place(
+    header: Sequence[str], place: str, box_format: BoxFormat | None, path: Path
+) -> list[str]:
+    """The columns of a box or a centre, by their usual names."""
+    if place == "box":
+        layout = headings.box_layout(header, box_format, str(path))
+    else:
+        layout = headings.center_layout(header)
+    if layout is None or not layout.columns[1:]:
+        has_boxes = place == "center" and headings.box_layout(header, "xyxy", str(path))
+        raise ValueError(
+            f"{path}: name the columns of the {place} with --{place}, one for each number"
+            + ", or match boxes with --min-iou" * bool(has_boxes)
+            + f". The columns are {some(header, 40)}"
         )
+    return layout.columns
+
+
+def _place_names(parts: Sequence[Cells], place: str, box_format: BoxFormat | None) -> list[str]:
+    """The names under which the task reads the columns of --box or --center as they are meant."""
+    names, per_axis = [cells.name for cells in parts], 2 if place == "box" else 1
+    if len(names) not in (2 * per_axis, 3 * per_axis):
+        counts = f"{2 * per_axis} or {3 * per_axis} columns"
+        raise ValueError(f"--{place} takes {counts}, not {some(names)}")
+    meant = headings.format_of(names, box_format) if place == "box" else None
+    return headings.usual_names(meant, len(names) // per_axis)
 
 
 @contextlib.contextmanager
@@ -105,12 +192,13 @@ def running(
     models: Sequence[str],
     output: Output,
     per_case: Path | None,
+    encoding: str | None,
     sampling: Sampling,
     analysis: Analysis,
 ) -> Iterator[ScansJob]:
     """As `job.running`. A model is named after its file or folder, unless it is NAME=PATH."""
     job = ScansJob(sampling, analysis, output, per_case)
-    job.paths = {}
+    job.paths, job.encoding = {}, encoding
     for text in models:
         name, equals, rest = text.partition("=")
         named = equals and not Path(text).exists()
@@ -121,7 +209,9 @@ def running(
         raise ValueError("two models have one name; write them as NAME=PATH")
     paths = [*filter(None, inputs), *job.paths.values()]
     files = [
-        file for path in paths for file in (list_folder(path).values() if path.is_dir() else [path])
+        file
+        for path in paths
+        for file in (list_folder(path).values() if path.is_dir() and holds_masks(path) else [path])
     ]
     with supervised(job, files):
         yield job

@@ -1,16 +1,19 @@
 """Pair each case's truth with every model's prediction, without reading any of them."""
 
 import itertools
-from collections.abc import Iterable, Iterator, Mapping, Sized
+from collections.abc import Iterable, Iterator, Mapping, Sized, ValuesView
 from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from fastmedeval.inputs.masks import is_path
-from fastmedeval.messages import some
+from fastmedeval.inputs.channels import corner_line, is_one_hot
+from fastmedeval.inputs.columns import as_array
+from fastmedeval.inputs.nifti import SUFFIXES, is_path
+from fastmedeval.inputs.roster import Names, Options, Roster, as_names, index_names, is_row_count
+from fastmedeval.inputs.rows import pandas_index
+from fastmedeval.inputs.spelling import canonical
 
-SUFFIXES = (".nii.gz", ".nii")
 _END = object()
 
 
@@ -27,101 +30,163 @@ class Case(NamedTuple):
         return argument + ("" if model is None else f"[{model!r}]") + f"[{self.name!r}]"
 
 
+def _stem(file_name: str) -> str:
+    suffix = next((own for own in SUFFIXES if file_name.lower().endswith(own)), "")
+    return str(canonical(file_name[: len(file_name) - len(suffix)]))
+
+
 def list_folder(folder: Path) -> dict[str, Path]:
     """The NIfTI files in order, by their names without the suffix."""
     files: dict[str, Path] = {}
-    for path in sorted(folder.iterdir()):
-        for suffix in SUFFIXES:
-            is_image = path.name.lower().endswith(suffix) and not path.name.startswith(".")
-            if is_image and files.setdefault(path.name[: -len(suffix)], path) != path:
-                raise ValueError(f"{path} has a twin with another suffix; remove one of them")
+    for path in sorted(folder.iterdir(), key=lambda path: canonical(path.name)):
+        is_image = path.name.lower().endswith(SUFFIXES) and not path.name.startswith(".")
+        if is_image and (twin := files.setdefault(_stem(path.name), path)) != path:
+            raise ValueError(f"{path} has a twin, {twin.name}; remove one of them")
     if not files:
         raise ValueError(f"{folder} has no .nii or .nii.gz file")
     return files
 
 
-def _collection(masks: Any, argument: str, spacing: Any) -> Any:
+def _file_namings(masks: Any) -> list[Names]:
+    """What files may be known by: their names without and with the suffix, or their folders."""
+    if isinstance(masks, Mapping):
+        masks = list(masks.values()) if isinstance(masks, dict) else []  # others may load a mask
+    if not (isinstance(masks, list | tuple) or getattr(masks, "ndim", 0) == 1):
+        return []
+    if not (len(masks) and all(map(is_path, masks))):
+        return []
+    paths = list(map(Path, masks))
+    stems, folders = [_stem(own.name) for own in paths], as_names(own.parent.name for own in paths)
+    namings = [stems, as_names(own.name for own in paths), as_names(map(str, masks))]
+    return namings + [folders] * (len(set(folders)) == len(folders) > 1)
+
+
+def _with_numbers(namings: list[Names]) -> list[Names]:
+    """A file's name can only be text, so the file 7 is the case 7 too. The file 007 is not."""
+    whole = (own for own in namings if all(n.isdecimal() and str(int(n)) == n for n in own))
+    return namings + [list(map(int, own)) for own in whole]
+
+
+def _check_stack(masks: Any, argument: str, spacing: Any, has_channels: bool) -> None:
+    """One array is taken for several cases only where it cannot be one mask."""
+    is_flat = isinstance(spacing, Sized) and np.shape(np.array(spacing, object))[-1:] == (2,)
+    is_stack = masks.ndim > 3 or (masks.ndim == 3 and is_flat)
+    remedy = "pass [mask] for one, or list(stack) for several"
+    if has_channels or not is_stack:
+        raise ValueError(f"{argument} must hold one mask a case: {remedy}")
+    corner = as_array(corner_line(masks), argument)
+    if np.count_nonzero(corner) == 1 and is_one_hot(as_array(masks, argument), 0):
+        raise ValueError(f"{argument} looks like one mask with one-hot classes first; {remedy}")
+
+
+def _collection(masks: Any, argument: str, spacing: Any, has_channels: bool) -> Any:
     if is_path(masks):
         return list_folder(Path(masks)) if Path(masks).is_dir() else [masks]
-    n_axes = 1 if str(getattr(masks, "dtype", "")) == "object" else getattr(masks, "ndim", 1)
-    is_stack = n_axes > 3 or (
-        n_axes == 3 and spacing is not None and np.shape(spacing)[-1:] == (2,)
-    )
-    if not isinstance(masks, Iterable) or (n_axes > 1 and not is_stack):
-        raise ValueError(
-            f"{argument} must hold one mask a case: pass [mask] for one, or list(stack) for several"
-        )
+    if not isinstance(masks, Iterable) or hasattr(masks, "columns"):
+        raise ValueError(f"{argument} must hold one mask a case, in a list, a mapping or a folder")
+    if getattr(masks, "ndim", 1) > 1 and str(getattr(masks, "dtype", "")) != "object":
+        _check_stack(masks, argument, spacing, has_channels)
+    if isinstance(masks, Iterator | ValuesView | set | frozenset):  # such as a `glob`
+        rest = iter(masks)
+        first = list(itertools.islice(rest, 1))
+        if first and is_path(first[0]):
+            return [*first, *rest]
+        return itertools.chain(iter(first), rest) if rest is masks else masks
     return masks
 
 
-def _spacings(spacing: Any, names: list[Any] | None) -> Iterable[tuple[float, ...] | None]:
-    try:
-        if isinstance(spacing, Mapping):
-            spacing = [spacing[name] for name in names or spacing]
-        if spacing is None or np.ndim(spacing[0]) == 0:
-            return itertools.repeat(None if spacing is None else tuple(map(float, spacing)))
-        return [tuple(map(float, own)) for own in spacing]
-    except (TypeError, LookupError, ValueError):
-        raise ValueError(
-            "spacing must give a length for each axis, once or for each case"
-        ) from None
-
-
 class Cases:
-    """Sequences are paired by position; mappings and folders by name."""
+    """Mappings, folders, paths and pandas columns are paired by name, and the rest by position."""
 
     def __init__(
-        self, truths: Any, predictions: Any, spacing: Any, arguments: tuple[str, str]
+        self,
+        truths: Any,
+        predictions: Any,
+        spacing: Any,
+        arguments: tuple[str, str],
+        has_channels: bool = False,
     ) -> None:
-        self.arguments, truths = arguments, _collection(truths, arguments[0], spacing)
-        self.names = list(truths) if isinstance(truths, Mapping) else None
+        self.arguments = arguments
+        truths = _collection(truths, arguments[0], spacing, has_channels)
+        self.names = as_names(truths) if isinstance(truths, Mapping) else index_names(truths)
         self.size = len(truths) if isinstance(truths, Sized) else None
-        self._truths = truths if self.names is None else map(truths.__getitem__, self.names)
-        is_models = isinstance(predictions, Mapping) and predictions.keys().isdisjoint(
-            self.names or ()
+        self._truths = map(truths.__getitem__, truths) if isinstance(truths, Mapping) else truths
+        namings = [*filter(None, [self.names]), *_with_numbers(_file_namings(truths))]
+        listing = None if pandas_index(truths) is None else truths
+        self._roster = Roster(arguments[0], namings, listing)
+        is_models = isinstance(predictions, Mapping) and set(as_names(predictions)).isdisjoint(
+            itertools.chain(self.names or (), *(own for own in namings if own[1:]))
         )
         if is_models and not (predictions and all(isinstance(name, str) for name in predictions)):
             raise ValueError(f"{arguments[1]} must map the cases, or model names as text, to masks")
         self.models: list[str | None] = list(predictions) if is_models else [None]
-        self._others = {
-            self.argument(model): self._aligned(
-                _collection(
-                    predictions[model] if is_models else predictions, self.argument(model), spacing
-                ),
-                self.argument(model),
-            )
-            for model in self.models
-        }
-        self._spacings = _spacings(spacing, self.names)
-        if isinstance(self._spacings, list):
-            self._others["spacing"] = self._aligned(self._spacings, "spacing")
+        self._others: dict[str, Any] = {}
+        for model in self.models:
+            argument, masks = self.argument(model), predictions[model] if is_models else predictions
+            if is_models and self.names and self.names[1:] and _is_one_mask(masks):
+                self._roster.keys_in_order(predictions, arguments[1])  # cases that match none
+            masks = _collection(masks, argument, spacing, has_channels)
+            self._others[argument] = self._sized(self._aligned(masks, argument), argument)
+        self._spacings = self._each_spacing(spacing)
 
     def argument(self, model: str | None) -> str:
         """How messages name a model's masks."""
         return self.arguments[1] + ("" if model is None else f"[{model!r}]")
 
+    def options(self, options: Options) -> Options:
+        """The options, with a value for each case in the cases' order."""
+        return self._roster.options(options, self._others)
+
+    def _sized(self, values: Any, argument: str) -> Any:
+        if isinstance(values, Sized) and self.size not in (None, len(values)):
+            counts = f"{len(values):,} cases, but {self.arguments[0]} has {self.size:,}"
+            raise ValueError(f"{argument} has {counts}")
+        return values
+
     def _aligned(self, masks: Any, argument: str) -> Iterable[Any]:
-        if not isinstance(masks, Mapping):
-            if isinstance(masks, Sized) and self.size not in (None, len(masks)):
-                counts = f"{len(masks):,} cases, but {self.arguments[0]} has {self.size:,}"
-                raise ValueError(f"{argument} has {counts}")
-            return itertools.chain(masks)
-        if self.names is None:
+        if isinstance(masks, Mapping):
+            return map(masks.__getitem__, self._roster.keys_in_order(masks, argument))
+        namings, names = _file_namings(masks), index_names(masks)
+        if names and self._roster.shares_index(masks):
+            return masks  # type: ignore[no-any-return]
+        is_keyed = names and not is_row_count(masks.index) and self._roster.find(names)
+        for own in () if is_keyed else _with_numbers(namings):
+            if len(set(own)) == len(own) and (places := self._roster.find(own)) is not None:
+                paths = list(masks)
+                return [paths[place] for place in places]
+        aligned: Iterable[Any] = self._roster.aligned(argument, masks)
+        for own in namings if aligned is masks else ():
+            if problem := self._roster.mismatch(own, argument, in_place_is_fine=True):
+                raise ValueError(
+                    f"{problem}. Give both the same files, or pass dict(enumerate(paths)) for "
+                    "both to pair them by position"
+                )
+        return aligned
+
+    def _each_spacing(self, spacing: Any) -> Iterable[tuple[float, ...] | None]:
+        if spacing is None:
+            return itertools.repeat(None)
+        is_pandas = pandas_index(spacing) is not None
+        if isinstance(spacing, Mapping) or (is_pandas and _is_nested(spacing.to_numpy())):
+            spacing = self._others["spacing"] = self._roster.aligned("spacing", spacing)
+        try:
+            lengths = spacing.to_numpy() if hasattr(spacing, "to_numpy") else spacing
+            if not _is_nested(lengths):
+                return itertools.repeat(tuple(map(float, lengths)))
+            spacings = [tuple(map(float, own)) for own in lengths]
+        except (TypeError, LookupError, ValueError):
             raise ValueError(
-                f"{argument} names its cases, so {self.arguments[0]} must name them too"
-            )
-        if absent := [name for name in self.names if name not in masks]:
-            raise ValueError(f"{argument} lacks the cases {some(absent)}")
-        if len(masks) > len(self.names):
-            known = set(self.names)
-            extra = (name for name in masks if name not in known)
-            raise ValueError(f"{self.arguments[0]} lacks the cases {some(extra)} of {argument}")
-        return map(masks.__getitem__, self.names)
+                "spacing must give a length for each axis, once or for each case"
+            ) from None
+        self._others.setdefault("spacing", spacings)
+        return self._sized(spacings, "spacing")  # type: ignore[no-any-return]
 
     def __iter__(self) -> Iterator[Case]:
         arguments, spacings = [self.arguments[0], *self._others], iter(self._spacings)
-        rows = itertools.zip_longest(self._truths, *self._others.values(), fillvalue=_END)
-        for position, row in enumerate(rows):
+        others = (self._spacings if n == "spacing" else own for n, own in self._others.items())
+        for position, row in enumerate(
+            itertools.zip_longest(self._truths, *others, fillvalue=_END)
+        ):
             for argument, item in zip(arguments, row, strict=True):
                 if item is _END:
                     raise ValueError(f"{argument} ends after {position:,} cases, before the others")
@@ -130,3 +195,11 @@ class Cases:
             yield Case(
                 self.names[position] if self.names else name, row[0], predictions, next(spacings)
             )
+
+
+def _is_nested(lengths: Any) -> bool:
+    return len(lengths) > 0 and np.ndim(lengths[0]) > 0
+
+
+def _is_one_mask(masks: Any) -> bool:
+    return Path(masks).is_file() if is_path(masks) else getattr(masks, "ndim", 0) == 2

@@ -1,23 +1,22 @@
 """Label maps from arrays or NIfTI files, and the check that two lie on one grid."""
 
-import contextlib
 import math
 import os
-import zlib
-from collections.abc import Iterator
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 
 from fastmedeval.arrays import Array, Floats, frozen
+from fastmedeval.inputs.channels import is_one_hot, is_thin
 from fastmedeval.inputs.columns import as_array
+from fastmedeval.inputs.nifti import check_size, is_image, is_path, read_image
 from fastmedeval.kernels.masks import MAX_LABEL, narrow
-from fastmedeval.messages import optional
 
-MAX_VOXELS = 2**32
-_MILLIMETRES = {"meter": 1000.0, "micron": 0.001}
 _SLACK = 1e-3  # headers round their geometry; as a share of a voxel or of a direction
+_SINGLE_ROUNDING = 1e-6  # as a share of the largest label
+_COARSEST_SCALE = 1 / 200  # the same; a byte's step is 1 / 255
+_CHANNELS = "If an axis holds classes, name it with channel_axis=; a stack is one mask a case"
 
 
 @dataclass(frozen=True)
@@ -28,73 +27,116 @@ class Volume:
     values: Array
     spacing: tuple[float, ...] | None
     affine: Floats | None = None
+    skewed: Floats | None = None  # a column for each axis, if they are not at right angles
+    scale: float = 0.0  # the step between the values that its file can hold, if it scales them
 
 
-def is_path(source: object) -> bool:
-    """Whether it names a file or a folder."""
-    return isinstance(source, str | os.PathLike)
-
-
-@contextlib.contextmanager
-def _reading(name: str) -> Iterator[None]:
-    nibabel = optional("nibabel", "'fastmedeval[imaging]'")
-    errors = nibabel.filebasedimages.ImageFileError, nibabel.spatialimages.HeaderDataError
-    try:
-        yield
-    except (OSError, EOFError, zlib.error, *errors) as error:
-        raise ValueError(f"{name} cannot be read as NIfTI: {error}") from None
-
-
-def _check_size(shape: tuple[int, ...], name: str) -> None:
-    if not 0 < math.prod(shape) <= MAX_VOXELS:
-        raise ValueError(f"{name} has the shape {shape}; it must hold 1 to {MAX_VOXELS:,} voxels")
-
-
-def _from_image(image: Any, name: str) -> Volume:
-    with _reading(name):
-        if is_path(image):
-            image = optional("nibabel", "").load(image, mmap=False)
-        _check_size(image.shape, name)
-        unit = getattr(image.header, "get_xyzt_units", lambda: ["mm"])()[0]
-        scale = _MILLIMETRES.get(unit, 1.0)
-        spacing = tuple(float(step) * scale for step in image.header.get_zooms())
-        affine = None if image.affine is None else image.affine[:3] * scale
-        return Volume(name, np.asanyarray(image.dataobj), spacing, affine)
-
-
-def _squeezed(volume: Volume) -> Volume:
-    """Without axes of length 1, such as a channel's, as far as two are left."""
-    shape, spacing = volume.values.shape, volume.spacing
-    axes = list(range(len(shape)))
+def _long_axes(shape: tuple[int, ...], axes: list[int], first_go_first: bool) -> list[int]:
+    """Without axes of length 1, as far as two are left."""
+    axes = list(axes)
     while len(axes) > 2 and (single := [axis for axis in axes if shape[axis] == 1]):
-        axes.remove(single[0] if spacing and len(spacing) < len(shape) else single[-1])
+        axes.remove(single[0] if first_go_first else single[-1])
+    return axes
+
+
+def _other_axes(shape: tuple[int, ...], channel_axis: int | None, name: str) -> list[int]:
+    if channel_axis is not None and not -len(shape) <= channel_axis < len(shape):
+        raise ValueError(f"{name} has the shape {shape}, without a channel_axis={channel_axis}")
+    channels = None if channel_axis is None else channel_axis % len(shape)
+    return [axis for axis in range(len(shape)) if axis != channels]
+
+
+def _planes(values: Array, axes: list[int], channel_axis: int | None) -> list[Array]:
+    """Each channel, with only the given axes."""
+    channels = [] if channel_axis is None else [channel_axis % values.ndim]
+    rest = [axis for axis in range(values.ndim) if axis not in (*channels, *axes)]
+    shape = [values.shape[axis] for axis in axes]
+    return list(values.transpose(*channels, *rest, *axes).reshape(-1, *shape))
+
+
+def _check_spacing(spacing: tuple[float, ...], name: str) -> tuple[float, ...]:
+    if not all(1e-30 < step < 1e30 for step in spacing):
+        raise ValueError(f"{name} has the spacing {spacing}, which must be positive")
+    return spacing
+
+
+def _from_array(
+    source: Any, name: str, spacing: tuple[float, ...] | None, channel_axis: int | None, advice: str
+) -> list[Volume]:
+    values = as_array(source, name)
+    check_size(shape := values.shape, name)
+    others = _other_axes(shape, channel_axis, name)
+    axes = _long_axes(shape, others, bool(spacing and len(spacing) < len(others)))
     if len(axes) not in (2, 3):
+        besides = " besides its channels" * (channel_axis is not None)
         raise ValueError(
-            f"{volume.name} has the shape {shape}, but a mask has 2 or 3 dimensions; "
-            "for one channel a label, take the argmax first"
+            f"{name} has the shape {shape}, but a mask has 2 or 3 dimensions{besides}. {advice}"
         )
     if spacing is not None and len(spacing) != len(axes):
-        spanned = range(len(shape))[-len(spacing) :]
-        if len(spacing) > len(shape) or not set(axes) <= set(spanned):
-            raise ValueError(f"{volume.name} has the shape {shape}, but the spacing is {spacing}")
+        spanned = others[-len(spacing) :]
+        if len(spacing) > len(others) or not set(axes) <= set(spanned):
+            problem = f"{name} has the shape {shape}, but the spacing is {spacing}"
+            raise ValueError(problem + f". {advice}" * (len(spacing) < len(axes)))
         spacing = tuple(spacing[spanned.index(axis)] for axis in axes)
-    if spacing is not None and not all(1e-30 < step < 1e30 for step in spacing):
-        raise ValueError(f"{volume.name} has the spacing {spacing}, which must be positive")
-    values = volume.values.squeeze(tuple(set(range(len(shape))) - set(axes)))
-    return replace(volume, values=values, spacing=spacing)
+    spacing = spacing and _check_spacing(spacing, name)
+    if len(axes) == 3 and spacing is None and axes != others[others.index(axes[0]) :][:3]:
+        raise ValueError(
+            f"{name} has the shape {shape}, as a batch of images has; pass one mask a case, "
+            "or squeeze it if it is a volume"
+        )
+    return [Volume(name, own, spacing) for own in _planes(values, axes, channel_axis)]
 
 
-def as_volume(source: Any, name: str, spacing: tuple[float, ...] | None) -> Volume:
-    """An array, a tensor, a nibabel image or a path. A header must agree with `spacing`."""
+def _from_image(source: Any, name: str, channel_axis: int | None, advice: str) -> list[Volume]:
+    image = read_image(source, name)
+    shape = image.values.shape
+    others = _other_axes(shape, channel_axis, name)
+    axes = _long_axes(shape, [axis for axis in others if axis < 3], False)
+    if len(axes) < 2 or any(shape[axis] > 1 for axis in others if axis >= 3):
+        raise ValueError(
+            f"{name} has the shape {shape}, but a mask has 2 or 3 dimensions of space, and in "
+            f"NIfTI the axes after the third are time or classes. {advice}"
+        )
+    steps = image.steps[:, axes]
+    spacing = _check_spacing(tuple(np.linalg.norm(steps, axis=0).tolist()), name)
+    cosines = (steps / spacing).T @ (steps / spacing)
+    if np.linalg.det(cosines) < _SLACK:
+        raise ValueError(f"{name} has an affine whose axes do not span a voxel; mend its header")
+    skewed = None if np.allclose(cosines, np.eye(len(axes)), rtol=0, atol=_SLACK / 10) else steps
+    affine = None if image.origin is None else np.column_stack([image.steps, image.origin])
+    planes = _planes(image.values, axes, channel_axis)
+    return [Volume(name, own, spacing, affine, skewed, image.scale) for own in planes]
+
+
+def as_channels(
+    source: Any,
+    name: str,
+    spacing: tuple[float, ...] | None,
+    channel_axis: int | None,
+    advice: str = _CHANNELS,
+) -> list[Volume]:
+    """An array, a tensor, a nibabel image or a path. A header must agree with `spacing`.
+
+    Without a `channel_axis` there is one channel. `advice` says what to do with further axes.
+    """
     name = os.fspath(source) if is_path(source) else name
-    if not (is_path(source) or hasattr(source, "dataobj")):
-        values = as_array(source, name)
-        _check_size(values.shape, name)
-        return _squeezed(Volume(name, values, spacing))
-    volume = _squeezed(_from_image(source, name))
+    if not is_image(source):
+        return _from_array(source, name, spacing, channel_axis, advice)
+    channels = _from_image(source, name, channel_axis, advice)
     if spacing is not None:
-        check_same_grid(volume, Volume("the argument", volume.values, spacing))
-    return volume
+        check_same_grid(channels[0], Volume("the argument", channels[0].values, spacing))
+    return channels
+
+
+def check_space(volume: Volume, advice: str, *, may_be_thin: bool) -> None:
+    """Raise if one of three axes looks like classes or cases, and no spacing says otherwise."""
+    values = volume.values
+    for axis in range(3) if volume.spacing is None and values.ndim == 3 else ():
+        if is_one_hot(values, axis) or (not may_be_thin and is_thin(values, axis)):
+            raise ValueError(
+                f"{volume.name} has the shape {values.shape}, whose axis {axis} looks like "
+                f"one-hot classes or a stack, not like space. {advice}"
+            )
 
 
 def check_same_grid(first: Volume, second: Volume) -> None:
@@ -126,7 +168,18 @@ def check_same_grid(first: Volume, second: Volume) -> None:
             require(math.dist(*origins) < min(steps[0]) / 10, "origin", *map(rounded, origins))
 
 
-def _as_labels(values: Array, name: str) -> Array:
+def _without_rounding(values: Array, scale: float) -> Array | None:
+    """The whole numbers that were meant, if each became one value within the scale's step."""
+    distinct = np.unique(values).astype(float)
+    whole = np.rint(distinct)
+    if not (whole[0] >= 0 and whole[-1] <= MAX_LABEL and np.diff(whole).all()):
+        return None
+    largest = max(whole[-1], 1)
+    slack = min(scale * (scale < 1), largest * _COARSEST_SCALE) + largest * _SINGLE_ROUNDING
+    return np.rint(values) if np.abs(distinct - whole).max() <= slack else None
+
+
+def _as_labels(values: Array, name: str, scale: float) -> Array:
     if values.dtype == np.bool_:
         values = values.view(np.uint8)
         return values if values.max() <= 1 else (values != 0).view(np.uint8)  # as Pillow's are
@@ -140,8 +193,10 @@ def _as_labels(values: Array, name: str) -> Array:
         labels: Array = np.empty(values.shape, kind)
         if not narrow(flat, labels.reshape(-1)):
             return labels
+    if (whole := _without_rounding(flat, scale)) is not None:
+        return _as_labels(whole.reshape(values.shape), name, 0)
     example = flat[np.argmax(flat != labels.reshape(-1))]
-    advice = "; if these are probabilities, apply a threshold first" * bool(example % 1 > 0)
+    advice = "; if these are probabilities, apply a threshold first" * bool(0 < example < 1)
     raise ValueError(
         f"{name} holds {example}, but labels are whole numbers from 0 to {MAX_LABEL:,}{advice}"
     )
@@ -151,5 +206,7 @@ def as_label_maps(*volumes: Volume) -> tuple[list[Array], bool]:
     """Contiguous maps of one type, and whether their axes were reversed to spare a copy."""
     reverse = not volumes[0].values.flags.c_contiguous and volumes[0].values.flags.f_contiguous
     arrays = (np.ascontiguousarray(own.values.T if reverse else own.values) for own in volumes)
-    maps = [_as_labels(array, own.name) for array, own in zip(arrays, volumes, strict=True)]
+    maps = [
+        _as_labels(array, own.name, own.scale) for array, own in zip(arrays, volumes, strict=True)
+    ]
     return [frozen(own.astype(np.result_type(*maps), copy=False)) for own in maps], reverse

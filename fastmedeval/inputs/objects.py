@@ -1,100 +1,255 @@
 """Tables of boxes, lesions or marks: their ids, and columns of several numbers a row."""
 
-from collections.abc import Iterable, Mapping, Sequence
+import contextlib
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import Any
 
 import numpy as np
 
-from fastmedeval.arrays import Codes, Column, Floats, frozen
-from fastmedeval.inputs.categories import as_categories
-from fastmedeval.inputs.columns import as_array, as_numbers, contiguous, named_columns, reject
+from fastmedeval.arrays import Array, Bools, Codes, Column, Floats, frozen
+from fastmedeval.errors import RowError
+from fastmedeval.inputs import headings
+from fastmedeval.inputs.categories import as_categories, number
+from fastmedeval.inputs.columns import (
+    as_column,
+    as_numbers,
+    contiguous,
+    named_columns,
+    reject,
+)
+from fastmedeval.inputs.coordinates import as_coordinates, as_corners
+from fastmedeval.inputs.headings import BoxFormat, Layout
+from fastmedeval.inputs.ids import as_ids
+from fastmedeval.inputs.precision import precision_of
+from fastmedeval.inputs.rows import together
+from fastmedeval.inputs.spelling import as_number, canonical
 from fastmedeval.messages import some, suggest
 
-_FARTHEST = 1e50  # so that a volume fits a float
+_READINGS = {"xywh": "their lowest corner and their size", "cxcywh": "their centre and their size"}
+
+
+def table_columns(table: Any, argument: str) -> dict[Any, Column]:
+    """The columns of a data frame, a mapping of columns or a list of records."""
+    if isinstance(table, list | tuple) and all(isinstance(row, Mapping) for row in table):
+        names = dict.fromkeys(name for row in table for name in row)
+        table = {name: [row.get(name) for row in table] for name in names}
+    if (columns := named_columns(table)) is None:
+        raise ValueError(f"{argument} must be a data frame or a mapping of columns")
+    return together(**{argument: columns})[argument]  # type: ignore[no-any-return]
 
 
 class Objects:
-    """A data frame, a mapping of columns or a list of records. It may have no rows."""
+    """A table's rows that have a box or a centre. There may be none.
 
-    def __init__(self, table: Any, argument: str, id_column: str) -> None:
-        if isinstance(table, list | tuple) and all(isinstance(row, Mapping) for row in table):
-            names = dict.fromkeys(name for row in table for name in row)
-            table = {name: [row.get(name) for row in table] for name in names}
-        columns = named_columns(table)
-        if columns is None:
-            raise ValueError(f"{argument} must be a data frame or a mapping of columns")
-        self.argument, self._columns = argument, columns
-        self.n_rows = len(self._column(id_column)) if columns else 0
+    A row without coordinates only lists its image or case. Columns are asked for by what they
+    hold, and go by any of their usual names.
+    """
 
-    def __contains__(self, name: str) -> bool:
-        return name in self._columns
+    def __init__(
+        self,
+        table: Any,
+        argument: str,
+        id_column: str,
+        box_format: BoxFormat | None = None,
+        *,
+        by_center: bool = False,
+    ) -> None:
+        self.argument, self._id_column = argument, id_column
+        self._columns = table_columns(table, argument)
+        self._chosen: dict[str, Any] = {}
+        self._categories: dict[Any, tuple[Codes, list[Any]]] = {}
+        self._kept: Array | None = None  # the rows with coordinates, unless all have them
+        self._layout = Layout([], None)
+        ids = self._column(id_column) if self._columns else ()
+        if isinstance(ids, str) or not hasattr(ids, "__len__"):
+            raise ValueError(f"{self._name(id_column)} must hold one id a row, not {ids!r}")
+        self._n_listed = len(ids)
+        self._places = self._read_places(box_format, by_center)
+        self.n_rows, self.n_blank = len(self._places), self._n_listed - len(self._places)
 
-    def _column(self, name: str) -> Column:
-        if name not in self._columns:
-            hint = suggest(name, self._columns)
-            raise ValueError(
-                f"{self.argument} has no column {name!r}.{hint} It has {some(self._columns)}"
-            )
-        return self._columns[name]
+    def __contains__(self, role: str) -> bool:
+        return bool(self.candidates(role))
 
-    def _name(self, column: str) -> str:
-        return f"{self.argument}[{column!r}]"
+    def candidates(self, role: str) -> list[Any]:
+        """The names of the columns that may hold something."""
+        return headings.candidates(role, self._columns)
 
-    def numbers(self, name: str) -> Floats:
+    def choose(self, role: str, name: Any) -> None:
+        """Say which of the candidates to read."""
+        self._chosen[role] = name
+
+    def _heading(self, role: str) -> Any:
+        if role not in self._chosen:
+            if len(found := self.candidates(role)) > 1:
+                raise ValueError(f"{self.argument} has {some(found)}; rename one to {role!r}")
+            self._chosen[role] = found[0] if found else self._lacks(role)
+        return self._chosen[role]
+
+    def _lacks(self, name: str, advice: str = "") -> Any:
+        hint = suggest(name, self._columns)
+        raise ValueError(
+            f"{self.argument} has no column {name!r}.{hint} It has {some(self._columns)}{advice}"
+        )
+
+    def _column(self, role: str) -> Column:
+        return self._columns[self._heading(role)]
+
+    def _name(self, role: str) -> str:
+        return f"{self.argument}[{self._heading(role)!r}]"
+
+    def _find_layout(self, box_format: BoxFormat | None, by_center: bool) -> Layout:
+        if by_center and (layout := headings.center_layout(self._columns)):
+            return layout
+        layout = headings.box_layout(self._columns, box_format, self.argument)
+        if layout is not None and not by_center:
+            return layout
+        advice = ". Boxes need min_iou=, the overlap that is a hit" * (layout is not None)
+        return self._lacks("center" if by_center else "box", advice)  # type: ignore[no-any-return]
+
+    def _read_places(self, box_format: BoxFormat | None, by_center: bool) -> Floats:
+        widths = (2, 3) if by_center else (4, 6)
+        if not self._n_listed:
+            return frozen(np.empty((0, widths[0])))
+        self._layout = self._find_layout(box_format, by_center)
+        self.choose("place", self._layout.columns[0])
+        columns = {f"{self.argument}[{own!r}]": self._columns[own] for own in self._layout.columns}
+        matrix, blank = as_coordinates(columns, self._n_listed, widths)
+        if blank is not None:
+            self._check_blanks(blank)
+            self._kept = np.flatnonzero(~blank)
+            matrix = matrix[self._kept]
+        return contiguous(matrix, float)
+
+    def _check_blanks(self, blank: Bools) -> None:
+        """A row without coordinates must not say that something is there."""
+        advice = "Give its coordinates, or remove the row"
+        for name in (n for role in ("score", "diameter", "target") for n in self.candidates(role)):
+            argument = f"{self.argument}[{name!r}]"
+            values = as_column(self._columns[name], argument, self._n_listed)[blank]
+            found = blank.copy()
+            found[blank] = [bool(as_number(canonical(v))) and v == v for v in values.tolist()]
+            reject(found, argument, "row{s} with a value but no coordinates", advice)
+        for name in self.candidates("label")[:1]:
+            codes, labels = self._all_categories(name, allow_missing=True)
+            found = blank & np.isin(codes, codes[~blank]) & (len(labels) > 1)
+            kind = "row{s} with a class of objects but no coordinates"
+            reject(found, f"{self.argument}[{name!r}]", kind, advice)
+
+    @contextlib.contextmanager
+    def _counting_every_row(self) -> Iterator[None]:
+        """Errors name the user's row, although blank ones were set aside."""
+        try:
+            yield
+        except RowError as error:
+            row = error.row if self._kept is None else int(self._kept[error.row])
+            raise RowError(error.argument, error.problem, row, error.advice) from None
+
+    def reject(self, bad: Any, role: str, kind: str, advice: str = "") -> None:
+        """Raise if any row of a column is flagged."""
+        if bad.any():
+            with self._counting_every_row():
+                reject(bad, self._name(role), kind, advice)
+
+    def numbers(self, role: str) -> Floats:
         """One finite number a row."""
         if not self.n_rows:
             return frozen(np.empty(0))
-        return contiguous(as_numbers(self._column(name), self._name(name), self.n_rows), float)
+        values = as_column(self._column(role), self._name(role), self._n_listed)
+        with self._counting_every_row():
+            values = values if self._kept is None else values[self._kept]
+            return contiguous(as_numbers(values, self._name(role), self.n_rows), float)
 
-    def vectors(self, name: str, widths: Sequence[int]) -> Floats:
-        """`[row, number]`, from a matrix or a column of lists."""
+    def precision(self, role: str) -> int:
+        """That of a column's own type."""
         if not self.n_rows:
-            return frozen(np.empty((0, widths[0])))
-        problem = ValueError(
-            f"{self._name(name)} must have {' or '.join(map(str, widths))} numbers in each of "
-            f"{self.n_rows:,} rows"
+            return precision_of(())
+        column = self._column(role)
+        if self._kept is not None and isinstance(column, list | tuple):
+            column = [column[row] for row in self._kept.tolist()]
+        return precision_of(column)
+
+    def centers(self) -> Floats:
+        """In two or three dimensions."""
+        return self._places
+
+    def boxes(self) -> tuple[Floats, Floats]:
+        """The lowest corner and then the highest, and each box's area or volume."""
+        box_format = self._layout.box_format or "xyxy"
+        corners, volumes, inverted = as_corners(self._places, box_format)
+        advice = (
+            "A box is its lowest corner and then its highest, not a corner and a size; "
+            "for that, pass box_format=xywh"
         )
-        array = as_array(self._column(name), self._name(name))
-        try:
-            matrix = contiguous(
-                np.array(array.tolist(), float) if array.dtype == object else array, float
-            )
-        except (TypeError, ValueError):
-            raise problem from None
-        if matrix.shape not in ((self.n_rows, width) for width in widths):
-            raise problem
-        if not max(matrix.max(), -matrix.min()) < _FARTHEST:
-            reject(~(np.abs(matrix) < _FARTHEST), self._name(name), "missing or infinite value{s}")
-        return matrix
+        self.reject(
+            inverted, "place", "row{s} with a negative size", advice * (box_format == "xyxy")
+        )
+        return corners, volumes
 
-    def boxes(self) -> Floats:
-        """The lowest corner, then the highest, in two or three dimensions."""
-        boxes = self.vectors("box", (4, 6))
-        n_axes = boxes.shape[1] // 2
-        inverted = np.logical_or.reduce([boxes[:, n_axes + a] < boxes[:, a] for a in range(n_axes)])
-        advice = "A box is its lowest corner and then its highest, not a corner and a size"
-        self.reject(inverted, "box", "row{s} with a negative size", advice)
-        return boxes
+    def _all_categories(self, name: Any, allow_missing: bool) -> tuple[Codes, list[Any]]:
+        if name not in self._categories:
+            column, argument = self._columns[name], f"{self.argument}[{name!r}]"
+            found = as_categories(column, argument, self._n_listed, allow_missing=allow_missing)
+            self._categories[name] = found.codes, found.names()
+        return self._categories[name]
 
-    def categories(self, name: str) -> tuple[Codes, list[Any]]:
-        """Each row's code, and the value behind each code."""
+    def ids(self) -> list[Any]:
+        """The distinct ids, with those of the rows without coordinates."""
+        if not self._n_listed:
+            return []
+        return self._all_categories(self._heading(self._id_column), False)[1]
+
+    def id_codes(self, known: Mapping[Any, int], among: str) -> Codes:
+        """Each row's place among ids that must include its own."""
+        if not self._n_listed:
+            return frozen(np.empty(0, np.int32))
+        codes, ids = self._all_categories(self._heading(self._id_column), False)
+        places = _look_up(codes, ids, known, self._name(self._id_column), among)
+        return places if self._kept is None else frozen(places[self._kept])
+
+    def labels(self, name: Any = None) -> tuple[Codes, list[Any]]:
+        """Each row's code, and the label behind each code; by default, in the chosen column."""
         if not self.n_rows:
             return np.empty(0, np.int32), []
-        found = as_categories(self._column(name), self._name(name), self.n_rows)
-        return found.codes, found.names()
+        name = self._heading("label") if name is None else name
+        codes, labels = self._all_categories(name, self._kept is not None)
+        if self._kept is None:
+            return codes, labels
+        codes = codes[self._kept]
+        with self._counting_every_row():
+            missing = np.array([label is None for label in labels])[codes]
+            reject(missing, f"{self.argument}[{name!r}]", "missing value{s}")
+        own, first_rows = number(codes)
+        return own, [labels[code] for code in codes[first_rows].tolist()]
 
-    def reject(self, bad: Any, name: str, kind: str, advice: str = "") -> None:
-        """Raise if any row of a column is flagged."""
-        reject(bad, self._name(name), kind, advice)
+    def label_codes(self, known: Mapping[Any, int], among: str) -> Codes:
+        """Each row's place among labels that must include its own."""
+        if not self.n_rows:
+            return frozen(np.empty(0, np.int32))
+        with self._counting_every_row():
+            return _look_up(*self.labels(), known, self._name("label"), among)
 
-    def codes(self, name: str, known: Mapping[Any, int], among: str) -> Codes:
-        """Each row's place among values that must include its own."""
-        codes, values = self.categories(name)
-        places = np.array([known.get(value, -1) for value in values], np.int32)[codes]
-        if len(places) and places.min() < 0:
-            advice = f"It is {values[codes[np.argmin(places)]]!r}, and {among} has {some(known, 3)}"
-            self.reject(places < 0, name, f"value{{s}} not in {among}", advice)
-        return frozen(places)
+    def notes(self) -> Iterator[str]:
+        """How the table was read, where its names left a choice."""
+        if renamed := [
+            f"{name!r} as {role}"
+            for role, name in self._chosen.items()
+            if role not in (name, "place")
+        ]:
+            yield f"Columns of {self.argument}: {', '.join(renamed)}."
+        if reading := _READINGS.get(self._layout.box_format or ""):
+            yield f"The boxes of {self.argument} were read as {reading}."
+        if self.n_blank:
+            yield f"Rows of {self.argument} that list an id without coordinates: {self.n_blank:,}."
+
+
+def _look_up(
+    codes: Codes, values: Sequence[Any], known: Mapping[Any, int], argument: str, among: str
+) -> Codes:
+    places = np.array([known.get(value, -1) for value in values], np.int32)[codes]
+    if places.min() < 0:
+        advice = f"It is {values[codes[np.argmin(places)]]!r}, and {among} has {some(known, 3)}"
+        reject(places < 0, argument, f"value{{s}} not in {among}", advice)
+    return frozen(places)
 
 
 def in_order(values: Iterable[Any]) -> list[Any]:
@@ -108,7 +263,7 @@ def in_order(values: Iterable[Any]) -> list[Any]:
 
 def number_ids(ids: Column, argument: str) -> dict[Any, int]:
     """The position of each id in a column that must repeat none."""
-    found = as_categories(ids, argument, None)
+    found = as_ids(ids, argument, None)
     reject(found.codes != np.arange(len(found.codes)), argument, "repeated id{s}")
     return {name: position for position, name in enumerate(found.names())}
 
@@ -122,8 +277,7 @@ def check_same_axes(first: Floats, second: Floats, arguments: tuple[str, str]) -
 
 def model_tables(tables: Any, argument: str, id_column: str) -> list[tuple[str | None, Any, str]]:
     """Each model's name, its table or file, and how messages call it."""
-    keys = {id_column, "annotations", "score", "box", "center"}
-    if not isinstance(tables, Mapping) or not tables or tables.keys() & keys:
+    if not isinstance(tables, Mapping) or not tables or headings.is_table(tables, id_column):
         return [(None, tables, argument)]
     if not all(isinstance(name, str) for name in tables):
         raise ValueError(f"{argument} must be a table, or map model names, as text, to tables")

@@ -5,6 +5,7 @@ import re
 import shlex
 from pathlib import Path
 
+import nibabel
 import numpy as np
 import pandas as pd
 import pytest
@@ -15,6 +16,7 @@ from tests.boxes import as_table, scenes
 from tests.cli.running import document, refusal, run
 from tests.tasks.imaging.test_froc import simulate
 from tests.tasks.imaging.test_segmentation import save, square
+from tests.tasks.imaging.test_tables import RSNA, VINDR
 
 EXAMPLES = [e for c in imaging.COMMANDS for e in re.findall(r"fastmedeval (.*)", c.__doc__)]
 
@@ -88,3 +90,67 @@ def test_refusals():
     assert re.search(
         r"not in cases.*line", refusal("froc", "lesions.csv", "marks.csv", "--cases", "cases.csv")
     )
+
+
+def first(command):
+    stored = document(*command.split())
+    return stored["estimates"][0]["value"], stored["samples"][0]["rows"]
+
+
+def test_public_tables_of_boxes():
+    Path("rsna.csv").write_text(RSNA)
+    Path("vindr.csv").write_text(VINDR)
+    Path("a.csv").write_text("patientId,x,y,width,height,confidence\na,,,,,\nb,5,5,20,30,1\n")
+    Path("b.csv").write_text("image_id,class_id,x1,y1,x2,y2,score\nb,8.0,5,5,25,35,1\n")
+    for flags in ("", "--id patientId --box x,y,width,height", "--box-format xywh"):
+        assert first(f"detection rsna.csv a.csv {flags}") == (pytest.approx(51 / 101), 3)
+    assert first("detection vindr.csv b.csv") == (0.5, 3)
+    assert "the classes, or neither" in refusal("detection", "rsna.csv", "b.csv")
+    Path("rsna.csv").write_text(RSNA + "d,1,1,,1,1\n")
+    assert re.search("column 'width'.*line 6", refusal("detection", "rsna.csv", "a.csv"))
+
+
+def test_sizes_are_never_taken_for_corners():
+    Path("a.csv").write_text("image_id,box_x,box_y,box_w,box_h,score\n1,5,5,20,30,1\n")
+    command = "detection a.csv a.csv --box box_*"
+    assert "--box-format" in refusal(*command.split())
+    assert first(f"{command} --box-format xywh") == (1, 1)
+
+
+def test_cocos_names_in_a_table():
+    names = {"label": "category_id", "crowd": "iscrowd"}
+    expected = first("detection boxes.csv found.csv")
+    for name in ("boxes.csv", "found.csv"):
+        pd.read_csv(name).rename(columns=names).to_csv(name, index=False)
+    assert first("detection boxes.csv found.csv") == expected
+
+
+@pytest.mark.parametrize("header", ["", "seriesuid\n", "ID\n"])
+@pytest.mark.parametrize("flags", ["", "--id seriesuid --center coordX,coordY,coordZ"])
+def test_the_files_of_luna16(header, flags):
+    Path("l.csv").write_text("seriesuid,coordX,coordY,coordZ,diameter_mm\n1.3.6,0,0,0,5\n")
+    Path("m.csv").write_text("seriesuid,coordX,coordY,coordZ,probability\n1.3.6,0,1,0,0.5\n")
+    Path("c.csv").write_text(header + "1.3.5\n1.3.6\n1.3.7\n")
+    assert first(f"froc l.csv m.csv --cases c.csv {flags}") == (1, 3)
+
+
+def test_an_unknown_header_is_no_case():
+    write("cases.csv", {"examination": range(30)})
+    command = "froc lesions.csv marks.csv --cases cases.csv"
+    assert "looks like a header" in refusal(*command.split())
+
+
+def test_an_encoding():
+    text = "image_id,label,xmin,ymin,xmax,ymax,score\nСнимок,Узел,1,1,5,5,1\n"  # noqa: RUF001
+    Path("a.csv").write_text(text, "cp1251")
+    stored = document("detection", "a.csv", "a.csv", "--encoding", "cp1251")
+    assert stored["estimates"][0]["label"] == "Узел"
+    assert "1251" in " ".join(stored["notes"])
+
+
+def test_channels():
+    for name, shift in (("a.nii", 0), ("b.nii", 2)):
+        mask = square(shift)[:, :, None]
+        nibabel.save(nibabel.Nifti1Image(np.stack([1 - mask, mask], -1), np.eye(4)), name)
+    assert "--channel-axis" in refusal("segmentation", "a.nii", "b.nii")
+    assert first("segmentation a.nii b.nii --channel-axis 3") == (0.75, 1)

@@ -8,14 +8,15 @@ from typing import Any, Unpack
 import numpy as np
 
 from fastmedeval import parallel
-from fastmedeval.arrays import Array, Codes, Column, frozen
+from fastmedeval.arrays import Array, Codes, Column
 from fastmedeval.inference.design import Design
 from fastmedeval.inference.limits import Bounds
-from fastmedeval.inputs.coco import Boxes, read_boxes
+from fastmedeval.inputs.coco import read_boxes
 from fastmedeval.inputs.columns import MAX_ROWS
-from fastmedeval.inputs.objects import Objects, check_same_axes, in_order, model_tables, number_ids
+from fastmedeval.inputs.headings import BoxFormat, check_box_format
+from fastmedeval.inputs.objects import check_same_axes, in_order, model_tables
 from fastmedeval.inputs.ordering import inverse
-from fastmedeval.inputs.rows import PER_ROW_OPTIONS
+from fastmedeval.inputs.roster import Roster, gathered_with
 from fastmedeval.kernels.boxes import MAX_THRESHOLDS
 from fastmedeval.messages import some
 from fastmedeval.report.cases import CaseTable
@@ -27,6 +28,7 @@ from fastmedeval.study.options import StudyOptions, check_integer, check_options
 from fastmedeval.study.task import Model, Task
 from fastmedeval.tasks.custom import named_requests
 from fastmedeval.tasks.imaging.box_metrics import COCO, REGISTRY, SIZES, Detected, Reading
+from fastmedeval.tasks.imaging.box_tables import list_classes, list_images
 from fastmedeval.tasks.imaging.matching import (
     ALL_SIZES,
     THREADED_BOXES,
@@ -36,7 +38,6 @@ from fastmedeval.tasks.imaging.matching import (
     mean_curve,
 )
 
-MAX_CLASSES = 10_000
 _COCO_THRESHOLDS = np.linspace(0.5, 0.95, 10).tolist()
 _COCO_SIZES = 32.0**2, 96.0**2
 
@@ -95,34 +96,6 @@ class DetectionTask(Task):
                 "false": self._by_image(matcher.images[matches.called & ~matches.found]),
             }
         return CaseTable(self._images, blocks, {"missed": "lower", "false": "lower"})
-
-
-def _images(
-    images: Column | None, truth: Boxes, tables: list[Objects], options: StudyOptions
-) -> dict[Any, int]:
-    if images is None and truth.images is None:
-        columns: dict[str, Any] = {name: options.get(name) for name in PER_ROW_OPTIONS}
-        if given := [name for name, own in columns.items() if own is not None and len(own)]:
-            raise ValueError(f"{given[0]} has a value for each image, so list them with images=")
-        images = in_order(name for own in tables for name in own.categories("image_id")[1])
-    return number_ids(truth.images if images is None else images, "images")
-
-
-def _classes(truth: Boxes, tables: list[Objects]) -> tuple[list[Any], list[Codes]]:
-    """The classes' names, and each table's codes. Without labels there is one class."""
-    if not any("label" in own for own in tables):
-        return [None], [frozen(np.zeros(own.n_rows, np.int32)) for own in tables]
-    used = [own.categories("label")[1] for own in tables]
-    named = truth.classes or {name: name for name in in_order(name for own in used for name in own)}
-    if len(named) > MAX_CLASSES:
-        raise ValueError(f"there are {len(named):,} classes; the limit is {MAX_CLASSES:,}")
-    for table, own in zip(tables[1:], used[1:], strict=True):
-        are_text = [{isinstance(name, str) for name in names} for names in (own, used[0])]
-        if not truth.classes and all(are_text) and are_text[0].isdisjoint(are_text[1]):
-            found = f"the labels {some(own)}, but the truth has {some(used[0])}"
-            raise ValueError(f"{table.argument} has {found}")
-    known = {name: code for names in (named.values(), named) for code, name in enumerate(names)}
-    return list(named.values()), [own.codes("label", known, "the categories") for own in tables]
 
 
 def _check_thresholds(values: Any) -> list[float]:
@@ -190,6 +163,7 @@ def evaluate_detection(
     detections: Any,
     *,
     images: Column | None = None,
+    box_format: BoxFormat | None = None,
     iou_thresholds: float | Iterable[float] | None = None,
     max_detections: int = 100,
     size_limits: tuple[float, float] | None = None,
@@ -203,10 +177,14 @@ def evaluate_detection(
     truth, detections
         COCO files, or tables of `image_id`, `label`, `box` (the lowest corner, then the
         highest) and, for detections, `score`. The truth may have `crowd` and `area`.
-        `detections` may also map model names to such.
+        A row without a box lists an image that has none. `detections` may also map model
+        names to such.
     images
         Every image's id, with or without boxes. By default, those of the COCO file, or else
-        those in the tables.
+        those in the tables. Options that are keyed or indexed by these ids are matched by id.
+    box_format
+        What a table's `box` or `bbox` holds: "xyxy" is two corners, "xywh" the lowest corner
+        and the size, and "cxcywh" the centre and the size.
     iou_thresholds
         What `map` and `mar` average over; by default 0.5 to 0.95 in steps of 0.05.
     max_detections
@@ -222,21 +200,25 @@ def evaluate_detection(
     >>> report["map_50"].value, report["map_75"].value
     (1.0, 0.0)
     """
-    true = read_boxes(truth, "truth")
-    tables = {
-        model: read_boxes(own, name).table
+    box_format = check_box_format(box_format)
+    true = read_boxes(truth, "truth", box_format)
+    detected_by = {
+        model: read_boxes(own, name, box_format)
         for model, own, name in model_tables(detections, "detections", "image_id")
     }
+    tables = {model: own.table for model, own in detected_by.items()}
     every = [true.table, *tables.values()]
-    known = _images(images, true, every, options)
+    images, options = gathered_with(images, options)
+    known = list_images(images, true, every[1:], options)
+    options = Roster("images", [list(known)], images).options(options)
     settings = check_options(options, len(known))
     most = check_integer("max_detections", max_detections, 1, MAX_ROWS)
-    names, classes = _classes(true, every)
+    names, classes = list_classes(true, every[1:])
     counts = len(known), len(names)
     ranks = inverse(np.array([known[name] for name in in_order(known)], np.int32))
 
     def place(index: int) -> Placed:
-        own = every[index].codes("image_id", known, "images")
+        own = every[index].id_codes(known, "images")
         order = best_first(every[index].numbers("score"), ranks[own], len(known)) if index else None
         return Placed.of(every[index], own, classes[index], counts, order)
 
@@ -265,6 +247,8 @@ def evaluate_detection(
     }
     task = DetectionTask(matchers, list(known), requests, settings.design.weights)
     detected = np.any([np.diff(own.class_starts) for own in found], axis=0)
+    for boxes in (true, *detected_by.values()):
+        task.notes += () if boxes.is_coco else boxes.table.notes()
     task.notes += _notes(matchers, most, [names[i] for i in np.flatnonzero(detected & ~present)])
     if iou_thresholds is not None:
         task.notes.append(f"Means over IoU thresholds are of {some(usual, 64)}.")

@@ -80,10 +80,14 @@ def _triangles() -> Floats:
     return table
 
 
-@functools.lru_cache(maxsize=16)
-def element_areas(spacing: tuple[float, ...]) -> Floats:
-    """By pattern. In two dimensions they are lengths: the areas of a prism of height 1."""
-    triangles = _triangles()
-    if len(spacing) == 2:
-        triangles, spacing = triangles[np.arange(16) * 17], (1.0, *spacing)
-    return np.asarray(np.linalg.norm(triangles * np.prod(spacing) / spacing, axis=2).sum(axis=1))
+def element_areas(steps: Floats) -> Floats:
+    """By pattern, where each column of `steps` is a voxel's edge.
+
+    In two dimensions they are lengths: the areas of a prism of height 1.
+    """
+    triangles, edges = _triangles(), steps.T
+    if len(edges) == 2:
+        triangles, edges = triangles[np.arange(16) * 17], np.eye(3)
+        edges[1:, 1:] = steps.T
+    faces = np.cross(edges[[1, 2, 0]], edges[[2, 0, 1]])  # the normal of each face of a voxel
+    return np.asarray(np.linalg.norm(triangles @ faces, axis=2).sum(axis=1))

@@ -4,6 +4,7 @@ import math
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from concurrent.futures import Executor
 from dataclasses import replace
+from functools import partial
 from numbers import Real
 from typing import Any, Unpack
 
@@ -12,8 +13,9 @@ import numpy as np
 from fastmedeval.arrays import Array, Column
 from fastmedeval.inference.design import Design
 from fastmedeval.inputs.cases import Cases
-from fastmedeval.inputs.columns import named_columns
+from fastmedeval.inputs.headings import BoxFormat, check_box_format, is_table
 from fastmedeval.inputs.objects import Objects, model_tables, number_ids
+from fastmedeval.inputs.roster import Roster, gathered_with
 from fastmedeval.report.cases import CaseTable
 from fastmedeval.report.report import Report
 from fastmedeval.study import engine
@@ -47,7 +49,7 @@ class FrocTask(Task):
         threshold: float | None,
         design: Design,
     ) -> None:
-        self.models, self.notes, self._names, self._threshold = list(marked), [], names, threshold
+        self.models, self.notes, self._names = list(marked), [], names
         self._findings = {model: Findings(own, design) for model, own in marked.items()}
         self._lesions = self._findings[self.models[0]].lesions
         if metrics is None:
@@ -58,7 +60,7 @@ class FrocTask(Task):
         self._requests = [
             r
             if r.metric.scorer is FrocScorer
-            else replace(r, threshold=threshold, view=(r.metric.compute, threshold))
+            else replace(r, threshold=threshold, view=r.metric.compute)
             for r in named_requests(metrics, REGISTRY)
         ]
         if any(r.metric.scorer is FrocScorer for r in self._requests):
@@ -83,6 +85,8 @@ class FrocTask(Task):
             lesion_scores=marked.lesion_scores[lesions >= 0],
             false_cases=false[false >= 0],
             false_scores=marked.false_scores[false >= 0],
+            found=marked.found[lesions >= 0],
+            called=marked.called[false >= 0],
         )
         return Findings(own, design)
 
@@ -94,7 +98,7 @@ class FrocTask(Task):
         """Each case's counts at the threshold."""
         blocks: dict[tuple[Model, Any], dict[str, Array]] = {}
         for model, own in self._findings.items():
-            found, false = own.found_and_false(self._threshold)
+            found, false = own.found_and_false()
             counts = {"lesions": own.lesions, "missed": own.lesions - found, "false": false}
             blocks[model, None] = {name: column.astype(int) for name, column in counts.items()}
         return CaseTable(self._names, blocks, {"missed": "lower", "false": "lower"})
@@ -114,12 +118,24 @@ def _check(
 def _is_table(lesions: Any) -> bool:
     if isinstance(lesions, list | tuple):
         return all(isinstance(row, Mapping) for row in lesions)
-    columns = named_columns(lesions)
-    return columns is not None and (
-        not isinstance(lesions, Mapping)
-        or not columns
-        or bool(columns.keys() & {"case_id", "center", "box"})
-    )
+    if isinstance(lesions, Mapping):
+        return not lesions or is_table(lesions, "case_id")
+    return hasattr(lesions, "columns")
+
+
+def _check_unused(lesions: Objects, marks: Objects) -> Iterator[str]:
+    """FROC knows neither crowds nor classes. Refuse them where they would change the hits."""
+    if "crowd" in lesions:
+        advice = "FROC has no crowds; move these rows to ignore="
+        lesions.reject(lesions.numbers("crowd") != 0, "crowd", "crowd{s}", advice)
+    columns = [(own, name) for own in (lesions, marks) for name in own.candidates("label")[:1]]
+    if columns[1:] and len({label for own, name in columns for label in own.labels(name)[1]}) > 1:
+        raise ValueError(
+            f"{lesions.argument} and {marks.argument} have classes in {columns[0][1]!r}, but any "
+            "mark can hit any lesion; evaluate one class at a time, or drop the column"
+        )
+    if len(columns) == 1:
+        yield f"The column {columns[0][1]!r} of {columns[0][0].argument} is not used."
 
 
 def _rule(distance: float | None, min_iou: float | None) -> str:
@@ -147,6 +163,7 @@ def evaluate_froc(
     *,
     cases: Column | None = None,
     ignore: Any = None,
+    box_format: BoxFormat | None = None,
     distance: float | None = None,
     min_iou: float | None = None,
     min_score: float | None = None,
@@ -164,9 +181,12 @@ def evaluate_froc(
         `box`; or masks and maps of scores, given as to `evaluate_segmentation`. `marks` may
         also map model names to such.
     cases
-        With tables, every case's id, whether or not it has lesions or marks.
+        With tables, every case's id, whether or not it has lesions or marks. Options that are
+        keyed or indexed by the cases' ids or names are matched by them.
     ignore
         A table like `lesions`. A mark that hits only these is not false.
+    box_format
+        What a table's `box` holds, as in `evaluate_detection`.
     distance
         A mark hits if it is nearer than this, in place of the lesion's radius.
     min_iou
@@ -185,33 +205,41 @@ def evaluate_froc(
     """
     distance, min_iou = _check(distance, "distance", 0), _check(min_iou, "min_iou", 0, 1)
     threshold, min_score = _check(threshold, "threshold"), _check(min_score, "min_score")
-    table = Objects(lesions, "lesions", "case_id") if _is_table(lesions) else None
-    if min_iou is None and (table is None or ("box" in table and "center" not in table)):
-        raise ValueError("boxes and masks need min_iou=, the overlap that is a hit; 0 accepts any")
-    unused: dict[str, Any] = {} if min_iou is None else {"distance": distance}
-    if table is None:
-        unused |= {"cases": cases, "ignore": ignore}
-    else:
+    are_tables, box_format = _is_table(lesions), check_box_format(box_format)
+    if min_iou is None and not are_tables:
+        raise ValueError("masks need min_iou=, the overlap that is a hit; 0 accepts any")
+    unused: dict[str, Any] = (
+        {"box_format": box_format} if min_iou is None else {"distance": distance}
+    )
+    if are_tables:
         unused |= {"min_score": min_score, "executor": executor}
+    else:
+        unused |= {"cases": cases, "ignore": ignore, "box_format": box_format}
     for name in (name for name, value in unused.items() if value is not None):
-        raise ValueError(f"{name} does not apply to {'masks' if table is None else 'these tables'}")
-    notes = []
-    if table is None:
+        raise ValueError(f"{name} does not apply to {'these tables' if are_tables else 'masks'}")
+    notes: list[str] = []
+    if not are_tables:
         assert min_iou is not None
         masks = Cases(lesions, marks, None, ("lesions", "marks"))
+        options = masks.options(options)
         running = executor, options.get("n_jobs"), options.get("progress")
-        names, results = map_cases(Components(min_iou, min_score), masks, *running)
+        names, results = map_cases(Components(min_iou, min_score, threshold), masks, *running)
         marked = {model: Marked.join([own[model] for own in results]) for model in masks.models}
     elif cases is None:
         raise ValueError("pass every case's id as cases=; those without lesions or marks count too")
     else:
-        criterion = Criterion(number_ids(cases, "cases"), min_iou, distance)
-        ignored = Objects({} if ignore is None else ignore, "ignore", "case_id")
-        names = list(criterion.cases)
-        marked = {
-            model: criterion.match(table, Objects(own, name, "case_id"), ignored)
-            for model, own, name in model_tables(marks, "marks", "case_id")
-        }
+        read = partial(
+            Objects, id_column="case_id", box_format=box_format, by_center=min_iou is None
+        )
+        table, ignored = read(lesions, "lesions"), read({} if ignore is None else ignore, "ignore")
+        cases, options = gathered_with(cases, options)
+        criterion = Criterion(number_ids(cases, "cases"), min_iou, distance, threshold)
+        names, marked = list(criterion.cases), {}
+        options = Roster("cases", [names], cases).options(options)
+        for model, source, argument in model_tables(marks, "marks", "case_id"):
+            own = read(source, argument)
+            marked[model] = criterion.match(table, own, ignored)
+            notes += [*_check_unused(table, own), *table.notes(), *own.notes(), *ignored.notes()]
         if distance is None and min_iou is None and UNKNOWN_DIAMETER in ignored.numbers("diameter"):
             notes.append(
                 f"As in LUNA16, ignored findings of diameter -1 have one of {ASSUMED_DIAMETER:g}."

@@ -26,7 +26,7 @@ CPM_RATES = (0.125, 0.25, 0.5, 1.0, 2.0, 4.0, 8.0)
 
 @dataclass(frozen=True)
 class Findings:
-    """One model's matches in some cases. A view is a rate's formula and its threshold."""
+    """One model's matches in some cases. A view is a rate's formula."""
 
     marked: Marked
     design: Design
@@ -40,17 +40,17 @@ class Findings:
         """By case."""
         return self.count(self.marked.lesion_cases)
 
-    def found_and_false(self, threshold: float | None) -> tuple[Floats, Floats]:
-        """By case. Without a threshold, every mark counts."""
-        marked, least = self.marked, -np.finfo(float).max if threshold is None else threshold
+    def found_and_false(self) -> tuple[Floats, Floats]:
+        """By case, at the threshold."""
+        marked = self.marked
         return (
-            self.count(marked.lesion_cases[marked.lesion_scores >= least]),
-            self.count(marked.false_cases[marked.false_scores >= least]),
+            self.count(marked.lesion_cases[marked.found]),
+            self.count(marked.false_cases[marked.called]),
         )
 
-    def view(self, key: tuple[Any, float | None]) -> Values:
+    def view(self, formula: Any) -> Values:
         """A ratio of sums, as the cases' ratios weighted by their denominators."""
-        above, below = key[0](self, *self.found_and_false(key[1]))
+        above, below = formula(self, *self.found_and_false())
         ratios = np.divide(above, below, out=np.zeros(len(below)), where=below > 0)
         return Values(ratios, replace(self.design, weights=frozen(self.design.weigh(below))))
 
@@ -117,7 +117,7 @@ class FrocScorer(Scorer):
 
     @cached_property
     def _size(self) -> float:
-        return self.data.view((_of_lesions, None)).design.size
+        return self.data.view(_of_lesions).design.size
 
     def limits(self, index: int, method: str, evidence: Evidence) -> Limits:
         """Like a share of the units that have lesions."""

@@ -9,12 +9,14 @@ import numpy as np
 
 from fastmedeval.arrays import Array, Bools, Codes, Floats, frozen
 from fastmedeval.inputs.cases import Case
-from fastmedeval.inputs.masks import as_label_maps, as_volume, check_same_grid
+from fastmedeval.inputs.masks import as_channels, as_label_maps, check_same_grid, check_space
 from fastmedeval.inputs.objects import Objects, check_same_axes
+from fastmedeval.inputs.precision import precision_of, rounded
 from fastmedeval.kernels.boxes import overlaps
 from fastmedeval.kernels.rows import group_rows
 
 _PAIRS_AT_ONCE = 1 << 20
+_ONE_CHANNEL = "Give each case only the channel of the lesions, and only that of their scores"
 UNKNOWN_DIAMETER, ASSUMED_DIAMETER = -1.0, 10.0  # LUNA16's convention for ignored findings
 
 
@@ -25,6 +27,8 @@ class Marked(NamedTuple):
     lesion_scores: Floats  # of the best mark that hits it; minus infinity if none does
     false_cases: Codes
     false_scores: Floats
+    found: Bools  # whether a lesion's score reaches the threshold
+    called: Bools  # the same of a false mark
     n_repeated: int  # marks that are not the best on their lesion
     n_ignored: int
 
@@ -36,6 +40,7 @@ class Marked(NamedTuple):
         scores: Floats,
         hits: tuple[Array, Array],
         ignored: Array,
+        threshold: float,
     ) -> "Marked":
         """`hits` pairs marks with lesions. `ignored` are marks that are not false either."""
         best, false = np.full(len(lesion_cases), -math.inf), np.ones(len(scores), bool)
@@ -45,21 +50,38 @@ class Marked(NamedTuple):
         false[ignored] = False
         n_ignored = len(scores) - int(np.count_nonzero(false)) - n_hitting
         n_repeated = max(n_hitting - int(np.count_nonzero(best > -math.inf)), 0)
-        return cls(lesion_cases, best, mark_cases[false], scores[false], n_repeated, n_ignored)
+        found, called = (best >= threshold) & (best > -math.inf), scores[false] >= threshold
+        return cls(
+            lesion_cases,
+            best,
+            mark_cases[false],
+            scores[false],
+            found,
+            called,
+            n_repeated,
+            n_ignored,
+        )
 
     @classmethod
     def join(cls, by_case: Sequence["Marked"]) -> "Marked":
         """Number the cases in order."""
-        _, lesions, _, false, repeated, ignored = zip(*by_case, strict=True)
+        _, lesions, _, false, found, called, repeated, ignored = zip(*by_case, strict=True)
         cases = np.arange(len(by_case), dtype=np.int32)
         return cls(
             cases.repeat(list(map(len, lesions))),
             np.concatenate(lesions),
             cases.repeat(list(map(len, false))),
             np.concatenate(false),
+            np.concatenate(found),
+            np.concatenate(called),
             sum(repeated),
             sum(ignored),
         )
+
+
+def _lowest(threshold: float | None, precision: int) -> float:
+    """The lowest score that reaches a threshold, in the scores' own precision."""
+    return -math.inf if threshold is None else float(rounded(threshold, precision))
 
 
 def _pairs(
@@ -86,6 +108,7 @@ class Criterion:
     cases: Mapping[Any, int]
     min_iou: float | None
     distance: float | None
+    threshold: float | None
 
     def _radii(self, targets: Objects, are_ignored: bool) -> Floats:
         if self.distance is not None:
@@ -101,10 +124,10 @@ class Criterion:
     ) -> tuple[Array, Array]:
         arguments, least = (targets.argument, marks.argument), self.min_iou
         if least is None:
-            theirs, own = targets.vectors("center", (2, 3)), marks.vectors("center", (2, 3))
+            theirs, own = targets.centers(), marks.centers()
             reach = self._radii(targets, are_ignored) ** 2
         else:
-            theirs, own = targets.boxes(), marks.boxes()
+            theirs, own = targets.boxes()[0], marks.boxes()[0]
         check_same_axes(theirs, own, arguments)
 
         def is_hit(i: Array, j: Array) -> Bools:
@@ -113,17 +136,18 @@ class Criterion:
             gaps = own.take(i, axis=0) - theirs.take(j, axis=0)
             return np.asarray(np.einsum("ij,ij->i", gaps, gaps) < reach[j])
 
-        return _pairs(cases, targets.codes("case_id", self.cases, "cases"), len(self.cases), is_hit)
+        return _pairs(cases, targets.id_codes(self.cases, "cases"), len(self.cases), is_hit)
 
     def match(self, lesions: Objects, marks: Objects, ignore: Objects) -> Marked:
         """A mark counts for every lesion that it hits."""
-        cases = marks.codes("case_id", self.cases, "cases")
+        cases = marks.id_codes(self.cases, "cases")
         return Marked.of(
-            lesions.codes("case_id", self.cases, "cases"),
+            lesions.id_codes(self.cases, "cases"),
             cases,
             marks.numbers("score"),
             self._hits(marks, cases, lesions, False),
             self._hits(marks, cases, ignore, True)[0],
+            _lowest(self.threshold, marks.precision("score")),
         )
 
 
@@ -148,14 +172,16 @@ class Components:
 
     min_iou: float
     min_score: float | None
+    threshold: float | None
 
     def __call__(self, case: Case) -> dict[str | None, Marked]:
         """Each model's matches in one case."""
-        truth = as_volume(case.truth, case.describe("lesions"), None)
+        (truth,) = as_channels(case.truth, case.describe("lesions"), None, None, _ONE_CHANNEL)
+        check_space(truth, _ONE_CHANNEL, may_be_thin=True)
         (labels,), reverse = as_label_maps(truth)
         lesions, marked = _components(labels > 0), {}
         for model, source in case.predictions.items():
-            volume = as_volume(source, case.describe("marks", model), None)
+            (volume,) = as_channels(source, case.describe("marks", model), None, None, _ONE_CHANNEL)
             check_same_grid(truth, volume)
             scores = np.ascontiguousarray(volume.values.T if reverse else volume.values)
             if (
@@ -168,12 +194,19 @@ class Components:
             ):
                 advice = "say where a mark begins with min_score="
                 raise ValueError(f"{volume.name} is not 0 in most voxels; {advice}")
-            marks = _components(scores > 0 if self.min_score is None else scores >= self.min_score)
-            marked[model] = self._match(lesions, marks, scores.reshape(-1)[marks[0]].astype(float))
+            precision = min(precision_of(source), precision_of(scores))  # bfloat16 was widened
+            least = _lowest(self.min_score, precision)
+            marks = _components(scores > 0 if self.min_score is None else scores >= least)
+            values = scores.reshape(-1)[marks[0]].astype(float)
+            marked[model] = self._match(lesions, marks, values, _lowest(self.threshold, precision))
         return marked
 
     def _match(
-        self, lesions: tuple[Array, Array], marks: tuple[Array, Array], values: Floats
+        self,
+        lesions: tuple[Array, Array],
+        marks: tuple[Array, Array],
+        values: Floats,
+        threshold: float,
     ) -> Marked:
         lesion_sizes, mark_sizes = np.bincount(lesions[1]), np.bincount(marks[1])
         scores = np.full(len(mark_sizes), -math.inf)
@@ -184,4 +217,4 @@ class Components:
         i, j = np.divmod(pairs, max(len(lesion_sizes), 1))
         hit = _enough(shared / (mark_sizes[i] + lesion_sizes[j] - shared), self.min_iou)
         cases = (frozen(np.zeros(len(own), np.int32)) for own in (lesion_sizes, mark_sizes))
-        return Marked.of(next(cases), next(cases), scores, (i[hit], j[hit]), i[:0])
+        return Marked.of(next(cases), next(cases), scores, (i[hit], j[hit]), i[:0], threshold)

@@ -1,6 +1,5 @@
 """One model's boxes against the truth, matched once for each range of sizes."""
 
-import functools
 import math
 from dataclasses import dataclass
 
@@ -46,13 +45,7 @@ class Placed:
         order: Codes | None,
     ) -> "Placed":
         """`counts` are of images and classes. `order` ranks detections; objects have none."""
-        boxes = table.boxes()
-        n_axes = boxes.shape[1] // 2
-        if "_volume" in table:
-            volumes = table.numbers("_volume")
-        else:
-            sides = (boxes[:, n_axes + axis] - boxes[:, axis] for axis in range(n_axes))
-            volumes = frozen(functools.reduce(np.multiply, sides))
+        boxes, volumes = table.boxes()
         sizes = table.numbers("area") if order is None and "area" in table else volumes
         order = np.arange(len(images), dtype=np.int32) if order is None else order
         by_class, _, class_starts = _stably_by(classes, counts[1], order)

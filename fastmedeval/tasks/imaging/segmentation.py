@@ -28,6 +28,8 @@ from fastmedeval.tasks.imaging.overlap import DISTANCES, Measured, Measurer, Tol
 from fastmedeval.tasks.imaging.streaming import map_cases
 from fastmedeval.tasks.means import Values
 
+_MOST_AXES = 7  # as in NIfTI
+
 
 @dataclass(frozen=True)
 class Segmented:
@@ -71,7 +73,7 @@ class SegmentationTask(Task):
     def __init__(
         self,
         columns: dict[Model, Columns],
-        labels: Sequence[Any],
+        labels: dict[Model, list[Any]],
         case_names: Sequence[Any],
         wanted: Sequence[Request],
     ) -> None:
@@ -83,22 +85,25 @@ class SegmentationTask(Task):
                 model: {r.name: r.metric.compute(own, r.name) * 1.0 for r in wanted}
                 for model, own in columns.items()
             }
-        self._requests = [
-            row
-            for r in wanted
-            for row in across_labels(
-                [replace(r, label=n, view=(r.name, n)) for n in labels], [None], None
-            )
-        ]
+        self._requests = {
+            model: [
+                row
+                for r in wanted
+                for row in across_labels(
+                    [replace(r, label=n, view=(r.name, n)) for n in own], [None], None
+                )
+            ]
+            for model, own in labels.items()
+        }
 
     def requests(self, model: Model) -> Sequence[Request]:
-        """The same for every model."""
-        return self._requests
+        """For the labels of the truth, and any others that this model predicts."""
+        return self._requests[model]
 
     def prepare(self, model: Model, rows: Array | None, design: Design) -> Segmented:
         """Every case is measured already."""
         present = self._columns[model]["true"] + self._columns[model]["predicted"] > 0
-        places = {label: place for place, label in enumerate(self._labels)}
+        places = {label: place for place, label in enumerate(self._labels[model])}
         return Segmented(
             self._values[model], present, places, slice(None) if rows is None else rows, design
         )
@@ -113,7 +118,7 @@ class SegmentationTask(Task):
                 **{r.name: self._values[model][r.name][i] for r in shown},
             }
             for model, own in self._columns.items()
-            for i, label in enumerate(self._labels)
+            for i, label in enumerate(self._labels[model])
         }
         return CaseTable(self._case_names, blocks, {r.name: r.metric.better for r in shown})
 
@@ -124,14 +129,16 @@ def _check_length(value: Any, argument: str) -> float:
     return float(value)
 
 
-def _check_labels(labels: Any) -> dict[int, Any] | None:
+def _check_labels(labels: Any, lowest: int) -> dict[int, Any] | None:
     """The name of each value."""
     if labels is None:
         return None
     named = labels if isinstance(labels, Mapping) else {v: v for v in np.ravel(labels).tolist()}
     if named and all(isinstance(name, str) for name in named):
         named = {value: name for name, value in named.items()}
-    names = {check_integer("a label", value, 1, MAX_LABEL): name for value, name in named.items()}
+    names = {
+        check_integer("a label", value, lowest, MAX_LABEL): name for value, name in named.items()
+    }
     if not 0 < len(set(names.values())) == len(labels if isinstance(labels, Mapping) else names):
         raise ValueError("labels must give one or more values, with distinct names")
     return names
@@ -156,21 +163,24 @@ def _tolerances(
     return found
 
 
-def _labels_found(measured: Iterable[Measured]) -> dict[int, Any]:
+def _labels_found(measured: Iterable[Measured], argument: str) -> dict[int, Any]:
     true, predicted = set[int](), set[int]()
     for own in measured:
         true.update(label for label, counts in own.by_label.items() if counts["true"])
         predicted.update(label for label, counts in own.by_label.items() if counts["predicted"])
     if predicted - true and true and (len(true) == 1 or true.isdisjoint(predicted)):
         raise ValueError(
-            f"the truths have the labels {some(sorted(true))}, but the predictions have "
+            f"the truths have the labels {some(sorted(true))}, but {argument} has "
             f"{some(sorted(predicted))}. If these are scaled probabilities, apply a threshold "
             "first; if they are meant, list those to evaluate with labels="
         )
     return {label: label for label in sorted(true | predicted) or [1]}
 
 
-def _notes(columns: Mapping[Model, Columns], measurer: Measurer, unspaced: bool) -> Iterator[str]:
+def _notes(
+    columns: Mapping[Model, Columns], measurer: Measurer, unspaced: set[int]
+) -> Iterator[str]:
+    """`unspaced` are the numbers of axes of the masks without a spacing."""
     penalty = "the image's diagonal" if measurer.penalty is None else f"{measurer.penalty:g}"
     for model, own in columns.items():
         n_missed, n_spurious, n_empty = (
@@ -189,6 +199,8 @@ def _notes(columns: Mapping[Model, Columns], measurer: Measurer, unspaced: bool)
             yield f"Structures{whose} that are rightly absent, and in no mean: {n_empty:,}."
     if unspaced:
         yield "Without a spacing, distances and volumes are in voxels."
+    if 3 in unspaced and measurer.channel_axis is None:
+        yield "Masks with three axes were taken for volumes, not for channels or stacks of images."
     for name, (_, tolerance) in measurer.tolerances.items():
         yield f"The tolerance of {name} is {tolerance}."
 
@@ -199,6 +211,7 @@ def evaluate_segmentation(
     *,
     spacing: Any = None,
     labels: Iterable[int] | Mapping[int, Any] | Mapping[str, int] | None = None,
+    channel_axis: int | None = None,
     tolerance: float | Mapping[Any, float] | None = None,
     penalty: float | None = None,
     metrics: str | Iterable[str] | Mapping[str, str] | None = None,
@@ -211,11 +224,15 @@ def evaluate_segmentation(
     ----------
     truths, predictions
         One array or NIfTI path a case: in any iterable, a mapping by case, or a folder.
-        `predictions` may also map model names to such. 0 is the background.
+        `predictions` may also map model names to such. 0 is the background. Where the cases
+        have names, masks and options that are keyed or indexed by them are matched by name.
     spacing
         A voxel's length along each axis, once or for each case. A file's is in its header.
     labels
         The values to evaluate, or a mapping of values to names; by default, all that occur.
+    channel_axis
+        The axis of each mask that has a channel for each label. Channel 0 is the background,
+        unless `labels` lists it. Channels may overlap.
     tolerance
         Of the surface Dice, in the spacing's units; or a mapping by label.
     penalty
@@ -231,29 +248,34 @@ def evaluate_segmentation(
     >>> report["dice"].value, report["hd"].value
     (0.75, 2.0)
     """
-    cases = Cases(truths, predictions, spacing, ("truths", "predictions"))
+    if channel_axis is not None:
+        channel_axis = check_integer("channel_axis", channel_axis, -_MOST_AXES, _MOST_AXES - 1)
+    cases = Cases(truths, predictions, spacing, ("truths", "predictions"), channel_axis is not None)
+    options = cases.options(options)
     settings = check_options(options, cases.size) if cases.size else None
     standard = [name for name in STANDARD if name != "nsd" or tolerance is not None]
     wanted = named_requests(standard if metrics is None else metrics, REGISTRY)
-    names = _check_labels(labels)
+    names = _check_labels(labels, int(channel_axis is None))
     measurer = Measurer(
         None if names is None else frozenset(names),
         tuple(name for name in DISTANCES if any(r.metric.name == name for r in wanted)),
         _tolerances(wanted, tolerance, names or {}),
         None if penalty is None else _check_length(penalty, "penalty"),
         options.get("n_jobs") if executor is None else 1,
+        channel_axis,
     )
     case_names, results = map_cases(
         measurer, cases, executor, options.get("n_jobs"), options.get("progress")
     )
     every = [own for result in results for own in result.values()]
-    names = names or _labels_found(every)
-    if len(names) > MAX_LABELS:
-        raise ValueError(f"the masks have {len(names):,} labels; the limit is {MAX_LABELS:,}")
     measures = ["voxel", *measurer.distances, *measurer.tolerances]
-    columns = {
-        model: _columns([own[model] for own in results], names, measures) for model in cases.models
-    }
-    task = SegmentationTask(columns, list(names.values()), case_names, wanted)
-    task.notes += _notes(columns, measurer, not all(own.has_spacing for own in every))
+    columns, labels_of = {}, {}
+    for model in cases.models:
+        measured = [result[model] for result in results]
+        own = names or _labels_found(measured, cases.argument(model))
+        if len(own) > MAX_LABELS:
+            raise ValueError(f"the masks have {len(own):,} labels; the limit is {MAX_LABELS:,}")
+        columns[model], labels_of[model] = _columns(measured, own, measures), list(own.values())
+    task = SegmentationTask(columns, labels_of, case_names, wanted)
+    task.notes += _notes(columns, measurer, {own.n_axes for own in every if not own.has_spacing})
     return engine.run(task, settings or check_options(options, len(results)))

@@ -9,7 +9,7 @@ from concurrent.futures import Executor, Future
 from fastmedeval import parallel
 from fastmedeval.inference.bootstrap import Progress
 from fastmedeval.inputs.cases import Case, Cases
-from fastmedeval.inputs.masks import is_path
+from fastmedeval.inputs.nifti import is_path
 from fastmedeval.parallel import Result
 
 _CASES_AT_ONCE = 4

@@ -13,6 +13,7 @@ from fastmedeval.inputs.ordering import sort
 from fastmedeval.kernels.masks import LABEL_SHIFT, PATTERN_BITS, PLACE_BITS, decode, find_surface
 from fastmedeval.kernels.nearest import Tree, build_tree, nearest
 from fastmedeval.tasks.imaging.elements import corners
+from fastmedeval.tasks.imaging.grids import Grid
 
 _QUERIES_EACH = 1 << 14
 _THREADED_VOXELS = 1 << 19
@@ -84,18 +85,29 @@ class Directed:
     patterns: Array
 
 
-def distances(
-    maps: list[Array],
-    spacing: tuple[float, ...],
-    of_corners: bool,
-    spans: Mapping[int, Span],
-    n_jobs: int | None,
-) -> dict[int, tuple[Directed, Directed]]:
-    """Both directions for labels that both maps have, exact within each label's span."""
-    n_jobs = n_jobs if maps[0].size >= _THREADED_VOXELS else 1
-    surfaces = parallel.run(lambda own: Surface.of(own, spacing, of_corners), maps, n_jobs)
-    rows = {(label, side): surfaces[side].rows(label) for label in spans for side in (0, 1)}
+Rows = dict[tuple[int, int], range]  # by label and side
 
+
+def _search_skewed(
+    surfaces: list[Surface], rows: Rows, steps: Floats
+) -> dict[tuple[int, int], Floats]:
+    """The quick search needs axes at right angles, so these points go to SciPy's."""
+    from scipy.spatial import KDTree
+
+    axes = [0, 1, 2] if len(steps) == 3 else [0, 2]
+    points = {
+        key: (steps @ surfaces[key[1]].points[axes, own.start : own.stop]).T
+        for key, own in rows.items()
+    }
+    return {
+        (label, side): np.asarray(KDTree(points[label, 1 - side]).query(own)[0]) ** 2
+        for (label, side), own in points.items()
+    }
+
+
+def _search(
+    surfaces: list[Surface], rows: Rows, spans: Mapping[int, Span], n_jobs: int | None
+) -> dict[tuple[int, int], Floats]:
     def build(key: tuple[int, int]) -> Tree:
         surface = surfaces[key[1]]
         return build_tree(surface.keys, surface.points, rows[key].start, rows[key].stop)
@@ -115,6 +127,20 @@ def distances(
         (*key, start) for key, own in rows.items() for start in range(0, len(own), _QUERIES_EACH)
     ]
     parallel.run(search, pieces, n_jobs)
+    return squared
+
+
+def distances(
+    maps: list[Array], grid: Grid, of_corners: bool, spans: Mapping[int, Span], n_jobs: int | None
+) -> dict[int, tuple[Directed, Directed]]:
+    """Both directions for labels that both maps have, exact within each label's span."""
+    n_jobs = n_jobs if maps[0].size >= _THREADED_VOXELS else 1
+    surfaces = parallel.run(lambda own: Surface.of(own, grid.spacing, of_corners), maps, n_jobs)
+    rows = {(label, side): surfaces[side].rows(label) for label in spans for side in (0, 1)}
+    if grid.is_skewed:
+        squared = _search_skewed(surfaces, rows, grid.steps)
+    else:
+        squared = _search(surfaces, rows, spans, n_jobs)
 
     def directed(label: int, side: int) -> Directed:
         own = rows[label, side]

@@ -1,0 +1,92 @@
+"""The images and the classes that the truth and the models' detections have in common."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import numpy as np
+
+from fastmedeval.arrays import Codes, Column, frozen
+from fastmedeval.inputs.coco import Boxes
+from fastmedeval.inputs.ids import check_spellings
+from fastmedeval.inputs.objects import Objects, in_order, number_ids
+from fastmedeval.inputs.rows import PER_ROW_OPTIONS
+from fastmedeval.inputs.spelling import lookalikes
+from fastmedeval.messages import some
+
+MAX_CLASSES = 10_000
+
+
+def _check_same_kind(own: list[Any], true: list[Any], argument: str, what: str) -> None:
+    """Numbers never equal text, and a stray space or capital would make a perfect model miss."""
+    are_text = [{isinstance(name, str) for name in names} for names in (own, true)]
+    known = set(true)
+    if all(are_text) and are_text[0].isdisjoint(are_text[1]):
+        raise ValueError(
+            f"{argument} has the {what} {some(own, 5)}, but the truth has {some(true, 5)}; "
+            "give both as numbers or both as text"
+        )
+    if new := [name for name in own if name not in known]:
+        for alike in (names for names in lookalikes([*true, *new]) if names[-1] not in known):
+            raise ValueError(
+                f"{argument} and the truth have {what} that may be one: {some(alike)}. "
+                "Spell them alike"
+            )
+
+
+def list_images(
+    images: Column | None, truth: Boxes, detections: Sequence[Objects], options: Mapping[str, Any]
+) -> dict[Any, int]:
+    """The position of each image: as listed, or else among those in the tables."""
+    if images is not None or truth.images is not None:
+        return number_ids(truth.images if images is None else images, "images")
+    for name in PER_ROW_OPTIONS:
+        if options.get(name) is not None and (name != "by" or len(options[name])):
+            raise ValueError(f"{name} has a value for each image, so list them with images=")
+    true = truth.table.ids()
+    for table in detections:
+        _check_same_kind(table.ids(), true, table.argument, "image ids")
+    first, *others = ({*true, *table.ids()} for table in detections)
+    if odd := in_order(name for own in others for name in own ^ first):
+        raise ValueError(
+            f"the images {some(odd, 5)} are in the detections of only some models, which would "
+            "change the others' intervals; list every image with images="
+        )
+    check_spellings(first, truth.table.argument)
+    return {name: position for position, name in enumerate(in_order(first))}
+
+
+def _choose_labels(tables: Sequence[Objects]) -> None:
+    """Of a class's name and its number, take the one that every table has."""
+    candidates = [table.candidates("label") for table in tables]
+    shared = [name for name in candidates[0] if all(name in own for own in candidates)]
+    for table, names in zip(tables, candidates, strict=True):
+        if not names:
+            labelled, own = next(pair for pair in zip(tables, candidates, strict=True) if pair[1])
+            raise ValueError(
+                f"{labelled.argument} has classes in {own[0]!r}, but {table.argument} has no "
+                "column 'label'; give both the classes, or neither"
+            )
+        if not all(
+            np.array_equal(table.labels(n)[0], table.labels(names[0])[0]) for n in names[1:]
+        ):
+            raise ValueError(
+                f"{table.argument} has different classes in {some(names)}; rename one to 'label'"
+            )
+        table.choose("label", (shared or names)[0])
+
+
+def list_classes(truth: Boxes, detections: Sequence[Objects]) -> tuple[list[Any], list[Codes]]:
+    """The classes' names, and each table's codes. Without labels there is one class."""
+    tables = [truth.table, *detections]
+    filled = [table for table in tables if table.n_rows]
+    if not any("label" in table for table in filled):
+        return [None], [frozen(np.zeros(table.n_rows, np.int32)) for table in tables]
+    _choose_labels(filled)
+    used = [table.labels()[1] for table in tables]
+    named = truth.classes or {name: name for name in in_order(name for own in used for name in own)}
+    if len(named) > MAX_CLASSES:
+        raise ValueError(f"there are {len(named):,} classes; the limit is {MAX_CLASSES:,}")
+    for table, own in () if truth.classes else zip(detections, used[1:], strict=True):
+        _check_same_kind(own, used[0], table.argument, "labels")
+    known = {name: code for names in (named.values(), named) for code, name in enumerate(names)}
+    return list(named.values()), [table.label_codes(known, "the categories") for table in tables]
