@@ -47,7 +47,7 @@ def test_one_hot_masks_need_their_axis_named(shape, axis, n_classes):
     ],
 )
 def test_stacks_are_not_space(masks, options):
-    with pytest.raises(ValueError, match="one mask a case|list.stack."):
+    with pytest.raises(ValueError, match=r"one mask a case|list.stack."):
         fme.evaluate_segmentation(masks, masks, **options)
 
 
@@ -60,7 +60,7 @@ def test_a_thin_volume_has_a_spacing_or_a_header():
 
 def test_channels_may_overlap_and_lack_a_background():
     truth, predicted = np.stack([block(0), block(1)]), np.stack([block(2), block(1)])
-    with pytest.raises(ValueError, match="channel 0 .* is not the background.*labels="):
+    with pytest.raises(ValueError, match=r"channel 0 .* is not the background.*labels="):
         fme.evaluate_segmentation([truth], [predicted], channel_axis=0)
     options = {"labels": {0: "whole", 1: "core"}, "tolerance": {"whole": 2, "core": 0}}
     report = fme.evaluate_segmentation([truth], [predicted], channel_axis=0, **options)
@@ -90,7 +90,7 @@ def test_the_later_axes_of_nifti_are_not_space(shape):
         [nibabel.Nifti1Image(one_hot(block(start, shape), axis=-1).astype("u1"), affine)]
         for start in (0, 2)
     ]
-    with pytest.raises(ValueError, match="time or classes.*channel_axis="):
+    with pytest.raises(ValueError, match=r"time or classes.*channel_axis="):
         fme.evaluate_segmentation(*images)
     assert fme.evaluate_segmentation(*images, channel_axis=-1)["hd"].value == 4
 
@@ -146,7 +146,7 @@ def test_a_scale_factor_keeps_the_labels(tmp_path, dtype, top):
     labels = np.arange(512).reshape(8, 8, 8) % (top + 1)
     path = saved(tmp_path / "a.nii", labels.astype(float), dtype=dtype)
     assert nibabel.load(path[0]).dataobj.slope != 1
-    assert fme.evaluate_segmentation([labels], path, metrics="dice")["dice"].value == 1
+    assert fme.evaluate_segmentation([labels], path, metrics="dice")["dice"].value == approx(1)
 
 
 @pytest.mark.parametrize("values", [[0, 0.9], [0, 0.3, 1], [0, 0.996, 1], np.linspace(0, 1, 99)])

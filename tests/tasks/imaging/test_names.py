@@ -78,7 +78,7 @@ def test_lists_of_paths_go_by_their_names(folders, tmp_path):
     assert fme.evaluate_segmentation(folders[0], predictions[::-1])["dice"].value == expected
     other = predictions[0].rename(tmp_path / "other.nii")
     assert fme.evaluate_segmentation(truths, [other, *predictions[1:]])["dice"].value == expected
-    with pytest.raises(ValueError, match="lacks the cases '1'.*by position"):
+    with pytest.raises(ValueError, match=r"lacks the cases '1'.*by position"):
         fme.evaluate_segmentation(truths, [*predictions[1:], other])
 
 
@@ -217,7 +217,7 @@ def test_each_model_stands_alone(task, order):
 def test_the_images_do_not_depend_on_the_other_models():
     truth = {"image_id": [1], "box": [[0, 0, 9, 9]]}
     models = {"a": truth | {"score": [1]}, "b": truth | {"image_id": [2], "score": [1]}}
-    with pytest.raises(ValueError, match="only some models.*images="):
+    with pytest.raises(ValueError, match=r"only some models.*images="):
         fme.evaluate_detection(truth, models)
 
 
