@@ -48,6 +48,8 @@ def _other_axes(shape: tuple[int, ...], channel_axis: int | None, name: str) -> 
 
 def _planes(values: Array, axes: list[int], channel_axis: int | None) -> list[Array]:
     """Each channel, with only the given axes."""
+    if len(axes) == values.ndim:
+        return [values]
     channels = [] if channel_axis is None else [channel_axis % values.ndim]
     rest = [axis for axis in range(values.ndim) if axis not in (*channels, *axes)]
     shape = [values.shape[axis] for axis in axes]

@@ -80,14 +80,15 @@ def _triangles() -> Floats:
     return table
 
 
-def element_areas(steps: Floats) -> Floats:
-    """By pattern, where each column of `steps` is a voxel's edge.
+@functools.lru_cache(maxsize=16)
+def element_areas(steps: tuple[tuple[float, ...], ...]) -> Floats:
+    """By pattern, where `steps` are a voxel's edges.
 
     In two dimensions they are lengths: the areas of a prism of height 1.
     """
-    triangles, edges = _triangles(), steps.T
+    triangles, edges = _triangles(), np.array(steps)
     if len(edges) == 2:
         triangles, edges = triangles[np.arange(16) * 17], np.eye(3)
-        edges[1:, 1:] = steps.T
+        edges[1:, 1:] = steps
     faces = np.cross(edges[[1, 2, 0]], edges[[2, 0, 1]])  # the normal of each face of a voxel
     return np.asarray(np.linalg.norm(triangles @ faces, axis=2).sum(axis=1))

@@ -6,7 +6,6 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from fastmedeval.arrays import Floats
 from fastmedeval.inputs.masks import Volume
 
 
@@ -15,7 +14,7 @@ class Grid:
     """A voxel's edges, in the order of a label map's axes."""
 
     spacing: tuple[float, ...]
-    steps: Floats  # square, with a column for each edge
+    steps: tuple[tuple[float, ...], ...]  # each edge as a vector; they form a triangular matrix
     is_skewed: bool
 
     @classmethod
@@ -24,17 +23,19 @@ class Grid:
         order = slice(None, None, -1 if reverse else 1)
         spacing = (volume.spacing or (1.0,) * volume.values.ndim)[order]
         if volume.skewed is None:
-            return cls(spacing, np.diag(spacing), False)
-        return cls(spacing, np.linalg.qr(volume.skewed[:, order]).R, True)
+            steps = np.diag(spacing)
+        else:
+            steps = np.linalg.qr(volume.skewed[:, order]).R.T
+        return cls(spacing, tuple(map(tuple, steps.tolist())), volume.skewed is not None)
 
     @property
     def voxel(self) -> float:
-        """Its volume or area: the determinant of the steps, which are triangular."""
-        return abs(math.prod(self.steps.diagonal().tolist()))
+        """Its volume or area: the determinant of the steps."""
+        return abs(math.prod(step[axis] for axis, step in enumerate(self.steps)))
 
     def diagonal(self, shape: tuple[int, ...]) -> float:
         """The longest line in an image."""
         if not self.is_skewed:
             return math.hypot(*np.multiply(shape, self.spacing))
         ends = itertools.product(*((length, -length) for length in shape))
-        return max(math.hypot(*self.steps @ end) for end in ends)
+        return max(math.hypot(*np.dot(end, self.steps)) for end in ends)

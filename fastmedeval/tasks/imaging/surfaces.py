@@ -89,14 +89,14 @@ Rows = dict[tuple[int, int], range]  # by label and side
 
 
 def _search_skewed(
-    surfaces: list[Surface], rows: Rows, steps: Floats
+    surfaces: list[Surface], rows: Rows, grid: Grid
 ) -> dict[tuple[int, int], Floats]:
     """The quick search needs axes at right angles, so these points go to SciPy's."""
     from scipy.spatial import KDTree
 
-    axes = [0, 1, 2] if len(steps) == 3 else [0, 2]
+    axes = [0, 1, 2] if len(grid.steps) == 3 else [0, 2]
     points = {
-        key: (steps @ surfaces[key[1]].points[axes, own.start : own.stop]).T
+        key: surfaces[key[1]].points[axes, own.start : own.stop].T @ np.array(grid.steps)
         for key, own in rows.items()
     }
     return {
@@ -138,7 +138,7 @@ def distances(
     surfaces = parallel.run(lambda own: Surface.of(own, grid.spacing, of_corners), maps, n_jobs)
     rows = {(label, side): surfaces[side].rows(label) for label in spans for side in (0, 1)}
     if grid.is_skewed:
-        squared = _search_skewed(surfaces, rows, grid.steps)
+        squared = _search_skewed(surfaces, rows, grid)
     else:
         squared = _search(surfaces, rows, spans, n_jobs)
 
