@@ -4,7 +4,7 @@ from collections.abc import Callable
 from typing import Annotated
 
 import fastmedeval as fme
-from fastmedeval.cli.console import progress_bar
+from fastmedeval.cli.console import progress_bar, say
 from fastmedeval.cli.options import switch
 
 
@@ -30,7 +30,8 @@ def metrics(
     for title, registry in registries.items():
         entries = registry.metrics.values()
         names = grid({"Name": [m.usage for m in entries], title: [m.title for m in entries]})
-        print(f"## {title}\n\n{registry.catalogue()}" if markdown else "\n".join(names), end="\n\n")
+        listing = f"## {title}\n\n{registry.catalogue()}" if markdown else "\n".join(names)
+        say(f"{listing}\n\n")
 
 
 def warmup() -> None:
@@ -46,7 +47,7 @@ def warmup() -> None:
     stored = [str(folder) for folder in folders() if any(folder.glob("*.nbc"))]
     if not stored:
         raise ValueError(f"{folders()[0]} is not writable; set NUMBA_CACHE_DIR to a folder that is")
-    print(f"The compiled kernels are in {' and '.join(stored)}.")
+    say(f"The compiled kernels are in {' and '.join(stored)}.\n")
 
 
 COMMANDS: tuple[Callable[..., None], ...] = (metrics, warmup)

@@ -1,6 +1,8 @@
 """Results go to standard output; progress and errors go to standard error."""
 
 import contextlib
+import itertools
+import os
 import sys
 import warnings
 from collections.abc import Callable, Iterator, Sequence
@@ -21,15 +23,31 @@ _STANDARD_OUTPUT = Path("-")
 
 
 @contextlib.contextmanager
-def one_line_errors() -> Iterator[None]:
-    """End with the cause, instead of a traceback."""
+def one_line_errors(reword: Callable[[str], str]) -> Iterator[None]:
+    """End with the cause, instead of a traceback, which could show patient data."""
     try:
         yield
-    except BrokenPipeError:
+    except (typer.Exit, ModuleNotFoundError):
         raise
-    except (ValueError, OSError, MemoryError) as error:
-        print(printable(f"Error: {str(error) or 'out of memory'}"), file=sys.stderr)
+    except Exception as error:
+        message = "out of memory" if isinstance(error, MemoryError) else str(error)
+        if not isinstance(error, ValueError | OSError | MemoryError):
+            message = f"unexpected {type(error).__name__}: {message}"
+        print(printable(f"Error: {reword(message)}"), file=sys.stderr)
         raise typer.Exit(BAD_INPUT) from None
+
+
+def say(text: str) -> None:
+    """Write to standard output, in whatever characters it has."""
+    if sys.stdout is None:
+        raise ValueError("cannot write to standard output: it is closed")
+    encoding = sys.stdout.encoding or "utf-8"
+    try:
+        print(text.encode(encoding, "backslashreplace").decode(encoding), end="", flush=True)
+    except OSError as error:
+        # Python would flush the rest at exit, and fail again.
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        raise ValueError(f"cannot write to standard output: {error.strerror}") from None
 
 
 @contextlib.contextmanager
@@ -67,10 +85,13 @@ def progress_bar() -> Iterator[Callable[[int, int], None]]:
 
 def check_destinations(paths: Sequence[Path], inputs: Sequence[Path]) -> None:
     """Refuse, before any work is done, what would fail or lose something."""
+    from fastmedeval.io.parquet import list_parts
+
     if len({path.resolve() for path in paths}) < len(paths):
         raise ValueError("two outputs have the same destination")
     for path in set(paths) - {_STANDARD_OUTPUT}:
-        check_destination(path, inputs)
+        parts = (part for own in inputs if own.is_dir() for part in list_parts(own))
+        check_destination(path, itertools.chain(inputs, parts))
 
 
 def render(
@@ -96,8 +117,7 @@ def show(rendered: dict[Path, str], failures: Sequence[str]) -> None:
     """Write the files, print the rest, and end with a status if something was not met."""
     for path in rendered.keys() - {_STANDARD_OUTPUT}:
         write_text(path, rendered[path])
-    encoding = sys.stdout.encoding or "utf-8"
-    print(rendered[_STANDARD_OUTPUT].encode(encoding, "backslashreplace").decode(encoding), end="")
+    say(rendered[_STANDARD_OUTPUT])
     for failure in failures:
         print(printable(f"Failed: {failure}"), file=sys.stderr)
     if failures:

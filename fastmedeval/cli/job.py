@@ -9,27 +9,21 @@ from typing import Any
 
 from fastmedeval.arrays import Column
 from fastmedeval.cli import console
+from fastmedeval.cli.models import Models
 from fastmedeval.cli.options import Analysis, Files, Output, Sampling, split
+from fastmedeval.cli.outcomes import HOW_TO_MAP
 from fastmedeval.cli.requirements import Requirement
 from fastmedeval.cli.supplements import supplements
 from fastmedeval.io.cells import Cells
-from fastmedeval.io.table import Selected, Table, read_joined, read_table
+from fastmedeval.io.join import read_joined
+from fastmedeval.io.table import Selected, Table, read_table
+from fastmedeval.messages import some
 from fastmedeval.report import text
 from fastmedeval.report.report import Report
 from fastmedeval.study import groups
 
-_KEYWORD = re.compile(
-    r"\b(threshold|k|labels|ties|baseline|ci|tolerance|cases|images)="
-    r"|\b(pos_label|n_resamples|confidence_level|best_by|n_jobs|false_alarm_rate)\b=?"
-    r"|\b(min_iou|min_score|size_limits|iou_thresholds|max_detections)\b=?"
-)
 Read = Callable[[Cells], Column]
-
-
-def _as_flag(keyword: re.Match[str]) -> str:
-    return "--" + keyword[0].replace("_", "-").replace(
-        "=", " " * (keyword.string[keyword.end() :][:1] not in ",; ")
-    )
+NOT_PYTHONS_NONE = ("none", "NONE")  # a likely name of a stratum or a set
 
 
 def one(selected: Selected, selection: str) -> Cells:
@@ -37,6 +31,20 @@ def one(selected: Selected, selection: str) -> Cells:
     if len(columns := selected[selection]) > 1:
         raise ValueError(f"{selection!r} names {len(columns)} columns, where one is needed")
     return columns[0]
+
+
+def _load(files: Files, given: Sequence[str], predicted: Sequence[str], is_list: bool) -> Table:
+    if files.on is not None and files.same_order:
+        raise ValueError("give either --on or --same-order")
+    if bool(files.predictions) != (files.on is not None or files.same_order):
+        raise ValueError(
+            "--predictions and --on go together; "
+            "for files without ids whose rows are in the same order, give --same-order for --on"
+        )
+    if files.predictions:
+        reading = files.sheet, files.encoding
+        return read_joined(files.file, files.models, files.on, given, predicted, *reading)
+    return read_table(files.file, given, predicted, files.sheet, files.encoding, is_list)
 
 
 class Job:
@@ -66,49 +74,80 @@ class Job:
         predicted: Sequence[str],
         spared: Sequence[str] = (),
         may_lack_header: bool = False,
+        prepare: Callable[[Table], Table] | None = None,
     ) -> None:
         """`spared` columns may have missing values, as those of groups may.
 
         With `may_lack_header`, a file of one column may be a plain list of the first `given`.
+        `prepare` says what the cells mean, before any row is dropped.
         """
-        if (files.predictions is None) != (files.on is None):
-            raise ValueError("--predictions and --on go together")
-        wanted = self.wanted(given)
-        if files.predictions is None or files.on is None:
-            self.table = read_table(
-                files.file, wanted, predicted, files.sheet, files.encoding, may_lack_header
-            )
-        else:
-            paths = files.file, files.predictions
-            self.table = read_joined(
-                paths, files.on, wanted, predicted, files.sheet, files.encoding
-            )
-        for columns in (*self.table.given.values(), *self.table.predicted.values()):
-            self.notes += columns[0].notes
+        table = _load(files, self.wanted(given), predicted, may_lack_header)
+        for columns in (*table.given.values(), *table.predicted.values()):
+            self.notes += [note for cells in columns for note in cells.notes]
+        self.notes += ["The files' rows were paired by their order."] * files.same_order
+        strata = list(filter(None, [self.sampling.strata]))
+        table = table.changed(strata, lambda cells: cells.keeping(NOT_PYTHONS_NONE))
+        self.table = table if prepare is None else prepare(table)
         if files.drop_missing:
             of_groups = set(self.analysis.columns) - {*given, *self.sampling.columns}
             self.table = self.table.without_missing([*spared, *of_groups])
+
+    def read_models(
+        self,
+        files: Files,
+        given: Sequence[str],
+        models: Models,
+        spared: Sequence[str] = (),
+        prepare: Callable[[Table], Table] | None = None,
+    ) -> None:
+        """`read`, and then `name_models`."""
+        self.read(files, given, models.selections, spared, prepare=prepare)
+        self.name_models(models)
+
+    def name_models(self, models: Models) -> None:
+        """List the predicted columns by model, and spell the baseline as its model is."""
+        predicted, baseline = models.find(self.table.predicted)
+        self.table = dataclasses.replace(self.table, predicted=predicted)
+        if baseline is not None:
+            self.analysis = dataclasses.replace(self.analysis, baseline=baseline)
+
+    def need_one_model(self) -> None:
+        """For a command that cannot compare."""
+        if len(self.table.predicted) > 1:
+            raise ValueError(
+                f"this command takes one model, not {some(self.table.predicted)}; run it for each"
+            )
 
     def cells(self, name: str) -> Cells:
         """The one column of a name that is no prediction."""
         return one(self.table.given, name)
 
+    def alias(self, argument: str, cells: Cells) -> None:
+        """Let errors about an argument name this column and its lines."""
+        self._arguments[argument] = cells
+
     def argument(self, argument: str, cells: Cells, read: Read) -> Column:
         """A column as a task's argument. The report gets the notes on its file."""
         self.notes += cells.notes
-        self._arguments[argument] = cells
+        self.alias(argument, cells)
         return read(cells)
 
     def by_name(self, argument: str, columns: dict[Any, Cells], read: Read) -> dict[Any, Column]:
         """Several columns as one argument."""
         return {n: self.argument(f"{argument}[{n!r}]", own, read) for n, own in columns.items()}
 
+    def each_predicted(self, argument: str, read: Callable[[str, list[Cells]], Any]) -> Any:
+        """Every model's columns as one argument. A lone model needs no name."""
+        models = self.table.predicted
+        if len(models) == 1 and self.analysis.baseline is None:
+            return read(argument, next(iter(models.values())))
+        return {name: read(f"{argument}[{name!r}]", own) for name, own in models.items()}
+
     def models(self, argument: str) -> Column:
-        """Every predicted column is a model's numbers. A lone model needs no name."""
-        columns = {cells.name: cells for own in self.table.predicted.values() for cells in own}
-        if self.analysis.baseline is None and len(columns) == 1:
-            return self.argument(argument, next(iter(columns.values())), Cells.numbers)
-        return self.by_name(argument, columns, Cells.numbers)
+        """Every model's one column of numbers."""
+        return self.each_predicted(
+            argument, lambda name, own: self.argument(name, own[0], Cells.numbers)
+        )
 
     def design(self) -> dict[str, Any]:
         """The keywords of the sampling flags."""
@@ -145,24 +184,29 @@ class Job:
         parts = {name: [cells] for name, cells in single.items()}
         for name in analysis.crossed or ():
             by[name], parts[name] = groups.crossed(*map(self._grouping, given[name])), given[name]
+        references = [
+            self._reference(own, parts) for own in dict.fromkeys(analysis.reference or ())
+        ]
+        if len(dict(references)) < len(references):
+            raise ValueError("--reference is given twice for one column")
         return self.design() | {
             "metrics": split(analysis.metrics),
             "by": by,
-            "reference": dict(self._reference(own, parts) for own in analysis.reference or ()),
+            "reference": dict(references),
             "best_by": analysis.best_by,
             "ci": None if analysis.ci.lower() == "none" else analysis.ci.lower(),
             **({} if analysis.baseline is None else {"baseline": analysis.baseline}),
         }
 
     def reword(self, message: str) -> str:
-        """Arguments become columns or flags, and rows become lines."""
+        """Arguments become columns, and rows become lines."""
         for argument, cells in self._arguments.items():
             if message.startswith(f"{argument} "):
                 rest = message.removeprefix(argument)
                 if row := re.search(r"(?<= in )row (\d+)(?=$|\.)", rest):
                     rest = rest[: row.start()] + cells.place_of(int(row[1])) + rest[row.end() :]
                 message = f"column {cells.name!r}{rest}"
-        return _KEYWORD.sub(_as_flag, message).replace("fme.bands", "--bands")
+        return message + f". {HOW_TO_MAP}" * (" must be binary, " in message)
 
     def deliver(self, result: Any, failures: Sequence[str] = ()) -> None:
         """Add to a result what the flags ask for, and render it."""

@@ -1,5 +1,6 @@
 """The flags that several commands share. A dataclass among a command's parameters is a group."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Annotated, Any
@@ -26,12 +27,18 @@ def split(values: list[str] | None) -> list[str] | None:
     return [word.strip() for value in values for word in value.split(",")] if values else None
 
 
-def number_or_rule(text: str) -> float | str:
-    """A threshold."""
-    try:
-        return float(text)
-    except ValueError:
-        return text
+def name_paths(texts: Sequence[str]) -> dict[str, Path]:
+    """Each model's path, from `[NAME=]PATH`. By default it is named after its file or folder."""
+    paths = {}
+    for text in texts:
+        name, equals, rest = text.partition("=")
+        if equals and not Path(text).exists():
+            paths[name] = Path(rest)
+        else:
+            paths[Path(text).resolve().name.partition(".")[0]] = Path(text)
+    if len(paths) < len(texts):
+        raise ValueError("two models have one name; write them as NAME=PATH")
+    return paths
 
 
 Truth = Annotated[str, column("The true labels.")]
@@ -40,10 +47,16 @@ Metrics = Annotated[
 ]
 Thresholds = Annotated[
     list[str] | None,
-    Option(help="Positive from this score up, or a rule such as specificity:0.9. Repeatable."),
+    column(
+        "Positive from this score up, or a rule such as specificity:0.9. Repeatable.",
+        "[MODEL=]VALUE",
+    ),
 ]
 PosLabel = Annotated[str | None, Option(help="The positive class, unless 1 or yes.")]
-Labels = Annotated[list[str] | None, Option(help="Comma-separated names, in the columns' order.")]
+Labels = Annotated[list[str] | None, Option(help="Comma-separated names, in their order.")]
+ByPosition = Annotated[
+    bool, switch("--by-position", "Pair the columns in the order given, whatever their names.")
+]
 Averages = Annotated[list[str] | None, Option(help="micro or weighted, besides macro.")]
 Curves = Annotated[bool, switch("--curves", "Add curves with bands; --html implies it.")]
 Margin = Annotated[float, Option(help="Test that the first metric is worse by less than this.")]
@@ -61,19 +74,51 @@ DropMissing = Annotated[
 class Files:
     """Where the rows come from."""
 
-    file: Annotated[Path, Argument(help="CSV, TSV, gzip, Parquet or Excel; - is standard input.")]
+    file: Annotated[
+        Path, Argument(help="CSV, TSV, Parquet or Excel, also zipped; - is standard input.")
+    ]
     predictions: Annotated[
-        Path | None, _file("--predictions", "A second file, which has the scores.")
+        list[str] | None,
+        column("Another file, which has the scores. Repeat for models.", "[NAME=]FILE"),
     ] = None
-    on: Annotated[str | None, column("The id that joins the two files.", "COLUMNS")] = None
+    on: Annotated[str | None, column("The id that joins the files.", "COLUMNS")] = None
+    same_order: Annotated[
+        bool, switch("--same-order", "Instead of --on: the files list the rows in one order.")
+    ] = False
     sheet: Sheet = None
     encoding: Encoding = None
     drop_missing: DropMissing = False
 
     @property
+    def models(self) -> dict[str, Path]:
+        """The files of predictions, by name."""
+        return name_paths(self.predictions or ())
+
+    @property
+    def model_names(self) -> list[str]:
+        """What the files call their models. A lone file without a NAME calls them nothing."""
+        texts, models = self.predictions or [], self.models
+        return [] if len(texts) == 1 and Path(texts[0]) in models.values() else list(models)
+
+    @property
     def paths(self) -> list[Path]:
         """The inputs, which no output may replace."""
-        return list(filter(None, [self.file, self.predictions]))
+        return [self.file, *self.models.values()]
+
+
+@dataclass(frozen=True)
+class Meanings:
+    """What other values of a binary truth mean."""
+
+    as_positive: Annotated[
+        list[str] | None, column("Count these true values as positive, as in -1.", "VALUES")
+    ] = None
+    as_negative: Annotated[
+        list[str] | None, column("Count these as negative; blank is a missing value.", "VALUES")
+    ] = None
+    as_unknown: Annotated[
+        list[str] | None, column("Leave these out, and count them.", "VALUES")
+    ] = None
 
 
 @dataclass(frozen=True)
@@ -129,15 +174,17 @@ class Analysis:
     @property
     def edges(self) -> dict[str, list[float]]:
         """Of each column of `--bands`."""
-        edges = {}
+        edges: dict[str, list[float]] = {}
         for text in self.bands or ():
             name, _, numbers = text.rpartition("=")
             try:
-                edges[name] = [float(number) for number in numbers.split(",")]
+                own = [float(number) for number in numbers.split(",")]
             except ValueError:
                 name = ""
             if not name:
                 raise ValueError(f"write --bands as in age=50,70, not {text!r}")
+            if edges.setdefault(name, own) != own:
+                raise ValueError(f"--bands is given twice for {name!r}; list all its edges in one")
         return edges
 
     @property

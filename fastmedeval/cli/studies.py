@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
@@ -13,26 +14,39 @@ from fastmedeval.cli.options import Analysis, Files, Output, Sampling, column, s
 
 if TYPE_CHECKING:
     from fastmedeval.cli.job import Job
+    from fastmedeval.io.table import Table
 
 Ratings = Annotated[str, column("One column a rater: a list, or a pattern.", "COLUMNS")]
 
 
 def agreement(
-    *, ratings: Ratings, files: Files, sampling: Sampling, analysis: Analysis, output: Output
+    *,
+    ratings: Ratings,
+    labels: options.Labels = None,
+    files: Files,
+    sampling: Sampling,
+    analysis: Analysis,
+    output: Output,
 ) -> None:
     """Measure how well raters agree.
 
     Example:
       fastmedeval agreement scores.csv --ratings 'rater_*' --cluster patient
     """
+    from fastmedeval.cli.arguments import classes_of
     from fastmedeval.cli.job import running
-    from fastmedeval.io.cells import Classes
+    from fastmedeval.io.classes import naming_classes
 
     with running(files.paths, output, sampling, analysis) as job:
-        job.read(files, [ratings], [])
+        names, rename = split(labels), partial(naming_classes, labels=split(labels))
+        job.read(files, [ratings], [], prepare=lambda table: table.changed([ratings], rename))
         raters = {cells.name: cells for cells in job.table.given[ratings]}
-        labels = job.by_name("ratings", raters, Classes(list(raters.values())).of)
-        job.deliver(fme.evaluate_agreement(labels, **job.options()))
+        classes = classes_of(job, list(raters.values()), names)
+        keywords: dict[str, Any] = {
+            "ratings": job.by_name("ratings", raters, classes.of)
+        } | job.options()
+        keywords |= {"labels": list(map(classes.name, names))} if names else {}
+        job.deliver(fme.evaluate_agreement(**keywords))
 
 
 def by_rater(
@@ -52,18 +66,24 @@ def by_rater(
     Example:
       fastmedeval by-rater scores.csv --ratings 'rater_*' --score new
     """
-    from fastmedeval.cli.job import one, running
-    from fastmedeval.io.cells import Cells, label
+    from fastmedeval.cli.job import running
+    from fastmedeval.cli.models import Models, number_or_rule, thresholds
+    from fastmedeval.cli.outcomes import Outcomes
+    from fastmedeval.io.cells import Cells
 
     with running(files.paths, output, sampling, analysis) as job:
-        job.read(files, [ratings], [score])
+        outcomes, models = Outcomes(ratings, pos_label), Models.of_columns([score], None, files)
+        job.read_models(files, [ratings], models, prepare=outcomes.of_one)
+        job.need_one_model()
         raters = {cells.name: cells for cells in job.table.given[ratings]}
         keywords: dict[str, Any] = {
             "ratings": job.by_name("ratings", raters, Cells.labels),
-            "y_score": job.argument("y_score", one(job.table.predicted, score), Cells.numbers),
+            "y_score": job.models("y_score"),
             "ties": ties,
-            "threshold": threshold and list(map(options.number_or_rule, threshold)),
-            "pos_label": None if pos_label is None else label(pos_label),
+            "threshold": thresholds(
+                threshold, job.table.predicted, lambda own: list(map(number_or_rule, own))
+            ),
+            "pos_label": outcomes.pos_label,
         }
         job.deliver(fme.evaluate_by_rater(**keywords, **job.options()))
 
@@ -77,7 +97,7 @@ def _long_panels(
 
     given, predicted = job.table.given, job.table.predicted
     readings = Readings(given[case], job.cells(reader), job.cells(modality) if modality else None)
-    panels = readings.panels(one(predicted, rating).numbers())
+    panels = readings.panels(one(predicted, rating).finite_numbers())
     of_cases = {name: job.cells(name) for name in (truth, *job.sampling.columns)}
     job.table = replace(
         job.table,
@@ -94,6 +114,14 @@ def _long_panels(
     return panels
 
 
+def _one_threshold(texts: list[str]) -> float | str:
+    from fastmedeval.cli.models import number_or_rule
+
+    if texts[1:]:
+        raise ValueError("--threshold is given twice; give each side its own, as in NAME=0.5")
+    return number_or_rule(texts[0])
+
+
 def readers(
     *,
     truth: options.Truth,
@@ -107,7 +135,9 @@ def readers(
     score: Annotated[str | None, column("A model, to compare with the panel.")] = None,
     baseline: Annotated[str | None, Option(help="A modality; the first by default.")] = None,
     metric: Annotated[str, Option(help="Of each reader.")] = "auroc",
-    threshold: Annotated[str | None, Option(help="For a metric that needs one.")] = None,
+    threshold: Annotated[
+        list[str] | None, column("If the metric needs one. Repeat for each side.", "[NAME=]VALUE")
+    ] = None,
     readers: Annotated[str, Option(help="random or fixed.")] = "random",
     cases: Annotated[str, Option(help="random or fixed.")] = "random",
     margin: options.Margin = 0.0,
@@ -123,28 +153,43 @@ def readers(
       fastmedeval readers scores.csv --truth cancer --panel 'radiologists=reader_*' --score new
       fastmedeval readers long.csv --truth cancer --rating rating --reader reader --case case
     """
-    from fastmedeval.cli.arguments import name_models
-    from fastmedeval.cli.job import one, running
-    from fastmedeval.io.cells import Cells, label
+    from fastmedeval.cli.job import running
+    from fastmedeval.cli.models import Models, name_selections, thresholds
+    from fastmedeval.cli.outcomes import Outcomes
+    from fastmedeval.io.cells import Cells
 
     with running(files.paths, output, sampling) as job:
-        panels, model = name_models(panel or [], None), list(filter(None, [score]))
+        panels, outcomes = name_selections(panel or []), Outcomes(truth, pos_label)
+        models = Models.of_columns(list(filter(None, [score])), None, files)
         if rating and reader and case and not panels:
-            job.read(files, [truth, case, reader, *filter(None, [modality])], [rating, *model])
+            aids = list(filter(None, [modality]))
+
+            def prepare(table: "Table") -> "Table":
+                unaided = ("none", "None", "NONE")
+                return outcomes.of_one(table).changed(aids, lambda own: own.keeping(unaided))
+
+            job.read(
+                files, [truth, case, reader, *aids], [rating, *models.selections], prepare=prepare
+            )
             ratings = _long_panels(job, truth, rating, case, reader, modality)
         elif panels and not (rating or reader or case or modality):
-            job.read(files, [truth, *panels.values()], model)
+            job.read(files, [truth, *panels.values()], models.selections, prepare=outcomes.of_one)
             ratings = {
-                name: {cells.name: cells.numbers() for cells in job.table.given[own]}
+                name: {cells.name: cells.finite_numbers() for cells in job.table.given[own]}
                 for name, own in panels.items()
             }
         else:
             raise ValueError("give either --panel, or --rating with --reader and --case")
+        job.name_models(models)
+        for name, (cells,) in job.table.predicted.items():
+            if name in ratings:
+                raise ValueError(f"a panel and the model are both named {name!r}; rename one")
+            ratings[name] = cells.finite_numbers()
         keywords: dict[str, Any] = {
             "y_true": job.argument("y_true", job.cells(truth), Cells.labels),
-            "ratings": ratings | {n: one(job.table.predicted, n).numbers() for n in model},
-            "threshold": None if threshold is None else options.number_or_rule(threshold),
-            "pos_label": None if pos_label is None else label(pos_label),
+            "ratings": ratings,
+            "threshold": thresholds(threshold, ratings, _one_threshold),
+            "pos_label": outcomes.pos_label,
             "readers": readers,
             "cases": cases,
             "alternative": alternative,
@@ -154,16 +199,16 @@ def readers(
 
 
 def _monitored(
-    job: "Job", task: str, truth: str | None, score: str, labels: list[str] | None
+    job: "Job", task: str, truth: str | None, labels: list[str] | None, by_position: bool
 ) -> dict[str, Any]:
     """The truth, in which labels that have not arrived are missing, and the scores."""
     from fastmedeval.cli import arguments
     from fastmedeval.io.cells import Cells
 
     if task == "multiclass":
-        return arguments.multiclass(job, truth, {score: score}, labels, Cells.with_gaps)
+        return arguments.multiclass(job, truth, labels, by_position, Cells.with_gaps)
     if task == "multilabel":
-        return arguments.multilabel(job, truth, {score: score}, labels, gaps=Cells.with_gaps)
+        return arguments.multilabel(job, truth, labels, by_position, gaps=Cells.with_gaps)
     read = Cells.numbers if task == "regression" else Cells.labels
     y_true = truth and job.argument("y_true", job.cells(truth), lambda own: own.with_gaps(read))
     return {"y_true": y_true, "y_score": job.models("y_score")}
@@ -184,6 +229,7 @@ def monitor(
     horizon: Annotated[int, Option(help="Periods.")] = 12,
     pos_label: options.PosLabel = None,
     labels: options.Labels = None,
+    by_position: options.ByPosition = False,
     date_format: Annotated[str | None, Option(help="Such as %d/%m/%Y, if ambiguous.")] = None,
     fail_on_alarm: Annotated[bool, switch("--fail-on-alarm", "End with status 3 on one.")] = False,
     files: Files,
@@ -195,18 +241,27 @@ def monitor(
     Example:
       fastmedeval monitor scores.csv --truth cancer --score new --time date --start 2024-07-01
     """
+    from fastmedeval.cli.arguments import with_classes
     from fastmedeval.cli.job import running
-    from fastmedeval.io.cells import label
+    from fastmedeval.cli.models import Models
+    from fastmedeval.cli.outcomes import Outcomes
 
     with running(files.paths, output, sampling) as job:
-        late = list(filter(None, [truth]))
-        job.read(files, [time, *late], [score], late)
-        keywords: dict[str, Any] = _monitored(job, task, truth, score, split(labels)) | {
+        late, outcomes = list(filter(None, [truth])), Outcomes(truth or "", pos_label)
+        prepare: Callable[[Table], Table] | None = (
+            outcomes.of_one if truth and task in ("binary", "multilabel") else None
+        )
+        if task == "multiclass":
+            prepare = with_classes(truth, split(labels))
+        models = Models({score: score}, None, files, task not in ("multiclass", "multilabel"))
+        job.read_models(files, [time, *late], models, late, prepare)
+        job.need_one_model()
+        keywords: dict[str, Any] = _monitored(job, task, truth, split(labels), by_position) | {
             "time": job.argument("time", job.cells(time), lambda own: own.days(date_format)),
             "task": task,
             "period": period,
             "metrics": split(metrics),
-            "pos_label": None if pos_label is None else label(pos_label),
+            "pos_label": outcomes.pos_label,
         }
         result = fme.monitor(
             start=start,
@@ -236,16 +291,24 @@ def check_splits(
       fastmedeval check-splits scores.csv --ids patient --split site
       fastmedeval check-splits train.csv test.csv --ids patient
     """
-    from fastmedeval.cli.job import running
-    from fastmedeval.io.table import joint_ids
+    from fastmedeval.cli.job import NOT_PYTHONS_NONE, running
+    from fastmedeval.io.join import joint_ids
 
     with running(files, output) as job:
         if (split is None) == (len(files) == 1):
             raise ValueError("give either several files, or one file with --split")
+        if len({file.resolve() for file in files}) < len(files):
+            raise ValueError("one file is given twice")
+
+        def prepare(table: "Table") -> "Table":
+            return table.changed(
+                [split] if split else [], lambda own: own.keeping(NOT_PYTHONS_NONE)
+            )
+
         sets, n_dropped = {}, 0
         for file in files:
             one_set = Files(file, sheet=sheet, encoding=encoding, drop_missing=drop_missing)
-            job.read(one_set, [ids, split or ids], [])
+            job.read(one_set, [ids, split or ids], [], prepare=prepare)
             sets[str(file)] = joint_ids([job.cells(ids)])
             n_dropped += job.table.n_dropped
         job.table = replace(job.table, n_dropped=n_dropped)

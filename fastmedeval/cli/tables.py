@@ -1,15 +1,16 @@
 """The commands that evaluate a table of predictions."""
 
+import sys
 from collections.abc import Callable
 from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
-from typer import Option, echo
+from typer import Option
 
 import fastmedeval as fme
-from fastmedeval.cli import options
-from fastmedeval.cli.options import Analysis, Files, Output, Sampling, column, split
+from fastmedeval.cli import console, options
+from fastmedeval.cli.options import Analysis, Files, Meanings, Output, Sampling, column, split
 
 if TYPE_CHECKING:
     from fastmedeval.cli.job import Job
@@ -20,23 +21,29 @@ ScoreTables = Annotated[
 ]
 
 
-def _with_baseline(score: list[str], analysis: Analysis) -> list[str]:
-    return list(dict.fromkeys(filter(None, [analysis.baseline, *score])))
-
-
 def _binary(
-    job: "Job", truth: str, threshold: list[str] | None, pos_label: str | None, curves: bool
+    job: "Job", truth: str, threshold: list[str] | None, pos_label: object, curves: bool
 ) -> "fme.Report":
-    from fastmedeval.io.cells import Cells, label
+    from fastmedeval.cli.models import number_or_rule, thresholds
+    from fastmedeval.io.cells import Cells
 
     return fme.evaluate(
         job.argument("y_true", job.cells(truth), Cells.labels),
         job.models("y_score"),
-        threshold=list(map(options.number_or_rule, threshold)) if threshold else None,
+        threshold=thresholds(
+            threshold, job.table.predicted, lambda own: list(map(number_or_rule, own))
+        ),
         curves=curves or job.output.html is not None,
-        pos_label=None if pos_label is None else label(pos_label),
+        pos_label=pos_label,
         **job.options(),
     )
+
+
+def _by_finding(texts: list[str]) -> Any:
+    from fastmedeval.cli.models import number_or_rule
+
+    cuts = list(map(number_or_rule, split(texts) or ()))
+    return cuts if cuts[1:] else cuts[0]
 
 
 def evaluate(
@@ -45,6 +52,7 @@ def evaluate(
     score: Scores,
     threshold: options.Thresholds = None,
     pos_label: options.PosLabel = None,
+    meanings: Meanings,
     curves: options.Curves = False,
     files: Files,
     sampling: Sampling,
@@ -59,17 +67,23 @@ def evaluate(
       fastmedeval evaluate scores.csv --truth cancer --score new --require 'auroc.low>=0.85'
     """
     from fastmedeval.cli.job import running
+    from fastmedeval.cli.models import Models
+    from fastmedeval.cli.outcomes import Outcomes
 
     with running(files.paths, output, sampling, analysis) as job:
-        job.read(files, [truth], _with_baseline(score, analysis))
-        job.deliver(_binary(job, truth, threshold, pos_label, curves))
+        models = Models.of_columns(score, analysis.baseline, files)
+        outcomes = Outcomes(truth, pos_label, meanings)
+        job.read_models(files, [truth], models, prepare=outcomes.of_one)
+        job.notes += outcomes.notes
+        job.deliver(_binary(job, truth, threshold, outcomes.pos_label, curves))
 
 
 def multiclass(
     *,
-    truth: options.Truth,
+    truth: Annotated[str, column("The true class, or a 1/0 column for each.", "COLUMNS")],
     score: ScoreTables,
     labels: options.Labels = None,
+    by_position: options.ByPosition = False,
     average: options.Averages = None,
     files: Files,
     sampling: Sampling,
@@ -86,11 +100,12 @@ def multiclass(
     """
     from fastmedeval.cli import arguments
     from fastmedeval.cli.job import running
+    from fastmedeval.cli.models import Models
 
     with running(files.paths, output, sampling, analysis) as job:
-        models = arguments.name_models(score, analysis.baseline)
-        job.read(files, [truth], list(models.values()))
-        keywords = arguments.multiclass(job, truth, models, split(labels))
+        models, names = Models.of_tables(score, analysis.baseline, files), split(labels)
+        job.read_models(files, [truth], models, prepare=arguments.with_classes(truth, names))
+        keywords = arguments.multiclass(job, truth, names, by_position)
         keywords["average"] = split(average)
         job.deliver(fme.evaluate_multiclass(**keywords, **job.options()))
 
@@ -100,11 +115,14 @@ def multilabel(
     truth: Annotated[str, column("A list of findings, or a pattern such as 'y_*'.", "COLUMNS")],
     score: ScoreTables,
     labels: options.Labels = None,
+    by_position: options.ByPosition = False,
     known: Annotated[str | None, column("Where each finding's label is known.", "COLUMNS")] = None,
     threshold: Annotated[
-        list[str] | None, Option(help="A number or a rule, or one for each finding, with commas.")
+        list[str] | None,
+        column("A number or a rule, or one for each finding, with commas.", "[MODEL=]VALUES"),
     ] = None,
     pos_label: options.PosLabel = None,
+    meanings: Meanings,
     average: options.Averages = None,
     curves: options.Curves = False,
     files: Files,
@@ -119,21 +137,21 @@ def multilabel(
     """
     from fastmedeval.cli import arguments
     from fastmedeval.cli.job import running
-    from fastmedeval.io.cells import label
+    from fastmedeval.cli.models import Models, thresholds
+    from fastmedeval.cli.outcomes import Outcomes
 
     with running(files.paths, output, sampling, analysis) as job:
-        models = arguments.name_models(score, analysis.baseline)
-        job.read(
-            files, [truth, *filter(None, [known])], list(models.values()), [truth] * bool(known)
-        )
-        cuts = list(map(options.number_or_rule, split(threshold) or ()))
+        models = Models.of_tables(score, analysis.baseline, files)
+        outcomes, given = Outcomes(truth, pos_label, meanings), [truth, *filter(None, [known])]
+        job.read_models(files, given, models, [truth] * bool(known), outcomes.of_findings)
+        job.notes += outcomes.notes
         keywords: dict[str, Any] = {
-            "threshold": cuts if cuts[1:] else next(iter(cuts), None),
-            "pos_label": None if pos_label is None else label(pos_label),
+            "threshold": thresholds(threshold, job.table.predicted, _by_finding),
+            "pos_label": outcomes.pos_label,
             "average": split(average),
             "curves": curves or output.html is not None,
         }
-        keywords |= arguments.multilabel(job, truth, models, split(labels), known)
+        keywords |= arguments.multilabel(job, truth, split(labels), by_position, known)
         job.deliver(fme.evaluate_multilabel(**keywords, **job.options()))
 
 
@@ -152,11 +170,12 @@ def regression(
       fastmedeval regression scores.csv --truth age --score predicted_age --html out.html
     """
     from fastmedeval.cli.job import running
-    from fastmedeval.io.cells import Cells
+    from fastmedeval.cli.models import Models
+    from fastmedeval.io.totals import measurements
 
     with running(files.paths, output, sampling, analysis) as job:
-        job.read(files, [truth], _with_baseline(score, analysis))
-        y_true = job.argument("y_true", job.cells(truth), Cells.numbers)
+        job.read_models(files, [truth], Models.of_columns(score, analysis.baseline, files))
+        y_true = job.argument("y_true", job.cells(truth), measurements)
         job.deliver(fme.evaluate_regression(y_true, job.models("y_pred"), **job.options()))
 
 
@@ -177,10 +196,13 @@ def retrieval(
       fastmedeval retrieval scores.csv --relevance cancer --score new --query site --k 10
     """
     from fastmedeval.cli.job import running
+    from fastmedeval.cli.models import Models
     from fastmedeval.io.cells import Cells
 
     with running(files.paths, output, sampling, analysis) as job:
-        job.read(files, [relevance, query], _with_baseline(score, analysis))
+        job.read_models(
+            files, [relevance, query], Models.of_columns(score, analysis.baseline, files)
+        )
         grades = job.argument("relevance", job.cells(relevance), Cells.numbers)
         queries = job.argument("query", job.cells(query), Cells.ids)
         scores = job.models("y_score")
@@ -197,16 +219,23 @@ def demo(sampling: Sampling, analysis: Analysis, output: Output) -> None:
       fastmedeval demo --baseline old --by sex --html demo.html
     """
     from fastmedeval.cli.job import running
+    from fastmedeval.cli.models import Models
     from fastmedeval.io.sources import InMemory
     from fastmedeval.io.table import read_source
     from fastmedeval.simulate import screening_cohort
 
     title = "Simulated screening cohort; no real patients"
-    echo(f"{title}.", err=Path("-") in output.paths.values())
+    if Path("-") in output.paths.values():
+        print(f"{title}.", file=sys.stderr)
+    else:
+        console.say(f"{title}.\n")
     sampling = replace(sampling, cluster=sampling.cluster or "patient")
     with running([], replace(output, title=output.title or title), sampling, analysis) as job:
-        given, predicted = job.wanted(["cancer"]), _with_baseline(["new"], analysis)
-        job.table = read_source(InMemory(screening_cohort()), given, predicted, Path("demo"))
+        given, models = job.wanted(["cancer"]), Models.of_columns(["new"], analysis.baseline)
+        job.table = read_source(
+            InMemory(screening_cohort()), given, models.selections, Path("demo")
+        )
+        job.name_models(models)
         job.deliver(_binary(job, "cancer", ["0.02"], None, False))
 
 

@@ -1,6 +1,7 @@
 """One column of a file, interpreted as numbers, labels, ids or dates."""
 
 import unicodedata
+import uuid
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
@@ -14,9 +15,9 @@ from fastmedeval.errors import RowError
 from fastmedeval.inputs.columns import reject
 from fastmedeval.io import calendar
 from fastmedeval.io.header import fold
+from fastmedeval.io.missing import FORMULA_ERROR, WORDS
 from fastmedeval.lazy import cached_property
 
-_MISSING = ["", "na", "n/a", "#n/a", "nan", "null", "none", "<na>"]
 _TRUTH_VALUES = {
     **dict.fromkeys(["true", "t", "yes", "y", "positive"], 1),
     **dict.fromkeys(["false", "f", "no", "n", "negative"], 0),
@@ -29,7 +30,8 @@ def _matches(column: Any, pattern: str) -> Array:
     return np.asarray(pc.match_substring_regex(column, pattern))
 
 
-def _number_or(text: str, otherwise: str) -> str | float:
+def number_or(text: str, otherwise: str) -> str | float:
+    """The finite number that a text spells, if it does."""
     try:
         value = float(text.replace(",", ".").replace("_", "?"))  # Python would read 1_0 as 10
     except ValueError:
@@ -39,7 +41,32 @@ def _number_or(text: str, otherwise: str) -> str | float:
 
 def label(text: str) -> str | float:
     """One spelling for each of two classes: 1, 1.0, Yes and TRUE are the same."""
-    return _TRUTH_VALUES.get(fold(text), _number_or(text, fold(text)))
+    return _TRUTH_VALUES.get(fold(text), number_or(text, fold(text)))
+
+
+def _respelt(column: Any, spell: Callable[[list[Any]], list[str | None]]) -> Any:
+    """Text for each row, given a function of the distinct values."""
+    distinct = pc.unique(column)
+    texts = pa.array(spell(distinct.to_pylist()), pa.large_string())
+    return texts.take(pc.index_in(column, distinct))
+
+
+def composed(text: Any) -> Any:
+    """Accents in one form, and null if empty. Before version 26, Arrow cannot compose letters."""
+    return _respelt(
+        text, lambda all_: [unicodedata.normalize("NFC", t) if t else None for t in all_]
+    )
+
+
+def _spell_bytes(values: list[bytes | None]) -> list[str | None]:
+    """As text if all are text, and else as a file of text would have a UUID or a hash."""
+    texts = [None if own is None else own.decode(errors="surrogateescape") for own in values]
+    if all(text.isprintable() and text == text.strip() for text in filter(None, texts)):
+        return texts
+    return [
+        (str(uuid.UUID(bytes=own)) if len(own) == 16 else own.hex()) if own else None
+        for own in values
+    ]
 
 
 @dataclass(frozen=True)
@@ -51,12 +78,36 @@ class Cells:
     values: Any  # an Arrow array
     place_of: Callable[[int], str]
     notes: Sequence[str] = ()  # what a report that uses the column should say of its file
+    heading: str = ""  # as the file spells the name
+    model: str | None = None  # the name of its file of predictions
+    kept: Sequence[str] = ()  # words such as None that are values here
+    if_missing: str = "--drop-missing leaves such rows out"
 
     def take(self, rows: Array) -> "Cells":
         """Some rows, which keep their places in the file."""
         return replace(
             self, values=self.values.take(rows), place_of=lambda row: self.place_of(int(rows[row]))
         )
+
+    def keeping(self, words: Sequence[str]) -> "Cells":
+        """The column, in which these spellings are not missing values."""
+        return replace(self, kept=[*self.kept, *words]) if words else self
+
+    def present(self) -> "Cells":
+        """The rows that have a value."""
+        return self.take(np.flatnonzero(~self.missing)) if self.missing.any() else self
+
+    def as_text(self) -> "Cells":
+        """The column as a file of text would have it. The float 101.0 becomes 101."""
+        if self.is_text:
+            return self
+        column = self._plain
+        if pa.types.is_floating(column.type):
+            numbers = np.asarray(column)
+            exact = np.abs(numbers) <= 2.0 ** (np.finfo(numbers.dtype).nmant + 1)
+            if (exact & (np.trunc(numbers) == numbers)).all():  # Arrow would write 1e+10
+                column = pa.chunked_array([numbers.astype(np.int64)])
+        return replace(self, values=column.cast(pa.large_string()))
 
     def reject(self, bad: Bools, kind: str, advice: str = "", *, quote: bool = False) -> None:
         """Raise if any row is flagged."""
@@ -72,42 +123,77 @@ class Cells:
         column = self.values
         if pa.types.is_dictionary(column.type):
             column = column.cast(column.type.value_type)
+        if isinstance(column.type, pa.BaseExtensionType):
+            column = column.cast(column.type.storage_type)
         if pa.types.is_nested(column.type):
             raise ValueError(f"column {self.name!r} holds {column.type}, not one value a row")
+        if "binary" in str(column.type):
+            return _respelt(column.cast(pa.large_binary()), _spell_bytes)
         if column.type in (pa.string(), pa.large_string(), pa.string_view()):
             return pc.utf8_trim_whitespace(column.cast(pa.large_string()))
         return column
 
     @property
+    def holds_lists(self) -> bool:
+        """Whether each cell is a list, such as the scores of every class."""
+        return "list<" in str(self.values.type).partition(":")[0]
+
+    @property
     def is_text(self) -> bool:
         """Every column of a CSV or a workbook is."""
-        return bool(self._plain.type == pa.large_string())
+        return not self.holds_lists and bool(self._plain.type == pa.large_string())
+
+    def spelt(self, words: Sequence[str]) -> Bools:
+        """The cells of a column of text that are one of these words."""
+        return np.asarray(pc.is_in(self._plain, pa.array(words, pa.large_string())))
 
     @cached_property
     def missing(self) -> Bools:
         """The empty cells, and those that say NA or the like."""
-        missing = self._plain.is_null(nan_is_null=True)
+        missing = (self.values if self.holds_lists else self._plain).is_null(nan_is_null=True)
         if self.is_text:
-            words = pa.array(_MISSING, pa.large_string())
-            missing = pc.or_(missing, pc.is_in(pc.utf8_lower(self._plain), words))
-        return np.asarray(missing) if pc.any(missing).as_py() else np.zeros(len(missing), bool)
+            words = pa.array(WORDS, pa.large_string())
+            missing = pc.or_(missing, pc.is_in(pc.ascii_lower(self._plain), words))
+        if not pc.any(missing).as_py():
+            return np.zeros(len(missing), bool)
+        flags = np.asarray(missing)
+        return flags & ~self.spelt(self.kept) if self.kept and self.is_text else flags
+
+    @property
+    def missing_words(self) -> list[str]:
+        """How a column of text spells its missing values."""
+        return list(self._plain.filter(self.missing).drop_null().unique().to_pylist())
+
+    def _reject_missing(self) -> None:
+        if self.missing.any():
+            words = self.missing_words if self.is_text else []
+            is_name = any(fold(word) == "none" and word != "None" for word in words)
+            advice = "If none is a name, spell it otherwise" if is_name else self.if_missing
+            advice = "The column is empty" if self.missing.all() and not any(words) else advice
+            first = self.values[int(np.argmax(self.missing))].as_py()
+            is_word = isinstance(first, str) and bool(first.strip())
+            self.reject(self.missing, "missing value{s}", advice, quote=is_word)
+
+    def _without_formula_errors(self) -> Column:
+        if self.is_text and pc.any(pc.starts_with(self._plain, "#")).as_py():
+            failed = _matches(self._plain.fill_null(""), FORMULA_ERROR)
+            advice = "Mend the formula, or empty the cell"
+            self.reject(failed, "spreadsheet error{s}", advice, quote=True)
+        return self._plain
 
     def ids(self) -> Column:
         """Text stays text: 007 is not 7."""
-        self.reject(
-            self.missing,
-            "missing value{s}",
-            "In a table of predictions, --drop-missing leaves such rows out",
-        )
-        return self._plain
+        self._reject_missing()
+        return self._without_formula_errors()
 
     def groups(self) -> Column:
         """An empty cell is a missing value. Text such as NA or None may be a group's name."""
-        if not self.is_text:
-            return self._plain
-        names = pc.unique(self._plain)  # before version 26, Arrow cannot compose letters itself
-        composed = [unicodedata.normalize("NFC", own) if own else None for own in names.to_pylist()]
-        return pa.array(composed, pa.large_string()).take(pc.index_in(self._plain, names))
+        return composed(self._without_formula_errors()) if self.is_text else self._plain
+
+    def lists(self) -> Column:
+        """A list a row, as Arrow holds them."""
+        self._reject_missing()
+        return self.values
 
     def _as_text_numbers(self, column: Any) -> Array:
         if pc.any(pc.match_substring(column, ",")).as_py():
@@ -126,8 +212,14 @@ class Cells:
 
     def numbers(self) -> Array:
         """With a decimal point or a decimal comma, but not both."""
-        column = self.ids()
-        return self._as_text_numbers(column) if self.is_text else np.asarray(column)
+        self._reject_missing()
+        return self._as_text_numbers(self._plain) if self.is_text else np.asarray(self._plain)
+
+    def finite_numbers(self) -> Array:
+        """For a task whose own error would not name the column."""
+        numbers = self.numbers()
+        self.reject((numbers == np.inf) | (numbers == -np.inf), "infinite value{s}")
+        return numbers
 
     @cached_property
     def spellings(self) -> list[Any]:
@@ -173,37 +265,3 @@ class Cells:
         filled = np.full(len(self.missing), np.nan, object if values.dtype.kind == "O" else float)
         filled[known] = values
         return filled
-
-
-class Classes:
-    """One name for each class across several columns: the first spelling that was met.
-
-    Case matters only in single letters, where schemes such as ECG beats use both.
-    """
-
-    def __init__(self, columns: Sequence[Cells]) -> None:
-        self._names: dict[object, Any] = {}
-        present = (
-            own.take(np.flatnonzero(~own.missing)) if own.missing.any() else own for own in columns
-        )
-        spellings = [{fold(str(text)) for text in own.spellings} for own in present]
-        self._yes_or_no = len(columns) > 1 and all(
-            set(map(label, own)) <= {0, 1} and len(set(map(label, own))) == len(own)
-            for own in spellings
-        )
-
-    def name(self, value: object) -> Any:
-        """Of a cell, a column's name or a word that the user typed."""
-        text = str(value).strip()
-        key = _number_or(text, fold(text) if text[1:] else text)
-        first = value if isinstance(value, bool) else text if isinstance(key, str) else key
-        return self._names.setdefault(label(text) if self._yes_or_no else key, first)
-
-    def of(self, column: Cells) -> Array:
-        """Each row's class."""
-        return column.recode(list(map(self.name, column.spellings)))
-
-    @property
-    def met(self) -> list[Any]:
-        """The classes so far."""
-        return list(self._names.values())

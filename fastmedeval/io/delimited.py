@@ -4,6 +4,7 @@ import csv
 import functools
 import io
 import itertools
+import statistics
 from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
@@ -13,8 +14,12 @@ import pyarrow.csv
 
 from fastmedeval.io.decoding import as_utf8
 from fastmedeval.io.header import SEARCHED_RECORDS, count_found
+from fastmedeval.io.quotes import check_quotes, spanning_records
 
-_SEPARATORS = (",", ";", "\t", "|")
+_SEPARATORS = (",", ";", "\t", "|", " ")
+_LARGEST_BLOCK = 1 << 30
+
+csv.field_size_limit(2**31 - 1)  # a cell may hold a whole clinical report
 
 
 class Delimited:
@@ -22,15 +27,43 @@ class Delimited:
 
     def __init__(self, content: bytes, wanted: Sequence[str], encoding: str | None) -> None:
         self._content, self.notes = as_utf8(content, encoding)
-        candidates = [
-            (count_found(wanted, fields), len(fields), -line, separator, fields)
-            for separator in _SEPARATORS
-            for line, fields in itertools.islice(self._records(separator), SEARCHED_RECORDS)
-        ]
+        candidates = [own for each in _SEPARATORS for own in self._headers(each, wanted)]
         if not candidates:
             raise ValueError("it is empty")
-        _, _, line, self._separator, self.header = max(candidates)
+        _, line, self._separator, self.header = max(candidates)
         self._header_line = -line
+        if self._separator == " ":  # R's way to write a quote within a cell
+            self._content = self._content.replace(b'\\"', b'""')
+        self._fit_header()
+
+    def _headers(
+        self, separator: str, wanted: Sequence[str]
+    ) -> Iterator[tuple[tuple[int, bool, int], int, str, list[str]]]:
+        """Each early record, after how well it would serve and minus its line."""
+        records = list(itertools.islice(self._records(separator), SEARCHED_RECORDS))
+        for (line, fields), (_, following) in itertools.pairwise([*records, (0, [])]):
+            n_found = count_found(wanted, fields)
+            if separator != " ":
+                yield (n_found, len(fields) > 1, len(fields)), -line, separator, fields
+            elif n_found and len(fields) > 1 and len(following) >= len(fields):  # not a title
+                yield (n_found, False, len(fields)), -line, separator, fields
+
+    def _fit_header(self) -> None:
+        """Allow for separators that end only the header or only the rows, and for row names."""
+        records = list(itertools.islice(self._data_records(), SEARCHED_RECORDS))
+        rows, n_names = [fields for _, fields in records], len(self.header)
+        width = statistics.mode(map(len, rows)) if rows else n_names
+        if width <= n_names:
+            if not "".join(self.header[width:]).strip():
+                self.header = self.header[:width]
+        elif not any("".join(fields[n_names:]).strip() for fields in rows):
+            self.header += [""] * (width - n_names)
+        elif width == n_names + 1 and len({fields[0] for fields in rows}) == len(rows):
+            # Decimal commas add a field too, but their writers do not quote as R does.
+            first = next(itertools.islice(self._lines(), records[0][0] - 1, None))
+            if self._separator != "," or first.startswith('"'):
+                self.header.insert(0, "row.names")
+                self.notes.append("has a first column without a name, taken for R's row names")
 
     def _lines(self) -> Iterator[str]:
         return io.TextIOWrapper(io.BytesIO(self._content), "utf-8", newline="")
@@ -38,10 +71,7 @@ class Delimited:
     def _records(self, separator: str) -> Iterator[tuple[int, list[str]]]:
         """Each record that holds something, with the line on which it ends."""
         reader = csv.reader(self._lines(), delimiter=separator)
-        try:
-            yield from ((reader.line_num, fields) for fields in reader if "".join(fields).strip())
-        except csv.Error:  # a field too long for the csv module; Arrow has no such limit
-            return
+        return ((reader.line_num, fields) for fields in reader if "".join(fields).strip())
 
     def _data_records(self) -> Iterator[tuple[int, list[str]]]:
         return (
@@ -58,7 +88,11 @@ class Delimited:
         return pyarrow.csv.read_csv(
             pa.BufferReader(self._content),
             pyarrow.csv.ReadOptions(
-                skip_rows=self._header_line, column_names=names, use_threads=on_ragged is None
+                skip_rows=self._header_line,
+                column_names=names,
+                use_threads=on_ragged is None,
+                block_size=on_ragged
+                and min(len(self._content) + 1, _LARGEST_BLOCK),  # for a huge cell
             ),
             pyarrow.csv.ParseOptions(
                 delimiter=self._separator, newlines_in_values=True, invalid_row_handler=on_ragged
@@ -80,26 +114,26 @@ class Delimited:
             raise
         return table.filter(pc.invert(_blank_rows(table)))
 
-    def _check_quotes(self) -> None:
-        """A quote that never closes would swallow the rows after it."""
-        if self._content.count(b'"') % 2 == 0:
-            return
-        reader, line = csv.reader(self._lines(), delimiter=self._separator, strict=True), 0
-        try:
-            for _ in reader:
-                line = reader.line_num
-        except csv.Error:
-            raise ValueError(f"line {line + 1} has a quotation mark that is not closed") from None
+    def _has_a_row_a_line(self, n_rows: int) -> bool:
+        """Whether no quote can have swallowed a line, which is far quicker told than parsed."""
+        content, end = self._content, len(self._content)
+        newline = b"\n" if b"\n" in content else b"\r"
+        while content[end - 1] in b"\r\n":
+            end -= 1
+        last = content[content.rfind(newline, 0, end) + 1 : end].decode()
+        n_lines = content.count(newline, 0, end) + 1 - self._header_line
+        return n_lines == n_rows and not any(spanning_records([last], self._separator))
 
     def read(self, places: Sequence[int]) -> list[Any]:
         """Some columns, without the rows that are empty in every column."""
         if next(self._data_records(), None) is None:
             return [pa.chunked_array([], pa.string()) for _ in places]
-        self._check_quotes()
         try:
             table = self._parse(list(map(str, places)))
         except pa.ArrowInvalid:
             table = None
+        if b'"' in self._content and (table is None or not self._has_a_row_a_line(len(table))):
+            check_quotes(self._lines(), self._separator, self._header_line)
         if table is None or pc.any(_blank_rows(table)).as_py():
             table = self._parse_untidy()
         return [table[str(place)] for place in places]

@@ -8,7 +8,7 @@ import numpy as np
 from fastmedeval.arrays import Array
 from fastmedeval.inputs.categories import as_categories
 from fastmedeval.io.cells import Cells
-from fastmedeval.io.table import joint_ids
+from fastmedeval.io.join import joint_ids
 
 
 class Readings:

@@ -10,13 +10,16 @@ from pathlib import Path
 from typing import IO, Any, Protocol
 
 import pyarrow as pa
-import pyarrow.parquet
 
-from fastmedeval.inputs.columns import MAX_FILE_BYTES, MAX_ROWS
+from fastmedeval.inputs.columns import MAX_FILE_BYTES
 from fastmedeval.io.header import count_found
+from fastmedeval.io.parquet import MAGIC as _PARQUET
+from fastmedeval.io.parquet import Parquet, ParquetParts
+from fastmedeval.messages import some
 
-_PARQUET, _GZIP, _ZIP, _OLD_EXCEL = b"PAR1", b"\x1f\x8b", b"PK\x03\x04", b"\xd0\xcf\x11\xe0"
+_GZIP, _ZIP, _OLD_EXCEL = b"\x1f\x8b", b"PK\x03\x04", b"\xd0\xcf\x11\xe0"
 _PIECE = 1 << 26
+_WORKBOOK_MEMBERS = ("[Content_Types].xml", "xl/", "content.xml")
 
 
 class Source(Protocol):
@@ -52,24 +55,6 @@ class InMemory:
         return f"row {row + 1}"
 
 
-class Parquet(InMemory):
-    """Only the wanted columns leave the disk."""
-
-    def __init__(self, file: Any) -> None:
-        self._file = file
-        with pyarrow.parquet.ParquetFile(file) as opened:
-            self.header, n_rows = opened.schema_arrow.names, opened.metadata.num_rows
-        if n_rows > MAX_ROWS:
-            raise ValueError(f"it has {n_rows:,} rows; the limit is {MAX_ROWS:,}")
-
-    def read(self, places: Sequence[int]) -> list[Any]:
-        """With the file's own types."""
-        names = [self.header[place] for place in places]
-        with pyarrow.parquet.ParquetFile(self._file) as opened:
-            table = opened.read(names)
-        return [table[name] for name in names]
-
-
 class Headless:
     """A one-column list, whose first record is a value like the others."""
 
@@ -90,7 +75,7 @@ class Headless:
 
 def as_list(source: Source, name: str) -> Source:
     """The source, or else, if it is one column without that name, a list without a header."""
-    has_header = isinstance(source, InMemory) or count_found([name], source.header)
+    has_header = isinstance(source, Parquet | ParquetParts) or count_found([name], source.header)
     return source if has_header or source.header[1:] else Headless(source, name)
 
 
@@ -107,15 +92,38 @@ def _read_whole(stream: IO[bytes] | gzip.GzipFile) -> bytes:
     return content.getvalue()
 
 
+def _members(archive: zipfile.ZipFile) -> list[str]:
+    """The files of an archive that is not too large, without those that macOS adds."""
+    _check_size(sum(own.file_size for own in archive.infolist()))
+    files = (own.filename for own in archive.infolist() if not own.is_dir())
+    return [name for name in files if not Path(name).name.startswith(".")]
+
+
+def _unzipped(content: bytes) -> bytes:
+    """An archive's one file. A workbook, which is an archive too, stays as it is."""
+    archive = zipfile.ZipFile(io.BytesIO(content))
+    names = _members(archive)
+    if any(name.startswith(_WORKBOOK_MEMBERS) for name in names):
+        return content
+    if len(names) != 1:
+        raise ValueError(f"it is an archive of {len(names)} files ({some(names)}); unpack one")
+    try:
+        return _read_whole(archive.open(names[0]))
+    except RuntimeError:
+        raise ValueError("it has a password or an unusual compression; unpack it first") from None
+
+
 def _open_content(
     content: bytes, wanted: Sequence[str], sheet: str | None, encoding: str | None
 ) -> Source:
     if content.startswith(_GZIP):
         content = _read_whole(gzip.GzipFile(fileobj=io.BytesIO(content)))
+    if content.startswith(_ZIP):
+        content = _unzipped(content)
     if content.startswith(_PARQUET):
         return Parquet(pa.py_buffer(content))
     if content.startswith(_ZIP):
-        _check_size(sum(own.file_size for own in zipfile.ZipFile(io.BytesIO(content)).infolist()))
+        _members(zipfile.ZipFile(io.BytesIO(content)))  # checks the size of a zipped workbook
     if content.startswith((_ZIP, _OLD_EXCEL)):
         from fastmedeval.io.workbook import Workbook
 
@@ -130,7 +138,11 @@ def open_source(
 ) -> Source:
     """`wanted` helps to find the header. `-` is standard input."""
     if str(path) == "-":
+        if sys.stdin is None:
+            raise ValueError("standard input is closed")
         content = _read_whole(sys.stdin.buffer)
+    elif path.is_dir():
+        return ParquetParts(path)
     else:
         with path.open("rb") as file:
             if file.seekable() and file.peek(4).startswith(_PARQUET):

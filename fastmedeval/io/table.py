@@ -1,18 +1,17 @@
-"""The wanted columns of one file, or of two that are joined on an id."""
+"""The wanted columns of a file."""
 
 import contextlib
 import functools
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 import numpy as np
 import pyarrow as pa
-import pyarrow.compute as pc
 
-from fastmedeval.arrays import Array, Column
+from fastmedeval.arrays import Array
 from fastmedeval.io.cells import Cells
-from fastmedeval.io.header import count_found, select
+from fastmedeval.io.header import select
 from fastmedeval.io.sources import Source, as_list, open_source
 
 Selected = dict[str, list[Cells]]  # by what the user typed
@@ -35,6 +34,16 @@ class Table:
     predicted: Selected
     n_dropped: int = 0
 
+    def changed(self, names: Sequence[str], change: Callable[[Cells], Cells]) -> "Table":
+        """With another reading of some given columns."""
+        return replace(
+            self, given=self.given | {n: list(map(change, self.given[n])) for n in names}
+        )
+
+    def take(self, rows: Array) -> "Table":
+        """Some rows."""
+        return replace(self, given=take(self.given, rows), predicted=take(self.predicted, rows))
+
     def without_missing(self, spared: Sequence[str]) -> "Table":
         """The rows that have a value in every column but the `spared` ones."""
         needed = [own for name, own in self.given.items() if name not in spared]
@@ -43,16 +52,19 @@ class Table:
         if missing.all():
             raise ValueError("every row has a missing value")
         rows = np.flatnonzero(~missing)
-        return Table(_take(self.given, rows), _take(self.predicted, rows), len(missing) - len(rows))
+        return replace(self.take(rows), n_dropped=len(missing) - len(rows))
 
 
-def _take(selected: Selected, rows: Array) -> Selected:
+def take(selected: Selected, rows: Array) -> Selected:
+    """Some rows of every column."""
     return {name: [cells.take(rows) for cells in own] for name, own in selected.items()}
 
 
-def _read(
+def read_columns(
     source: Source, selections: Sequence[str], path: Path, may_be_empty: bool = False
 ) -> Selected:
+    """The columns of each name, list or pattern."""
+
     def place_of(row: int) -> str:
         return f"{source.place_of(row)} of {path}"
 
@@ -65,7 +77,8 @@ def _read(
     notes = [f"{path} {note}." for note in source.notes]
     return {
         selection: [
-            Cells(match.name, match.stem, columns[match.place], place_of, notes) for match in own
+            Cells(name, stem, columns[place], place_of, notes, source.header[place])
+            for place, name, stem in own
         ]
         for selection, own in matches.items()
     }
@@ -79,7 +92,7 @@ def read_source(
     may_be_empty: bool = False,
 ) -> Table:
     """Both kinds of column from one source."""
-    found = _read(source, [*given, *predicted], path, may_be_empty)
+    found = read_columns(source, [*given, *predicted], path, may_be_empty)
     return Table({name: found[name] for name in given}, {name: found[name] for name in predicted})
 
 
@@ -97,56 +110,3 @@ def read_table(
     if may_lack_header:
         source = as_list(source, given[0])
     return read_source(source, given, predicted, path)
-
-
-def joint_ids(parts: Sequence[Cells]) -> Column:
-    """One text a row, whatever types the columns have."""
-    for part in parts:
-        part.reject(part.missing, "missing id{s}")
-    texts = [part.ids().cast(pa.large_string()) for part in parts]
-    return pc.binary_join_element_wise(*texts, pa.scalar("\0", pa.large_string()))
-
-
-def _places(ids: Column, among: Column) -> Array:
-    return np.asarray(pc.index_in(ids, among.combine_chunks()).fill_null(-1))
-
-
-def _match(first: Sequence[Cells], second: Sequence[Cells], paths: tuple[Path, Path]) -> Array:
-    """For each row of the first file, its row in the second."""
-    ids = joint_ids(first), joint_ids(second)
-    for own, parts in zip(ids, (first, second), strict=True):
-        repeated = _places(own, own) != np.arange(len(own))
-        advice = "--on needs the columns that tell every row apart"
-        parts[0].reject(repeated, "repeated id{s}", advice, quote=True)
-    rows = _places(*ids)
-    first[0].reject(rows < 0, "id{s} without a match", f"It is not in {paths[1]}", quote=True)
-    unused = np.bincount(rows, minlength=len(ids[1])) == 0
-    second[0].reject(unused, "id{s} without a match", f"It is not in {paths[0]}", quote=True)
-    return rows
-
-
-def read_joined(
-    paths: tuple[Path, Path],
-    on: str,
-    given: Sequence[str],
-    predicted: Sequence[str],
-    sheet: str | None = None,
-    encoding: str | None = None,
-) -> Table:
-    """Predictions from the second file; other columns from the first, if it has them."""
-    with about(paths[0]):
-        first = open_source(paths[0], [on, *given], sheet, encoding)
-    with about(paths[1]):
-        second = open_source(paths[1], [on, *predicted], sheet, encoding)
-    borrowed = [
-        name
-        for name in given
-        if count_found([name], second.header) and not count_found([name], first.header)
-    ]
-    own = _read(first, [on, *(name for name in given if name not in borrowed)], paths[0])
-    other = _read(second, [on, *borrowed, *predicted], paths[1])
-    other = _take(other, _match(own[on], other[on], paths))
-    return Table(
-        {name: (other if name in borrowed else own)[name] for name in given},
-        {name: other[name] for name in predicted},
-    )

@@ -6,7 +6,7 @@ from collections.abc import Iterator, Sequence
 from typing import Any
 
 import pyarrow as pa
-from python_calamine import CalamineError, CalamineWorkbook, MergedCellsNotSupported
+from python_calamine import CalamineError, CalamineWorkbook, CellError, MergedCellsNotSupported
 
 from fastmedeval.io.header import SEARCHED_RECORDS, count_found, fold
 from fastmedeval.messages import some, suggest
@@ -14,6 +14,8 @@ from fastmedeval.messages import some, suggest
 
 def _text(cell: object) -> str:
     """Workbooks hold every number as a float, but 7.0 is the id 7."""
+    if isinstance(cell, CellError):
+        return cell.value
     return str(int(cell) if isinstance(cell, float) and cell.is_integer() else cell)
 
 
@@ -71,7 +73,7 @@ class Workbook:
         if n_found and rivals[1:]:
             raise ValueError(f"the sheets {some(rivals)} have such columns; name one with --sheet")
         chosen, self._merged = sheets[self._name]
-        self._records = chosen.to_python(skip_empty_area=False)
+        self._records = chosen.to_python(skip_empty_area=False, preserve_errors=True)
         self._rows = [
             i for i in range(1 - row, len(self._records)) if _holds_something(self._records[i])
         ]

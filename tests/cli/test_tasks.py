@@ -67,7 +67,8 @@ EXAMPLES = [
 
 @pytest.mark.parametrize("example", EXAMPLES)
 def test_the_examples_in_the_help_run(example, tmp_path):
-    result = run(*shlex.split(example), "--csv", "o.csv", "--markdown", "o.md", "--html", "o.html")
+    page = [] if "--html" in example else ["--html", "o.html"]
+    result = run(*shlex.split(example), "--csv", "o.csv", "--markdown", "o.md", *page)
     assert result.exit_code == (3 if "--require" in example and "NO" in result.stdout else 0)
     assert (tmp_path / "o.md").read_text(encoding="utf-8").startswith("# ")
     assert len(pd.read_csv("o.csv").columns) > 2

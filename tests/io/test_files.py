@@ -7,7 +7,8 @@ import pandas as pd
 import pytest
 
 from fastmedeval.io import sources
-from fastmedeval.io.table import read_joined, read_table
+from fastmedeval.io.join import read_joined
+from fastmedeval.io.table import read_table
 from tests.cli.running import document, refusal, run
 
 ROWS = [["007", True, 0.9], [7, False, 0.25], [8, "no", "0,5"], [9, 1, 0.3]]
@@ -88,7 +89,7 @@ def test_dropped_rows_are_counted(tmp_path):
 
 def joined(tmp_path, second):
     paths = save(tmp_path / "a.csv", "id,y\n007,1\n7,0\n"), save(tmp_path / "b", second)
-    return read_joined(paths, "id", ["y", "site"], ["y"])
+    return read_joined(paths[0], {"b": paths[1]}, "id", ["y", "site"], ["y"])
 
 
 def test_a_join_follows_the_ids(tmp_path):
