@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from fastmedeval.cli.job import Job, Read, one, supervised
+from fastmedeval.cli.job import NOT_PYTHONS_NONE, Job, Read, one, supervised
 from fastmedeval.cli.options import Analysis, Output, Sampling
 from fastmedeval.inputs import headings
 from fastmedeval.inputs.cases import list_folder
@@ -48,7 +48,7 @@ def _ids(cells: Cells) -> Any:
 
 
 def _labels(cells: Cells) -> Any:
-    return cells.with_gaps(_ids)
+    return cells.keeping(NOT_PYTHONS_NONE).with_gaps(_ids)
 
 
 def _numbers(cells: Cells) -> Any:
@@ -103,10 +103,12 @@ class ScansJob(Job):
             usual = _id_column(source, role, path)
             name = usual if name is None or usual in source.header else name
         listed = as_list(source, name)
-        self.table = read_source(listed, self.wanted([name]), [], path)
+        table = read_source(listed, self.wanted([name]), [], path)
+        strata = list(filter(None, [self.sampling.strata]))
+        self.table = table.changed(strata, lambda cells: cells.keeping(NOT_PYTHONS_NONE))
         if listed is not source:
             _check_first(self.cells(name), path)
-        self._arguments["images"] = self.cells(name)  # detection's name for the same ids
+        self.alias("images", self.cells(name))  # detection's name for the same ids
         return self.argument("cases", self.cells(name), _ids)
 
     def masks(self, truths: Path, ids: Any) -> tuple[Any, Any]:
