@@ -167,7 +167,9 @@ class Cases:
         if spacing is None:
             return itertools.repeat(None)
         is_pandas = pandas_index(spacing) is not None
-        if isinstance(spacing, Mapping) or (is_pandas and _is_nested(spacing.to_numpy())):
+        if isinstance(spacing, Mapping) or (
+            is_pandas and len(spacing) and _is_nested(spacing.to_numpy())
+        ):
             spacing = self._others["spacing"] = self._roster.aligned("spacing", spacing)
         try:
             lengths = spacing.to_numpy() if hasattr(spacing, "to_numpy") else spacing
@@ -198,7 +200,7 @@ class Cases:
 
 
 def _is_nested(lengths: Any) -> bool:
-    return len(lengths) > 0 and np.ndim(lengths[0]) > 0
+    return np.ndim(lengths[0]) > 0
 
 
 def _is_one_mask(masks: Any) -> bool:

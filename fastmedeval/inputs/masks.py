@@ -16,6 +16,7 @@ from fastmedeval.kernels.masks import MAX_LABEL, narrow
 _SLACK = 1e-3  # headers round their geometry; as a share of a voxel or of a direction
 _SINGLE_ROUNDING = 1e-6  # as a share of the largest label
 _COARSEST_SCALE = 1 / 200  # the same; a byte's step is 1 / 255
+TAKEN_FOR_VOLUMES = "Masks with three axes were taken for volumes, not for channels or stacks."
 _CHANNELS = "If an axis holds classes, name it with channel_axis=; a stack is one mask a case"
 
 

@@ -61,7 +61,7 @@ class Objects:
         self._kept: Array | None = None  # the rows with coordinates, unless all have them
         self._layout = Layout([], None)
         ids = self._column(id_column) if self._columns else ()
-        if isinstance(ids, str) or not hasattr(ids, "__len__"):
+        if isinstance(ids, str) or not hasattr(ids, "__len__") or getattr(ids, "ndim", 1) == 0:
             raise ValueError(f"{self._name(id_column)} must hold one id a row, not {ids!r}")
         self._n_listed = len(ids)
         self._places = self._read_places(box_format, by_center)
@@ -236,6 +236,9 @@ class Objects:
             if role not in (name, "place")
         ]:
             yield f"Columns of {self.argument}: {', '.join(renamed)}."
+        for role in (role for role in ("label", "crowd") if self._chosen.get(role) == role):
+            if unused := headings.candidates(role, (n for n in self._columns if n != role)):
+                yield f"{self.argument} has {role!r}, so {some(unused)} was not used."
         if reading := _READINGS.get(self._layout.box_format or ""):
             yield f"The boxes of {self.argument} were read as {reading}."
         if self.n_blank:

@@ -1,6 +1,7 @@
 """The images and the classes that the truth and the models' detections have in common."""
 
-from collections.abc import Mapping, Sequence
+import re
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -10,13 +11,20 @@ from fastmedeval.inputs.coco import Boxes
 from fastmedeval.inputs.ids import check_spellings
 from fastmedeval.inputs.objects import Objects, in_order, number_ids
 from fastmedeval.inputs.rows import PER_ROW_OPTIONS
-from fastmedeval.inputs.spelling import lookalikes
+from fastmedeval.inputs.spelling import lookalikes, loose
 from fastmedeval.messages import some
 
 MAX_CLASSES = 10_000
+_SUFFIX = re.compile(r"\.(png|jpe?g|tiff?|bmp|dcm|dicom|mh[ad]|nii(\.gz)?)$")
 
 
-def _check_same_kind(own: list[Any], true: list[Any], argument: str, what: str) -> None:
+def _without_suffix(image: Any) -> str:
+    return _SUFFIX.sub("", loose(image))
+
+
+def _check_same_kind(
+    own: list[Any], true: list[Any], argument: str, what: str, spell: Callable[[Any], str] = loose
+) -> None:
     """Numbers never equal text, and a stray space or capital would make a perfect model miss."""
     are_text = [{isinstance(name, str) for name in names} for names in (own, true)]
     known = set(true)
@@ -26,7 +34,8 @@ def _check_same_kind(own: list[Any], true: list[Any], argument: str, what: str) 
             "give both as numbers or both as text"
         )
     if new := [name for name in own if name not in known]:
-        for alike in (names for names in lookalikes([*true, *new]) if names[-1] not in known):
+        sets = lookalikes([*true, *new], spell)
+        for alike in (names for names in sets if names[0] in known and names[-1] not in known):
             raise ValueError(
                 f"{argument} and the truth have {what} that may be one: {some(alike)}. "
                 "Spell them alike"
@@ -44,7 +53,7 @@ def list_images(
             raise ValueError(f"{name} has a value for each image, so list them with images=")
     true = truth.table.ids()
     for table in detections:
-        _check_same_kind(table.ids(), true, table.argument, "image ids")
+        _check_same_kind(table.ids(), true, table.argument, "image ids", _without_suffix)
     first, *others = ({*true, *table.ids()} for table in detections)
     if odd := in_order(name for own in others for name in own ^ first):
         raise ValueError(

@@ -249,6 +249,9 @@ def evaluate_detection(
     detected = np.any([np.diff(own.class_starts) for own in found], axis=0)
     for boxes in (true, *detected_by.values()):
         task.notes += () if boxes.is_coco else boxes.table.notes()
+    for table in tables.values():
+        if table.n_rows and true.table.n_rows and set(table.ids()).isdisjoint(true.table.ids()):
+            task.notes.append(f"No image is in both {table.argument} and {true.table.argument}.")
     task.notes += _notes(matchers, most, [names[i] for i in np.flatnonzero(detected & ~present)])
     if iou_thresholds is not None:
         task.notes.append(f"Means over IoU thresholds are of {some(usual, 64)}.")

@@ -14,6 +14,7 @@ from fastmedeval.arrays import Array, Column
 from fastmedeval.inference.design import Design
 from fastmedeval.inputs.cases import Cases
 from fastmedeval.inputs.headings import BoxFormat, check_box_format, is_table
+from fastmedeval.inputs.masks import TAKEN_FOR_VOLUMES
 from fastmedeval.inputs.objects import Objects, model_tables, number_ids
 from fastmedeval.inputs.roster import Roster, gathered_with
 from fastmedeval.report.cases import CaseTable
@@ -224,7 +225,8 @@ def evaluate_froc(
         options = masks.options(options)
         running = executor, options.get("n_jobs"), options.get("progress")
         names, results = map_cases(Components(min_iou, min_score, threshold), masks, *running)
-        marked = {model: Marked.join([own[model] for own in results]) for model in masks.models}
+        marked = {model: Marked.join([own[model] for own, _ in results]) for model in masks.models}
+        notes += [TAKEN_FOR_VOLUMES] * any(is_unspaced for _, is_unspaced in results)
     elif cases is None:
         raise ValueError("pass every case's id as cases=; those without lesions or marks count too")
     else:

@@ -174,8 +174,8 @@ class Components:
     min_score: float | None
     threshold: float | None
 
-    def __call__(self, case: Case) -> dict[str | None, Marked]:
-        """Each model's matches in one case."""
+    def __call__(self, case: Case) -> tuple[dict[str | None, Marked], bool]:
+        """Each model's matches in one case, and whether no header says that 3 axes are space."""
         (truth,) = as_channels(case.truth, case.describe("lesions"), None, None, _ONE_CHANNEL)
         check_space(truth, _ONE_CHANNEL, may_be_thin=True)
         (labels,), reverse = as_label_maps(truth)
@@ -199,7 +199,7 @@ class Components:
             marks = _components(scores > 0 if self.min_score is None else scores >= least)
             values = scores.reshape(-1)[marks[0]].astype(float)
             marked[model] = self._match(lesions, marks, values, _lowest(self.threshold, precision))
-        return marked
+        return marked, truth.spacing is None and labels.ndim == 3
 
     def _match(
         self,

@@ -12,6 +12,7 @@ import numpy as np
 from fastmedeval.arrays import Array, Floats
 from fastmedeval.inference.design import Design
 from fastmedeval.inputs.cases import Cases
+from fastmedeval.inputs.masks import TAKEN_FOR_VOLUMES
 from fastmedeval.kernels.masks import MAX_LABEL
 from fastmedeval.messages import some
 from fastmedeval.report.cases import CaseTable
@@ -200,7 +201,7 @@ def _notes(
     if unspaced:
         yield "Without a spacing, distances and volumes are in voxels."
     if 3 in unspaced and measurer.channel_axis is None:
-        yield "Masks with three axes were taken for volumes, not for channels or stacks of images."
+        yield TAKEN_FOR_VOLUMES
     for name, (_, tolerance) in measurer.tolerances.items():
         yield f"The tolerance of {name} is {tolerance}."
 

@@ -37,6 +37,7 @@ def without(table, column):
         ({}, {"image_id": [1, "2"]}, "may be one"),
         ({"image_id": ["a", "b"]}, {"image_id": ["a", "B"]}, "may be one"),
         ({"image_id": ["a", "A"]}, {"image_id": ["a", "A"]}, "may be one"),
+        ({"image_id": ["a.png", "b.png"]}, {"image_id": ["a", "b"]}, "may be one"),
         ({}, {"label": ["mass", "Cyst"]}, "may be one"),
         ({}, {"label": ["mass ", "cyst"]}, "may be one"),
         (
@@ -81,6 +82,7 @@ def test_classes_under_any_usual_name(name):
 
 def test_columns_of_classes_must_agree():
     truth = without(TRUTH, "label") | {"class": [1, 1], "category_id": [1, 2]}
+    assert "was not used" in " ".join(fme.evaluate_detection(TRUTH | truth, FOUND).notes)
     with pytest.raises(ValueError, match="different classes"):
         fme.evaluate_detection(truth, FOUND)
 
