@@ -24,6 +24,7 @@ from fastmedeval.messages import some
 
 Flags = Mapping[str, str | None]  # by what a column holds: its name, or None for the usual ones
 _WHOLE = re.compile(r"(0|-?[1-9]\d{0,99})(\.0+)?", re.ASCII)
+_CODE = re.compile(r"(?=.*\d)\S+")  # one word with a digit
 _EXACT_FLOATS = 1e11  # a larger id stays a float, for the check on rounded ids
 _LIST_HEADERS = ("id", "ids", "uid", "name", "file", "cases", "images")
 
@@ -68,8 +69,8 @@ def _id_column(source: Source, role: str, path: Path) -> str:
 
 def _check_first(ids: Cells, path: Path) -> None:
     """In a list that seems to have no header, a first line unlike the rest is one after all."""
-    first, *rest = (bool(re.search(r"\d", str(own))) for own in ids.spellings)
-    if rest and all(rest) and not first:
+    first, *rest = (bool(_CODE.fullmatch(str(own))) for own in ids.spellings)
+    if not first and 2 * sum(rest) > len(rest):
         raise ValueError(
             f"{path} begins with {ids.spellings[0]!r}, which looks like a header; "
             f"name that column with --id, or put a line {ids.name!r} above the list"

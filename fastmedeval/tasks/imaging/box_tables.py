@@ -22,8 +22,12 @@ def _without_suffix(image: Any) -> str:
     return _SUFFIX.sub("", loose(image))
 
 
+def _without_stop(label: Any) -> str:
+    return loose(label).rstrip(".")
+
+
 def _check_same_kind(
-    own: list[Any], true: list[Any], argument: str, what: str, spell: Callable[[Any], str] = loose
+    own: list[Any], true: list[Any], argument: str, what: str, spell: Callable[[Any], str]
 ) -> None:
     """Numbers never equal text, and a stray space or capital would make a perfect model miss."""
     are_text = [{isinstance(name, str) for name in names} for names in (own, true)]
@@ -95,7 +99,12 @@ def list_classes(truth: Boxes, detections: Sequence[Objects]) -> tuple[list[Any]
     named = truth.classes or {name: name for name in in_order(name for own in used for name in own)}
     if len(named) > MAX_CLASSES:
         raise ValueError(f"there are {len(named):,} classes; the limit is {MAX_CLASSES:,}")
+    for alike in () if truth.classes else lookalikes(used[0], _without_stop):
+        if not all(isinstance(name, str) and len(name) == 1 for name in alike):  # M is not m
+            raise ValueError(
+                f"{truth.table.argument} has labels that may be one: {some(alike)}. Spell them alike"
+            )
     for table, own in () if truth.classes else zip(detections, used[1:], strict=True):
-        _check_same_kind(own, used[0], table.argument, "labels")
+        _check_same_kind(own, used[0], table.argument, "labels", _without_stop)
     known = {name: code for names in (named.values(), named) for code, name in enumerate(names)}
     return list(named.values()), [table.label_codes(known, "the categories") for table in tables]

@@ -38,6 +38,7 @@ def without(table, column):
         ({"image_id": ["a", "b"]}, {"image_id": ["a", "B"]}, "may be one"),
         ({"image_id": ["a", "A"]}, {"image_id": ["a", "A"]}, "may be one"),
         ({"image_id": ["a.png", "b.png"]}, {"image_id": ["a", "b"]}, "may be one"),
+        ({"label": ["mass", "Mass."]}, {"label": ["mass"] * 2}, "may be one"),
         ({}, {"label": ["mass", "Cyst"]}, "may be one"),
         ({}, {"label": ["mass ", "cyst"]}, "may be one"),
         (
