@@ -1,5 +1,6 @@
 """The usual names of the columns in tables of boxes, lesions and marks."""
 
+import functools
 import re
 from collections.abc import Iterable, Sequence
 from typing import Any, Literal, NamedTuple, get_args
@@ -70,6 +71,7 @@ class Layout(NamedTuple):
     box_format: BoxFormat | None = None  # None for centres
 
 
+@functools.lru_cache(maxsize=1024)
 def _key(name: object) -> str:
     return re.sub(r"[\W_]", "", str(name).casefold())
 

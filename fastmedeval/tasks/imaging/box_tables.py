@@ -102,7 +102,8 @@ def list_classes(truth: Boxes, detections: Sequence[Objects]) -> tuple[list[Any]
     for alike in () if truth.classes else lookalikes(used[0], _without_stop):
         if not all(isinstance(name, str) and len(name) == 1 for name in alike):  # M is not m
             raise ValueError(
-                f"{truth.table.argument} has labels that may be one: {some(alike)}. Spell them alike"
+                f"{truth.table.argument} has labels that may be one: {some(alike)}. "
+                "Spell them alike"
             )
     for table, own in () if truth.classes else zip(detections, used[1:], strict=True):
         _check_same_kind(own, used[0], table.argument, "labels", _without_stop)
