@@ -144,8 +144,8 @@ class Roster:
 
     def _within(self, argument: str, value: Any) -> Any:
         """Here a mapping is a column, by case, so only `bands` and `crossed` are entered."""
-        if hasattr(type(value), "map_columns"):
-            return value.map_columns(lambda part: self._within(argument, part))
+        if hasattr(type(value), "with_each_column"):
+            return value.with_each_column(lambda part: self._within(argument, part))
         return self.aligned(argument, value)
 
     def _attributes(self, by: Any) -> Any:
