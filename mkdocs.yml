@@ -11,6 +11,7 @@ validation:
 nav:
   - index.md
   - evaluate.md
+  - input.md
   - tasks.md
   - imaging.md
   - comparing.md

@@ -9,7 +9,7 @@ from fastmedeval.kernels.simd import load, prefetch, store, where
 u64 = np.uint64
 _GOLDEN = u64(0x9E3779B97F4A7C15)
 _PLACES = np.arange(8, dtype=np.uint8)
-_TOP_BITS = u64(0x8080808080808080)
+_ONES, _TOP_BITS = u64(0x0101010101010101), u64(0x8080808080808080)
 _SPACE, _PLUS, _POINT, _ZERO = b" +.0"
 _AHEAD = 12  # rows between asking for memory and using it
 
@@ -31,10 +31,10 @@ def number_dense(values: Array, lowest: int, span: int) -> tuple[Codes, Codes]:
 
 
 @helper
-def _same(words: Array, row: int, other: int) -> bool:
+def _same(words: Array, row: int, distinct: Array, code: int) -> bool:
     differences = u64(0)
     for column in range(words.shape[1]):
-        differences |= u64(words[u64(row), column] ^ words[u64(other), column])
+        differences |= u64(words[u64(row), column] ^ distinct[u64(code), column])
     return bool(differences == 0)
 
 
@@ -51,21 +51,23 @@ def number_hashed(words: Array) -> tuple[Codes, Codes]:
         hashes[row] = (mixed * _GOLDEN) >> u64(32)
 
     size = u64(n_rows + n_rows // 2 + 1)
-    seen = np.zeros(np.int64(size), np.int32)  # a value's first row, plus 1
+    seen = np.zeros(np.int64(size), np.int32)  # a value's code, plus 1
+    distinct = np.empty(words.shape, words.dtype)  # side by side, so that they stay in the cache
     codes, first_rows = np.empty(n_rows, np.int32), np.empty(n_rows, np.int32)
     n_codes = 0
     for row in range(n_rows):
         prefetch(seen, u64(hashes[min(row + 2 * _AHEAD, n_rows - 1)]) * size >> u64(32))
         likely = max(seen[u64(hashes[min(row + _AHEAD, n_rows - 1)]) * size >> u64(32)] - 1, 0)
-        prefetch(words, likely * words.shape[1])
-        prefetch(codes, likely)
+        prefetch(distinct, likely * words.shape[1])
         place = u64(hashes[row]) * size >> u64(32)
-        while seen[place] and not _same(words, row, seen[place] - 1):
+        while seen[place] and not _same(words, row, distinct, seen[place] - 1):
             place = place + u64(1) if place + u64(1) < size else u64(0)
         if seen[place] == 0:
-            seen[place], first_rows[n_codes], codes[row] = row + 1, row, n_codes
+            for column in range(words.shape[1]):
+                distinct[u64(n_codes), column] = words[row, column]
+            seen[place], first_rows[u64(n_codes)] = n_codes + 1, row
             n_codes += 1
-        codes[row] = codes[u64(seen[place] - 1)]
+        codes[row] = seen[place] - 1
     return codes, first_rows[:n_codes].copy()
 
 
@@ -112,6 +114,12 @@ def _has_odd_ends(text: Array) -> bool:
     return bool(point < last and text[point] == _POINT)
 
 
+@helper
+def _bytes_below(word: np.uint64, limit: int) -> np.uint64:
+    """Not 0 if any byte of the word is below a limit of up to 128."""
+    return (word - _ONES * u64(limit)) & ~word & _TOP_BITS
+
+
 @kernel
 def screen_text(words: Array, text: Array, rows: Codes) -> tuple[bool, bool]:
     """Two reasons why some rows of `pad_text`, as words and as bytes, may be spelt alike.
@@ -121,13 +129,16 @@ def screen_text(words: Array, text: Array, rows: Codes) -> tuple[bool, bool]:
     lower, upper = np.zeros(words.shape[1], np.uint64), np.zeros(words.shape[1], np.uint64)
     continuations, odd = u64(0), False
     for row in rows:
+        marks = u64(0)
         for column in range(words.shape[1]):
             word = words[u64(row), column]
             continuations |= word & ~(word << u64(1))  # 10xxxxxx follows in every sign past ASCII
             letters = ~word & (word << u64(1))  # 01xxxxxx, where the next bit is the case
             lower[column] |= letters & (word << u64(2))
             upper[column] |= letters & ~(word << u64(2))
-        odd |= _has_odd_ends(text[u64(row)])
+            marks |= _bytes_below(word, _PLUS + 1) | _bytes_below(word ^ _ONES * u64(_POINT), 1)
+        if marks:
+            odd |= _has_odd_ends(text[u64(row)])
     both_cases = u64(0)
     for column in range(words.shape[1]):
         both_cases |= lower[column] & upper[column]
