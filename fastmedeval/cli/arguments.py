@@ -67,7 +67,8 @@ def _several(
         names = [cells.name for cells in columns]
     named = job.by_name(argument, dict(zip(names, columns, strict=True)), read)
     job.alias(argument, replace(columns[0], name=",".join(cells.name for cells in columns)))
-    return np.column_stack(list(named.values())) if by_position else named
+    is_lone = argument != "y_true" and len(columns) == 1 and columns[0].stem == columns[0].name
+    return np.column_stack(list(named.values())) if by_position or is_lone else named
 
 
 def multiclass(
@@ -83,6 +84,10 @@ def multiclass(
         own[0] for own in (truths, *job.table.predicted.values()) if own and _holds_classes(own)
     ]
     classes = classes_of(job, called, labels)
+    if by_position and len(truths) == 1 and labels is None:
+        raise ValueError(
+            "--by-position needs --labels, which lists the classes in the columns' order"
+        )
 
     def read(argument: str, columns: list[Cells], gaps: Gaps = _complete) -> Any:
         if _holds_classes(columns):

@@ -22,7 +22,7 @@ Ratings = Annotated[str, column("One column a rater: a list, or a pattern.", "CO
 def agreement(
     *,
     ratings: Ratings,
-    labels: options.Labels = None,
+    labels: Annotated[list[str] | None, Option(help="The classes, if one is none or NA.")] = None,
     files: Files,
     sampling: Sampling,
     analysis: Analysis,
@@ -42,11 +42,8 @@ def agreement(
         job.read(files, [ratings], [], prepare=lambda table: table.changed([ratings], rename))
         raters = {cells.name: cells for cells in job.table.given[ratings]}
         classes = classes_of(job, list(raters.values()), names)
-        keywords: dict[str, Any] = {
-            "ratings": job.by_name("ratings", raters, classes.of)
-        } | job.options()
-        keywords |= {"labels": list(map(classes.name, names))} if names else {}
-        job.deliver(fme.evaluate_agreement(**keywords))
+        called = job.by_name("ratings", raters, classes.of)
+        job.deliver(fme.evaluate_agreement(called, **job.options()))
 
 
 def by_rater(

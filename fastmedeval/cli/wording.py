@@ -9,6 +9,7 @@ _KEYWORD = r"(?<![\w/\\.-])(?P<name>[a-z][a-z_]*)(?:(?P<equals>=(?:True\b)?)|(?!
 _FLAG = re.compile(r"(?<![\w/\\.-])--[a-z][a-z-]*")
 _ARGUMENTS = {"y_true": "truth", "y_score": "score", "y_pred": "score"}
 _PHRASES = {"fme.bands": "--bands", "pass y_true=None": "leave out --truth"}
+_BY_POSITION = "To pair them in the order of --labels or of the truth's columns, add --by-position"
 _LONGEST_QUOTE = 200
 
 
@@ -25,6 +26,7 @@ def _without_foreign_advice(message: str, flags: Collection[str]) -> str:
 
 def for_command(message: str, flags: Collection[str], typed: Collection[str]) -> str:
     """Python's keywords become flags. What is quoted, or was `typed` by the user, stays."""
+    from fastmedeval.inputs.names import BY_POSITION  # here, as it loads NumPy
 
     def reworded(match: re.Match[str]) -> str:
         if (name := match["name"]) is None:
@@ -36,6 +38,6 @@ def for_command(message: str, flags: Collection[str], typed: Collection[str]) ->
         has_value = match["equals"] == "=" and message[match.end() :][:1] not in ",;. "
         return flag + " " * has_value
 
-    for phrase, wording in _PHRASES.items():
+    for phrase, wording in (_PHRASES | {BY_POSITION: _BY_POSITION}).items():
         message = message.replace(phrase, wording)
     return _without_foreign_advice(re.sub(f"{_QUOTED}|{_KEYWORD}", reworded, message), flags)

@@ -99,6 +99,7 @@ def test_a_partial_match_is_an_error():
     message = error("multiclass c.csv --truth y --score p_*")
     assert "--by-position" in message
     assert "to_numpy" not in message
+    assert "needs --labels" in error("multiclass c.csv --truth y --score p_* --by-position")
     assert accuracy("--truth y --score p_* --labels normal,benign,cancer --by-position") == 1
 
 
@@ -115,6 +116,7 @@ def test_one_finding():
     write("c.csv", y_mass=Y, p_mass=NEW)
     found = values("multilabel c.csv --truth y_* --score p_* --metrics auroc", "label")
     assert found["mass"] == pytest.approx(8 / 9)
+    assert "y_mass" in values("multilabel c.csv --truth y_mass --score p_mass", "label")
 
 
 @pytest.mark.parametrize(

@@ -100,13 +100,12 @@ def test_sites_fairness_folds_and_margins(frame):
 
 def test_multiclass(frame):
     scores = frame[["p_mid", "p_low", "p_high"]]
-    expected = fme.evaluate_multiclass(
-        frame.grade, scores.to_numpy(), labels=["Mid", "Low", "High"]
-    )
-    assert of("multiclass scores.csv --truth grade --score p_*") == expected.to_dict()
+    expected = fme.evaluate_multiclass(frame.grade, scores).to_dict()
+    assert of("multiclass scores.csv --truth grade --score p_*") == expected
     listed = "multiclass scores.csv --truth grade --score p_mid,p_low,p_high"
-    assert of(f"{listed} --labels mid,low,high") == expected.to_dict()
-    assert "--labels" in refusal(*listed.split())
+    assert of(listed) == expected
+    ordered = fme.evaluate_multiclass(frame.grade, scores, labels=["Low", "Mid", "High"])
+    assert of(f"{listed} --labels low,mid,high") == ordered.to_dict()
     frame.assign(predicted_grade=frame.predicted_grade.str.upper()).to_csv("scores.csv")
     called = fme.evaluate_multiclass(frame.grade, frame.predicted_grade)
     assert of("multiclass scores.csv --truth grade --score predicted_grade") == called.to_dict()
@@ -119,12 +118,11 @@ def test_classes_that_look_like_yes_and_no_stay_apart():
 
 
 def test_multilabel_matches_columns_by_name(frame):
-    truth, scores = frame[["y_mass", "y_edema"]], frame[["prob_mass", "prob_edema"]]
-    expected = fme.evaluate_multilabel(
-        truth.to_numpy(), scores.to_numpy(), labels=["mass", "edema"]
-    )
+    truth = {"mass": frame.y_mass, "edema": frame.y_edema}
+    expected = fme.evaluate_multilabel(truth, frame[["prob_mass", "prob_edema"]])
     assert of("multilabel scores.csv --truth y_* --score prob_*") == expected.to_dict()
-    assert "do not match" in refusal("multilabel", "scores.csv", "--truth=y_*", "--score=old,new")
+    partial = "multilabel scores.csv --truth y_* --score new,prob_mass"
+    assert "--by-position" in refusal(*partial.split())
 
 
 def test_regression_retrieval_and_raters(frame):
