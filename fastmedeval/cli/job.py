@@ -18,7 +18,6 @@ from fastmedeval.io.cells import Cells
 from fastmedeval.io.join import read_joined
 from fastmedeval.io.table import Selected, Table, read_table
 from fastmedeval.messages import some
-from fastmedeval.report import text
 from fastmedeval.report.report import Report
 from fastmedeval.study import groups
 
@@ -220,12 +219,10 @@ class Job:
         elif notes:
             result = dataclasses.replace(result, notes=(*notes, *result.notes))
         if isinstance(result, Report):
-            verdicts = [v for own in self._requirements for v in own.verdicts(result)]
-            failures = [
-                f"{text.joined(v.requirement, v.subject or None)}: it is {text.number(v.value)}"
-                for v in verdicts
-                if not v.met
+            verdicts = [
+                v for own in self._requirements for v in own.verdicts(result, self.analysis)
             ]
+            failures = [str(verdict) for verdict in verdicts if not verdict.met]
             for own in supplements(result, self.analysis, verdicts):
                 extras.setdefault(own.key, []).extend(own.records)
                 result.supplements += (own.section,)
