@@ -71,7 +71,7 @@ def test_classes_with_decimals_are_codes():
     write("c.csv", y=["250.1", "250.10", "401", "V45"], p=["250.1", "250.1", "401.0", "v45"])
     assert accuracy("--truth y --score p") == 0.75
     write("c.csv", y=[0, 1, 2], p=[0.2, 0.7, 0.9])
-    error("multiclass c.csv --truth y --score p")
+    assert "continuous" in error("multiclass c.csv --truth y --score p")
 
 
 def test_columns_of_scores_are_matched_by_name():

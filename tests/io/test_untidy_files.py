@@ -156,7 +156,7 @@ def test_a_folder_of_parts(tmp_path, expected):
     pq.write_table(pa.table({"y": [0, 1], "p": [0.5, None]}), part)
     assert "row 2 of id=8" in refusal("evaluate", folder, *COLUMNS)
     save(part, "cut short")
-    refusal("evaluate", folder, *COLUMNS)
+    assert "Parquet" in refusal("evaluate", folder, *COLUMNS)
 
 
 def test_parts_follow_their_numbers(tmp_path):
