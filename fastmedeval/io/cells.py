@@ -213,6 +213,8 @@ class Cells:
     def numbers(self) -> Array:
         """With a decimal point or a decimal comma, but not both."""
         self._reject_missing()
+        if pa.types.is_temporal(self._plain.type):
+            raise ValueError(f"column {self.name!r} must be numeric, not {self._plain.type}")
         return self._as_text_numbers(self._plain) if self.is_text else np.asarray(self._plain)
 
     def finite_numbers(self) -> Array:

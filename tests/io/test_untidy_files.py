@@ -196,6 +196,11 @@ def test_parquet_keeps_nulls_and_precision(tmp_path):
             column(path, name).numbers()
 
 
+def test_dates_are_no_numbers(tmp_path):
+    FRAME.assign(y=pd.date_range("2024-01-01", periods=4)).to_parquet(path := tmp_path / "a")
+    assert "'y' must be numeric" in refusal("regression", path, "--truth", "y", "--score", "p")
+
+
 def join(tmp_path, first, second):
     paths = tmp_path / "a", tmp_path / "b"
     for path, ids in zip(paths, (first, second), strict=True):
