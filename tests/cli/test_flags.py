@@ -71,7 +71,7 @@ def test_classes_with_decimals_are_codes():
     write("c.csv", y=["250.1", "250.10", "401", "V45"], p=["250.1", "250.1", "401.0", "v45"])
     assert accuracy("--truth y --score p") == 0.75
     write("c.csv", y=[0, 1, 2], p=[0.2, 0.7, 0.9])
-    error("multiclass c.csv --truth y --score p")
+    assert "continuous" in error("multiclass c.csv --truth y --score p")
 
 
 def test_columns_of_scores_are_matched_by_name():
@@ -99,6 +99,7 @@ def test_a_partial_match_is_an_error():
     message = error("multiclass c.csv --truth y --score p_*")
     assert "--by-position" in message
     assert "to_numpy" not in message
+    assert "needs --labels" in error("multiclass c.csv --truth y --score p_* --by-position")
     assert accuracy("--truth y --score p_* --labels normal,benign,cancer --by-position") == 1
 
 
@@ -115,6 +116,7 @@ def test_one_finding():
     write("c.csv", y_mass=Y, p_mass=NEW)
     found = values("multilabel c.csv --truth y_* --score p_* --metrics auroc", "label")
     assert found["mass"] == pytest.approx(8 / 9)
+    assert "y_mass" in values("multilabel c.csv --truth y_mass --score p_mass", "label")
 
 
 @pytest.mark.parametrize(

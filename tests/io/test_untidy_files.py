@@ -156,7 +156,7 @@ def test_a_folder_of_parts(tmp_path, expected):
     pq.write_table(pa.table({"y": [0, 1], "p": [0.5, None]}), part)
     assert "row 2 of id=8" in refusal("evaluate", folder, *COLUMNS)
     save(part, "cut short")
-    refusal("evaluate", folder, *COLUMNS)
+    assert "Parquet" in refusal("evaluate", folder, *COLUMNS)
 
 
 def test_parts_follow_their_numbers(tmp_path):
@@ -194,6 +194,11 @@ def test_parquet_keeps_nulls_and_precision(tmp_path):
     for name in gaps:
         with pytest.raises(ValueError, match="1 missing value; the first is in row 2"):
             column(path, name).numbers()
+
+
+def test_dates_are_no_numbers(tmp_path):
+    FRAME.assign(y=pd.date_range("2024-01-01", periods=4)).to_parquet(path := tmp_path / "a")
+    assert "'y' must be numeric" in refusal("regression", path, "--truth", "y", "--score", "p")
 
 
 def join(tmp_path, first, second):
