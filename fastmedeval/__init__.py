@@ -27,7 +27,7 @@ if TYPE_CHECKING:
     from fastmedeval.tasks.regression import evaluate_regression
     from fastmedeval.tasks.retrieval import evaluate_retrieval
 
-__version__ = "0.2.0"
+__version__ = "0.3.0"
 __all__ = [
     "Curve",
     "Difference",

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from fastmedeval.cli.job import NOT_PYTHONS_NONE, Job, Read, one, supervised
-from fastmedeval.cli.options import Analysis, Output, Sampling
+from fastmedeval.cli.options import Analysis, Output, Sampling, name_paths
 from fastmedeval.inputs import headings
 from fastmedeval.inputs.cases import list_folder
 from fastmedeval.inputs.headings import BoxFormat
@@ -201,15 +201,7 @@ def running(
 ) -> Iterator[ScansJob]:
     """As `job.running`. A model is named after its file or folder, unless it is NAME=PATH."""
     job = ScansJob(sampling, analysis, output, per_case)
-    job.paths, job.encoding = {}, encoding
-    for text in models:
-        name, equals, rest = text.partition("=")
-        named = equals and not Path(text).exists()
-        job.paths[name if named else Path(text).resolve().name.partition(".")[0]] = Path(
-            rest if named else text
-        )
-    if len(job.paths) < len(models):
-        raise ValueError("two models have one name; write them as NAME=PATH")
+    job.paths, job.encoding = name_paths(models), encoding
     paths = [*filter(None, inputs), *job.paths.values()]
     files = [
         file

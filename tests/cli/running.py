@@ -18,4 +18,5 @@ def document(*arguments):
 def refusal(*arguments):
     result = run(*arguments)
     assert (result.exit_code, result.stdout) == (1, "")
+    assert "Error: unexpected" not in result.stderr
     return result.stderr
