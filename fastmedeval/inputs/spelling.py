@@ -19,10 +19,10 @@ def canonical(value: Any) -> Any:
 
     A tensor of one number is that number, and a UUID is its text.
     """
+    if isinstance(value, np.generic):
+        return value if value.dtype.kind in "mM" else canonical(value.item())
     if isinstance(value, str):
         return value if value.isascii() else unicodedata.normalize("NFC", value)
-    if isinstance(value, np.generic):
-        return value if value.dtype.kind in "mM" else value.item()
     if type(value) is tuple:
         return tuple(map(canonical, value))
     if isinstance(value, uuid.UUID):
