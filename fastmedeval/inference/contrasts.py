@@ -2,12 +2,15 @@
 
 import math
 import re
-from dataclasses import dataclass
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from fastmedeval.arrays import Floats
+from fastmedeval.inference.differences import Ratio, Score, Tango
 from fastmedeval.inference.evidence import Evidence
+from fastmedeval.inference.formulas import bessel, welch_degrees
 from fastmedeval.inference.limits import (
     UNBOUNDED,
     Bounds,
@@ -15,8 +18,11 @@ from fastmedeval.inference.limits import (
     NoLimits,
     Wald,
     bootstrap_limits,
+    replicate_error,
 )
 from fastmedeval.inference.limits import Bootstrap as BootstrapLimits
+from fastmedeval.inference.score_limits import PseudoPatient
+from fastmedeval.inference.support import Support
 
 
 @dataclass(frozen=True)
@@ -77,7 +83,7 @@ class Contrast:
     difference: Limits
     ratio: Limits
     replicates: Floats | None = None  # of the difference
-    mcnemar: Limits | None = None
+    mcnemar: tuple[Limits, Limits] | None = None  # exact, and asymptotic
 
 
 def _ratio(first: float, second: float) -> float:
@@ -108,12 +114,8 @@ def combine(
     correlation: float,
     bounds: Bounds = UNBOUNDED,
     degrees_of_freedom: float | None = None,
-    trust: float = 1.0,
 ) -> Contrast:
-    """Compare by MOVER or, given degrees of freedom, by the standard errors alone.
-
-    `trust` shrinks the correlation in MOVER's limits.
-    """
+    """Compare by MOVER or, given degrees of freedom, by the standard errors alone."""
     difference, ratio = first.value - second.value, _ratio(first.value, second.value)
     error = _add_errors(first.standard_error, second.standard_error, correlation)
     ratio_error = math.nan
@@ -123,7 +125,7 @@ def combine(
     of_ratio: Limits
     if degrees_of_freedom is None:
         method = f"MOVER on: {first.method}"
-        sides = first, second, correlation * trust
+        sides = first, second, correlation
         of_difference: Limits = Recovered(method, difference, error, *sides)
         of_ratio = RecoveredRatio(method, ratio, ratio_error, *sides)
     else:
@@ -193,8 +195,111 @@ def _correlation(first: Evidence, second: Evidence, resampled: bool) -> float:
     return float(np.clip(covariance / math.sqrt(variances[0] * variances[1]), -1, 1))
 
 
+def _with_ratio(
+    difference: Limits,
+    first: Limits,
+    second: Limits,
+    correlation: float,
+    degrees: float,
+    correction: float,
+) -> Contrast:
+    """Add the ratio whose test of 1 is the difference's test of 0."""
+    sides = (
+        Wald("", own.value, own.standard_error * math.sqrt(correction), UNBOUNDED, degrees)
+        for own in (first, second)
+    )
+    fieller = combine(next(sides), next(sides), correlation).ratio
+    if isinstance(fieller, NoLimits):
+        return Contrast(difference, fieller)
+    method = f"Fieller's interval, widened to the difference's {difference.method}"
+    error = fieller.standard_error / math.sqrt(correction)
+    return Contrast(
+        difference, Ratio(method, fieller.value, error, fieller, difference, second.value)
+    )
+
+
+def _snapped(first: float, second: float) -> float:
+    """A difference in which rounding alone cannot pass for a result."""
+    return 0.0 if math.isclose(first, second, rel_tol=1e-13) else first - second
+
+
+def _moments(first: Evidence, second: Evidence, resampled: bool) -> tuple[float, float]:
+    """The variance and the third moment of a paired difference."""
+    if not resampled and first.deviations and second.deviations:
+        paired = first.deviations.minus(second.deviations)
+        return paired.variance, paired.third_moment
+    assert first.replicates is not None
+    assert second.replicates is not None
+    differences = first.replicates - second.replicates
+    finite = differences[np.isfinite(differences)]
+    third = float(np.mean((finite - finite.mean()) ** 3)) if len(finite) else math.nan
+    return replicate_error(finite) ** 2, third
+
+
+def _paired(
+    first: Evidence,
+    second: Evidence,
+    limits: tuple[Limits, Limits],
+    supports: Sequence[Support],
+    resampled: bool,
+) -> Contrast:
+    """Tango's interval for shares of independent trials, and else the score interval."""
+    support = min(supports, key=lambda own: own.size)
+    variance, third = _moments(first, second, resampled)
+    known = _snapped(first.value, second.value), math.sqrt(variance)
+    width = max(own.span[1] for own in supports) - min(own.span[0] for own in supports)
+    degrees, correction = max(support.sizes[0] - 1, 1), first.correction(support, resampled)
+    difference: Limits
+    if all(own.binomial for own in supports) and first.design.stratum is None:
+        degrees, correction, share = math.inf, 1.0, known[0] / width
+        of_one_trial = (
+            np.nan_to_num(variance) / width**2 / bessel(first.design.n_units) * support.size
+        )
+        discordant = round((of_one_trial + share**2) * support.size) / support.size
+        difference = Tango("Tango's score interval", *known, discordant, support.size, width)
+    else:
+        method = f"score interval with {first.variance_source(support, resampled)}"
+        slope, most = (
+            third / variance if variance > 1e-30 * width**2 else 0.0,
+            difference_bounds(first.bounds)[1],
+        )
+        sizes = degrees, support.count, support.stake * width
+        difference = Score(method, *known, variance * correction, slope, *sizes, most)
+    a, b = (own.standard_error for own in limits)
+    if isinstance(difference, Tango):  # whose variance must match the sides' binomial ones
+        variance /= bessel(first.design.n_units)
+    correlation = min(max((a * a + b * b - variance) / (2 * a * b), -1), 1) if a * b > 0 else 0.0
+    return _with_ratio(difference, *limits, correlation, degrees, correction)
+
+
+def unpaired(
+    first: Limits, second: Limits, correlation: float, bounds: Bounds, n_units: tuple[int, int]
+) -> Contrast:
+    """Compare statistics of different rows: by Welch's test where it holds, and else by MOVER."""
+    sides = [own for own in (first, second) if isinstance(own, PseudoPatient)]
+    if len(sides) < 2 or not all(own.support.has_two_samples for own in sides):
+        return combine(first, second, correlation, bounds, welch(first, second, *n_units))
+    error = _add_errors(first.standard_error, second.standard_error, correlation)
+    degrees = float(
+        welch_degrees([own.variance for own in sides], [own.support.size for own in sides])
+    )
+    support = min((own.support for own in sides), key=lambda own: own.count)
+    method = sides[0].method.replace("pseudo-patient", "score") + " and Welch's degrees of freedom"
+    known, sizes = (
+        (_snapped(first.value, second.value), error),
+        (degrees, support.count, support.stake),
+    )
+    difference = Score(method, *known, error * error, 0.0, *sizes, support.width)
+    return _with_ratio(difference, first, second, correlation, degrees, 1.0)
+
+
 def compare(
-    first: Evidence, second: Evidence, limits: tuple[Limits, Limits], method: str, resampled: bool
+    first: Evidence,
+    second: Evidence,
+    limits: tuple[Limits, Limits],
+    method: str,
+    resampled: bool,
+    supports: Callable[[], Sequence[Support | None]],
 ) -> Contrast:
     """Compare two statistics of one study by the method that gave their own limits."""
     if method in ("percentile", "bca"):
@@ -206,15 +311,21 @@ def compare(
     elif all(isinstance(side, BootstrapLimits) for side in limits):
         return _resample(first, second, "bca")
 
-    correlation, degrees = _correlation(first, second, resampled), None
+    replicates = None
+    if first.replicates is not None and second.replicates is not None:
+        replicates = first.replicates - second.replicates
+    resampled = resampled and replicates is not None
+    measurable = resampled or bool(first.deviations and second.deviations)
+    are_normal = all(isinstance(side, Wald) for side in limits)
     if not first.design.same_rows(second.design):
-        degrees = welch(*limits, first.design.n_units, second.design.n_units)
-    elif all(isinstance(side, Wald) for side in limits) and first.deviations and second.deviations:
-        paired = first.deviations.minus(second.deviations) if method == "auto" else None
-        degrees = math.inf if paired is None else paired.degrees_of_freedom
-    # A few events can agree by chance in both models, so their correlation is discounted.
-    size = min(side.effective_size for side in limits)
-    contrast = combine(*limits, correlation, first.bounds, degrees, 1 - 2 / (2 + size))
-    if first.replicates is None or second.replicates is None:
-        return contrast
-    return Contrast(contrast.difference, contrast.ratio, first.replicates - second.replicates)
+        n_units = first.design.n_units, second.design.n_units
+        contrast = unpaired(*limits, _correlation(first, second, resampled), first.bounds, n_units)
+    elif measurable and not are_normal and len(known := list(filter(None, supports()))) == 2:
+        contrast = _paired(first, second, limits, known, resampled)
+    else:
+        degrees = None
+        if are_normal and first.deviations and second.deviations:
+            paired = first.deviations.minus(second.deviations) if method == "auto" else None
+            degrees = math.inf if paired is None else paired.degrees_of_freedom
+        contrast = combine(*limits, _correlation(first, second, resampled), first.bounds, degrees)
+    return replace(contrast, replicates=replicates)

@@ -61,9 +61,9 @@ class Design:
         return self.weights is not None
 
     @cached_property
-    def size(self) -> float:
-        """Kish's effective number of units."""
-        return self.effective_size(np.ones(self.n_rows, bool))
+    def of_all_rows(self) -> tuple[int, float]:
+        """`count_and_size` of every row."""
+        return self.count_and_size(np.ones(self.n_rows, bool))
 
     def same_rows(self, other: "Design") -> bool:
         """Whether two designs of one cohort differ in their weights at most."""
@@ -102,22 +102,17 @@ class Design:
         """The flagged rows, whatever their weight."""
         return int(np.count_nonzero(rows))
 
-    def count_units(self, rows: Bools) -> int:
-        """The units in which the flagged rows have any weight."""
+    def count_and_size(self, rows: Bools) -> tuple[int, float]:
+        """The units in which the flagged rows have any weight, and Kish's effective number."""
         if self.is_simple:
-            return self.count_rows(rows)
-        return int(np.count_nonzero(self.unit_totals(self.weigh(rows))))
-
-    def effective_size(self, rows: Bools) -> float:
-        """Kish's effective number of the units that the flagged rows fill.
-
-        Counting units is right if a unit's rows agree completely, and cautious otherwise.
-        """
-        if self.is_simple:
-            return float(self.count_rows(rows))
+            return (count := self.count_rows(rows)), float(count)
         weights = self.weigh(rows)
         totals = self.unit_totals(weights)
-        return float(weights.sum() ** 2 / (self.products(totals, totals)[0] or 1.0))
+        size = weights.sum() ** 2 / (self.products(totals, totals)[0] or 1.0)
+        return self._count_filled(rows, totals), float(size)
+
+    def _count_filled(self, rows: Bools, totals: Floats) -> int:
+        return int(np.count_nonzero(totals))
 
 
 def sum_of_products(x: Floats, y: Floats) -> float:

@@ -2,38 +2,27 @@
 
 import math
 from collections.abc import Callable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 from fastmedeval.arrays import Floats
 from fastmedeval.inference.design import Design
+from fastmedeval.inference.formulas import bessel
 from fastmedeval.inference.limits import Bounds, Limits, Wald, bootstrap_limits, replicate_error
 from fastmedeval.inference.score_limits import (
     ClopperPearson,
-    Concordance,
     ModifiedWilson,
     Proportion,
-    concordance_variance,
+    PseudoPatient,
 )
+from fastmedeval.inference.support import Support
 from fastmedeval.inference.variance import Deviations
 from fastmedeval.lazy import cached_property
 
-# A small sample often understates its own variance, so a design effect below the cautious
-# default of 1 is raised by a factor that is 2 at these sizes and fades quickly beyond them.
-# benchmarks/coverage.py checks the result.
-_DOUBTED_EVENTS = 70.0
-_DOUBTED_OUTCOMES = 15.0  # the fewer of a share's successes and failures
 _SHARE_METHODS = {
     "auto": (ModifiedWilson, "modified Wilson score interval"),
     "wilson": (Proportion, "Wilson score interval"),
     "exact": (ClopperPearson, "Clopper-Pearson interval"),
 }
-
-
-def _design_effect(variance: float, expected: float, size: float, doubted: float) -> float:
-    if not (expected > 0 and variance > 1e-24 * expected):
-        return 1.0
-    effect = variance / expected
-    return max(effect, min(effect * (1 + (doubted / max(size, 1e-9)) ** 4), 1.0))
 
 
 @dataclass(frozen=True)
@@ -83,60 +72,50 @@ class Evidence:
             logarithmic,
         )
 
-    def _effect(
-        self, variance: float, expected: float, events: float, skew_caution: float
-    ) -> float:
-        """As Student's t does, allow for the variance resting on few events or few units."""
-        degrees = math.inf if self.deviations is None else self.deviations.degrees_of_freedom
-        allowance = 1 + max(4 / events, skew_caution / degrees)
-        return _design_effect(variance * allowance, expected, events, _DOUBTED_EVENTS)
-
-    def concordance(self, sizes: tuple[float, float], source: str) -> Limits:
-        """Score limits for P(X > Y), given the effective sizes of the two samples."""
-        expected = concordance_variance(self.value, *sizes)
-        effect = self._effect(self.variance, expected, min(sizes), skew_caution=1)
-        method = f"Newcombe score interval, scaled by {source} variance"
-        return Concordance(method, self.value, math.sqrt(self.variance), sizes, effect)
-
-    def _binomial_variance(self, size: float) -> float:
-        low, high = self.bounds
-        return max((self.value - low) * (high - self.value), 0.0) / size
-
-    def share(self, method: str, size: float) -> Proportion:
-        """Binomial limits for a share of `size` effective trials."""
-        kind, name = _SHARE_METHODS[method]
-        if size == 0:  # it could be anything
-            return kind(name, sum(self.bounds) / 2, 0.0, 1e-9, self.bounds)
-        expected = self._binomial_variance(size)
-        if self.design.is_simple and (self.design.stratum is None or method != "auto"):
-            return kind(name, self.value, math.sqrt(expected), size, self.bounds)
-        limits = self.scaled_share(size, method)
-        # For independent rows, strata can only help.
-        return replace(limits, size=max(limits.size, size)) if self.design.is_simple else limits
-
-    def scaled_share(self, size: float, method: str = "auto") -> Proportion:
-        """Binomial limits, with `size` divided by the design effect of the closed-form variance."""
-        kind, name = _SHARE_METHODS[method]
-        low, high = self.bounds
-        outcomes = size * min(self.value - low, high - self.value) / (high - low)
-        effect = _design_effect(
-            self.variance, self._binomial_variance(size), outcomes, _DOUBTED_OUTCOMES
+    def variance_source(self, support: Support, resampled: bool) -> str:
+        """The variance's name in a method's description."""
+        if resampled:
+            return "the bootstrap variance"
+        if not support.has_two_samples:
+            return "robust variance"
+        return (
+            "Obuchowski's clustered DeLong variance"
+            if self.design.is_clustered
+            else "DeLong variance"
         )
-        name += " at the effective sample size"
-        return kind(name, self.value, math.sqrt(self.variance), size / effect, self.bounds)
 
-    def beyond_chance(self, chance: float) -> Limits:
-        """Limits for 1 - share / chance, as kappa is of the share of disagreements."""
-        scale = min(1 - 1 / chance, self.value), 1.0
-        limits = replace(self, bounds=scale).scaled_share(self.design.size)
-        return replace(limits, floor=self.bounds[0])
+    def correction(self, support: Support, resampled: bool) -> float:
+        """What makes the variance one with n - 1, where n are the units that it rests on."""
+        if resampled:
+            return float(bessel(support.size))
+        if support.has_two_samples:
+            return 1.0  # as DeLong's is already
+        return float(bessel(support.size) / bessel(self.design.n_units))
 
-    def resampled_share(self, size: float) -> Limits:
-        """Limits for a statistic that behaves like a share of `size` effective trials."""
-        if self.replicates is None:
-            source, error = "robust", math.sqrt(self.variance)
+    def pseudo_patient(self, support: Support, *, resampled: bool = False) -> PseudoPatient:
+        """The automatic limits of a bounded statistic."""
+        resampled = resampled and self.replicates is not None
+        if self.replicates is not None and resampled:
+            error = replicate_error(self.replicates)
         else:
-            source, error = "bootstrap", replicate_error(self.replicates)
-        effect = self._effect(error**2, self._binomial_variance(size), size, skew_caution=6)
-        method = f"modified Wilson score interval, scaled by the {source} variance"
-        return ModifiedWilson(method, self.value, error, size / effect, self.bounds)
+            error = math.sqrt(self.variance)
+        method = f"pseudo-patient interval with {self.variance_source(support, resampled)}"
+        variance = error * error * self.correction(support, resampled)
+        return PseudoPatient(method, self.value, error, variance, support, self.bounds)
+
+    def share(self, method: str, support: Support) -> Limits:
+        """Binomial limits, unless the automatic method is wanted and the trials depend."""
+        kind, name = _SHARE_METHODS[method]
+        design, size, (low, high) = self.design, support.size, support.span
+        if size == 0:  # it could be anything
+            return kind(name, (low + high) / 2, 0.0, 1e-9, support.span)
+        if method == "auto" and not design.is_simple:
+            return self.pseudo_patient(support)
+        of_one_trial = max((self.value - low) * (high - self.value), 0.0)
+        if design.is_simple and (design.stratum is None or method != "auto"):
+            return kind(name, self.value, math.sqrt(of_one_trial / size), size, support.span)
+        if self.variance > 1e-24 * of_one_trial > 0:
+            # For independent rows, strata can only help.
+            size = max(of_one_trial / self.variance, size * design.is_simple)
+        name += " at the effective sample size"
+        return kind(name, self.value, math.sqrt(self.variance), size, support.span)

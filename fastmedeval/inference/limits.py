@@ -11,12 +11,13 @@ from scipy import special
 
 from fastmedeval.arrays import Floats
 from fastmedeval.inference.design import sum_of_products
+from fastmedeval.inference.formulas import student
 from fastmedeval.inputs.ordering import sort
 from fastmedeval.lazy import cached_property
 
 Bounds = tuple[float, float]
 UNBOUNDED: Bounds = (-math.inf, math.inf)
-_FARTHEST = 8.0  # standard deviations; past this, 1 - p is no longer a distinct float
+FARTHEST = 8.0  # standard deviations; past this, 1 - p is no longer a distinct float
 
 
 @functools.lru_cache(maxsize=64)
@@ -29,7 +30,7 @@ def widen(z: float, degrees_of_freedom: float) -> float:
     """Student's quantile for the tail that `z` cuts off a normal distribution."""
     if math.isinf(degrees_of_freedom):
         return z
-    return math.copysign(special.stdtrit(degrees_of_freedom, float(special.ndtr(-abs(z)))), z)
+    return float(student(z, degrees_of_freedom))
 
 
 @dataclass(frozen=True)
@@ -44,11 +45,6 @@ class Limits(ABC):
     def bound(self, z: float) -> float:
         """The limit `z` normal deviates out: a lower one if `z` is negative."""
 
-    @property
-    def effective_size(self) -> float:
-        """The number of events that the limits rest on, where a method knows it."""
-        return math.inf
-
     def interval(self, confidence_level: float) -> Bounds:
         """The two-sided interval."""
         z = normal_quantile(confidence_level)
@@ -60,15 +56,15 @@ class Limits(ABC):
         def excess(z: float) -> float:
             return min(max(self.bound(z) - null, -1e300), 1e300)
 
-        lowest, highest = excess(-_FARTHEST), excess(_FARTHEST)
+        lowest, highest = excess(-FARTHEST), excess(FARTHEST)
         if math.isnan(lowest) or math.isnan(highest):
             return math.nan, math.nan
         if self.value == null:
             z = 0.0
         elif lowest >= 0 or highest <= 0:
-            z = math.copysign(_FARTHEST, null - self.value)
+            z = math.copysign(FARTHEST, null - self.value)
         else:
-            z = scipy.optimize.brentq(excess, -_FARTHEST, _FARTHEST, xtol=1e-9)
+            z = scipy.optimize.brentq(excess, -FARTHEST, FARTHEST, xtol=1e-9)
         return float(special.ndtr(z)), float(special.ndtr(-z))
 
 
@@ -131,11 +127,6 @@ class Stretched(Limits):
 
     limits: Limits
     stretch: float
-
-    @property
-    def effective_size(self) -> float:
-        """That of the other limits."""
-        return self.limits.effective_size
 
     def bound(self, z: float) -> float:
         """Further out on the same scale."""

@@ -1,54 +1,35 @@
-"""McNemar's test of two classifications of the same rows."""
+"""McNemar's test of two classifications of the same rows, with the interval that agrees with it."""
 
 import math
-from dataclasses import dataclass
 
 import numpy as np
-from scipy import special
 
 from fastmedeval.arrays import Bools
 from fastmedeval.inference.design import Design, sum_of_products
-from fastmedeval.inference.limits import Limits
+from fastmedeval.inference.differences import Melded, Score, Tango
+from fastmedeval.inference.limits import Limits, NoLimits
+from fastmedeval.inference.support import Support
 
 
-@dataclass(frozen=True)
-class Tested(Limits):
-    """A difference's own limits, with the p-values of a separate test of no difference."""
+def mcnemar(
+    difference: Limits, first: Bools, second: Bools, design: Design, support: Support, total: float
+) -> tuple[Limits, Limits]:
+    """The exact and the asymptotic form, for trials of that `total` weight.
 
-    limits: Limits
-    pvalues: tuple[float, float]
-
-    def bound(self, z: float) -> float:
-        """Unchanged."""
-        return self.limits.bound(z)
-
-    def tails(self, null: float) -> tuple[float, float]:
-        """Only for a null value of 0."""
-        return self.pvalues
-
-
-def mcnemar(difference: Limits, first: Bools, second: Bools, design: Design) -> Tested:
-    """Exact for independent rows; otherwise a score test on each unit's net discordance."""
-    if design.is_simple:
-        won, lost = np.count_nonzero(first & ~second), np.count_nonzero(second & ~first)
-        greater, less = (
-            special.bdtr(k, won + lost, 0.5) if won + lost else 1.0 for k in (lost, won)
-        )
-        name = "McNemar's exact test"
-    else:
-        net = design.unit_totals(design.weigh(first.astype(np.int8) - second))
-        spread = math.sqrt(sum_of_products(net, net))
-        greater, less = (
-            special.ndtr([-net.sum() / spread, net.sum() / spread]) if spread else (1, 1)
-        )
-        name = "McNemar's test on the units' net discordance"
+    With clusters or weights there is only a test on each unit's net discordance.
+    """
+    known, scale = (difference.value, difference.standard_error), support.width
     if math.isnan(difference.value):
-        greater = less = math.nan
-    method = f"{difference.method}; p by {name}"
-    return Tested(
-        method,
-        difference.value,
-        difference.standard_error,
-        difference,
-        (float(greater), float(less)),
-    )
+        return (NoLimits("undefined", *known),) * 2
+    if design.is_simple:
+        won, lost = (int(np.count_nonzero(a & ~b)) for a, b in ((first, second), (second, first)))
+        exact = "McNemar's exact test, with Fay and Lumbard's interval"
+        asymptotic = "McNemar's asymptotic test, with Tango's score interval"
+        return (
+            Melded(exact, *known, won, lost, round(total), scale),
+            Tango(asymptotic, *known, (won + lost) / total, total, scale),
+        )
+    net = design.unit_totals(design.weigh(first.astype(np.int8) - second))
+    variance = sum_of_products(net, net) * (scale / total) ** 2
+    method = "McNemar's test on the units' net discordance, with its score interval"
+    return (Score(method, *known, variance, 0.0, math.inf, support.count, scale, scale),) * 2

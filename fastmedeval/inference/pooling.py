@@ -12,6 +12,8 @@ from fastmedeval.arrays import Floats
 from fastmedeval.inference.limits import UNBOUNDED, Bounds, Limits, normal_quantile, widen
 from fastmedeval.inference.score_limits import LINKS, Link
 
+_NODES = 48  # of the quadrature
+
 
 @dataclass(frozen=True)
 class Averaged(Limits):
@@ -48,11 +50,6 @@ class Averaged(Limits):
             stretch,
             bounds,
         )
-
-    @property
-    def effective_size(self) -> float:
-        """That of the parts together."""
-        return sum(part.effective_size for part in self.parts)
 
     def bound(self, z: float) -> float:
         """The parts' margins add like standard errors."""
@@ -120,6 +117,45 @@ def _on_scale(part: Limits, link: Link, low: float, width: float) -> tuple[float
     return float(LINKS[link][0](value)), (error / slope) ** 2
 
 
+def _fit(values: Floats, variances: Floats, between: float) -> tuple[float, float, float]:
+    """The weighted mean, its variance and Cochran's Q, given the variance between sites."""
+    weights = 1 / (variances + between)
+    mean = np.sum(weights * values) / weights.sum()
+    return mean, 1 / weights.sum(), np.sum(weights * (values - mean) ** 2)
+
+
+def _between(values: Floats, variances: Floats, cochran: float) -> float:
+    """The variance between sites at which Q has this value, or 0 if it is lower already."""
+    if _fit(values, variances, 0.0)[2] <= cochran:
+        return 0.0
+    most = 2 * values.var() * len(values) / cochran
+    root = scipy.optimize.brentq(
+        lambda between: _fit(values, variances, between)[2] - cochran, 0, most, xtol=1e-14 * most
+    )
+    return float(root)
+
+
+def prediction_interval(values: Floats, variances: Floats, level: float) -> Bounds:
+    """For a new site's true value, averaged over what the variance between sites may be.
+
+    That variance has the confidence distribution that follows from Q being chi-squared.
+    """
+    levels, shares = np.polynomial.legendre.leggauss(_NODES)
+    cochrans = special.chdtri(len(values) - 1, (levels + 1) / 2)
+    betweens = np.array([_between(values, variances, own) for own in cochrans])
+    means, of_means, _ = np.array([_fit(values, variances, own) for own in betweens]).T
+    spreads = np.sqrt(betweens + of_means)
+    reach = 40 * spreads.max() + np.ptp(values)
+
+    def quantile(wanted: float) -> float:
+        def excess(x: float) -> float:
+            return float(np.sum(shares / 2 * special.ndtr((x - means) / spreads)) - wanted)
+
+        return float(scipy.optimize.brentq(excess, means[0] - reach, means[0] + reach))
+
+    return quantile((1 - level) / 2), quantile((1 + level) / 2)
+
+
 def pool(parts: Sequence[Limits], bounds: Bounds, level: float) -> Pooled:
     """Paule and Mandel's estimate of the variance between sites, with t intervals."""
     low, high = bounds
@@ -127,22 +163,15 @@ def pool(parts: Sequence[Limits], bounds: Bounds, level: float) -> Pooled:
     origin, width = 0.0 if math.isinf(low) else low, high - low if link == "logit" else 1.0
     values, variances = np.array([_on_scale(part, link, origin, width) for part in parts]).T
     n = len(parts)
-
-    def fit(between: float) -> tuple[float, float, float]:
-        weights = 1 / (variances + between)
-        mean = np.sum(weights * values) / weights.sum()
-        return mean, 1 / weights.sum(), np.sum(weights * (values - mean) ** 2)
-
-    cochran, between = fit(0.0)[2], 0.0
-    if cochran > n - 1:
-        between = scipy.optimize.brentq(
-            lambda t: fit(t)[2] - (n - 1), 0, 2 * values.var(ddof=1), xtol=1e-15
-        )
-    mean, variance, _ = fit(between)
+    cochran = _fit(values, variances, 0.0)[2]
+    between = _between(values, variances, n - 1)
+    mean, variance, _ = _fit(values, variances, between)
     z = normal_quantile(level)
     margin = widen(z, n - 1) * math.sqrt(variance)
-    reach = widen(z, n - 2) * math.sqrt(variance + between) if n > 2 else math.nan
-    points = origin + width * LINKS[link][1](mean + np.array([0, -margin, margin, -reach, reach]))
+    new_site = prediction_interval(values, variances, level) if n > 2 else (math.nan, math.nan)
+    points = origin + width * LINKS[link][1](
+        np.array([mean, mean - margin, mean + margin, *new_site])
+    )
     value, lower, upper, nearest, farthest = np.clip(points, low, high).tolist()
     return Pooled(
         value,
@@ -154,6 +183,7 @@ def pool(parts: Sequence[Limits], bounds: Bounds, level: float) -> Pooled:
         i_squared=float(1 - (n - 1) / cochran) if cochran > n - 1 else 0.0,
         heterogeneity_pvalue=float(special.chdtrc(n - 1, cochran)),
         n_sites=n,
-        method=f"random effects (Paule-Mandel) on the {link} scale, with t intervals; "
+        method=f"random effects (Paule-Mandel) on the {link} scale, with a t interval; "
+        "a new site by the confidence distribution of the variance between sites; "
         "heterogeneity by the upper tail of Cochran's Q",
     )

@@ -86,6 +86,11 @@ class Deviations:
         return float(self._moments[0] + sum(self.design.products(a, a)[0] for a in self.parts[1:]))
 
     @property
+    def third_moment(self) -> float:
+        """Of the statistic, about its mean."""
+        return float(self._moments[1])
+
+    @property
     def acceleration(self) -> float:
         """BCa's acceleration: a sixth of the statistic's skewness."""
         second, third, _ = self._moments

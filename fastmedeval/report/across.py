@@ -111,7 +111,11 @@ def worst(estimates: Sequence[Estimate]) -> Estimate:
     found = (min if lowest else max)(defined, key=lambda estimate: estimate.value)
     low, high = extreme_interval([e.limits for e in defined], found.confidence_level, lowest=lowest)
     return replace(
-        found, low=low, high=high, method=f"{found.method}; worst of {len(defined)} groups"
+        found,
+        low=low,
+        high=high,
+        delong=None,
+        method=f"{found.method}; worst of {len(defined)} groups",
     )
 
 
@@ -137,6 +141,7 @@ def mean_of_folds(estimates: Sequence[Estimate]) -> Estimate:
         method=method,
         n_undefined=0,
         replicates=None,
+        delong=None,
         n_units=sum(e.n_units for e in estimates),
         limits=limits,
     )

@@ -6,18 +6,21 @@ from dataclasses import fields
 from numbers import Real
 from typing import Any, Literal, get_args
 
-from fastmedeval.inference.contrasts import combine, point_values, welch
+from fastmedeval.inference.contrasts import point_values, unpaired
+from fastmedeval.inference.differences import Score
+from fastmedeval.inference.limits import Limits, Wald
 from fastmedeval.inference.pvalues import holm, pvalue
 from fastmedeval.report.results import (
     Alternative,
     Comparison,
+    DeLong,
     Difference,
     Estimate,
     Result,
     count_undefined,
 )
 
-Scale = Literal["difference", "ratio", "mcnemar"]
+Scale = Literal["difference", "ratio", "exact McNemar", "asymptotic McNemar"]
 
 
 def hypothesis(
@@ -38,17 +41,36 @@ def hypothesis(
     return alternative, equal - margin if alternative == "greater" else equal + margin
 
 
+def _limits(comparison: Comparison, scale: Scale) -> Limits:
+    contrast = comparison.contrast
+    if scale in ("difference", "ratio"):
+        return contrast.ratio if scale == "ratio" else contrast.difference
+    if contrast.mcnemar is None:
+        raise ValueError(
+            "McNemar's test compares two models on a share of the same rows, such as "
+            f"sensitivity or accuracy, at a given threshold; not {comparison.estimate.metric}"
+        )
+    return contrast.mcnemar[scale == "asymptotic McNemar"]
+
+
+def _delong(
+    estimate: Estimate, own: Limits, alternative: Alternative, null: float
+) -> DeLong | None:
+    """From the standard error of the automatic difference, which is DeLong's."""
+    if estimate.delong is None or not isinstance(own, Score):
+        return None
+    normal = Wald("", own.value, own.standard_error, (-1, 1))
+    return DeLong(
+        *normal.interval(estimate.confidence_level), pvalue(normal.tails(null), alternative)
+    )
+
+
 def decide(
     family: Sequence[Comparison], scale: Scale, alternative: Alternative | None, margin: float
 ) -> list[Difference]:
     """Test comparisons that answer one question, and adjust for their number."""
     alternative, null = hypothesis(family[0].estimate.better, scale, alternative, margin)
-    limits = [getattr(comparison.contrast, scale) for comparison in family]
-    if None in limits:
-        raise ValueError(
-            "McNemar's test compares two models on a share of the same rows, such as "
-            f"sensitivity or accuracy, at a given threshold; not {family[0].estimate.metric}"
-        )
+    limits = [_limits(comparison, scale) for comparison in family]
     raw = [pvalue(own.tails(null), alternative) for own in limits]
     differences = []
     for comparison, own, p, adjusted in zip(family, limits, raw, holm(raw).tolist(), strict=True):
@@ -68,6 +90,7 @@ def decide(
             "method": own.method,
             "n_undefined": count_undefined(replicates),
             "replicates": replicates,
+            "delong": _delong(estimate, own, alternative, null),
         }
         differences.append(
             Difference(
@@ -106,7 +129,7 @@ def unpaired_difference(
     if first.metric != second.metric:
         raise ValueError(f"cannot compare {first.metric} with {second.metric}")
     a, b = first.limits, second.limits
-    degrees = welch(a, b, first.n_units, second.n_units)
-    contrast = point_values(a, b) or combine(a, b, 0.0, first.bounds, degrees)
+    n_units = first.n_units, second.n_units
+    contrast = point_values(a, b) or unpaired(a, b, 0.0, first.bounds, n_units)
     comparison = Comparison(first, "the second cohort", None, contrast)
     return decide([comparison], "ratio" if ratio else "difference", alternative, margin)[0]

@@ -11,6 +11,7 @@ from fastmedeval.messages import some, suggest
 from fastmedeval.report import across, methods, sections, tables, text
 from fastmedeval.report.cases import SHOWN, CaseTable
 from fastmedeval.report.comparisons import Comparisons
+from fastmedeval.report.hypotheses import Scale
 from fastmedeval.report.layout import Section
 from fastmedeval.report.presentable import Presentable
 from fastmedeval.report.results import (
@@ -199,10 +200,19 @@ class Report(Presentable):
         return self._comparisons.test(self._find(metric, **which), "ratio", alternative, margin)
 
     def mcnemar(
-        self, metric: str, *, alternative: Alternative | None = None, **which: Any
+        self,
+        metric: str,
+        *,
+        alternative: Alternative | None = None,
+        exact: bool = True,
+        **which: Any,
     ) -> Difference:
-        """Two models' `difference` in a share such as sensitivity, with McNemar's p-value."""
-        return self._comparisons.test(self._find(metric, **which), "mcnemar", alternative, 0.0)
+        """Two models' difference in a share such as sensitivity, by McNemar's test.
+
+        The interval agrees with the p-value. With clusters or weights the test is asymptotic.
+        """
+        scale: Scale = "exact McNemar" if exact else "asymptotic McNemar"
+        return self._comparisons.test(self._find(metric, **which), scale, alternative, 0.0)
 
     @property
     def differences(self) -> tuple[Difference, ...]:

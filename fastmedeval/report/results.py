@@ -1,6 +1,7 @@
 """The rows of a report."""
 
 import enum
+import math
 from dataclasses import dataclass, field
 from typing import Any, Literal
 
@@ -8,7 +9,8 @@ import numpy as np
 
 from fastmedeval.arrays import Array, Floats
 from fastmedeval.inference.contrasts import Contrast
-from fastmedeval.inference.limits import Bounds, Limits
+from fastmedeval.inference.limits import Bounds, Limits, Wald
+from fastmedeval.inference.score_limits import PseudoPatient
 
 MAX_DRAWN_MODELS, MAX_DRAWN_LABELS = 8, 20
 MAX_BANDS = 3  # more in one figure would hide each other
@@ -47,6 +49,22 @@ def count_undefined(replicates: Floats | None) -> int:
     return 0 if replicates is None else int(np.count_nonzero(np.isnan(replicates)))
 
 
+@dataclass(frozen=True)
+class DeLong:
+    """DeLong's interval beside the automatic one, and for a difference his test."""
+
+    low: float
+    high: float
+    pvalue: float = math.nan  # of the difference's own hypothesis
+
+    @classmethod
+    def of(cls, limits: Limits, level: float) -> "DeLong | None":
+        """For an AUROC; None for other metrics."""
+        if not (isinstance(limits, PseudoPatient) and limits.support.has_two_samples):
+            return None
+        return cls(*Wald("", limits.value, limits.standard_error, limits.bounds).interval(level))
+
+
 @dataclass(frozen=True, eq=False)
 class Result:
     """A value with its interval. NaN means undefined, or that no interval was asked for."""
@@ -64,6 +82,7 @@ class Result:
     method: str
     n_undefined: int  # replicates without a value, which the interval leaves out
     replicates: Floats | None = field(repr=False)  # None if no bootstrap was needed
+    delong: DeLong | None = field(default=None, repr=False, kw_only=True)
 
 
 @dataclass(frozen=True, eq=False)

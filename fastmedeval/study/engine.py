@@ -23,7 +23,7 @@ from fastmedeval.study.metric import Request, keyed
 from fastmedeval.study.options import Settings
 from fastmedeval.study.task import Task
 
-_FEW_UNITS, _FEW_EVENTS = 30, 10
+_FEW_UNITS, _FEW_EVENTS, _FEW_CLUSTERS = 30, 10, 15
 
 Row = tuple[Request, Estimate, Comparison | None]
 
@@ -42,14 +42,15 @@ def _check(task: Task, settings: Settings) -> None:
 
 
 def _against_baseline(task: Task, fit: Fit, baseline: Fit, key: object) -> Comparison:
-    contrast = fit.compare(baseline)
-    if (
-        task.models_share_truth
-        and (own := fit.successes()) is not None
-        and (theirs := baseline.successes()) is not None
-    ):
-        test = mcnemar(contrast.difference, own, theirs, fit.evidence.design)
-        contrast = replace(contrast, mcnemar=test)
+    contrast = fit.compare(baseline, same_truth=task.models_share_truth)
+    pairs_rows = task.models_share_truth and task.holds_rows
+    if pairs_rows and (own := fit.successes()) and (theirs := baseline.successes()):
+        support = fit.support()
+        assert support is not None
+        tests = mcnemar(
+            contrast.difference, own[0], theirs[0], fit.evidence.design, support, own[1]
+        )
+        contrast = replace(contrast, mcnemar=tests)
     family = "model", fit.estimate.group, key
     return Comparison(fit.estimate, str(baseline.estimate.model), family, contrast)
 
@@ -155,7 +156,13 @@ def count(task: Task, subset: Subset) -> Sample:
 
 
 def _design_notes(settings: Settings, gaps: Gaps) -> Iterator[str]:
-    sizes = settings.design.stratum_sizes
+    design = settings.design
+    if design.is_clustered and design.n_units < _FEW_CLUSTERS and settings.ci is not None:
+        yield (
+            f"There are only {design.n_units} clusters. The intervals rest on that few independent "
+            "units, so read them with caution."
+        )
+    sizes = design.stratum_sizes
     if sizes is not None and (alone := np.count_nonzero(sizes == 1)):
         yield f"Strata with a single unit, which adds no variance: {alone}."
     for name, attribute in settings.attributes.items():

@@ -4,7 +4,7 @@ import functools
 import math
 from collections import defaultdict
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -16,8 +16,9 @@ from fastmedeval.inference.bootstrap import Plan
 from fastmedeval.inference.design import Design
 from fastmedeval.inference.evidence import Evidence
 from fastmedeval.inference.limits import Bounds, Limits, NoLimits
+from fastmedeval.inference.support import Support
 from fastmedeval.parallel import Item, Result
-from fastmedeval.report.results import Estimate, Group, count_undefined
+from fastmedeval.report.results import DeLong, Estimate, Group, count_undefined
 from fastmedeval.study.metric import Request, Scorer, build_scorers
 from fastmedeval.study.options import Settings
 from fastmedeval.study.task import Model, Task
@@ -71,16 +72,26 @@ class Fit:
     evidence: Evidence
     method: str | None
     resampled: bool
-    successes: Callable[[], Array | None]
+    successes: Callable[[], tuple[Array, float] | None]
+    support: Callable[[], Support | None]
 
-    def compare(self, other: "Fit") -> contrasts.Contrast:
+    def compare(self, other: "Fit", *, same_truth: bool = True) -> contrasts.Contrast:
         """This fit against another of the same study."""
         limits = self.estimate.limits, other.estimate.limits
         if bare := contrasts.point_values(*limits):
             return bare
         assert self.method is not None
         resampled = self.resampled or other.resampled
-        return contrasts.compare(self.evidence, other.evidence, limits, self.method, resampled)
+
+        def supports() -> list[Support | None]:
+            both = self.support(), other.support()
+            return [
+                own if same_truth or own is None else replace(own, binomial=False) for own in both
+            ]
+
+        return contrasts.compare(
+            self.evidence, other.evidence, limits, self.method, resampled, supports
+        )
 
 
 def _method(request: Request, settings: Settings) -> str | None:
@@ -286,6 +297,7 @@ class Fitter:
             method=limits.method,
             n_undefined=count_undefined(alone.replicates),
             replicates=replicates,
+            delong=DeLong.of(limits, self.settings.confidence_level) if method == "auto" else None,
             title=request.title,
             better=request.metric.better,
             is_count=request.metric.is_count,
@@ -302,4 +314,5 @@ class Fitter:
             method,
             resampled,
             functools.partial(scorer.successes, index),
+            functools.partial(scorer.support, index),
         )

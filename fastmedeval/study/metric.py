@@ -12,11 +12,12 @@ from fastmedeval.inference.bootstrap import Resampler
 from fastmedeval.inference.design import Design
 from fastmedeval.inference.evidence import Evidence
 from fastmedeval.inference.limits import Bounds, Limits
+from fastmedeval.inference.support import Support
 from fastmedeval.inference.variance import Deviations
 from fastmedeval.messages import suggest
 from fastmedeval.synonyms import resolve
 
-MANY_UNITS = 20_000  # from here on, influence values give the variance that a bootstrap would
+MANY_UNITS = 2000  # from here on, influence values give the variance that a bootstrap would
 
 
 @dataclass(frozen=True)
@@ -128,8 +129,12 @@ class Scorer(ABC):
         """A request's influence values, if it has them."""
         return None
 
-    def successes(self, index: int) -> Array | None:
-        """For a share of rows that all models have in common, the rows that count toward it."""
+    def support(self, index: int) -> Support | None:
+        """The units that a request rests on, if failing ones can move it only so far."""
+        return None
+
+    def successes(self, index: int) -> tuple[Array, float] | None:
+        """For a share of rows that all models have in common: its successes, and the trials."""
         return None
 
     def needs_replicates(self, index: int) -> bool:
@@ -142,7 +147,9 @@ class Scorer(ABC):
 
     def limits(self, index: int, method: str, evidence: Evidence) -> Limits:
         """Limits by "auto" or by one of the metric's own methods."""
-        return evidence.bootstrap("bca")
+        if (support := self.support(index)) is None:
+            return evidence.bootstrap("bca")
+        return evidence.pseudo_patient(support, resampled=self.needs_replicates(index))
 
     def bounds(self, index: int) -> Bounds:
         """The values that a request can take."""

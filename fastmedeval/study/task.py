@@ -21,6 +21,7 @@ class Task(ABC):
     models: Sequence[Model]  # [None] for a single model without a name
     notes: list[str]
     models_share_truth = True
+    holds_rows = True  # rather than each model's own summary of them
     row_cost = 1.0  # the items that a scorer passes over for each row
 
     @abstractmethod

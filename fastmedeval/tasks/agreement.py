@@ -9,8 +9,7 @@ import numpy as np
 
 from fastmedeval.arrays import Array, Codes, Column, Floats
 from fastmedeval.inference.design import Design
-from fastmedeval.inference.evidence import Evidence
-from fastmedeval.inference.limits import Limits
+from fastmedeval.inference.support import Support
 from fastmedeval.inputs.categories import as_categories
 from fastmedeval.inputs.class_order import ClassOrder, check_same_classes
 from fastmedeval.inputs.columns import named_columns
@@ -20,7 +19,7 @@ from fastmedeval.study import engine
 from fastmedeval.study.metric import Registry, Request
 from fastmedeval.study.options import StudyOptions, check_options
 from fastmedeval.study.task import Model, Task
-from fastmedeval.tasks.confusion import KAPPA, Confusion
+from fastmedeval.tasks.confusion import KAPPA, Confusion, beyond_chance
 from fastmedeval.tasks.custom import named_requests
 from fastmedeval.tasks.formulas import or_nan
 from fastmedeval.tasks.means import UnbinnedScorer
@@ -66,9 +65,10 @@ class FleissScorer(UnbinnedScorer):
         chance = self._chance(totals)
         return np.asarray(1 - totals[:, 1] / totals[:, 0] / or_nan(chance))
 
-    def limits(self, index: int, method: str, evidence: Evidence) -> Limits:
+    def support(self, index: int) -> Support:
         """As for Cohen's kappa."""
-        return evidence.beyond_chance(float(self._chance(self.totals)))
+        chance = float(self._chance(self.totals))
+        return beyond_chance(self.values()[index], chance, self.data.design)
 
 
 REGISTRY = Registry(

@@ -14,6 +14,8 @@ from fastmedeval.inference.design import Design
 from fastmedeval.inference.evidence import Evidence
 from fastmedeval.inference.limits import Bounds, Limits, NoLimits, replicate_error
 from fastmedeval.inference.pooling import Averaged
+from fastmedeval.inference.score_limits import PseudoPatient
+from fastmedeval.inference.support import Support
 from fastmedeval.inference.variance import Deviations
 from fastmedeval.kernels.draws import LANES
 from fastmedeval.lazy import cached_property
@@ -206,7 +208,18 @@ class LabelsScorer(Scorer):
             parts[0] += Deviations.of(influence, design).parts[0]
         return Deviations(tuple(parts), design)
 
-    def successes(self, index: int) -> Array | None:
+    def support(self, index: int) -> Support | None:
+        """A label's own, or that of the labels together."""
+        if not self._is_average(index):
+            child, place = self._owner(index)
+            return child.support(place)
+        owners = map(self._owners.__getitem__, self._included(index))
+        supports = [child.support(place) for child, place in owners]
+        if len(parts := list(filter(None, supports))) < len(supports):
+            return None
+        return Support.of_mean(parts, self._shares(index, self._sizes).tolist(), self.data.design)
+
+    def successes(self, index: int) -> tuple[Array, float] | None:
         """A single label's."""
         child, place = self._owner(index)
         return None if self._is_average(index) else child.successes(place)
@@ -248,7 +261,7 @@ class LabelsScorer(Scorer):
         return self._automatic[place]
 
     def limits(self, index: int, method: str, evidence: Evidence) -> Limits:
-        """An average gets MOVER on the labels' limits, scaled to allow for their correlation."""
+        """An average has a pseudo-patient of its own, or else MOVER on the labels' limits."""
         if not self._is_average(index):
             child, i = self._owner(index)
             if method == "auto":
@@ -261,6 +274,8 @@ class LabelsScorer(Scorer):
         parts = [self._part_limits(place, evidence) for place in self._included(index)]
         if any(isinstance(part, NoLimits) for part in parts) or math.isinf(evidence.value):
             return NoLimits("not estimable", evidence.value, math.nan)
+        if all(isinstance(part, PseudoPatient) for part in parts):
+            return super().limits(index, method, evidence)
         if self.needs_replicates(index) and evidence.replicates is not None:
             error = replicate_error(evidence.replicates)
         else:

@@ -8,8 +8,7 @@ from scipy import sparse
 
 from fastmedeval.arrays import Array, Codes, Floats
 from fastmedeval.inference.design import Design
-from fastmedeval.inference.evidence import Evidence
-from fastmedeval.inference.limits import Limits
+from fastmedeval.inference.support import Support
 from fastmedeval.inputs.categories import number
 from fastmedeval.inputs.class_order import ClassOrder
 from fastmedeval.lazy import cached_property
@@ -128,11 +127,16 @@ class MarginScorer(SumsScorer):
         slopes = gradient(self._formula, self._summer @ self.totals[:, 0])
         return np.asarray(self._summer.T @ slopes)[:, None]
 
-    def limits(self, index: int, method: str, evidence: Evidence) -> Limits:
-        """These are rescaled shares of disagreement, and that share gets the interval."""
+    def support(self, index: int) -> Support:
+        """These are rescaled shares of disagreement."""
         sums = self._summer @ self.totals
         chance = self._apply(margins.chance_disagreement, sums).item() / self._penalties.max()
-        return evidence.beyond_chance(chance)
+        return beyond_chance(self.values()[index], chance, self.data.design)
+
+
+def beyond_chance(value: float, chance: float, design: Design) -> Support:
+    """The support of 1 - share / chance, as kappa is of the share of disagreements."""
+    return Support.of_all_rows(design, (min(1 - 1 / chance, value), 1.0))
 
 
 def _kappa(name: str, title: str, power: int, definition: str) -> Metric:

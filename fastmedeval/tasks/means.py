@@ -1,7 +1,7 @@
 """The mean of one number a row, such as a loss or a query's precision."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -9,6 +9,7 @@ from fastmedeval.arrays import Array, Codes, Floats, frozen
 from fastmedeval.inference.design import Design
 from fastmedeval.inference.evidence import Evidence
 from fastmedeval.inference.limits import Limits, NoLimits
+from fastmedeval.inference.support import Support
 from fastmedeval.lazy import cached_property
 from fastmedeval.tasks.sums import SumsScorer
 
@@ -19,12 +20,13 @@ class Values:
 
     values: Floats
     design: Design
+    penalty: float = math.inf  # the value of an outright failure, for a metric without a bound
 
     @classmethod
-    def where_defined(cls, values: Floats, design: Design) -> "Values":
+    def where_defined(cls, values: Floats, design: Design, penalty: float = math.inf) -> "Values":
         """A row whose value is NaN gets no weight."""
         defined = ~np.isnan(values)
-        return cls(np.where(defined, values, 0.0), design.masked(defined))
+        return cls(np.where(defined, values, 0.0), design.masked(defined), penalty)
 
 
 class UnbinnedScorer(SumsScorer):
@@ -54,21 +56,27 @@ class ValuesScorer(UnbinnedScorer):
         """Their weighted mean."""
         return np.tile(totals[0, 1] / totals[0, 0], (len(self.requests), 1))
 
-    def limits(self, index: int, method: str, evidence: Evidence) -> Limits:
-        """No bounded value varies more than a yes or no does, which gives a cautious default."""
-        return evidence.scaled_share(evidence.design.size)
+    def support(self, index: int) -> Support | None:
+        """Every row that has a value."""
+        low, high = self.bounds(index)
+        span = low, min(high, max(self.data.penalty, float(self.data.values.max())))
+        return Support.of_all_rows(self.data.design, span) if math.isfinite(span[1] - low) else None
 
 
 class MeasurementScorer(ValuesScorer):
-    """For values that vary far less than a yes or no, or that have no finite range."""
+    """For values that mostly vary little, so that a rare failure dominates their mean."""
+
+    def support(self, index: int) -> Support | None:
+        """With a whole worst-case patient, as in the published bound."""
+        own = super().support(index)
+        return own and replace(own, weight=1.0)
 
     def limits(self, index: int, method: str, evidence: Evidence) -> Limits:
-        """Student's limits, on a scale that keeps them within the range."""
-        low, high = evidence.bounds
-        if evidence.design.size > 1 + 1e-9 and evidence.variance > 1e-24 * evidence.value**2:
-            return evidence.robust(logarithmic=math.isfinite(low))
-        if math.isfinite(high - low) and evidence.design.n_units > 1:
-            return super().limits(index, method, evidence)
+        """Without a finite range, Student's limits."""
+        if evidence.design.n_units > 1 and (support := self.support(index)):
+            return evidence.pseudo_patient(support)
+        if evidence.design.of_all_rows[0] > 1 and evidence.variance > 1e-24 * evidence.value**2:
+            return evidence.robust(logarithmic=math.isfinite(evidence.bounds[0]))
         return NoLimits("not estimable", evidence.value, math.nan)
 
 

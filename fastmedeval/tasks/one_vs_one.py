@@ -8,8 +8,7 @@ import numpy as np
 
 from fastmedeval.arrays import Array, Codes, Floats
 from fastmedeval.inference.bootstrap import Draws, Resampler
-from fastmedeval.inference.evidence import Evidence
-from fastmedeval.inference.limits import Limits
+from fastmedeval.inference.support import STAKE_OF_A_RANKING, Support
 from fastmedeval.kernels.draws import LANES
 from fastmedeval.lazy import cached_property
 from fastmedeval.study.metric import Request, Scorer
@@ -58,7 +57,11 @@ class OneVsOneScorer(Scorer):
 
         return score
 
-    def limits(self, index: int, method: str, evidence: Evidence) -> Limits:
+    def support(self, index: int) -> Support:
         """Like a mean of one share for each class."""
-        sizes = np.array([self.data.view(label).class_sizes[0] for label in self._members])
-        return evidence.resampled_share(float(len(sizes) ** 2 / np.sum(1 / sizes)))
+        classes = (self.data.view(label) for label in self._members)
+        parts = [
+            Support(own.class_units[0], own.class_sizes[0], stake=STAKE_OF_A_RANKING)
+            for own in classes
+        ]
+        return Support.of_mean(parts, [1 / len(parts)] * len(parts), self.data.design)

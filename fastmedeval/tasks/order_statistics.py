@@ -1,4 +1,4 @@
-"""Regression metrics that depend on the order of the values, which is found once."""
+"""Metrics that depend on the order of the values, which is found once."""
 
 import math
 from collections.abc import Callable
@@ -10,42 +10,40 @@ from fastmedeval.arrays import Array, Codes, Floats, frozen
 from fastmedeval.inference.bootstrap import Draws, Resampler
 from fastmedeval.inference.design import Design, sum_of_products
 from fastmedeval.inference.evidence import Evidence
-from fastmedeval.inference.limits import Limits
+from fastmedeval.inference.limits import Limits, NoLimits
+from fastmedeval.inference.medians import OrderStatistics
 from fastmedeval.inference.variance import Deviations
 from fastmedeval.inputs.ordering import dense_ranks, stable_order
 from fastmedeval.kernels.draws import LANES
 from fastmedeval.kernels.lanes import middle_entries
 from fastmedeval.kernels.moments import look_up, sum_by_code
 from fastmedeval.lazy import cached_property
-from fastmedeval.study.metric import MANY_UNITS, Scorer
-
-_DISTINCT_AROUND_MEDIAN = 100
+from fastmedeval.study.metric import Scorer
 
 
 class MedianScorer(Scorer):
-    """The weighted median of `data.absolute`; midway where exactly half lies on each side."""
+    """The weighted median of `data.values`; midway where exactly half lies on each side."""
 
     @cached_property
     def _order(self) -> Array:
-        return stable_order(self.data.absolute)
+        return stable_order(self.data.values)
 
     def _medians(self, units: Codes) -> Callable[[Array], Floats]:
         weights = self.data.design.weights
         weights = None if weights is None else weights[self._order]
-        ascending = np.append(self.data.absolute[self._order], math.nan)
+        ascending = np.append(self.data.values[self._order], math.nan)
         return lambda counts: ascending[middle_entries(counts, units, weights)].mean(axis=0)
 
-    @property
-    def _plain_median(self) -> float:
+    @cached_property
+    def _median(self) -> float:
         n_rows = len(self._order)
-        return float(self.data.absolute[self._order[[(n_rows - 1) // 2, n_rows // 2]]].mean())
+        if self.data.design.weights is None:
+            return float(self.data.values[self._order[[(n_rows - 1) // 2, n_rows // 2]]].mean())
+        return float(self._medians(np.zeros(n_rows, np.int32))(np.ones((1, LANES), np.uint8))[0])
 
     def values(self) -> Floats:
         """Under a count of 1 for every row."""
-        if self.data.design.weights is None:
-            return np.full(len(self.requests), self._plain_median)
-        medians = self._medians(np.zeros(self.data.design.n_rows, np.int32))
-        return np.full(len(self.requests), medians(np.ones((1, LANES), np.uint8))[0])
+        return np.full(len(self.requests), self._median)
 
     def resampler(self, row_units: Codes) -> Resampler:
         """One pass for the totals and one for their middles."""
@@ -53,37 +51,44 @@ class MedianScorer(Scorer):
         return lambda draws: np.tile(medians(draws.counts), (len(self.requests), 1))
 
     @cached_property
-    def _influence(self) -> Floats | None:
-        """Woodruff's: that of the share below the median, times the slope of the quantiles.
+    def _shares(self) -> Floats:
+        design: Design = self.data.design
+        weights = design.weigh(np.ones(design.n_rows))
+        return np.asarray(weights / weights.sum())
 
-        None unless the units are many, and the errors around the median hardly tie.
-        """
-        design, errors = self.data.design, self.data.absolute
-        if design.n_units < MANY_UNITS or design.size < MANY_UNITS:
-            return None
-        shares = design.weigh(np.ones(design.n_rows))
-        shares /= shares.sum()
-        on_share = np.sign(errors - self.values()[0]) * shares / 2
-        reach = 2 * math.sqrt(Deviations.of(on_share, design).variance)
-        low, high = np.cumsum(shares[self._order]).searchsorted([0.5 - reach, 0.5 + reach])
-        around = errors[self._order[low : high + 1]]
-        if np.count_nonzero(np.diff(around)) < _DISTINCT_AROUND_MEDIAN:
-            return None
-        return np.asarray(on_share * (around[-1] - around[0]) / (2 * reach))
+    @cached_property
+    def _above(self) -> tuple[float, Deviations]:
+        """The share that lies above the median, and its deviations."""
+        above = self.data.values > self._median
+        share = float(self._shares[above].sum())
+        return share, Deviations.of(self._shares * (above - share), self.data.design)
 
-    def deviations(self, index: int, design: Design) -> Deviations | None:
-        """In a large sample only."""
-        return None if self._influence is None else Deviations.of(self._influence, design)
+    @cached_property
+    def _limits(self) -> OrderStatistics:
+        (count, size), degrees = self.data.design.of_all_rows, math.inf
+        counted = self._order[self._shares[self._order] > 0]
+        if count < len(counted) or not math.isclose(count, size):
+            (share, deviations), degrees = self._above, max(size - 1, 1)
+            if deviations.variance > 1e-24:
+                size = share * (1 - share) / deviations.variance
+        ascending, shares = self.data.values[counted], self._shares[counted]
+        return OrderStatistics.of(self._median, ascending, shares, size, degrees, self.bounds(0))
 
-    def outgrows_replicates(self, index: int) -> bool:
-        """Where it has influence values."""
-        return self._influence is not None
+    def deviations(self, index: int, design: Design) -> Deviations:
+        """Woodruff's: those of the share above the median, scaled to the median's error."""
+        own = self._above[1]
+        scale = self._limits.standard_error / math.sqrt(own.variance) if own.variance > 0 else 0.0
+        return Deviations((own.parts[0] * scale,), design)
+
+    def needs_replicates(self, index: int) -> bool:
+        """The limits are values of the sample."""
+        return False
 
     def limits(self, index: int, method: str, evidence: Evidence) -> Limits:
-        """The percentiles of replicates, or else normal limits."""
-        if evidence.replicates is None:
-            return evidence.normal("normal interval with Woodruff's variance")
-        return evidence.bootstrap("percentile")
+        """They hold whatever the distribution."""
+        if evidence.design.n_units > 1:
+            return self._limits
+        return NoLimits("not estimable", evidence.value, math.nan)
 
 
 class SpearmanScorer(Scorer):

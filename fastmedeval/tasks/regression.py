@@ -9,7 +9,7 @@ from typing import Any, Unpack
 import numpy as np
 
 from fastmedeval.arrays import Array, Column, Floats, frozen
-from fastmedeval.inference.design import Design
+from fastmedeval.inference.design import Design, sum_of_products
 from fastmedeval.inference.evidence import Evidence
 from fastmedeval.inference.limits import UNBOUNDED, Limits
 from fastmedeval.inputs.columns import all_within, as_numbers, reject
@@ -70,6 +70,11 @@ class Measurements:
         """The size of the error."""
         return np.abs(self.error)
 
+    @property
+    def values(self) -> Floats:
+        """What the median is taken of."""
+        return self.absolute
+
     @cached_property
     def x(self) -> Floats:
         """The centred truth."""
@@ -81,10 +86,34 @@ class Measurements:
         return self._centred(self.predicted)
 
     @cached_property
-    def scatter(self) -> Floats:
-        """The centred error, scaled so that its variance has n - 1 in the denominator."""
-        size = Design(len(self.truth), len(self.truth), self.design.weights).size
-        return self._centred(self.error) * (math.sqrt(size / (size - 1)) if size > 1 else math.nan)
+    def _variance_parts(self) -> tuple[Floats, Floats]:
+        """The errors between units and within them, whose mean squares add up to the variance.
+
+        They are scaled as in a one-way analysis of variance; for one row a unit that is n - 1.
+        """
+        design, errors = self.design, self._centred(self.error)
+        weights = design.weigh(np.ones(design.n_rows))
+        totals, squares = design.unit_totals(weights), design.unit_totals(weights**2)
+        total, divisors = totals.sum(), np.where(totals > 0, totals, 1)
+        of_between = total - sum_of_products(totals, totals) / total
+        of_within = total - np.sum(squares / divisors)
+        scale = math.sqrt(total / of_between) if of_between > 1e-9 * total else math.nan
+        if design.cluster is None or of_within <= 1e-9 * total:
+            return errors * scale, np.zeros(design.n_rows)
+        between = (design.unit_totals(design.weigh(errors)) / divisors)[design.cluster]
+        in_between = total - of_within - squares.sum() / total  # what the units' means carry
+        within_scale = math.sqrt(total / of_within * max(1 - in_between / of_between, 0))
+        return between * scale, (errors - between) * within_scale
+
+    @property
+    def between(self) -> Floats:
+        """The mean error of each row's unit, for the limits of agreement."""
+        return self._variance_parts[0]
+
+    @property
+    def within(self) -> Floats:
+        """The rest of the row's error."""
+        return self._variance_parts[1]
 
 
 Mean = Callable[..., Any]
@@ -166,7 +195,7 @@ def _concordance(mean: Mean) -> Any:
 
 
 def _agreement_limit(mean: Mean, z: float) -> Any:
-    return mean("error") + z * np.sqrt(_variance(mean, "scatter"))
+    return mean("error") + z * np.sqrt(_variance(mean, "between") + mean("within", "within"))
 
 
 _NO_ROWS, _CONSTANT = "no row has any weight", "the truth or the prediction is constant"
@@ -225,7 +254,8 @@ REGISTRY = Registry(
         "Lower limit of agreement",
         MomentScorer,
         partial(_agreement_limit, z=-1.96),
-        "Bias - 1.96 standard deviations of the error, with n - 1",
+        "Bias - 1.96 standard deviations of the error, with n - 1; with clusters, of repeated "
+        "measures",
     ),
     _signed(
         "upper_agreement_limit",

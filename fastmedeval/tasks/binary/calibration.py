@@ -12,6 +12,7 @@ from scipy import special
 from fastmedeval.arrays import Array, Codes, Floats, frozen
 from fastmedeval.inference.evidence import Evidence
 from fastmedeval.inference.limits import UNBOUNDED, Limits, Overestimated
+from fastmedeval.inference.support import Support
 from fastmedeval.inputs.precision import log_loss_margin
 from fastmedeval.kernels.moments import sum_by_code
 from fastmedeval.study.metric import Metric, Parameter, Request
@@ -69,8 +70,9 @@ class MeanScorer(_RiskScorer):
             ends = tuple(
                 sorted(formula(negatives, positives, s) for s in (0, negatives + positives))
             )
-        size = evidence.design.size
-        return replace(evidence, bounds=ends).share("auto", size)
+        return replace(evidence, bounds=ends).share(
+            "auto", Support.of_all_rows(evidence.design, ends)
+        )
 
 
 def _risk(data: Predictions) -> Floats:

@@ -12,6 +12,7 @@ from fastmedeval.arrays import Array, Codes, Floats
 from fastmedeval.inference.bootstrap import Draws, Resampler
 from fastmedeval.inference.evidence import Evidence
 from fastmedeval.inference.limits import UNBOUNDED, Limits, NoLimits, Stretched, replicate_error
+from fastmedeval.inference.support import Support
 from fastmedeval.kernels.draws import LANES
 from fastmedeval.kernels.lanes import split_bins
 from fastmedeval.lazy import cached_property
@@ -147,6 +148,12 @@ class ChosenScorer(Scorer):
             )
 
         return score
+
+    def support(self, index: int) -> Support | None:
+        """That at a fixed threshold, but the choice makes the trials depend on each other."""
+        fixed, places = self._fixed
+        own = fixed.support(places[index]) if index in places else None
+        return own and replace(own, binomial=False)
 
     def limits(self, index: int, method: str, evidence: Evidence) -> Limits:
         """The limits at a fixed threshold, widened by what choosing it adds to the variance."""

@@ -11,8 +11,8 @@ import numpy as np
 
 from fastmedeval.arrays import Array, Codes, Floats
 from fastmedeval.inference.bootstrap import Draws, Resampler
-from fastmedeval.inference.evidence import Evidence
-from fastmedeval.inference.limits import Bounds, Limits
+from fastmedeval.inference.limits import Bounds
+from fastmedeval.inference.support import Support
 from fastmedeval.kernels.draws import LANES
 from fastmedeval.kernels.sweep import area_between
 from fastmedeval.lazy import cached_property
@@ -82,12 +82,14 @@ class CurveScorer(Scorer):
         own = request.metric.compute.bounds
         return request.metric.bounds if own is None else own(*request.arguments)
 
-    def limits(self, index: int, method: str, evidence: Evidence) -> Limits:
+    def support(self, index: int) -> Support:
         """Each of these behaves like a share of one class."""
-        sizes = self.data.class_sizes
+        classes = list(zip(self.data.class_units, self.data.class_sizes, strict=True))
         rests_on = self.requests[index].metric.compute.rests_on
-        size = {"positives": sizes[0], "negatives": sizes[1], "fewer": min(sizes)}[rests_on]
-        return evidence.resampled_share(size)
+        count, size = {"positives": classes[0], "negatives": classes[1], "fewer": min(classes)}[
+            rests_on
+        ]
+        return Support(count, size, self.bounds(index))
 
 
 def _sensitivity(roc: Roc, specificity: Floats) -> Any:

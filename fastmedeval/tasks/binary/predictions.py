@@ -64,16 +64,19 @@ class Predictions:
         return {}
 
     @cached_property
+    def _classes(self) -> tuple[tuple[int, float], tuple[int, float]]:
+        labels = self.rows.labels
+        return self.design.count_and_size(labels), self.design.count_and_size(~labels)
+
+    @property
     def class_sizes(self) -> tuple[float, float]:
         """The effective numbers of positives and of negatives."""
-        labels = self.rows.labels
-        return self.design.effective_size(labels), self.design.effective_size(~labels)
+        return self._classes[0][1], self._classes[1][1]
 
-    @cached_property
+    @property
     def class_units(self) -> tuple[int, int]:
         """The units that have positives, and those that have negatives."""
-        labels = self.rows.labels
-        return self.design.count_units(labels), self.design.count_units(~labels)
+        return self._classes[0][0], self._classes[1][0]
 
     @cached_property
     def equal_rows(self) -> list[Array]:

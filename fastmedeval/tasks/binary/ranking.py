@@ -9,6 +9,7 @@ from fastmedeval.inference.bootstrap import Draws, Resampler
 from fastmedeval.inference.design import Design
 from fastmedeval.inference.evidence import Evidence
 from fastmedeval.inference.limits import Limits
+from fastmedeval.inference.support import STAKE_OF_A_RANKING, Support
 from fastmedeval.inference.variance import Deviations
 from fastmedeval.kernels.draws import LANES
 from fastmedeval.kernels.influence import Surroundings, ap_influence, auroc_influence
@@ -91,14 +92,19 @@ class AreaScorer(Scorer):
         """With many units in both classes."""
         return min(self.data.class_sizes) >= MANY_UNITS
 
+    def support(self, index: int) -> Support:
+        """Both classes for the AUROC, and the positives for average precision."""
+        counts, sizes = self.data.class_units, self.data.class_sizes
+        if self.requests[index].metric.compute == AUROC:
+            return Support.of_two_samples(counts, sizes)
+        return Support(counts[0], sizes[0], stake=STAKE_OF_A_RANKING)
+
     def limits(self, index: int, method: str, evidence: Evidence) -> Limits:
-        """DeLong's interval on request, and score intervals by default."""
-        if self.requests[index].metric.compute == AP:
-            return evidence.resampled_share(self.data.class_sizes[0])
-        source = "Obuchowski's clustered DeLong" if evidence.design.is_clustered else "DeLong"
-        if method == "delong":
-            return evidence.normal(source)
-        return evidence.concordance(self.data.class_sizes, source)
+        """DeLong's interval on request."""
+        if method != "delong":
+            return super().limits(index, method, evidence)
+        clustered = evidence.design.is_clustered
+        return evidence.normal("Obuchowski's clustered DeLong" if clustered else "DeLong")
 
 
 METRICS = (

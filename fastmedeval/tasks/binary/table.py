@@ -11,8 +11,9 @@ import numpy as np
 from fastmedeval.arrays import Array, Codes, Floats
 from fastmedeval.inference.design import Design
 from fastmedeval.inference.evidence import Evidence
-from fastmedeval.inference.limits import Limits, NoLimits
-from fastmedeval.inference.score_limits import Link, Propagated, Proportion
+from fastmedeval.inference.limits import Limits, NoLimits, Wald
+from fastmedeval.inference.score_limits import Link, Propagated
+from fastmedeval.inference.support import Support
 from fastmedeval.inference.variance import Deviations
 from fastmedeval.lazy import cached_property
 from fastmedeval.study.metric import Request
@@ -43,6 +44,11 @@ class Share:
     successes: tuple[int, ...]
     trials: tuple[int, ...]
     scale: float = 1.0
+
+    @property
+    def has_fixed_trials(self) -> bool:
+        """Whether the trials are the same rows whatever the model calls positive."""
+        return (TP in self.trials) == (FN in self.trials)
 
     def __call__(self, *table: Any) -> Any:
         """NaN without trials."""
@@ -166,25 +172,54 @@ class TableScorer(SumsScorer):
             return None
         return self._deviations(index, design, request.metric.compute, *request.arguments)
 
-    def successes(self, index: int) -> Array | None:
+    def successes(self, index: int) -> tuple[Array, float] | None:
         """For shares of a class or of all rows, which two models have in common."""
         share = self.requests[index].metric.compute
-        if isinstance(share, Share) and (TP in share.trials) == (FN in share.trials):
-            return self._rows_in(index, share.successes)
-        return None
-
-    def _share(self, index: int, share: Share, method: str, evidence: Evidence) -> Proportion:
-        if evidence.design.is_simple:
-            size = float(self._table(index)[list(share.trials)].sum())
-        else:
-            size = evidence.design.effective_size(self._rows_in(index, share.trials))
-        return evidence.share(method, size)
+        if not (isinstance(share, Share) and share.has_fixed_trials):
+            return None
+        return self._rows_in(index, share.successes), self._table(index)[list(share.trials)].sum()
 
     @cached_property
-    def _factor_limits(self) -> dict[Any, tuple[Proportion, ...]]:
+    def _known_trials(self) -> dict[bytes, tuple[float, float]]:
         return {}
 
-    def _factors(self, index: int, design: Design) -> tuple[Proportion, ...]:
+    def _share_support(self, index: int, share: Share) -> Support:
+        design, span = self.design(index), (0.0, share.scale)
+        if design.is_simple:
+            size = float(self._table(index)[list(share.trials)].sum())
+            return Support(size, size, span, binomial=share.has_fixed_trials)
+        key = np.isin(self.cell_of_bin(index), share.trials).tobytes()
+        if key not in self._known_trials:  # a class is the same at every threshold
+            self._known_trials[key] = design.count_and_size(self._rows_in(index, share.trials))
+        return Support(*self._known_trials[key], span)
+
+    def support(self, index: int) -> Support | None:
+        """A share's trials. For a formula, the class in which one failure would move it most."""
+        request = self.requests[index]
+        compute = request.metric.compute
+        if isinstance(compute, Share):
+            return self._share_support(index, compute)
+        if isinstance(compute, Count) or compute.link == "log":
+            return None
+        observed = np.array([share(*self._table(index)) for share in _FACTORS])
+        supports = []
+        for place in (1, 2):
+            factors = np.tile(observed[:, None], 2)
+            factors[place] = 1e-9, 1 - 1e-9
+            ends = _from_factors(compute, request.arguments, factors)
+            own = self._share_support(index, _FACTORS[place])
+            if np.isfinite(ends).all() and own.count:
+                supports.append(replace(own, span=(ends.min(), ends.max()), binomial=False))
+        return max(supports, key=lambda own: own.width / own.count, default=None)
+
+    def _share(self, index: int, share: Share, method: str, evidence: Evidence) -> Limits:
+        return evidence.share(method, self._share_support(index, share))
+
+    @cached_property
+    def _factor_limits(self) -> dict[Any, tuple[Limits, ...]]:
+        return {}
+
+    def _factors(self, index: int, design: Design) -> tuple[Limits, ...]:
         window = self.keys[index]
         if window not in self._factor_limits:
             limits = []
@@ -195,9 +230,9 @@ class TableScorer(SumsScorer):
             prevalence = limits[0]
             if (
                 design.stratum is not None
-                and prevalence.standard_error < 1e-12 < prevalence.effective_size
+                and prevalence.standard_error < 1e-12 < prevalence.value < 1
             ):
-                limits[0] = replace(prevalence, size=math.inf)  # the strata fix it
+                limits[0] = Wald("fixed by the strata", prevalence.value, 0.0)
             self._factor_limits[window] = tuple(limits)
         return self._factor_limits[window]
 
@@ -217,7 +252,7 @@ class TableScorer(SumsScorer):
             robust = math.sqrt(evidence.variance)
             stretch = robust / error if error > 0 and robust > 0 else 1.0
             error = robust
-        method = "MOVER on Wilson intervals of prevalence, sensitivity and specificity"
+        method = "MOVER on the intervals of prevalence, sensitivity and specificity"
         return Propagated(
             method, evidence.value, error, function, factors, compute.link, evidence.bounds, stretch
         )

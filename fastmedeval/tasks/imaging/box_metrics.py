@@ -10,8 +10,8 @@ import numpy as np
 from fastmedeval.arrays import Array, Codes, Floats, frozen
 from fastmedeval.inference.bootstrap import Draws, Resampler
 from fastmedeval.inference.design import Design
-from fastmedeval.inference.evidence import Evidence
-from fastmedeval.inference.limits import Bounds, Limits
+from fastmedeval.inference.limits import Bounds
+from fastmedeval.inference.support import STAKE_OF_A_RANKING, Support
 from fastmedeval.kernels.boxes import Ranked, keep_ranked, sweep_class, weigh_classes
 from fastmedeval.lazy import cached_property
 from fastmedeval.study.metric import Metric, Parameter, Registry, Scorer
@@ -123,8 +123,8 @@ class BoxScorer(Scorer):
         return score
 
     @cached_property
-    def _sizes(self) -> dict[int | None, float]:
-        """The effective number of units with objects, in each class and in the mean."""
+    def _supports(self) -> dict[int | None, Support]:
+        """The units with objects, in each class and in the mean."""
         objects, design = self.data.matcher.objects, self.data.design
         counted = self.data.matcher.matches[self._readings[0].span].counted
         counted = counted & (self.data.places[objects.images] >= 0)
@@ -137,12 +137,17 @@ class BoxScorer(Scorer):
         labels, units = np.divmod(pairs, design.n_units)
         shares = np.nan_to_num(np.bincount(places, weights) / np.bincount(classes, weights)[labels])
         overall = np.bincount(units, shares)
-        sizes = dict(enumerate((1 / np.bincount(labels, shares**2)).tolist()))
-        return {None: float(overall.sum() ** 2 / np.sum(overall**2))} | sizes
+        counts, squares = np.bincount(labels, shares > 0), np.bincount(labels, shares**2)
+        sizes = dict(enumerate(zip(counts.tolist(), (1 / squares).tolist(), strict=True)))
+        of_mean = int(np.count_nonzero(overall)), float(overall.sum() ** 2 / np.sum(overall**2))
+        return {
+            k: Support(count, size, stake=STAKE_OF_A_RANKING)
+            for k, (count, size) in ({None: of_mean} | sizes).items()
+        }
 
-    def limits(self, index: int, method: str, evidence: Evidence) -> Limits:
+    def support(self, index: int) -> Support:
         """As for the average precision of scores."""
-        return evidence.resampled_share(self._sizes[self._readings[index].label])
+        return self._supports[self._readings[index].label]
 
 
 def _entry(name: str, title: str, definition: Definition, words: str, **details: Any) -> Metric:

@@ -9,8 +9,7 @@ import numpy as np
 from fastmedeval.arrays import Array, Codes, Floats, frozen
 from fastmedeval.inference.bootstrap import Draws, Resampler
 from fastmedeval.inference.design import Design
-from fastmedeval.inference.evidence import Evidence
-from fastmedeval.inference.limits import Limits
+from fastmedeval.inference.support import Support
 from fastmedeval.kernels.draws import LANES
 from fastmedeval.lazy import cached_property
 from fastmedeval.study.metric import Metric, Parameter, Registry, Scorer
@@ -116,12 +115,12 @@ class FrocScorer(Scorer):
         return score
 
     @cached_property
-    def _size(self) -> float:
-        return self.data.view(_of_lesions).design.size
+    def _lesions(self) -> Support:
+        return Support.of_all_rows(self.data.view(_of_lesions).design, (0.0, 1.0))
 
-    def limits(self, index: int, method: str, evidence: Evidence) -> Limits:
+    def support(self, index: int) -> Support:
         """Like a share of the units that have lesions."""
-        return evidence.resampled_share(self._size)
+        return self._lesions
 
 
 def _of_lesions(data: Findings, found: Floats, false: Floats) -> Any:

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Callable
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -10,6 +11,7 @@ from fastmedeval.arrays import Floats
 from fastmedeval.inference.limits import UNBOUNDED
 from fastmedeval.study.metric import Metric, Parameter, Registry
 from fastmedeval.tasks.means import MeasurementScorer, TotalScorer
+from fastmedeval.tasks.order_statistics import MedianScorer
 
 Columns = dict[str, Floats]
 _TOLERANCE = Parameter(
@@ -49,7 +51,7 @@ def _count(
 
 
 _MEDPY = "MedPy"
-REGISTRY = Registry(
+_OF_CASES = (
     _entry(
         "dice",
         "Dice",
@@ -152,8 +154,20 @@ REGISTRY = Registry(
     ),
     _count("n_both_empty", "Both empty", lambda t, p, _: t + p == 0, "Cases with both masks empty"),
 )
-STANDARD = [
-    name
-    for name in REGISTRY.metrics
-    if name not in ("nsd_voxels", "absolute_volume_error", "relative_volume_error")
-]
+
+
+def _median(metric: Metric) -> Metric:
+    return replace(
+        metric,
+        name=f"median_{metric.name}",
+        title=f"{metric.title}, median",
+        scorer=MedianScorer,
+        definition=f"The median of `{metric.name}` over the cases, in place of its mean",
+    )
+
+
+_WITH_MEDIANS = ("dice", "iou", "hd", "hd95", "assd")
+REGISTRY = Registry(*_OF_CASES, *(_median(own) for own in _OF_CASES if own.name in _WITH_MEDIANS))
+_ON_REQUEST = ("nsd_voxels", "absolute_volume_error", "relative_volume_error")
+STANDARD = [own.name for own in _OF_CASES if own.name not in _ON_REQUEST]
+STANDARD += ["median_dice", "median_hd95"]

@@ -134,7 +134,8 @@ class Measurer:
         counts = np.zeros((np.iinfo(maps[0].dtype).max + 1, 3), np.uint64)
         count_overlap(maps[0].reshape(-1), maps[1].reshape(-1), counts)
         diagonal = grid.diagonal(maps[0].shape)
-        worst = dict.fromkeys(self.distances, diagonal if self.penalty is None else self.penalty)
+        penalty = diagonal if self.penalty is None else self.penalty
+        worst = dict.fromkeys(["penalty", *self.distances], penalty)
         worst |= dict.fromkeys(self.tolerances, 0.0) | {"voxel": grid.voxel}
         found = {
             label: dict(zip(("true", "predicted", "both"), counts[label].tolist(), strict=True))

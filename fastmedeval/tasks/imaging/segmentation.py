@@ -37,6 +37,7 @@ class Segmented:
     """One model's value of each metric, as `[label, case]`. A view is a metric and a label."""
 
     values: dict[str, Floats]
+    penalties: dict[str, float]  # of the distances
     present: Array  # whether either mask has the label
     places: dict[Any, int]
     rows: Array | slice
@@ -44,14 +45,18 @@ class Segmented:
 
     def view(self, key: tuple[str, Any]) -> Values:
         """A case without a value gets no weight."""
-        return Values.where_defined(
-            self.values[key[0]][self.places[key[1]], self.rows], self.design
-        )
+        values = self.values[key[0]][self.places[key[1]], self.rows]
+        return Values.where_defined(values, self.design, self.penalties.get(key[0], math.inf))
 
     def positives(self, label: Any) -> tuple[Array, Floats | None]:
         """The cases that count for a label."""
         rows = np.flatnonzero(self.present[self.places[label], self.rows])
         return rows, None if self.design.weights is None else self.design.weights[rows]
+
+
+def _measure(request: Request) -> str:
+    """What is measured in each case."""
+    return request.metric.name.removeprefix("median_")
 
 
 def _columns(measured: Sequence[Measured], labels: Iterable[int], names: Iterable[str]) -> Columns:
@@ -105,13 +110,22 @@ class SegmentationTask(Task):
         """Every case is measured already."""
         present = self._columns[model]["true"] + self._columns[model]["predicted"] > 0
         places = {label: place for place, label in enumerate(self._labels[model])}
+        largest = float(np.fmax.reduce(self._columns[model]["penalty"], axis=None))
+        penalties = {r.name: largest for r in self._wanted if _measure(r) in DISTANCES}
         return Segmented(
-            self._values[model], present, places, slice(None) if rows is None else rows, design
+            self._values[model],
+            penalties,
+            present,
+            places,
+            slice(None) if rows is None else rows,
+            design,
         )
 
     def cases(self) -> CaseTable:
         """A row for each model, label and case."""
-        shown = [r for r in self._wanted if not r.metric.is_count]
+        names = {r.metric.name for r in self._wanted}
+        repeated = {f"median_{name}" for name in names}
+        shown = [r for r in self._wanted if not r.metric.is_count and r.metric.name not in repeated]
         kinds = np.array(["both empty", "missed", "spurious", "present"])
         blocks = {
             (model, label): {
@@ -259,7 +273,7 @@ def evaluate_segmentation(
     names = _check_labels(labels, int(channel_axis is None))
     measurer = Measurer(
         None if names is None else frozenset(names),
-        tuple(name for name in DISTANCES if any(r.metric.name == name for r in wanted)),
+        tuple(name for name in DISTANCES if any(_measure(r) == name for r in wanted)),
         _tolerances(wanted, tolerance, names or {}),
         None if penalty is None else _check_length(penalty, "penalty"),
         options.get("n_jobs") if executor is None else 1,
@@ -269,7 +283,7 @@ def evaluate_segmentation(
         measurer, cases, executor, options.get("n_jobs"), options.get("progress")
     )
     every = [own for result in results for own in result.values()]
-    measures = ["voxel", *measurer.distances, *measurer.tolerances]
+    measures = ["voxel", "penalty", *measurer.distances, *measurer.tolerances]
     columns, labels_of = {}, {}
     for model in cases.models:
         measured = [result[model] for result in results]

@@ -135,12 +135,10 @@ class SpreadDesign(Aggregated):
         """Those of the flagged cells."""
         return int(self.cohort.cells[self.model].counts[rows].sum())
 
-    def count_units(self, rows: Bools) -> int:
-        """One pass, unless each row is one."""
-        if self.is_simple:
-            return self.count_rows(rows)
+    def _count_filled(self, rows: Bools, totals: Any) -> int:
         column = f"cell {self.model}"
-        return int(self.cohort.partitions.sum(lambda p: p.design.count_units(rows[p.get(column)])))
+        partitions = self.cohort.partitions
+        return int(partitions.sum(lambda p: p.design.count_and_size(rows[p.get(column)])[0]))
 
     def plan(self, keys: Sequence[Array]) -> Plan:
         """The partitions draw."""

@@ -44,7 +44,7 @@ _SPREAD, _NOT_SPREAD = ("sample_weight", "cluster"), ("by", "strata", "best_by")
 class _SpreadTask(BinaryTask):
     """Each model has cells of its own, so McNemar's test cannot pair their rows."""
 
-    models_share_truth = False
+    holds_rows = False
 
     def use_partitions(self, banded: Iterable[Model]) -> None:
         for model, requests in self._requests.items():

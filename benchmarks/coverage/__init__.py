@@ -1,0 +1,1 @@
+"""The yardstick of the intervals: coverage, width, size and power."""

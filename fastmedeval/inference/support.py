@@ -1,0 +1,70 @@
+"""The patients that a bounded statistic rests on, which say how much the sample can have missed."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+from fastmedeval.inference.design import Design
+from fastmedeval.inference.limits import Bounds
+
+# The package's three constants. benchmarks/coverage checks them.
+PSEUDO_PATIENT = 0.5  # the weight of the worst-case patient
+PSEUDO_PATIENT_OF_TWO_SAMPLES = 0.25  # in each sample of an AUROC
+STAKE_OF_A_RANKING = 0.5  # the share of its range that it loses as all its patients fail
+
+
+@dataclass(frozen=True)
+class Support:
+    """The units in a statistic's denominator, such as the patients with cancer."""
+
+    count: float
+    size: float  # their effective number
+    span: Bounds = (0.0, 1.0)  # the statistic if all of them failed, and if none did
+    weight: float = PSEUDO_PATIENT
+    stake: float = 1.0  # the share of the span that failures are taken to cost
+    other_size: float = math.inf  # of the second sample, for a statistic of pairs
+    binomial: bool = False  # a share of independent trials, which are the same for every model
+
+    @classmethod
+    def of_all_rows(cls, design: Design, span: Bounds) -> "Support":
+        """For a mean over the rows."""
+        return cls(*design.of_all_rows, span)
+
+    @classmethod
+    def of_two_samples(cls, counts: Sequence[float], sizes: Sequence[float]) -> "Support":
+        """For P(X > Y). The variance of the smaller sample reflects its uneven units already."""
+        (count, size), (_, other_size) = sorted(zip(counts, sizes, strict=True))
+        weight, stake = PSEUDO_PATIENT_OF_TWO_SAMPLES, STAKE_OF_A_RANKING
+        return cls(count, size, (0.0, 1.0), weight, stake, other_size)
+
+    @classmethod
+    def of_mean(
+        cls, parts: Sequence["Support"], shares: Sequence[float], design: Design
+    ) -> "Support":
+        """For a weighted mean of statistics, which cannot rest on more units than there are."""
+        pairs = list(zip(shares, parts, strict=True))
+        count = 1 / sum(share * share / max(part.count, 1e-9) for share, part in pairs)
+        size = 1 / sum(share * share / max(part.size, 1e-9) for share, part in pairs)
+        low, high = (sum(share * part.span[end] for share, part in pairs) for end in (0, 1))
+        return replace(
+            parts[0],
+            count=min(count, design.of_all_rows[0]),
+            size=min(size, design.of_all_rows[1]),
+            span=(low, high),
+            binomial=False,
+        )
+
+    @property
+    def has_two_samples(self) -> bool:
+        """Whether the statistic is one of pairs, as the AUROC is."""
+        return math.isfinite(self.other_size)
+
+    @property
+    def sizes(self) -> tuple[float, ...]:
+        """Of each sample that gets a pseudo-patient."""
+        return (self.count, self.other_size) if self.has_two_samples else (self.size,)
+
+    @property
+    def width(self) -> float:
+        """Of the span."""
+        return self.span[1] - self.span[0]
