@@ -182,7 +182,9 @@ def organs(misses):
     rng, n_cases = np.random.default_rng(round(1000 * misses)), 2000
 
     def squares(jitter):
-        low, high = rng.integers(-jitter, jitter + 1, (2, 2, n_cases, 1)) + np.reshape([6, 18], (2, 1, 1, 1))
+        low, high = rng.integers(-jitter, jitter + 1, (2, 2, n_cases, 1)) + np.reshape(
+            [6, 18], (2, 1, 1, 1)
+        )
         inside = (np.arange(24) >= low) & (np.arange(24) < high)
         return inside[0][:, :, None] & inside[1][:, None, :]
 

@@ -23,6 +23,7 @@ from fastmedeval.inference.limits import (
 from fastmedeval.inference.limits import Bootstrap as BootstrapLimits
 from fastmedeval.inference.score_limits import PseudoPatient
 from fastmedeval.inference.support import Support
+from fastmedeval.inference.variance import Deviations
 
 
 @dataclass(frozen=True)
@@ -265,11 +266,30 @@ def _paired(
         )
         sizes = degrees, support.count, support.stake * width
         difference = Score(method, *known, variance * correction, slope, *sizes, most)
-    a, b = (own.standard_error for own in limits)
     if isinstance(difference, Tango):  # whose variance must match the sides' binomial ones
         variance /= bessel(first.design.n_units)
-    correlation = min(max((a * a + b * b - variance) / (2 * a * b), -1), 1) if a * b > 0 else 0.0
-    return _with_ratio(difference, *limits, correlation, degrees, correction)
+    return _with_ratio(
+        difference, *limits, _implied_correlation(limits, variance), degrees, correction
+    )
+
+
+def _implied_correlation(limits: tuple[Limits, Limits], variance: float) -> float:
+    """Of two statistics whose difference has this variance."""
+    a, b = (own.standard_error for own in limits)
+    return min(max((a * a + b * b - variance) / (2 * a * b), -1), 1) if a * b > 0 else 0.0
+
+
+def _paired_t(paired: Deviations, limits: tuple[Limits, Limits], bounds: Bounds) -> Contrast:
+    """For statistics that no single patient's failure is bounded in."""
+    method = "score interval with robust variance and Satterthwaite's degrees of freedom"
+    variance, degrees = paired.variance, paired.degrees_of_freedom
+    known = _snapped(limits[0].value, limits[1].value), math.sqrt(variance)
+    skewness = paired.skewness
+    if any(getattr(own, "skewness", 0) for own in limits):  # outliers may have been missed
+        skewness = paired.extreme(1 if known[0] > 0 else -1)
+    slope, most = skewness * known[1], difference_bounds(bounds)[1]
+    difference = Score(method, *known, variance, slope, degrees, math.inf, 0.0, most)
+    return _with_ratio(difference, *limits, _implied_correlation(limits, variance), degrees, 1.0)
 
 
 def unpaired(
@@ -322,10 +342,9 @@ def compare(
         contrast = unpaired(*limits, _correlation(first, second, resampled), first.bounds, n_units)
     elif measurable and not are_normal and len(known := list(filter(None, supports()))) == 2:
         contrast = _paired(first, second, limits, known, resampled)
+    elif are_normal and method == "auto" and first.deviations and second.deviations:
+        contrast = _paired_t(first.deviations.minus(second.deviations), limits, first.bounds)
     else:
-        degrees = None
-        if are_normal and first.deviations and second.deviations:
-            paired = first.deviations.minus(second.deviations) if method == "auto" else None
-            degrees = math.inf if paired is None else paired.degrees_of_freedom
+        degrees = math.inf if are_normal else None
         contrast = combine(*limits, _correlation(first, second, resampled), first.bounds, degrees)
     return replace(contrast, replicates=replicates)

@@ -7,7 +7,14 @@ from dataclasses import dataclass
 from fastmedeval.arrays import Floats
 from fastmedeval.inference.design import Design
 from fastmedeval.inference.formulas import bessel
-from fastmedeval.inference.limits import Bounds, Limits, Wald, bootstrap_limits, replicate_error
+from fastmedeval.inference.limits import (
+    Bounds,
+    Limits,
+    Wald,
+    bootstrap_limits,
+    replicate_bias,
+    replicate_error,
+)
 from fastmedeval.inference.score_limits import (
     ClopperPearson,
     ModifiedWilson,
@@ -58,18 +65,25 @@ class Evidence:
         """Normal limits from the closed-form variance."""
         return Wald(method, self.value, math.sqrt(self.variance), self.bounds)
 
-    def robust(self, *, logarithmic: bool = False) -> Limits:
-        """Student's limits from the closed-form variance."""
-        assert self.deviations is not None
+    def robust(
+        self, *, logarithmic: bool = False, skewed: bool = True, long_tail: int = 0
+    ) -> Limits:
+        """Student's limits from the closed-form variance.
+
+        `long_tail` is the side, 1 or -1, to which outliers that the sample missed would pull.
+        """
+        deviations = self.deviations
+        assert deviations is not None
         scale = "logit" if math.isfinite(self.bounds[1] - self.bounds[0]) else "log"
         method = "t interval with robust variance and Satterthwaite's degrees of freedom"
         return Wald(
-            method + f", {scale} scale" * logarithmic,
+            "skewed " * skewed + method + f", {scale} scale" * logarithmic,
             self.value,
             math.sqrt(self.variance),
             self.bounds,
-            self.deviations.degrees_of_freedom,
+            deviations.degrees_of_freedom,
             logarithmic,
+            deviations.extreme(long_tail) if long_tail else deviations.skewness * skewed,
         )
 
     def variance_source(self, support: Support, resampled: bool) -> str:
@@ -97,11 +111,13 @@ class Evidence:
         resampled = resampled and self.replicates is not None
         if self.replicates is not None and resampled:
             error = replicate_error(self.replicates)
+            bias = replicate_bias(self.value, self.replicates) * support.is_biased
         else:
-            error = math.sqrt(self.variance)
+            error, bias = math.sqrt(self.variance), 0.0
         method = f"pseudo-patient interval with {self.variance_source(support, resampled)}"
+        method += ", less the bootstrap's bias" * support.is_biased * resampled
         variance = error * error * self.correction(support, resampled)
-        return PseudoPatient(method, self.value, error, variance, support, self.bounds)
+        return PseudoPatient(method, self.value, error, variance, support, self.bounds, bias)
 
     def share(self, method: str, support: Support) -> Limits:
         """Binomial limits, unless the automatic method is wanted and the trials depend."""

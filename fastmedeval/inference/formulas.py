@@ -58,6 +58,12 @@ def pseudo_patient_lower(
     return np.minimum(limit, share)
 
 
+def skewed_margin(margin: Numbers, pull: Numbers, start: Numbers = 0.0) -> Numbers:
+    """The u at which u² = margin² + pull (u - start): a margin whose variance grows on the way."""
+    half = np.maximum(pull, 0) / 2
+    return half + np.maximum(half * (half - 2 * start) + margin * margin, 0) ** 0.5
+
+
 def score_upper(
     difference: Numbers,
     variance: Numbers,
@@ -75,8 +81,7 @@ def score_upper(
     """
     t = student(z, degrees_of_freedom)
     plain, to_zero = t * variance**0.5, np.maximum(-difference, 0)
-    pull = t * t * np.maximum(slope, 0) / 2
-    skewed = pull + np.maximum(pull * (pull - 2 * to_zero) + plain * plain, 0) ** 0.5
+    skewed = skewed_margin(plain, t * t * slope, to_zero)
     unseen = stake * z * z / (count + z * z)
     return difference + np.where(plain < to_zero, plain, np.maximum(skewed, unseen))
 

@@ -11,7 +11,7 @@ from scipy import special
 
 from fastmedeval.arrays import Floats
 from fastmedeval.inference.design import sum_of_products
-from fastmedeval.inference.formulas import student
+from fastmedeval.inference.formulas import skewed_margin, student
 from fastmedeval.inputs.ordering import sort
 from fastmedeval.lazy import cached_property
 
@@ -84,11 +84,15 @@ class Wald(Limits):
     bounds: Bounds = UNBOUNDED
     degrees_of_freedom: float = math.inf
     logarithmic: bool = False  # of the distance from a bound; between two, the logit
+    skewness: float = 0.0  # of the estimate; the variance is taken to grow toward its long tail
 
     def bound(self, z: float) -> float:
         """Never outside the bounds."""
         low, high = self.bounds
-        step = widen(z, self.degrees_of_freedom) * self.standard_error
+        t = widen(z, self.degrees_of_freedom)
+        if self.skewness * t > 0:
+            t = math.copysign(skewed_margin(t, t * t * abs(self.skewness)), t)
+        step = t * self.standard_error
         if not (self.logarithmic and low < self.value < high):
             return min(max(self.value + step, low), high)
         if math.isfinite(high - low):
@@ -100,7 +104,7 @@ class Wald(Limits):
 
     def tails(self, null: float) -> tuple[float, float]:
         """In closed form, so that tiny p-values keep their digits."""
-        if self.logarithmic or not self.standard_error > 0:
+        if self.logarithmic or self.skewness or not self.standard_error > 0:
             return super().tails(null)
         statistic = (self.value - null) / self.standard_error
         greater, less = special.stdtr(self.degrees_of_freedom, [-statistic, statistic])
@@ -123,14 +127,43 @@ class Overestimated(Limits):
 
 @dataclass(frozen=True)
 class Stretched(Limits):
-    """Other limits, for a standard error `stretch` times as large."""
+    """Other limits, for a standard error `stretch` times as large, and an optimistic estimate."""
 
     limits: Limits
     stretch: float
+    optimism: float  # by how much the estimate is too high; negative if it is too low
+    bounds: Bounds
 
     def bound(self, z: float) -> float:
-        """Further out on the same scale."""
-        return self.limits.bound(z * self.stretch)
+        """Further out on the same scale, and the limit on the sober side further still."""
+        limit = self.limits.bound(z * self.stretch) - self.optimism * (z * self.optimism < 0)
+        return min(max(limit, self.bounds[0]), self.bounds[1])
+
+
+@dataclass(frozen=True, eq=False)
+class Inverted(Limits):
+    """The candidates that a test rejects first on either side of those that it does not."""
+
+    sides: tuple[tuple[Floats, Floats], ...]  # below and above: deviates, and the limits there
+
+    @classmethod
+    def of(
+        cls, method: str, value: float, error: float, candidates: Floats, too_high: Floats
+    ) -> "Inverted":
+        """`candidates` ascend, and have one more at each end than there are tests."""
+        sides = []
+        for outward, deviates in ((candidates, -too_high), (candidates[::-1], too_high[::-1])):
+            rejected = np.minimum.accumulate(np.append(np.inf, deviates))
+            last = np.append(rejected[1:] < np.minimum(rejected[:-1], FARTHEST), True)
+            last[1:] &= rejected[:-1] > 0
+            sides.append((-rejected[last], outward[:-1][last]))
+        return cls(method, value, error, tuple(sides))
+
+    def bound(self, z: float) -> float:
+        """Never short of the estimate."""
+        deviates, limits = self.sides[z > 0]
+        limit = float(limits[max(int(deviates.searchsorted(-abs(z))) - 1, 0)])
+        return max(limit, self.value) if z > 0 else min(limit, self.value)
 
 
 @dataclass(frozen=True, eq=False)
@@ -197,6 +230,12 @@ def replicate_error(replicates: Floats) -> float:
     finite -= finite[0]  # so that equal replicates give exactly 0
     finite -= finite.sum() / len(finite)
     return math.sqrt(sum_of_products(finite, finite) / (len(finite) - 1))
+
+
+def replicate_bias(value: float, replicates: Floats) -> float:
+    """By how much the finite replicates lie above the estimate on average."""
+    finite = replicates[np.isfinite(replicates)]
+    return float(finite.mean() - value) if len(finite) and math.isfinite(value) else 0.0
 
 
 def bootstrap_limits(

@@ -68,18 +68,21 @@ class PseudoPatient(Limits):
     variance: float
     support: Support
     bounds: Bounds  # which may lie within the support's span
+    bias: float
 
     def bound(self, z: float) -> float:
-        """An upper limit is the lower limit of the complement."""
+        """An upper limit is the lower limit of the complement. Neither passes the estimate."""
         support, width = self.support, self.support.width
         if not width > 0:
             return self.value
         start, side = (support.span[0], 1) if z < 0 else (support.span[1], -1)
-        share = min(max(side * (self.value - start) / width, 0.0), 1.0)
+        share = min(max(side * (self.value - self.bias - start) / width, 0.0), 1.0)
         # A single unit has no variance, and no statistic varies more than a yes or no.
         variance = min(share * (1 - share), self.variance / width**2)
-        limit = pseudo_patient_lower(share, variance, support.sizes, support.weight, abs(z))
-        return min(max(start + side * width * float(limit), self.bounds[0]), self.bounds[1])
+        weight = support.weight + support.rarity * (z < 0)
+        limit = pseudo_patient_lower(share, variance, support.sizes, weight, abs(z))
+        low, high = (self.bounds[0], self.value) if z < 0 else (self.value, self.bounds[1])
+        return min(max(start + side * width * float(limit), low), high)
 
 
 Link = Literal["identity", "log", "logit"]

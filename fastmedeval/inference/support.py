@@ -9,7 +9,7 @@ from fastmedeval.inference.limits import Bounds
 
 # The package's three constants. benchmarks/coverage checks them.
 PSEUDO_PATIENT = 0.5  # the weight of the worst-case patient
-PSEUDO_PATIENT_OF_TWO_SAMPLES = 0.25  # in each sample of an AUROC
+LIGHT_PSEUDO_PATIENT = 0.25  # for the AUROC and boxes, where a patient is seldom all or nothing
 STAKE_OF_A_RANKING = 0.5  # the share of its range that it loses as all its patients fail
 
 
@@ -24,6 +24,8 @@ class Support:
     stake: float = 1.0  # the share of the span that failures are taken to cost
     other_size: float = math.inf  # of the second sample, for a statistic of pairs
     binomial: bool = False  # a share of independent trials, which are the same for every model
+    is_biased: bool = False  # upward, because it takes the best of many thresholds
+    rarity: float = 0.0  # further weight for the lower limit, as rare classes flatter a mean
 
     @classmethod
     def of_all_rows(cls, design: Design, span: Bounds) -> "Support":
@@ -34,7 +36,7 @@ class Support:
     def of_two_samples(cls, counts: Sequence[float], sizes: Sequence[float]) -> "Support":
         """For P(X > Y). The variance of the smaller sample reflects its uneven units already."""
         (count, size), (_, other_size) = sorted(zip(counts, sizes, strict=True))
-        weight, stake = PSEUDO_PATIENT_OF_TWO_SAMPLES, STAKE_OF_A_RANKING
+        weight, stake = LIGHT_PSEUDO_PATIENT, STAKE_OF_A_RANKING
         return cls(count, size, (0.0, 1.0), weight, stake, other_size)
 
     @classmethod

@@ -91,10 +91,20 @@ class Deviations:
         return float(self._moments[1])
 
     @property
-    def acceleration(self) -> float:
-        """BCa's acceleration: a sixth of the statistic's skewness."""
+    def skewness(self) -> float:
+        """Of the statistic."""
         second, third, _ = self._moments
-        return float(third / (6 * second**1.5)) if second > 1e-100 else 0.0
+        return float(third / second**1.5) if second > 1e-100 else 0.0
+
+    def extreme(self, side: int) -> float:
+        """The skewness if all the variance came from units like the furthest one on that side."""
+        furthest = self.parts[0].max() if side > 0 else self.parts[0].min()
+        return float(furthest / self.variance**0.5) if self.variance > 1e-100 else 0.0
+
+    @property
+    def acceleration(self) -> float:
+        """BCa's."""
+        return self.skewness / 6
 
     @property
     def degrees_of_freedom(self) -> float:

@@ -4,7 +4,7 @@ from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from typing import TYPE_CHECKING
 
-from fastmedeval.report import text
+from fastmedeval.report import sources, text
 from fastmedeval.report.results import Result, Study
 
 if TYPE_CHECKING:
@@ -75,7 +75,7 @@ def _comparisons(report: "Report") -> Iterator[str]:
 
 
 def paragraphs(report: "Report") -> Iterator[str]:
-    """The study and its intervals, then the comparisons if there are any."""
+    """The study and its intervals, the comparisons if there are any, and the sources."""
     study = report.study
     sentences = [
         f"The analysis used fastmedeval {study.version}.",
@@ -91,3 +91,6 @@ def paragraphs(report: "Report") -> Iterator[str]:
     yield " ".join(sentences)
     if comparisons := " ".join(_comparisons(report)):
         yield comparisons
+    results = (*report.estimates, *report.differences, *report.tests)
+    if cited := " ".join(sources.cite(own.method for own in results if own.low == own.low)):
+        yield cited

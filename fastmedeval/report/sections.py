@@ -191,6 +191,7 @@ def report_sections(report: "Report") -> Iterator[Section]:
     yield Section("Figures", figures if any(isinstance(f, Figure) for f in figures) else [])
     yield Section("Results", list(page.headline()))
     yield Section("Comparisons", list(page.comparisons()))
+    yield Section("DeLong's method", text.delong(report))
     yield Section("By label", list(page.labels()))
     yield Section("Curves by label", list(page.label_figures()))
     yield from page.subgroups()

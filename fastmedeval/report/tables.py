@@ -31,6 +31,8 @@ def record(row: Any) -> dict[str, Any]:
     values = {name: getattr(row, name, None) for name in _names(row)}
     if group := values.get("group"):
         values["attribute"], values["group"] = group
+    if delong := getattr(row, "delong", None):
+        values["delong"] = delong
     return values
 
 

@@ -182,6 +182,24 @@ def _results(
     }
 
 
+def delong(report: "Report") -> list[Table]:
+    """The cohort's AUROCs and their differences by DeLong's method, which reviewers ask for."""
+    rows = [
+        (row, row.delong)
+        for row in (*report.estimates, *report.differences)
+        if row.delong and row.group is None and report.is_overall(row)
+    ]
+    columns = {
+        "Model": [row.model or "" for row, _ in rows],
+        "Minus": [getattr(row, "versus", "") for row, _ in rows],
+        "Value": [value_of(row) for row, _ in rows],
+        f"{percent(report.study.confidence_level)} interval": [interval(own) for _, own in rows],
+        "Two-sided p": [probability(own.pvalue) for _, own in rows],
+    }
+    variance = ", with Obuchowski's variance for clusters" * report.study.clustered
+    return [Table(columns, f"The AUROC by DeLong's method{variance}")] * bool(rows)
+
+
 def render(report: "Report", sampling: Iterable[str]) -> str:
     """One line a result, which suits a terminal and a search."""
     study, differences = report.study, report.differences
@@ -197,6 +215,8 @@ def render(report: "Report", sampling: Iterable[str]) -> str:
         if any(row.pvalue < row.adjusted_pvalue for row in differences):
             table["Holm p"] = [probability(row.adjusted_pvalue) for row in differences]
         lines += ["", *grid(table), f"p: {hypothesis('two-sided', 0)}, by the row's method."]
+    if conventional := delong(report):
+        lines += ["", plain([Section("", conventional)])]
     if report.cases is not None:
         lines += ["", "Worst cases", plain([Section("", [report.cases.table(with_names=True)])])]
     for section in report.supplements:

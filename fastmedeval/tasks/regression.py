@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any, Unpack
 
@@ -120,6 +120,13 @@ Mean = Callable[..., Any]
 """Takes names of `Measurements` columns, and gives the mean of their product in each lane."""
 
 
+# Squared errors are ruled by outliers, which move a metric this way.
+_LONG_TAILS = {
+    **dict.fromkeys(["mse", "rmse", "upper_agreement_limit"], 1),
+    **dict.fromkeys(["r2", "pearson", "ccc", "lower_agreement_limit"], -1),
+}
+
+
 class MomentScorer(UnbinnedScorer):
     """`Metric.compute` is a formula of a `Mean`. Only the products that it uses are summed."""
 
@@ -171,7 +178,13 @@ class MomentScorer(UnbinnedScorer):
 
     def limits(self, index: int, method: str, evidence: Evidence) -> Limits:
         """Transformed wherever the metric has a bound: for correlations that is Fisher's z."""
-        return evidence.robust(logarithmic=evidence.bounds != UNBOUNDED)
+        name = self.requests[index].metric.name
+        limits = evidence.robust(
+            logarithmic=evidence.bounds != UNBOUNDED, long_tail=_LONG_TAILS.get(name, 0)
+        )
+        if name.endswith("agreement_limit") and evidence.design.is_clustered:
+            return replace(limits, method=f"{limits.method}, for repeated measures")
+        return limits
 
 
 def _variance(mean: Mean, name: str) -> Any:

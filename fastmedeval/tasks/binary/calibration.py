@@ -54,10 +54,11 @@ class MeanScorer(_RiskScorer):
 
     def limits(self, index: int, method: str, evidence: Evidence) -> Limits:
         """A few events dominate these means and skew them, hence the log scale."""
-        if self.requests[index].metric.name == "mean_score":
-            return evidence.robust()
-        if evidence.variance > 1e-24 or self.requests[index].metric.name == "log_loss":
-            return evidence.robust(logarithmic=True)
+        name = self.requests[index].metric.name
+        if name == "mean_score":
+            return evidence.robust(skewed=False)
+        if evidence.variance > 1e-24 or name == "log_loss":
+            return evidence.robust(logarithmic=True, skewed=name == "scaled_brier")
         # Without any variation, as when there are no events, the metric is a rescaled count.
         negatives, positives = self.totals[:, 0]
         feature, formula = self.requests[index].metric.compute

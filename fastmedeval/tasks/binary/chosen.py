@@ -11,17 +11,28 @@ import numpy as np
 from fastmedeval.arrays import Array, Codes, Floats
 from fastmedeval.inference.bootstrap import Draws, Resampler
 from fastmedeval.inference.evidence import Evidence
-from fastmedeval.inference.limits import UNBOUNDED, Limits, NoLimits, Stretched, replicate_error
+from fastmedeval.inference.limits import (
+    UNBOUNDED,
+    Inverted,
+    Limits,
+    NoLimits,
+    Stretched,
+    replicate_bias,
+    replicate_error,
+)
 from fastmedeval.inference.support import Support
 from fastmedeval.kernels.draws import LANES
 from fastmedeval.kernels.lanes import split_bins
 from fastmedeval.lazy import cached_property
 from fastmedeval.study.metric import Metric, Parameter, Registry, Request, Scorer
+from fastmedeval.tasks.binary import plausible
 from fastmedeval.tasks.binary.operating import COST
 from fastmedeval.tasks.binary.predictions import Predictions
 from fastmedeval.tasks.binary.roc import Roc, replicate_curves
 from fastmedeval.tasks.binary.table import TableScorer
 from fastmedeval.tasks.entries import Entries
+
+_SIGNS = {"higher": 1, "lower": -1, "neither": 0}
 
 
 class _TablesAtScores(TableScorer):
@@ -56,7 +67,7 @@ class ChosenScorer(Scorer):
     @cached_property
     def _rule(self) -> Callable[[Roc], int]:
         rule = RULES.request(self.requests[0].threshold)
-        return lambda roc: rule.metric.compute(roc, *rule.arguments)
+        return lambda roc: rule.metric.compute[0](roc, *rule.arguments)
 
     @cached_property
     def _corner(self) -> int | None:
@@ -149,6 +160,17 @@ class ChosenScorer(Scorer):
 
         return score
 
+    def _plausible(self, value: float, error: float) -> Limits:
+        """The limits of the threshold itself. Beyond the positives lie the cohort's extremes."""
+        cohort, rule = self._cohort, RULES.request(self.requests[0].threshold)
+        test = rule.metric.compute[1]
+        too_high = test(Roc.of(cohort.tally), cohort.class_sizes, *rule.arguments)[::-1]
+        scores = cohort.rows.scores
+        cuts = np.concatenate([[scores.min()], cohort.edges, [scores.max()]])
+        cuts = cuts if cohort.ranked is None else cohort.ranked[cuts.astype(int)]
+        method = "thresholds that a score test of the rule does not reject"
+        return Inverted.of(method, value, error, cuts.astype(float), too_high)
+
     def support(self, index: int) -> Support | None:
         """That at a fixed threshold, but the choice makes the trials depend on each other."""
         fixed, places = self._fixed
@@ -156,19 +178,23 @@ class ChosenScorer(Scorer):
         return own and replace(own, binomial=False)
 
     def limits(self, index: int, method: str, evidence: Evidence) -> Limits:
-        """The limits at a fixed threshold, widened by what choosing it adds to the variance."""
-        fixed, places = self._fixed
+        """The limits at a fixed threshold, widened by what the bootstrap says of choosing it."""
+        assert evidence.replicates is not None
+        (fixed, places), error = self._fixed, replicate_error(evidence.replicates)
         if index not in places:
-            return evidence.bootstrap("percentile")
+            return self._plausible(evidence.value, error)
         deviations = partial(fixed.deviations, places[index], evidence.design)
         limits = fixed.limits(places[index], "auto", replace(evidence, _deviations=deviations))
         if isinstance(limits, NoLimits):
             return limits
-        assert evidence.replicates is not None
-        error = replicate_error(evidence.replicates)
         stretch = error / limits.standard_error if error > limits.standard_error > 0 else 1.0
-        method = f"{limits.method}, widened by the bootstrap variance of choosing the threshold"
-        return Stretched(method, limits.value, stretch * limits.standard_error, limits, stretch)
+        better = _SIGNS[self.requests[index].metric.better]
+        optimism = better * max(better * replicate_bias(evidence.value, evidence.replicates), 0)
+        method = (
+            f"{limits.method}, widened by the variance and the optimism of choosing the threshold"
+        )
+        error = stretch * limits.standard_error
+        return Stretched(method, limits.value, error, limits, stretch, optimism, evidence.bounds)
 
 
 class DecidedScorer(Scorer):
@@ -195,25 +221,41 @@ class DecidedScorer(Scorer):
         return NoLimits("given", evidence.value, math.nan)
 
 
-def _rule(name: str, choose: Callable[..., Any], definition: str, *parameters: Parameter) -> Metric:
-    return Metric(name, name, ChosenScorer, choose, definition, parameters=parameters)
+def _rule(
+    name: str,
+    choose: Callable[..., Any],
+    test: plausible.Test,
+    definition: str,
+    *parameters: Parameter,
+) -> Metric:
+    return Metric(name, name, ChosenScorer, (choose, test), definition, parameters=parameters)
 
 
 RULES = Registry(
-    _rule("youden", Roc.at_youden, "The highest sensitivity + specificity"),
+    _rule(
+        "youden", Roc.at_youden, plausible.against_youden, "The highest sensitivity + specificity"
+    ),
     _rule(
         "specificity",
         Roc.at_specificity,
+        plausible.against_specificity,
         "The best sensitivity with at least this specificity",
         Parameter("specificity"),
     ),
     _rule(
         "sensitivity",
         Roc.at_sensitivity,
+        plausible.against_sensitivity,
         "The best specificity with at least this sensitivity",
         Parameter("sensitivity"),
     ),
-    _rule("cost", Roc.at_least_cost, "The least cost, if a miss costs COST false alarms", COST),
+    _rule(
+        "cost",
+        Roc.at_least_cost,
+        plausible.against_least_cost,
+        "The least cost, if a miss costs COST false alarms",
+        COST,
+    ),
     noun="threshold rule",
 )
 THRESHOLD = Metric(

@@ -29,8 +29,9 @@ class Reading:
     """A function of a curve and of arrays of parameters, and how to bound its error."""
 
     function: Callable[..., Any]
-    rests_on: Literal["positives", "negatives", "fewer"] = "fewer"
+    rests_on: Literal["positives", "fewer"] = "fewer"
     bounds: Callable[..., Bounds] | None = None  # where they depend on the parameters
+    is_best_of_many: bool = False
 
 
 class CurveScorer(Scorer):
@@ -85,11 +86,9 @@ class CurveScorer(Scorer):
     def support(self, index: int) -> Support:
         """Each of these behaves like a share of one class."""
         classes = list(zip(self.data.class_units, self.data.class_sizes, strict=True))
-        rests_on = self.requests[index].metric.compute.rests_on
-        count, size = {"positives": classes[0], "negatives": classes[1], "fewer": min(classes)}[
-            rests_on
-        ]
-        return Support(count, size, self.bounds(index))
+        reading = self.requests[index].metric.compute
+        count, size = classes[0] if reading.rests_on == "positives" else min(classes)
+        return Support(count, size, self.bounds(index), is_biased=reading.is_best_of_many)
 
 
 def _sensitivity(roc: Roc, specificity: Floats) -> Any:
@@ -188,7 +187,7 @@ METRICS = (
         "average_precision_interpolated",
         "Interpolated average precision",
         CurveScorer,
-        Reading(_interpolated_ap, "positives"),
+        Reading(_interpolated_ap, "positives", is_best_of_many=True),
         "As average precision, with the best precision at that recall or a higher one",
         source="COCO, at every recall instead of 101",
     ),
@@ -236,14 +235,14 @@ METRICS = (
     _point(
         "youden",
         "Youden's index",
-        Reading(_youden),
+        Reading(_youden, is_best_of_many=True),
         "The highest sensitivity + specificity - 1 of any threshold",
         source="pROC",
     ),
     _point(
         "least_cost",
         "Least cost",
-        Reading(_least_cost, bounds=_cost_bounds),
+        Reading(_least_cost, bounds=_cost_bounds, is_best_of_many=True),
         "The lowest (COST x FN + FP) / N of any threshold",
         COST,
         better="lower",

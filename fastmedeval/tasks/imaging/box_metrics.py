@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -11,7 +11,7 @@ from fastmedeval.arrays import Array, Codes, Floats, frozen
 from fastmedeval.inference.bootstrap import Draws, Resampler
 from fastmedeval.inference.design import Design
 from fastmedeval.inference.limits import Bounds
-from fastmedeval.inference.support import STAKE_OF_A_RANKING, Support
+from fastmedeval.inference.support import LIGHT_PSEUDO_PATIENT, STAKE_OF_A_RANKING, Support
 from fastmedeval.kernels.boxes import Ranked, keep_ranked, sweep_class, weigh_classes
 from fastmedeval.lazy import cached_property
 from fastmedeval.study.metric import Metric, Parameter, Registry, Scorer
@@ -140,14 +140,18 @@ class BoxScorer(Scorer):
         counts, squares = np.bincount(labels, shares > 0), np.bincount(labels, shares**2)
         sizes = dict(enumerate(zip(counts.tolist(), (1 / squares).tolist(), strict=True)))
         of_mean = int(np.count_nonzero(overall)), float(overall.sum() ** 2 / np.sum(overall**2))
-        return {
-            k: Support(count, size, stake=STAKE_OF_A_RANKING)
-            for k, (count, size) in ({None: of_mean} | sizes).items()
-        }
+        kind = Support(0, 0, weight=LIGHT_PSEUDO_PATIENT, stake=STAKE_OF_A_RANKING)
+        pairs_by_label = ({None: of_mean} | sizes).items()
+        return {k: replace(kind, count=count, size=size) for k, (count, size) in pairs_by_label}
 
     def support(self, index: int) -> Support:
-        """As for the average precision of scores."""
-        return self._supports[self._readings[index].label]
+        """The best precision beyond each recall is too high, most of all in a rare class."""
+        reading, supports = self._readings[index], self._supports
+        support = replace(supports[reading.label], is_biased=reading.kind == PRECISION)
+        if reading.label is not None or not support.is_biased:
+            return support
+        counts = [own.count for label, own in supports.items() if label is not None and own.count]
+        return replace(support, rarity=float(np.mean(np.reciprocal(counts))))
 
 
 def _entry(name: str, title: str, definition: Definition, words: str, **details: Any) -> Metric:
