@@ -63,7 +63,7 @@ def _truth_of_chosen(results, population):
 
 
 def _conventional_z(key, row, cohort, population):
-    """Clustered McNemar's for paired shares, and else DeLong's or the like from the standard error."""
+    """Clustered McNemar's for paired shares; else from the standard error, as DeLong's is."""
     if key not in (("difference", "sensitivity"), ("difference", "specificity")):
         return row.value / row.standard_error if row.standard_error > 0 else 0.0
     new, old = (cohort[name] >= cut for name, cut in studies.thresholds(population).items())

@@ -248,6 +248,8 @@ def _paired(
     support = min(supports, key=lambda own: own.size)
     variance, third = _moments(first, second, resampled)
     known = _snapped(first.value, second.value), math.sqrt(variance)
+    if math.isnan(variance) and not support.binomial:  # as with a single event
+        return combine(*limits, 0.0, first.bounds)
     width = max(own.span[1] for own in supports) - min(own.span[0] for own in supports)
     degrees, correction = max(support.sizes[0] - 1, 1), first.correction(support, resampled)
     difference: Limits
@@ -297,7 +299,9 @@ def unpaired(
 ) -> Contrast:
     """Compare statistics of different rows: by Welch's test where it holds, and else by MOVER."""
     sides = [own for own in (first, second) if isinstance(own, PseudoPatient)]
-    if len(sides) < 2 or not all(own.support.has_two_samples for own in sides):
+    if len(sides) < 2 or not all(
+        own.support.has_two_samples and own.variance >= 0 for own in sides
+    ):
         return combine(first, second, correlation, bounds, welch(first, second, *n_units))
     error = _add_errors(first.standard_error, second.standard_error, correlation)
     degrees = float(

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from fastmedeval.arrays import Floats
 from fastmedeval.inference.design import Design
@@ -125,13 +125,15 @@ class Evidence:
         design, size, (low, high) = self.design, support.size, support.span
         if size == 0:  # it could be anything
             return kind(name, (low + high) / 2, 0.0, 1e-9, support.span)
-        if method == "auto" and not design.is_simple:
-            return self.pseudo_patient(support)
+        # Weights that only mask rows leave the others independent trials.
+        are_trials = not design.is_clustered and math.isclose(size, support.count)
+        if method == "auto" and not are_trials:
+            return replace(self.pseudo_patient(support), is_share=True)
         of_one_trial = max((self.value - low) * (high - self.value), 0.0)
-        if design.is_simple and (design.stratum is None or method != "auto"):
+        if are_trials and (design.stratum is None or method != "auto"):
             return kind(name, self.value, math.sqrt(of_one_trial / size), size, support.span)
         if self.variance > 1e-24 * of_one_trial > 0:
             # For independent rows, strata can only help.
-            size = max(of_one_trial / self.variance, size * design.is_simple)
+            size = max(of_one_trial / self.variance, size * are_trials)
         name += " at the effective sample size"
         return kind(name, self.value, math.sqrt(self.variance), size, support.span)

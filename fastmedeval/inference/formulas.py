@@ -22,7 +22,7 @@ def student(z: Numbers, degrees_of_freedom: Numbers) -> Numbers:
 
 
 def bessel(size: Numbers) -> Numbers:
-    """N / (n - 1), and no more than its value for two units."""
+    """The factor n / (n - 1), and no more than its value for two units."""
     return 1 + 1 / np.maximum(size - 1, 1)
 
 
@@ -54,7 +54,8 @@ def pseudo_patient_lower(
     mean = share * kept
     spread = mean * mean * growth + variance * kept * kept * (1 + growth)
     trials = np.maximum(mean * (1 - mean) / (spread + _TINY) - 1, 1e-3)
-    limit = special.betaincinv(mean * trials + _TINY, (1 - mean) * trials, special.ndtr(-z))
+    tail = np.maximum(special.ndtr(-z), 1e-16)  # further out, the quantile may not converge
+    limit = special.betaincinv(mean * trials + _TINY, (1 - mean) * trials, tail)
     return np.minimum(limit, share)
 
 

@@ -4,6 +4,7 @@ import functools
 import math
 from abc import ABC, abstractmethod
 from dataclasses import dataclass
+from typing import ClassVar
 
 import numpy as np
 import scipy  # `scipy.optimize` is slow to import, and loads on first use
@@ -40,6 +41,8 @@ class Limits(ABC):
     method: str
     value: float
     standard_error: float
+
+    may_be_a_point: ClassVar[bool] = False  # and still hold the true value
 
     @abstractmethod
     def bound(self, z: float) -> float:

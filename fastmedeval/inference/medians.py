@@ -20,6 +20,8 @@ class OrderStatistics(Limits):
     degrees_of_freedom: float
     bounds: Bounds
 
+    may_be_a_point = True  # where most values tie
+
     @classmethod
     def of(
         cls,

@@ -69,6 +69,7 @@ class PseudoPatient(Limits):
     support: Support
     bounds: Bounds  # which may lie within the support's span
     bias: float
+    is_share: bool = False
 
     def bound(self, z: float) -> float:
         """An upper limit is the lower limit of the complement. Neither passes the estimate."""
@@ -81,6 +82,8 @@ class PseudoPatient(Limits):
         variance = min(share * (1 - share), self.variance / width**2)
         weight = support.weight + support.rarity * (z < 0)
         limit = pseudo_patient_lower(share, variance, support.sizes, weight, abs(z))
+        if self.is_share:  # more rows of the same patients cannot rule out more unseen failures
+            limit = min(limit, share * wilson_lower(1.0, support.count, abs(z)))
         low, high = (self.bounds[0], self.value) if z < 0 else (self.value, self.bounds[1])
         return min(max(start + side * width * float(limit), low), high)
 

@@ -41,17 +41,24 @@ class Support:
 
     @classmethod
     def of_mean(
-        cls, parts: Sequence["Support"], shares: Sequence[float], design: Design
+        cls,
+        parts: Sequence["Support"],
+        shares: Sequence[float],
+        design: Design,
+        effect: float = 1.0,
     ) -> "Support":
-        """For a weighted mean of statistics, which cannot rest on more units than there are."""
+        """For a weighted mean of statistics, which cannot rest on more units than there are.
+
+        `effect` is the mean's variance over what it would be if the parts were independent.
+        """
         pairs = list(zip(shares, parts, strict=True))
         count = 1 / sum(share * share / max(part.count, 1e-9) for share, part in pairs)
         size = 1 / sum(share * share / max(part.size, 1e-9) for share, part in pairs)
         low, high = (sum(share * part.span[end] for share, part in pairs) for end in (0, 1))
         return replace(
             parts[0],
-            count=min(count, design.of_all_rows[0]),
-            size=min(size, design.of_all_rows[1]),
+            count=min(count / effect, design.of_all_rows[0]),
+            size=min(size / effect, design.of_all_rows[1]),
             span=(low, high),
             binomial=False,
         )

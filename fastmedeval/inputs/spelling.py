@@ -20,7 +20,8 @@ def canonical(value: Any) -> Any:
     A tensor of one number is that number, and a UUID is its text.
     """
     if isinstance(value, np.generic):
-        return value if value.dtype.kind in "mM" else canonical(value.item())
+        plain = value if value.dtype.kind in "mM" else value.item()  # a long double stays one
+        return plain if isinstance(plain, np.generic) else canonical(plain)
     if isinstance(value, str):
         return value if value.isascii() else unicodedata.normalize("NFC", value)
     if type(value) is tuple:

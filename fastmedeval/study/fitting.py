@@ -244,7 +244,7 @@ class Fitter:
         """The interval, if it has any width."""
         low, high = limits.interval(self.settings.confidence_level)
         rounding = 1e-13 * abs(limits.value) if math.isfinite(limits.value) else 0
-        return (low, high) if high - low > rounding else None
+        return (low, high) if high - low > rounding or limits.may_be_a_point else None
 
     def _limits(
         self, scorer: Scorer, index: int, method: str | None, evidence: Evidence

@@ -274,14 +274,18 @@ class LabelsScorer(Scorer):
         parts = [self._part_limits(place, evidence) for place in self._included(index)]
         if any(isinstance(part, NoLimits) for part in parts) or math.isinf(evidence.value):
             return NoLimits("not estimable", evidence.value, math.nan)
-        if all(isinstance(part, PseudoPatient) for part in parts):
-            return super().limits(index, method, evidence)
         if self.needs_replicates(index) and evidence.replicates is not None:
             error = replicate_error(evidence.replicates)
         else:
             error = math.sqrt(evidence.variance)
-        name = f"MOVER across labels on: {parts[0].method}"
         shares = self._shares(index, self._sizes).tolist()
+        supports = [part.support for part in parts if isinstance(part, PseudoPatient)]
+        if len(supports) == len(parts):
+            apart = math.hypot(*np.multiply(shares, [part.standard_error for part in parts]))
+            effect = (error / apart) ** 2 if error > apart > 0 else 1.0
+            support = Support.of_mean(supports, shares, self.data.design, effect)
+            return evidence.pseudo_patient(support, resampled=self.needs_replicates(index))
+        name = f"MOVER across labels on: {parts[0].method}"
         return Averaged.of(parts, name, shares, error, evidence.bounds)
 
 

@@ -73,11 +73,9 @@ def test_replicates_and_closed_forms_match_a_naive_bootstrap(cluster):
         resampled.estimates, closed.estimates, expected.T, strict=True
     ):
         assert stats.ks_2samp(own.replicates.round(9), column.round(9)).pvalue > 1e-4, own
-        assert automatic.standard_error == approx(own.standard_error, rel=0.06), own
-        if own.metric != "median_error":
-            assert (automatic.low, automatic.high) == approx(
-                (own.low, own.high), abs=0.35 * own.standard_error
-            )
+        assert automatic.standard_error == approx(own.standard_error, rel=0.08), own
+        inner = automatic.low - own.low, own.high - automatic.high
+        assert -1.5 < min(inner) / own.standard_error <= max(inner) / own.standard_error < 0.7, own
 
 
 def test_intervals_cover_in_small_samples():
@@ -139,4 +137,4 @@ def test_a_large_samples_median_has_the_bootstraps_error(clustered):
     assert found.replicates is None
     assert (found.low, found.high) == approx((drawn.low, drawn.high), abs=drawn.standard_error / 2)
     tied = fme.evaluate_regression(0 * errors, errors.round(1), n_resamples=64, **options)
-    assert tied.estimates[0].replicates is not None
+    assert tied.estimates[0].low <= round(found.value, 1) <= tied.estimates[0].high

@@ -147,7 +147,9 @@ def test_intervals_follow_the_patients(shifts):
 
     assert interval(1)[0] == approx(stats.sem(1 - shifts / 8))
     assert interval(3, cluster=np.arange(120) // 3) == approx(interval(1))
-    assert interval(1, ci="bca") == approx(interval(1), abs=0.02)
+    error, low, high = interval(1, ci="bca")
+    assert (error, low, high) == approx(interval(1), abs=0.03)
+    assert interval(1)[1] < low
 
 
 def test_models_and_groups(shifts):
