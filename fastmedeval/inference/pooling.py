@@ -184,6 +184,7 @@ def pool(parts: Sequence[Limits], bounds: Bounds, level: float) -> Pooled:
         heterogeneity_pvalue=float(special.chdtrc(n - 1, cochran)),
         n_sites=n,
         method=f"random effects (Paule-Mandel) on the {link} scale, with a t interval; "
-        "a new site by the confidence distribution of the variance between sites; "
+        "a new site by the confidence distribution of the variance between sites, adapted from "
+        "Nagashima, Noma and Furukawa (2019); "
         "heterogeneity by the upper tail of Cochran's Q",
     )

@@ -13,7 +13,8 @@ _SENTENCES = {
         "The pseudo-patient interval adapts the bound of Learned-Miller and Thomas (2019), "
         "arXiv:1905.06208: each limit is a Beta quantile that allows for an unseen worst-case "
         f"patient, with a weight of {PSEUDO_PATIENT:g} ({LIGHT_PSEUDO_PATIENT:g} for the AUROC "
-        "and for boxes, and the published 1 for means over masks)."
+        "and for boxes, with more for the lower limit of a mean over rare classes, and the "
+        "published 1 for means over masks)."
     ),
     "modified Wilson": f"The modified Wilson interval follows {_WILSON}.",
     "(?<!modified )Wilson|Clopper": f"The binomial intervals are described by {_WILSON}.",
