@@ -56,10 +56,11 @@ class Deviations:
         extras = (part * np.sqrt(factor - shared) for part, factor in samples)
         return cls((both * math.sqrt(shared), *extras), design)
 
-    def minus(self, other: "Deviations", own: float = 1.0, theirs: float = 1.0) -> "Deviations":
+    def minus(self, other: "Deviations", theirs: float = 1.0) -> "Deviations":
         """The deviations of a weighted difference of two statistics of the same rows."""
         pairs = zip(self.parts, other.parts, strict=True)
-        return Deviations(tuple(a * own - b * theirs for a, b in pairs), self.design)
+        parts = (a - (b if theirs == 1 else b * theirs) for a, b in pairs)
+        return Deviations(tuple(parts), self.design)
 
     @cached_property
     def _stratum_means(self) -> Floats:
