@@ -21,60 +21,10 @@ from fastmedeval.inference.limits import (
     replicate_error,
 )
 from fastmedeval.inference.limits import Bootstrap as BootstrapLimits
+from fastmedeval.inference.mover import Recovered, RecoveredRatio, add_errors
 from fastmedeval.inference.score_limits import PseudoPatient
 from fastmedeval.inference.support import Support
 from fastmedeval.inference.variance import Deviations
-
-
-@dataclass(frozen=True)
-class Recovered(Limits):
-    """MOVER: limits of a difference from each side's own limits and their correlation.
-
-    It inherits the skew and the small-sample caution of the two intervals.
-    """
-
-    first: Limits
-    second: Limits
-    correlation: float
-
-    def _margins(self, z: float) -> tuple[float, float]:
-        return (
-            abs(float(self.first.bound(z)) - self.first.value),
-            abs(float(self.second.bound(-z)) - self.second.value),
-        )
-
-    def bound(self, z: float) -> float:
-        """The two margins add like standard errors."""
-        a, b = self._margins(z)
-        if math.isinf(a) or math.isinf(b):
-            return math.copysign(math.inf, z)
-        return self.value + math.copysign(_add_errors(a, b, self.correlation), z)
-
-
-@dataclass(frozen=True)
-class RecoveredRatio(Recovered):
-    """Fieller's method on MOVER's margins: ratios r where first - r * second may be 0."""
-
-    def bound(self, z: float) -> float:
-        """An upper limit is the reciprocal of the reversed ratio's lower limit."""
-        x, y = self.first.value, self.second.value
-        dx, dy = self._margins(z)
-        if z <= 0:
-            return self._lower(x, y, dx, dy)
-        reverse = self._lower(y, x, dy, dx)
-        return 1 / reverse if reverse > 0 else math.inf
-
-    def _lower(self, x: float, y: float, dx: float, dy: float) -> float:
-        if x == dx or math.isinf(dy):
-            return 0.0
-        a, b, c = y * y - dy * dy, x * y - self.correlation * dx * dy, x * x - dx * dx
-        divisor = b + math.sqrt(max(b * b - a * c, 0.0))
-        return c / divisor if divisor > 0 and (c > 0 or a > 0) else -math.inf
-
-
-def _add_errors(a: float, b: float, correlation: float) -> float:
-    """The standard error of a difference whose sides have these standard errors."""
-    return math.hypot(a - b, math.sqrt(2 * (1 - correlation) * a) * math.sqrt(b))
 
 
 @dataclass(frozen=True)
@@ -118,10 +68,10 @@ def combine(
 ) -> Contrast:
     """Compare by MOVER or, given degrees of freedom, by the standard errors alone."""
     difference, ratio = first.value - second.value, _ratio(first.value, second.value)
-    error = _add_errors(first.standard_error, second.standard_error, correlation)
+    error = add_errors(first.standard_error, second.standard_error, correlation)
     ratio_error = math.nan
     if not math.isnan(ratio):
-        spread = _add_errors(first.standard_error, ratio * second.standard_error, correlation)
+        spread = add_errors(first.standard_error, ratio * second.standard_error, correlation)
         ratio_error = spread / second.value
     of_ratio: Limits
     if degrees_of_freedom is None:
@@ -303,7 +253,7 @@ def unpaired(
         own.support.has_two_samples and own.variance >= 0 for own in sides
     ):
         return combine(first, second, correlation, bounds, welch(first, second, *n_units))
-    error = _add_errors(first.standard_error, second.standard_error, correlation)
+    error = add_errors(first.standard_error, second.standard_error, correlation)
     degrees = float(
         welch_degrees([own.variance for own in sides], [own.support.size for own in sides])
     )
