@@ -18,10 +18,18 @@ _WITHOUT_EVENTS = ("regression", "retrieval", "segmentation")
 
 
 @functools.lru_cache(maxsize=2)
-def _population(name, design):
+def population_of(name, design):
     population = POPULATIONS[name]()
     changed = {"exchangeable": population.exchangeable, "weights": population.weighted}
     return changed[design]() if design in changed else population
+
+
+def draw_cohort(cell, rng):
+    population = population_of(cell.population, cell.design)
+    if cell.study in _WITHOUT_EVENTS:
+        return population.draw(rng, cell.size)
+    draw = population.draw_case_control if cell.design == "case-control" else population.draw_events
+    return draw(rng, cell.size)
 
 
 def _results(report):
@@ -94,14 +102,12 @@ def _summary(rows):
 def measure(cell, n_cohorts, seed):
     """A record for each result of the cell. A cohort in which one is undefined is left out."""
     warnings.simplefilter("ignore")
-    population, study = _population(cell.population, cell.design), getattr(studies, cell.study)
+    population, study = population_of(cell.population, cell.design), getattr(studies, cell.study)
     whole = _results(study(population.columns, population, ci=None, n_jobs=1))
     truth = {key: row.value for key, row in whole.items()}
-    draw = population.draw_case_control if cell.design == "case-control" else population.draw_events
-    draw = population.draw if cell.study in _WITHOUT_EVENTS else draw
     rng, rows = np.random.default_rng([seed, zlib.crc32(repr(cell).encode())]), {}
     for number in range(n_cohorts if cell.size < 500 else n_cohorts // 4):
-        cohort = draw(rng, cell.size)
+        cohort = draw_cohort(cell, rng)
         results = _results(
             study(cohort, population, seed=number, n_resamples=N_RESAMPLES, n_jobs=1)
         )
