@@ -5,26 +5,26 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from fastmedeval import metrics
+    from fastmedeval.analyses.monitor import monitor
+    from fastmedeval.analyses.raters import evaluate_by_rater
+    from fastmedeval.analyses.readers import evaluate_readers
+    from fastmedeval.analyses.splits import check_splits
     from fastmedeval.compilation import warmup
+    from fastmedeval.distributed.counts import ScoreCounts
+    from fastmedeval.engine.groups import bands, crossed
     from fastmedeval.errors import UndefinedMetricWarning
     from fastmedeval.inference.pvalues import holm
-    from fastmedeval.report.hypotheses import unpaired_difference
     from fastmedeval.report.report import Report
-    from fastmedeval.report.results import Curve, Difference, Estimate
-    from fastmedeval.study.groups import bands, crossed
-    from fastmedeval.study.splits import check_splits
+    from fastmedeval.results.hypotheses import unpaired_difference
+    from fastmedeval.results.rows import Curve, Difference, Estimate
     from fastmedeval.tasks.agreement import evaluate_agreement
-    from fastmedeval.tasks.binary.counts import ScoreCounts
     from fastmedeval.tasks.binary.evaluate import evaluate
-    from fastmedeval.tasks.binary.raters import evaluate_by_rater
-    from fastmedeval.tasks.binary.readers import evaluate_readers
     from fastmedeval.tasks.imaging.detection import evaluate_detection
     from fastmedeval.tasks.imaging.froc import evaluate_froc
     from fastmedeval.tasks.imaging.segmentation import evaluate_segmentation
-    from fastmedeval.tasks.monitor import monitor
-    from fastmedeval.tasks.multiclass import evaluate_multiclass
-    from fastmedeval.tasks.multilabel import evaluate_multilabel
-    from fastmedeval.tasks.regression import evaluate_regression
+    from fastmedeval.tasks.multiclass.evaluate import evaluate_multiclass
+    from fastmedeval.tasks.multilabel.evaluate import evaluate_multilabel
+    from fastmedeval.tasks.regression.evaluate import evaluate_regression
     from fastmedeval.tasks.retrieval import evaluate_retrieval
 
 __version__ = "0.3.0"
@@ -58,29 +58,29 @@ __all__ = [
 
 # Imported on first use, so that `--help` and `fastmedeval.metrics` load only what they need.
 _HOMES = {
-    "Curve": "report.results",
-    "Difference": "report.results",
-    "Estimate": "report.results",
+    "Curve": "results.rows",
+    "Difference": "results.rows",
+    "Estimate": "results.rows",
     "Report": "report.report",
-    "ScoreCounts": "tasks.binary.counts",
+    "ScoreCounts": "distributed.counts",
     "UndefinedMetricWarning": "errors",
     "evaluate": "tasks.binary.evaluate",
-    "evaluate_readers": "tasks.binary.readers",
-    "bands": "study.groups",
-    "crossed": "study.groups",
-    "check_splits": "study.splits",
+    "evaluate_readers": "analyses.readers",
+    "bands": "engine.groups",
+    "crossed": "engine.groups",
+    "check_splits": "analyses.splits",
     "evaluate_agreement": "tasks.agreement",
-    "evaluate_by_rater": "tasks.binary.raters",
-    "monitor": "tasks.monitor",
-    "evaluate_multiclass": "tasks.multiclass",
-    "evaluate_multilabel": "tasks.multilabel",
-    "evaluate_regression": "tasks.regression",
+    "evaluate_by_rater": "analyses.raters",
+    "monitor": "analyses.monitor",
+    "evaluate_multiclass": "tasks.multiclass.evaluate",
+    "evaluate_multilabel": "tasks.multilabel.evaluate",
+    "evaluate_regression": "tasks.regression.evaluate",
     "evaluate_retrieval": "tasks.retrieval",
     "evaluate_detection": "tasks.imaging.detection",
     "evaluate_froc": "tasks.imaging.froc",
     "evaluate_segmentation": "tasks.imaging.segmentation",
     "holm": "inference.pvalues",
-    "unpaired_difference": "report.hypotheses",
+    "unpaired_difference": "results.hypotheses",
     "warmup": "compilation",
 }
 

@@ -10,8 +10,8 @@ ROOT = Path(fastmedeval.__file__).parent
 BASICS = ["arrays", "errors", "lazy", "messages", "output", "parallel", "simulate", "synonyms"]
 LAYERS = [
     *BASICS,
-    *("kernels", "inputs", "inference", "report", "study", "tasks", "metrics"),
-    *("compilation", "io", "cli", "__main__"),
+    *("kernels", "inputs", "inference", "results", "report", "engine", "tasks", "distributed"),
+    *("analyses", "metrics", "compilation", "cli", "__main__"),
 ]
 
 
@@ -33,7 +33,7 @@ def test_imports_point_toward_the_kernels():
         for layer in imported_layers(path)
         if LAYERS.index(layer) > LAYERS.index(path.relative_to(ROOT).with_suffix("").parts[0])
     ]
-    assert upward == []
+    assert upward == [(str(Path("tasks/binary/evaluate.py")), "distributed")]  # for Dask columns
 
 
 @pytest.mark.parametrize("module", [fastmedeval, fastmedeval.metrics])

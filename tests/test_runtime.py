@@ -174,7 +174,7 @@ def test_the_auroc_of_rare_events_needs_little_memory(monkeypatch):
 
 SMALL_KERNEL = """
     import numpy as np
-    from fastmedeval.kernels.rows import count_outside
+    from fastmedeval.kernels.columns.rows import count_outside
     print(count_outside(np.arange(5.0), 1.0, 2.0), len(count_outside.stats.cache_hits))
 """
 
@@ -225,7 +225,7 @@ def test_after_a_warmup_nothing_is_left_to_compile():
     code = """
         import numpy as np
         import fastmedeval as fme
-        from fastmedeval.kernels.cache import KernelCache
+        from fastmedeval.kernels.runtime.cache import KernelCache
         from fastmedeval.simulate import screening_cohort
         fme.warmup()
         wanted, load = [], KernelCache.load_overload

@@ -13,9 +13,11 @@ def metrics(
 ) -> None:
     """List the metrics of every task."""
     from fastmedeval.report.text import grid
-    from fastmedeval.tasks import agreement, multiclass, regression, retrieval
+    from fastmedeval.tasks import agreement, retrieval
     from fastmedeval.tasks.binary import selection
     from fastmedeval.tasks.imaging import box_metrics, lesion_metrics, mask_metrics
+    from fastmedeval.tasks.multiclass import evaluate as multiclass
+    from fastmedeval.tasks.regression import evaluate as regression
 
     registries = {
         "Binary and multilabel": selection.REGISTRY,
@@ -40,7 +42,7 @@ def warmup() -> None:
     Example:
       NUMBA_CACHE_DIR=/opt/kernels fastmedeval warmup
     """
-    from fastmedeval.kernels.cache import folders
+    from fastmedeval.kernels.runtime.cache import folders
 
     with progress_bar() as progress:
         fme.warmup(progress)

@@ -11,11 +11,11 @@ import numpy as np
 import pyarrow as pa
 
 from fastmedeval.arrays import Array
+from fastmedeval.cli.files.cells import Cells
+from fastmedeval.cli.files.classes import Classes, naming_classes
+from fastmedeval.cli.files.table import Table
 from fastmedeval.cli.job import Job
 from fastmedeval.cli.outcomes import KNOWN
-from fastmedeval.io.cells import Cells
-from fastmedeval.io.classes import Classes, naming_classes
-from fastmedeval.io.table import Table
 
 Gaps = Callable[[Cells, Callable[[Cells], Array]], Array]
 

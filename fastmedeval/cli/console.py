@@ -85,7 +85,7 @@ def progress_bar() -> Iterator[Callable[[int, int], None]]:
 
 def check_destinations(paths: Sequence[Path], inputs: Sequence[Path]) -> None:
     """Refuse, before any work is done, what would fail or lose something."""
-    from fastmedeval.io.parquet import list_parts
+    from fastmedeval.cli.files.parquet import list_parts
 
     if len({path.resolve() for path in paths}) < len(paths):
         raise ValueError("two outputs have the same destination")
@@ -98,7 +98,7 @@ def render(
     result: "Presentable", extras: dict[str, Any], paths: dict[str, Path], title: str | None
 ) -> dict[Path, str]:
     """Every output by its destination, so that none is written unless all can be."""
-    from fastmedeval.report.tables import as_json, strict
+    from fastmedeval.results.tables import as_json, strict
 
     formats: dict[str, Callable[[], str]] = {
         "json": lambda: as_json(result.to_dict() | strict(extras)),

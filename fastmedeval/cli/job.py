@@ -9,17 +9,17 @@ from typing import Any
 
 from fastmedeval.arrays import Column
 from fastmedeval.cli import console
+from fastmedeval.cli.files.cells import Cells
+from fastmedeval.cli.files.join import read_joined
+from fastmedeval.cli.files.table import Selected, Table, read_table
 from fastmedeval.cli.models import Models
 from fastmedeval.cli.options import Analysis, Files, Output, Sampling, split
 from fastmedeval.cli.outcomes import HOW_TO_MAP
 from fastmedeval.cli.requirements import Requirement
 from fastmedeval.cli.supplements import supplements
-from fastmedeval.io.cells import Cells
-from fastmedeval.io.join import read_joined
-from fastmedeval.io.table import Selected, Table, read_table
+from fastmedeval.engine import groups
 from fastmedeval.messages import some
 from fastmedeval.report.report import Report
-from fastmedeval.study import groups
 
 Read = Callable[[Cells], Column]
 NOT_PYTHONS_NONE = ("none", "NONE")  # a likely name of a stratum or a set

@@ -6,10 +6,10 @@ from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
+from fastmedeval.cli.files.cells import Cells
+from fastmedeval.cli.files.header import fold
+from fastmedeval.cli.files.table import Selected
 from fastmedeval.cli.options import Files
-from fastmedeval.io.cells import Cells
-from fastmedeval.io.header import fold
-from fastmedeval.io.table import Selected
 from fastmedeval.messages import some, suggest
 
 

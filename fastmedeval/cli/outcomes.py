@@ -7,10 +7,10 @@ import numpy as np
 import pyarrow as pa
 
 from fastmedeval.arrays import Bools
+from fastmedeval.cli.files.cells import Cells, label
+from fastmedeval.cli.files.classes import naming_outcomes
+from fastmedeval.cli.files.table import Table
 from fastmedeval.cli.options import Meanings, split
-from fastmedeval.io.cells import Cells, label
-from fastmedeval.io.classes import naming_outcomes
-from fastmedeval.io.table import Table
 
 KNOWN = "\0known"  # among a table's given columns, under a name that nobody can type
 HOW_TO_MAP = "--as-positive, --as-negative or --as-unknown say what a value means"

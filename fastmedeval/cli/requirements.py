@@ -10,7 +10,7 @@ from fastmedeval.cli.options import Analysis
 from fastmedeval.messages import some
 from fastmedeval.report import text
 from fastmedeval.report.report import Report
-from fastmedeval.report.results import Result
+from fastmedeval.results.rows import Result
 from fastmedeval.synonyms import resolve
 
 _GRAMMAR = re.compile(

@@ -8,6 +8,10 @@ from typing import Any
 
 import numpy as np
 
+from fastmedeval.cli.files.cells import Cells
+from fastmedeval.cli.files.header import count_found
+from fastmedeval.cli.files.sources import Source, as_list, open_source
+from fastmedeval.cli.files.table import about, read_source
 from fastmedeval.cli.job import NOT_PYTHONS_NONE, Job, Read, one, supervised
 from fastmedeval.cli.options import Analysis, Output, Sampling, name_paths
 from fastmedeval.inputs import headings
@@ -16,10 +20,6 @@ from fastmedeval.inputs.headings import BoxFormat
 from fastmedeval.inputs.ids import check_spellings
 from fastmedeval.inputs.nifti import SUFFIXES
 from fastmedeval.inputs.objects import number_ids
-from fastmedeval.io.cells import Cells
-from fastmedeval.io.header import count_found
-from fastmedeval.io.sources import Source, as_list, open_source
-from fastmedeval.io.table import about, read_source
 from fastmedeval.messages import some
 
 Flags = Mapping[str, str | None]  # by what a column holds: its name, or None for the usual ones

@@ -13,8 +13,8 @@ from fastmedeval.cli import options
 from fastmedeval.cli.options import Analysis, Files, Output, Sampling, column, split, switch
 
 if TYPE_CHECKING:
+    from fastmedeval.cli.files.table import Table
     from fastmedeval.cli.job import Job
-    from fastmedeval.io.table import Table
 
 Ratings = Annotated[str, column("One column a rater: a list, or a pattern.", "COLUMNS")]
 
@@ -34,8 +34,8 @@ def agreement(
       fastmedeval agreement scores.csv --ratings 'rater_*' --cluster patient
     """
     from fastmedeval.cli.arguments import classes_of
+    from fastmedeval.cli.files.classes import naming_classes
     from fastmedeval.cli.job import running
-    from fastmedeval.io.classes import naming_classes
 
     with running(files.paths, output, sampling, analysis) as job:
         names, rename = split(labels), partial(naming_classes, labels=split(labels))
@@ -63,10 +63,10 @@ def by_rater(
     Example:
       fastmedeval by-rater scores.csv --ratings 'rater_*' --score new
     """
+    from fastmedeval.cli.files.cells import Cells
     from fastmedeval.cli.job import running
     from fastmedeval.cli.models import Models, number_or_rule, thresholds
     from fastmedeval.cli.outcomes import Outcomes
-    from fastmedeval.io.cells import Cells
 
     with running(files.paths, output, sampling, analysis) as job:
         outcomes, models = Outcomes(ratings, pos_label), Models.of_columns([score], None, files)
@@ -89,8 +89,8 @@ def _long_panels(
     job: "Job", truth: str, rating: str, case: str, reader: str, modality: str | None
 ) -> dict[str, Any]:
     """The panels, after which the job's other columns have one row a case."""
+    from fastmedeval.cli.files.panels import Readings
     from fastmedeval.cli.job import one
-    from fastmedeval.io.panels import Readings
 
     given, predicted = job.table.given, job.table.predicted
     readings = Readings(given[case], job.cells(reader), job.cells(modality) if modality else None)
@@ -150,10 +150,10 @@ def readers(
       fastmedeval readers scores.csv --truth cancer --panel 'radiologists=reader_*' --score new
       fastmedeval readers long.csv --truth cancer --rating rating --reader reader --case case
     """
+    from fastmedeval.cli.files.cells import Cells
     from fastmedeval.cli.job import running
     from fastmedeval.cli.models import Models, name_selections, thresholds
     from fastmedeval.cli.outcomes import Outcomes
-    from fastmedeval.io.cells import Cells
 
     with running(files.paths, output, sampling) as job:
         panels, outcomes = name_selections(panel or []), Outcomes(truth, pos_label)
@@ -200,7 +200,7 @@ def _monitored(
 ) -> dict[str, Any]:
     """The truth, in which labels that have not arrived are missing, and the scores."""
     from fastmedeval.cli import arguments
-    from fastmedeval.io.cells import Cells
+    from fastmedeval.cli.files.cells import Cells
 
     if task == "multiclass":
         return arguments.multiclass(job, truth, labels, by_position, Cells.with_gaps)
@@ -288,8 +288,8 @@ def check_splits(
       fastmedeval check-splits scores.csv --ids patient --split site
       fastmedeval check-splits train.csv test.csv --ids patient
     """
+    from fastmedeval.cli.files.join import joint_ids
     from fastmedeval.cli.job import NOT_PYTHONS_NONE, running
-    from fastmedeval.io.join import joint_ids
 
     with running(files, output) as job:
         if (split is None) == (len(files) == 1):

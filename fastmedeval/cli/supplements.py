@@ -5,10 +5,11 @@ from typing import Any, NamedTuple
 
 from fastmedeval.cli.options import Analysis
 from fastmedeval.cli.requirements import Verdict
-from fastmedeval.report import tables, text
+from fastmedeval.report import text
 from fastmedeval.report.layout import Section, Table
 from fastmedeval.report.presentable import Presentable
 from fastmedeval.report.report import Report
+from fastmedeval.results import tables
 
 
 class Supplement(NamedTuple):

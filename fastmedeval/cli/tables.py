@@ -24,8 +24,8 @@ ScoreTables = Annotated[
 def _binary(
     job: "Job", truth: str, threshold: list[str] | None, pos_label: object, curves: bool
 ) -> "fme.Report":
+    from fastmedeval.cli.files.cells import Cells
     from fastmedeval.cli.models import number_or_rule, thresholds
-    from fastmedeval.io.cells import Cells
 
     return fme.evaluate(
         job.argument("y_true", job.cells(truth), Cells.labels),
@@ -169,9 +169,9 @@ def regression(
     Example:
       fastmedeval regression scores.csv --truth age --score predicted_age --html out.html
     """
+    from fastmedeval.cli.files.totals import measurements
     from fastmedeval.cli.job import running
     from fastmedeval.cli.models import Models
-    from fastmedeval.io.totals import measurements
 
     with running(files.paths, output, sampling, analysis) as job:
         job.read_models(files, [truth], Models.of_columns(score, analysis.baseline, files))
@@ -195,9 +195,9 @@ def retrieval(
     Example:
       fastmedeval retrieval scores.csv --relevance cancer --score new --query site --k 10
     """
+    from fastmedeval.cli.files.cells import Cells
     from fastmedeval.cli.job import running
     from fastmedeval.cli.models import Models
-    from fastmedeval.io.cells import Cells
 
     with running(files.paths, output, sampling, analysis) as job:
         job.read_models(
@@ -218,10 +218,10 @@ def demo(sampling: Sampling, analysis: Analysis, output: Output) -> None:
     Example:
       fastmedeval demo --baseline old --by sex --html demo.html
     """
+    from fastmedeval.cli.files.sources import InMemory
+    from fastmedeval.cli.files.table import read_source
     from fastmedeval.cli.job import running
     from fastmedeval.cli.models import Models
-    from fastmedeval.io.sources import InMemory
-    from fastmedeval.io.table import read_source
     from fastmedeval.simulate import screening_cohort
 
     title = "Simulated screening cohort; no real patients"

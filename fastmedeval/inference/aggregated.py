@@ -9,8 +9,8 @@ from fastmedeval.arrays import Array, Bools, Floats, frozen
 from fastmedeval.inference.bootstrap import Multinomial, Plan, joint_cells, split_cells
 from fastmedeval.inference.design import Design, sum_of_products
 from fastmedeval.inputs.columns import MAX_ROWS
-from fastmedeval.kernels.draws import LANES
-from fastmedeval.kernels.moments import sum_by_code
+from fastmedeval.kernels.columns.moments import sum_by_code
+from fastmedeval.kernels.resampling.draws import LANES
 
 
 @dataclass(frozen=True)

@@ -12,9 +12,15 @@ from fastmedeval.arrays import Array, Codes, Floats, frozen
 from fastmedeval.inference.design import Design
 from fastmedeval.inputs.categories import number
 from fastmedeval.inputs.ordering import dense_ranks, inverse
-from fastmedeval.kernels.draws import LANES, Urn, deal_rows, draw_counts, tabulate_poisson
-from fastmedeval.kernels.moments import sum_by_code
-from fastmedeval.kernels.rows import group_rows
+from fastmedeval.kernels.columns.moments import sum_by_code
+from fastmedeval.kernels.columns.rows import group_rows
+from fastmedeval.kernels.resampling.draws import (
+    LANES,
+    Urn,
+    deal_rows,
+    draw_counts,
+    tabulate_poisson,
+)
 
 # A unit stands for at most this many rows, which keeps its count 20 standard deviations
 # or more below the largest that its type can hold.

@@ -8,7 +8,7 @@ from fastmedeval.arrays import Array, Bools, Codes, Column, Floats, frozen
 from fastmedeval.inputs.categories import as_categories, number
 from fastmedeval.inputs.columns import as_weights, reject
 from fastmedeval.inputs.ids import as_ids
-from fastmedeval.kernels.moments import product_moments, sum_by_code
+from fastmedeval.kernels.columns.moments import product_moments, sum_by_code
 from fastmedeval.lazy import cached_property
 
 

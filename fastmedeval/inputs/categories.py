@@ -25,7 +25,7 @@ from fastmedeval.inputs.columns import (
 )
 from fastmedeval.inputs.spelling import canonical
 from fastmedeval.inputs.text import is_plain_text, text_words
-from fastmedeval.kernels.codes import number_dense, number_hashed
+from fastmedeval.kernels.columns.codes import number_dense, number_hashed
 
 _WHOLE = ("int8", "int16", "int32", "int64")  # as NumPy, pandas and Arrow name them
 _NOT_TEXT = re.compile(r"(?i)u?int|float|double|bool|date|time|extension<arrow.uuid")

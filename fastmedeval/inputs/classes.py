@@ -8,8 +8,8 @@ import numpy as np
 from fastmedeval.arrays import Array, Codes, Column, frozen
 from fastmedeval.inputs.categories import Categories, as_categories
 from fastmedeval.inputs.columns import contiguous, reject
-from fastmedeval.kernels.classes import integer_range
-from fastmedeval.kernels.moments import sum_by_code
+from fastmedeval.kernels.columns.classes import integer_range
+from fastmedeval.kernels.columns.moments import sum_by_code
 from fastmedeval.messages import some
 
 MAX_LABELS = 1000

@@ -13,7 +13,7 @@ import numpy as np
 from fastmedeval import parallel
 from fastmedeval.arrays import Array, Bools, Column, Floats, Scores, frozen
 from fastmedeval.errors import RowError
-from fastmedeval.kernels.rows import count_outside
+from fastmedeval.kernels.columns.rows import count_outside
 
 MAX_ROWS = 2**31 - 1
 MAX_FILE_BYTES = 4 << 30  # of text or of a workbook, once unpacked

@@ -17,7 +17,7 @@ from fastmedeval.inputs.columns import (
     type_name,
 )
 from fastmedeval.inputs.spelling import canonical, lookalikes
-from fastmedeval.kernels.rows import flag_equal
+from fastmedeval.kernels.columns.rows import flag_equal
 from fastmedeval.messages import some
 
 _SHOWN_CLASSES = 6

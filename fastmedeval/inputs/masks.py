@@ -11,7 +11,7 @@ from fastmedeval.arrays import Array, Floats, frozen
 from fastmedeval.inputs.channels import is_one_hot, is_thin
 from fastmedeval.inputs.columns import as_array
 from fastmedeval.inputs.nifti import check_size, is_image, is_path, read_image
-from fastmedeval.kernels.masks import MAX_LABEL, narrow
+from fastmedeval.kernels.imaging.masks import MAX_LABEL, narrow
 
 _SLACK = 1e-3  # headers round their geometry; as a share of a voxel or of a direction
 _SINGLE_ROUNDING = 1e-6  # as a share of the largest label

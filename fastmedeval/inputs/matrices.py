@@ -23,7 +23,7 @@ from fastmedeval.inputs.columns import (
 from fastmedeval.inputs.dask_columns import is_lazy
 from fastmedeval.inputs.names import is_default_header
 from fastmedeval.inputs.precision import BFLOAT, precision_of
-from fastmedeval.kernels.classes import transpose_rows
+from fastmedeval.kernels.columns.classes import transpose_rows
 
 MAX_COLUMNS = 100_000
 

@@ -6,7 +6,7 @@ import numpy as np
 from llvmlite import binding
 
 from fastmedeval.arrays import Array, Codes, frozen
-from fastmedeval.kernels.sorting import REACH, flip_floats, sort_keys
+from fastmedeval.kernels.ranking.sorting import REACH, flip_floats, sort_keys
 
 _WORTH_A_KERNEL = 900
 _NO_ROWS = np.empty(0, np.int32)

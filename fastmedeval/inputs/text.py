@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from fastmedeval.arrays import Array, Codes, Column, frozen
-from fastmedeval.kernels.codes import number_hashed, pad_ascii, pad_text, screen_text
+from fastmedeval.kernels.columns.codes import number_hashed, pad_ascii, pad_text, screen_text
 
 _LONGEST = 96  # bytes; every row takes the room of the longest
 _FEWEST = 1000  # rows

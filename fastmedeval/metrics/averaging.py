@@ -10,7 +10,7 @@ from fastmedeval.arrays import Array, Bools, Codes, Column, Floats, Scores, froz
 from fastmedeval.inputs.classes import encode_classes
 from fastmedeval.inputs.columns import all_within, as_array
 from fastmedeval.inputs.matrices import transposed
-from fastmedeval.tasks.row_losses import row_summaries
+from fastmedeval.tasks.multiclass.row_losses import row_summaries
 
 Binary = Callable[[Bools, Scores, Floats | None], float]
 """A metric of labels, scores and weights."""

@@ -10,8 +10,8 @@ import numpy as np
 from fastmedeval.arrays import Array, Column, Floats
 from fastmedeval.inputs.columns import as_array, as_weights
 from fastmedeval.metrics.common import check_option, indicators, is_matrix, target, warn_undefined
-from fastmedeval.tasks import margins
-from fastmedeval.tasks.crosstab import Crosstab
+from fastmedeval.tasks.multiclass import margins
+from fastmedeval.tasks.multiclass.crosstab import Crosstab
 
 ZeroDivision = str | float
 

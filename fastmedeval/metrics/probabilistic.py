@@ -21,8 +21,8 @@ from fastmedeval.inputs.labels import (
 from fastmedeval.inputs.matrices import as_number_matrix
 from fastmedeval.inputs.precision import log_loss_margin, precision_of
 from fastmedeval.metrics.common import check_option, indicators, is_matrix, target
-from fastmedeval.tasks.residuals import sum_errors
-from fastmedeval.tasks.row_losses import row_summaries
+from fastmedeval.tasks.multiclass.row_losses import row_summaries
+from fastmedeval.tasks.regression.residuals import sum_errors
 
 
 def _probabilities(y_proba: Column, n_rows: int) -> tuple[Scores, float]:

@@ -21,7 +21,7 @@ from fastmedeval.inputs.labels import (
     standard_labels,
 )
 from fastmedeval.inputs.matrices import as_number_matrix
-from fastmedeval.kernels.sweep import DROP_EQUAL_STEPS, DROP_FLAT, KEEP_ALL
+from fastmedeval.kernels.ranking.sweep import DROP_EQUAL_STEPS, DROP_FLAT, KEEP_ALL
 from fastmedeval.metrics import averaging
 from fastmedeval.metrics.common import check_option, indicators, is_matrix, target, warn_undefined
 from fastmedeval.tasks.binary import curves

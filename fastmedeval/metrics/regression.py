@@ -16,7 +16,7 @@ from fastmedeval.inputs.columns import (
 )
 from fastmedeval.inputs.matrices import transposed
 from fastmedeval.metrics.common import check_option, warn_undefined
-from fastmedeval.tasks.residuals import sum_errors
+from fastmedeval.tasks.regression.residuals import sum_errors
 
 _AVERAGES = ("raw_values", "uniform_average")
 

@@ -1,1 +1,1 @@
-"""Results: the report, its tables and its text."""
+"""The report, and its text, pages and figures."""

@@ -7,10 +7,11 @@ from typing import Any
 
 from fastmedeval.inference.pooling import Averaged, Pooled, extreme_interval, pool, range_interval
 from fastmedeval.messages import some
-from fastmedeval.report import tables, text
+from fastmedeval.report import text
 from fastmedeval.report.layout import Block, Figure, Section, Table
 from fastmedeval.report.presentable import Presentable
-from fastmedeval.report.results import Difference, Estimate, Sample
+from fastmedeval.results import tables
+from fastmedeval.results.rows import Difference, Estimate, Sample
 
 FAIRNESS_METRICS = ("sensitivity", "specificity", "recall_rate")
 

@@ -11,7 +11,7 @@ from fastmedeval.arrays import Array
 from fastmedeval.messages import some
 from fastmedeval.report import text
 from fastmedeval.report.layout import Table
-from fastmedeval.report.tables import Columns
+from fastmedeval.results.tables import Columns
 
 SHOWN = 10
 _SHOWN_COLUMNS = 5

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator
 from typing import TYPE_CHECKING
 
 from fastmedeval.report import sources, text
-from fastmedeval.report.results import Result, Study
+from fastmedeval.results.rows import Result, Study
 
 if TYPE_CHECKING:
     from fastmedeval.report.report import Report

@@ -7,10 +7,11 @@ from functools import partial
 from typing import Any
 
 from fastmedeval.messages import some
-from fastmedeval.report import methods, tables, text
+from fastmedeval.report import methods, text
 from fastmedeval.report.layout import Figure, Section, Table, notes_section
 from fastmedeval.report.presentable import Presentable
-from fastmedeval.report.results import Study
+from fastmedeval.results import tables
+from fastmedeval.results.rows import Study
 
 DRIFT = "score_drift"
 

@@ -8,8 +8,9 @@ from typing import Any, TypeAlias
 
 from fastmedeval.messages import optional, some
 from fastmedeval.output import check_destination, write_text
-from fastmedeval.report import markup, tables, text
+from fastmedeval.report import markup, text
 from fastmedeval.report.layout import Section
+from fastmedeval.results import tables
 
 Destination: TypeAlias = str | os.PathLike[str] | None
 

@@ -5,10 +5,11 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any
 
-from fastmedeval.report import methods, tables, text
+from fastmedeval.report import methods, text
 from fastmedeval.report.layout import Figure, Section, Table, notes_section
 from fastmedeval.report.presentable import Presentable
-from fastmedeval.report.results import Sample, Study
+from fastmedeval.results import tables
+from fastmedeval.results.rows import Sample, Study
 
 
 @dataclass(frozen=True)

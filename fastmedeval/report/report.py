@@ -8,13 +8,14 @@ from typing import Any, TypeVar
 from fastmedeval.inputs.spelling import canonical
 from fastmedeval.lazy import cached_property
 from fastmedeval.messages import some, suggest
-from fastmedeval.report import across, methods, sections, tables, text
+from fastmedeval.report import across, methods, sections, text
 from fastmedeval.report.cases import SHOWN, CaseTable
-from fastmedeval.report.comparisons import Comparisons
-from fastmedeval.report.hypotheses import Scale
 from fastmedeval.report.layout import Section
 from fastmedeval.report.presentable import Presentable
-from fastmedeval.report.results import (
+from fastmedeval.results import tables
+from fastmedeval.results.comparisons import Comparisons
+from fastmedeval.results.hypotheses import Scale
+from fastmedeval.results.rows import (
     EVERYONE_ELSE,
     Alternative,
     Average,

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any, TypeVar
 
 from fastmedeval.report import methods, text
 from fastmedeval.report.layout import Block, Figure, Section, Table, notes_section
-from fastmedeval.report.results import (
+from fastmedeval.results.rows import (
     MAX_BANDS,
     MAX_DRAWN_LABELS,
     MAX_DRAWN_MODELS,

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any
 
 from fastmedeval.messages import printable
 from fastmedeval.report.layout import Note, Section, Table
-from fastmedeval.report.results import Best, Group, Result, Sample, Study
+from fastmedeval.results.rows import Best, Group, Result, Sample, Study
 
 if TYPE_CHECKING:
     from fastmedeval.report.report import Report

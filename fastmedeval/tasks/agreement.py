@@ -8,6 +8,13 @@ from typing import Any, Unpack
 import numpy as np
 
 from fastmedeval.arrays import Array, Codes, Column, Floats
+from fastmedeval.engine import pipeline
+from fastmedeval.engine.metric import Registry, Request
+from fastmedeval.engine.options import StudyOptions, check_options
+from fastmedeval.engine.scorers.custom import named_requests
+from fastmedeval.engine.scorers.formulas import or_nan
+from fastmedeval.engine.scorers.means import UnbinnedScorer
+from fastmedeval.engine.task import Model, Task
 from fastmedeval.inference.design import Design
 from fastmedeval.inference.support import Support
 from fastmedeval.inputs.categories import as_categories
@@ -15,14 +22,7 @@ from fastmedeval.inputs.class_order import ClassOrder, check_same_classes
 from fastmedeval.inputs.columns import named_columns
 from fastmedeval.inputs.rows import same_rows
 from fastmedeval.report.report import Report
-from fastmedeval.study import engine
-from fastmedeval.study.metric import Registry, Request
-from fastmedeval.study.options import StudyOptions, check_options
-from fastmedeval.study.task import Model, Task
-from fastmedeval.tasks.confusion import KAPPA, Confusion, beyond_chance
-from fastmedeval.tasks.custom import named_requests
-from fastmedeval.tasks.formulas import or_nan
-from fastmedeval.tasks.means import UnbinnedScorer
+from fastmedeval.tasks.multiclass.confusion import KAPPA, Confusion, beyond_chance
 
 MAX_RATERS, MAX_CLASSES = 50, 30
 
@@ -149,6 +149,6 @@ def evaluate_agreement(
         for request in wanted
         for pair in (itertools.combinations(codes, 2) if request.metric is KAPPA else [None])
     ]
-    return engine.run(
+    return pipeline.run(
         AgreementTask(Ratings(codes, len(classes), settings.design), requests), settings
     )

@@ -8,22 +8,28 @@ from typing import Any, Unpack
 import numpy as np
 
 from fastmedeval.arrays import Array, Codes, Column, Floats, Scores, frozen
+from fastmedeval.engine import pipeline
+from fastmedeval.engine.groups import Attribute
+from fastmedeval.engine.metric import Metric, Parameter, Registry, Request
+from fastmedeval.engine.options import Settings, StudyOptions, check_integer, check_options
+from fastmedeval.engine.scorers.custom import named_requests
+from fastmedeval.engine.scorers.means import Values, ValuesScorer
+from fastmedeval.engine.task import Model, Task, check_models
 from fastmedeval.inference.design import Design, check_design
 from fastmedeval.inputs.columns import MAX_ROWS, as_numbers, as_scores, reject
 from fastmedeval.inputs.ids import as_ids
 from fastmedeval.inputs.ordering import stable_order
 from fastmedeval.inputs.rows import same_rows
-from fastmedeval.kernels.queries import GAIN, HITS, PRECISIONS, RECIPROCAL_RANK, score_queries
-from fastmedeval.kernels.rows import group_rows
+from fastmedeval.kernels.columns.rows import group_rows
+from fastmedeval.kernels.ranking.queries import (
+    GAIN,
+    HITS,
+    PRECISIONS,
+    RECIPROCAL_RANK,
+    score_queries,
+)
 from fastmedeval.lazy import cached_property
 from fastmedeval.report.report import Report
-from fastmedeval.study import engine
-from fastmedeval.study.groups import Attribute
-from fastmedeval.study.metric import Metric, Parameter, Registry, Request
-from fastmedeval.study.options import Settings, StudyOptions, check_integer, check_options
-from fastmedeval.study.task import Model, Task, check_models
-from fastmedeval.tasks.custom import named_requests
-from fastmedeval.tasks.means import Values, ValuesScorer
 
 _K = Parameter(
     "k",
@@ -228,6 +234,6 @@ def evaluate_retrieval(
 
     relevant = np.flatnonzero(grades)
     ideal = Ranking(grades[relevant], grades[relevant], queries[relevant], len(first_rows))
-    return engine.run(
+    return pipeline.run(
         RetrievalTask(check_models(y_score, "y_score", rank), ideal, requests), settings
     )

@@ -7,7 +7,7 @@ from scipy import stats
 import fastmedeval as fme
 from fastmedeval.inference.bootstrap import Plan
 from fastmedeval.inference.design import check_design
-from fastmedeval.kernels.draws import tabulate_poisson
+from fastmedeval.kernels.resampling.draws import tabulate_poisson
 from tests import naive
 from tests.cohorts import cohort
 

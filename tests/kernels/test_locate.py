@@ -4,7 +4,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from fastmedeval.arrays import frozen
-from fastmedeval.kernels.locate import build_index, locate
+from fastmedeval.kernels.ranking.locate import build_index, locate
 from tests.cohorts import SHAPES, cohort
 
 

@@ -10,7 +10,7 @@ from fastmedeval.messages import some, suggest
 from fastmedeval.report import text
 from fastmedeval.report.plots import curves, style, summaries
 from fastmedeval.report.plots.style import Axes
-from fastmedeval.report.results import MAX_DRAWN_MODELS, ConfusionMatrix, Curve, Estimate, Outline
+from fastmedeval.results.rows import MAX_DRAWN_MODELS, ConfusionMatrix, Curve, Estimate, Outline
 
 if TYPE_CHECKING:
     from fastmedeval.report.report import Report

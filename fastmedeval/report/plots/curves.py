@@ -8,7 +8,7 @@ import numpy as np
 
 from fastmedeval.report.plots import style
 from fastmedeval.report.plots.style import GUIDE, Axes
-from fastmedeval.report.results import MAX_BANDS, Curve, Outline
+from fastmedeval.results.rows import MAX_BANDS, Curve, Outline
 
 _MARGIN = -0.015, 1.015
 

@@ -8,7 +8,7 @@ import numpy as np
 from fastmedeval.report import text
 from fastmedeval.report.plots import style
 from fastmedeval.report.plots.style import GUIDE, Axes
-from fastmedeval.report.results import ConfusionMatrix, Outline
+from fastmedeval.results.rows import ConfusionMatrix, Outline
 
 _ANNOTATED_CLASSES, _NAMED_CLASSES = 8, 30
 Interval = tuple[float, float, float]  # the value, then its ends

@@ -7,9 +7,9 @@ from collections.abc import Iterator
 import numpy as np
 
 from fastmedeval.arrays import Floats, frozen
+from fastmedeval.engine.metric import Point, Registry, Request
 from fastmedeval.inputs.ordering import sort, stable_order
-from fastmedeval.kernels.moments import sum_by_code
-from fastmedeval.study.metric import Point, Registry, Request
+from fastmedeval.kernels.columns.moments import sum_by_code
 from fastmedeval.tasks.binary.predictions import Predictions
 
 CURVES = ("roc", "pr", "calibration", "decision", "scores")

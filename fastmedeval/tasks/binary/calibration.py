@@ -10,15 +10,15 @@ import numpy as np
 from scipy import special
 
 from fastmedeval.arrays import Array, Codes, Floats, frozen
+from fastmedeval.engine.metric import Metric, Parameter, Request
+from fastmedeval.engine.scorers.formulas import magnitude, or_nan
+from fastmedeval.engine.scorers.sums import SumsScorer
 from fastmedeval.inference.evidence import Evidence
 from fastmedeval.inference.limits import UNBOUNDED, Limits, Overestimated
 from fastmedeval.inference.support import Support
 from fastmedeval.inputs.precision import log_loss_margin
-from fastmedeval.kernels.moments import sum_by_code
-from fastmedeval.study.metric import Metric, Parameter, Request
+from fastmedeval.kernels.columns.moments import sum_by_code
 from fastmedeval.tasks.binary.predictions import Predictions
-from fastmedeval.tasks.formulas import magnitude, or_nan
-from fastmedeval.tasks.sums import SumsScorer
 
 BINS = Parameter("bins", lambda value: value in range(1, 1001), "a whole number to 1,000", 10)
 

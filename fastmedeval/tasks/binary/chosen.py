@@ -9,6 +9,8 @@ from typing import Any
 import numpy as np
 
 from fastmedeval.arrays import Array, Codes, Floats
+from fastmedeval.engine.metric import Metric, Parameter, Registry, Request, Scorer
+from fastmedeval.engine.scorers.entries import Entries
 from fastmedeval.inference.bootstrap import Draws, Resampler
 from fastmedeval.inference.evidence import Evidence
 from fastmedeval.inference.limits import (
@@ -21,16 +23,14 @@ from fastmedeval.inference.limits import (
     replicate_error,
 )
 from fastmedeval.inference.support import Support
-from fastmedeval.kernels.draws import LANES
-from fastmedeval.kernels.lanes import split_bins
+from fastmedeval.kernels.resampling.draws import LANES
+from fastmedeval.kernels.resampling.lanes import split_bins
 from fastmedeval.lazy import cached_property
-from fastmedeval.study.metric import Metric, Parameter, Registry, Request, Scorer
 from fastmedeval.tasks.binary import plausible
 from fastmedeval.tasks.binary.operating import COST
 from fastmedeval.tasks.binary.predictions import Predictions
 from fastmedeval.tasks.binary.roc import Roc, replicate_curves
 from fastmedeval.tasks.binary.table import TableScorer
-from fastmedeval.tasks.entries import Entries
 
 _SIGNS = {"higher": 1, "lower": -1, "neither": 0}
 

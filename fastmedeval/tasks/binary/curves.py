@@ -9,8 +9,8 @@ import numpy as np
 from fastmedeval.arrays import Array, Floats, frozen
 from fastmedeval.inputs.columns import KERNEL_FLOATS, contiguous, plain_numbers
 from fastmedeval.inputs.ordering import sort
-from fastmedeval.kernels.small import sweep_rows, take_plain_positives
-from fastmedeval.kernels.sweep import area_between, corners, extend_curve
+from fastmedeval.kernels.ranking.small import sweep_rows, take_plain_positives
+from fastmedeval.kernels.ranking.sweep import area_between, corners, extend_curve
 from fastmedeval.tasks.binary.tally import SMALL, Rows, Swept, tally_rows
 
 Area = TypeVar("Area", float, Floats)

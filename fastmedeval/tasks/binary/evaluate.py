@@ -4,14 +4,14 @@ from collections.abc import Iterable, Mapping
 from typing import Any, Unpack
 
 from fastmedeval.arrays import Column
+from fastmedeval.engine import pipeline
+from fastmedeval.engine.options import StudyOptions
+from fastmedeval.engine.scorers.custom import AnyMetric
 from fastmedeval.inputs.dask_columns import is_lazy
 from fastmedeval.inputs.matrices import as_models
 from fastmedeval.inputs.rows import columns_of
 from fastmedeval.report.report import Report
-from fastmedeval.study import engine
-from fastmedeval.study.options import StudyOptions
 from fastmedeval.tasks.binary.task import Thresholds, check_task
-from fastmedeval.tasks.custom import AnyMetric
 
 
 def evaluate(
@@ -76,7 +76,7 @@ def evaluate(
     y_score, asked = as_models(y_score), (metrics, threshold, curves, pos_label)
     given: dict[str, Any] = {"y_true": y_true, "y_score": y_score}
     if any(is_lazy(column) for _, column in columns_of(given)):
-        from fastmedeval.tasks.spread.evaluate import evaluate_spread
+        from fastmedeval.distributed.evaluate import evaluate_spread
 
         return evaluate_spread(y_true, y_score, *asked, options)
-    return engine.run(*check_task(y_true, y_score, *asked, options))
+    return pipeline.run(*check_task(y_true, y_score, *asked, options))

@@ -10,13 +10,13 @@ from typing import Any, Literal
 import numpy as np
 
 from fastmedeval.arrays import Array, Codes, Floats
+from fastmedeval.engine.metric import Metric, Parameter, Scorer
 from fastmedeval.inference.bootstrap import Draws, Resampler
 from fastmedeval.inference.limits import Bounds
 from fastmedeval.inference.support import Support
-from fastmedeval.kernels.draws import LANES
-from fastmedeval.kernels.sweep import area_between
+from fastmedeval.kernels.ranking.sweep import area_between
+from fastmedeval.kernels.resampling.draws import LANES
 from fastmedeval.lazy import cached_property
-from fastmedeval.study.metric import Metric, Parameter, Scorer
 from fastmedeval.tasks.binary.curves import standardise
 from fastmedeval.tasks.binary.predictions import Predictions
 from fastmedeval.tasks.binary.roc import Roc, replicate_curves

@@ -7,11 +7,11 @@ import numpy as np
 
 from fastmedeval import parallel
 from fastmedeval.arrays import Floats
-from fastmedeval.kernels.moments import sum_by_code
-from fastmedeval.kernels.sweep import outline
-from fastmedeval.report.results import MAX_DRAWN_LABELS, MAX_DRAWN_MODELS, Outline
-from fastmedeval.study.metric import Request
-from fastmedeval.study.task import Model
+from fastmedeval.engine.metric import Request
+from fastmedeval.engine.task import Model
+from fastmedeval.kernels.columns.moments import sum_by_code
+from fastmedeval.kernels.ranking.sweep import outline
+from fastmedeval.results.rows import MAX_DRAWN_LABELS, MAX_DRAWN_MODELS, Outline
 from fastmedeval.tasks.binary import bands
 from fastmedeval.tasks.binary.chosen import ChosenScorer
 from fastmedeval.tasks.binary.operating import CurveScorer

@@ -6,15 +6,15 @@ import numpy as np
 
 from fastmedeval import parallel
 from fastmedeval.arrays import Array, Bools, Codes, Column, Floats, Scores, frozen
+from fastmedeval.engine.options import Settings
 from fastmedeval.inference.design import Design
 from fastmedeval.inputs.columns import all_within, as_column, as_scores
 from fastmedeval.inputs.labels import standard_labels
 from fastmedeval.inputs.ordering import dense_ranks
 from fastmedeval.inputs.precision import DOUBLE, precision_of, rounded
-from fastmedeval.kernels.locate import build_index, locate
-from fastmedeval.kernels.rows import slots_to_bins
+from fastmedeval.kernels.columns.rows import slots_to_bins
+from fastmedeval.kernels.ranking.locate import build_index, locate
 from fastmedeval.lazy import cached_property
-from fastmedeval.study.options import Settings
 from fastmedeval.tasks.binary.tally import Band, Rows, Swept, join, sweep_bands, tally_rows
 
 EPSILON = 2.0**-52

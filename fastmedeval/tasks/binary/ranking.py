@@ -5,21 +5,21 @@ from collections.abc import Callable
 import numpy as np
 
 from fastmedeval.arrays import Array, Codes, Floats
+from fastmedeval.engine.metric import MANY_UNITS, Metric, Scorer
+from fastmedeval.engine.scorers.entries import Entries
 from fastmedeval.inference.bootstrap import Draws, Resampler
 from fastmedeval.inference.design import Design
 from fastmedeval.inference.evidence import Evidence
 from fastmedeval.inference.limits import Limits
 from fastmedeval.inference.support import STAKE_OF_A_RANKING, Support
 from fastmedeval.inference.variance import Deviations
-from fastmedeval.kernels.draws import LANES
-from fastmedeval.kernels.influence import Surroundings, ap_influence, auroc_influence
-from fastmedeval.kernels.lanes import sweep_lanes
-from fastmedeval.kernels.moments import look_up
+from fastmedeval.kernels.columns.moments import look_up
+from fastmedeval.kernels.ranking.influence import Surroundings, ap_influence, auroc_influence
+from fastmedeval.kernels.resampling.draws import LANES
+from fastmedeval.kernels.resampling.lanes import sweep_lanes
 from fastmedeval.lazy import cached_property
-from fastmedeval.study.metric import MANY_UNITS, Metric, Scorer
 from fastmedeval.tasks.binary import curves
 from fastmedeval.tasks.binary.predictions import Predictions
-from fastmedeval.tasks.entries import Entries
 
 AUROC, AP = range(2)
 

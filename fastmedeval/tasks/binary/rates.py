@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from fastmedeval.study.metric import Metric, Parameter
+from fastmedeval.engine.metric import Metric, Parameter
 from fastmedeval.tasks.binary.table import (
     FN,
     FP,

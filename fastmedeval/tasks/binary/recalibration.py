@@ -7,15 +7,15 @@ from functools import partial
 import numpy as np
 
 from fastmedeval.arrays import Array, Codes, Floats
+from fastmedeval.engine.metric import Metric, Scorer
 from fastmedeval.inference.bootstrap import Draws, Resampler
 from fastmedeval.inference.design import Design
 from fastmedeval.inference.evidence import Evidence
 from fastmedeval.inference.limits import UNBOUNDED, Limits, Wald
 from fastmedeval.inference.variance import Deviations
-from fastmedeval.kernels import logistic
-from fastmedeval.kernels.draws import LANES
+from fastmedeval.kernels.columns import logistic
+from fastmedeval.kernels.resampling.draws import LANES
 from fastmedeval.lazy import cached_property
-from fastmedeval.study.metric import Metric, Scorer
 from fastmedeval.tasks.binary.predictions import Predictions
 
 _INTERCEPT, _SLOPE = range(2)

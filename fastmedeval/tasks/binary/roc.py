@@ -7,13 +7,13 @@ from typing import Any
 import numpy as np
 
 from fastmedeval.arrays import Array, Codes, Floats
+from fastmedeval.engine.scorers.entries import Entries
 from fastmedeval.inference.bootstrap import Draws
-from fastmedeval.kernels.draws import LANES
-from fastmedeval.kernels.lanes import STRIP, lane_corners
-from fastmedeval.kernels.sweep import best_precisions, corners
+from fastmedeval.kernels.ranking.sweep import best_precisions, corners
+from fastmedeval.kernels.resampling.draws import LANES
+from fastmedeval.kernels.resampling.lanes import STRIP, lane_corners
 from fastmedeval.lazy import cached_property
 from fastmedeval.tasks.binary.predictions import Predictions
-from fastmedeval.tasks.entries import Entries
 
 _CORNERS_OF_ALL_LANES = 1 << 16  # they take a kilobyte each
 _SLACK = 1e-12  # so that 1 - 0.9 allows one false positive in ten

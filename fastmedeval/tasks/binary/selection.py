@@ -9,14 +9,15 @@ from typing import Any
 
 import numpy as np
 
+from fastmedeval.engine.metric import Registry, Request
+from fastmedeval.engine.scorers.custom import request_metrics
+from fastmedeval.engine.task import Model, argument_of, of_model
 from fastmedeval.inference.aggregated import Aggregated
 from fastmedeval.inputs.columns import all_within, reject
 from fastmedeval.inputs.precision import log_loss_margin
 from fastmedeval.inputs.rows import as_mapping
 from fastmedeval.inputs.spelling import canonical
 from fastmedeval.messages import some, suggest
-from fastmedeval.study.metric import Registry, Request
-from fastmedeval.study.task import Model, argument_of, of_model
 from fastmedeval.tasks.binary import (
     bands,
     calibration,
@@ -28,7 +29,6 @@ from fastmedeval.tasks.binary import (
 )
 from fastmedeval.tasks.binary.predictions import EPSILON, Predictions
 from fastmedeval.tasks.binary.table import PREVALENCE_SHARE, TableScorer
-from fastmedeval.tasks.custom import request_metrics
 
 REGISTRY = Registry(
     *ranking.METRICS,

@@ -9,6 +9,9 @@ from typing import Any
 import numpy as np
 
 from fastmedeval.arrays import Array, Codes, Floats
+from fastmedeval.engine.metric import Request
+from fastmedeval.engine.scorers.formulas import gradient
+from fastmedeval.engine.scorers.sums import SumsScorer
 from fastmedeval.inference.design import Design
 from fastmedeval.inference.evidence import Evidence
 from fastmedeval.inference.limits import Limits, NoLimits, Wald
@@ -16,10 +19,7 @@ from fastmedeval.inference.score_limits import Link, Propagated
 from fastmedeval.inference.support import Support
 from fastmedeval.inference.variance import Deviations
 from fastmedeval.lazy import cached_property
-from fastmedeval.study.metric import Request
 from fastmedeval.tasks.binary.predictions import Predictions
-from fastmedeval.tasks.formulas import gradient
-from fastmedeval.tasks.sums import SumsScorer
 
 TP, FP, FN, TN = range(4)
 Window = tuple[float, float]

@@ -14,9 +14,9 @@ from fastmedeval import parallel
 from fastmedeval.arrays import Array, Bools, Floats, Scores, frozen
 from fastmedeval.inputs.columns import contiguous
 from fastmedeval.inputs.ordering import sort
-from fastmedeval.kernels import locate, presorted
-from fastmedeval.kernels.rows import assign_bins, scatter, take_flagged
-from fastmedeval.kernels.sweep import class_totals, sweep
+from fastmedeval.kernels.columns.rows import assign_bins, scatter, take_flagged
+from fastmedeval.kernels.ranking import locate, presorted
+from fastmedeval.kernels.ranking.sweep import class_totals, sweep
 
 SMALL = 1 << 15  # rows, below which choosing a strategy costs more than it saves
 _SAMPLE = 1 << 12

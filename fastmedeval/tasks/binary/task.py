@@ -4,17 +4,17 @@ from collections.abc import Iterable, Sequence
 from typing import Any, cast
 
 from fastmedeval.arrays import Array, Column
+from fastmedeval.engine.metric import Request
+from fastmedeval.engine.options import Settings, StudyOptions, check_options
+from fastmedeval.engine.scorers.custom import name_metrics
+from fastmedeval.engine.task import Model, Task, check_models
 from fastmedeval.inference.design import Design
 from fastmedeval.inputs.labels import as_labels, negative_class, negative_notes, predicted_labels
 from fastmedeval.inputs.rows import PER_ROW_OPTIONS, together
-from fastmedeval.report.results import Outline
-from fastmedeval.study.metric import Request
-from fastmedeval.study.options import Settings, StudyOptions, check_options
-from fastmedeval.study.task import Model, Task, check_models
+from fastmedeval.results.rows import Outline
 from fastmedeval.tasks.binary.outlines import outlines
 from fastmedeval.tasks.binary.predictions import Predictions
 from fastmedeval.tasks.binary.selection import Threshold, check_thresholds, select
-from fastmedeval.tasks.custom import name_metrics
 
 Thresholds = Threshold | Iterable[Threshold]
 

@@ -8,13 +8,13 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from fastmedeval.arrays import Array, Codes, Floats, frozen
+from fastmedeval.engine.metric import Metric, Parameter, Registry, Scorer
 from fastmedeval.inference.bootstrap import Draws, Resampler
 from fastmedeval.inference.design import Design
 from fastmedeval.inference.limits import Bounds
 from fastmedeval.inference.support import LIGHT_PSEUDO_PATIENT, STAKE_OF_A_RANKING, Support
-from fastmedeval.kernels.boxes import Ranked, keep_ranked, sweep_class, weigh_classes
+from fastmedeval.kernels.imaging.boxes import Ranked, keep_ranked, sweep_class, weigh_classes
 from fastmedeval.lazy import cached_property
-from fastmedeval.study.metric import Metric, Parameter, Registry, Scorer
 from fastmedeval.tasks.imaging.matching import Matcher
 
 PRECISION, RECALL = range(2)

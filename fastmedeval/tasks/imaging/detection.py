@@ -9,6 +9,11 @@ import numpy as np
 
 from fastmedeval import parallel
 from fastmedeval.arrays import Array, Codes, Column
+from fastmedeval.engine import pipeline
+from fastmedeval.engine.metric import Request
+from fastmedeval.engine.options import StudyOptions, check_integer, check_options
+from fastmedeval.engine.scorers.custom import named_requests
+from fastmedeval.engine.task import Model, Task
 from fastmedeval.inference.design import Design
 from fastmedeval.inference.limits import Bounds
 from fastmedeval.inputs.coco import read_boxes
@@ -17,16 +22,11 @@ from fastmedeval.inputs.headings import BoxFormat, check_box_format
 from fastmedeval.inputs.objects import check_same_axes, in_order, model_tables
 from fastmedeval.inputs.ordering import inverse
 from fastmedeval.inputs.roster import Roster, gathered_with
-from fastmedeval.kernels.boxes import MAX_THRESHOLDS
+from fastmedeval.kernels.imaging.boxes import MAX_THRESHOLDS
 from fastmedeval.messages import some
 from fastmedeval.report.cases import CaseTable
 from fastmedeval.report.report import Report
-from fastmedeval.report.results import MAX_DRAWN_MODELS, Outline
-from fastmedeval.study import engine
-from fastmedeval.study.metric import Request
-from fastmedeval.study.options import StudyOptions, check_integer, check_options
-from fastmedeval.study.task import Model, Task
-from fastmedeval.tasks.custom import named_requests
+from fastmedeval.results.rows import MAX_DRAWN_MODELS, Outline
 from fastmedeval.tasks.imaging.box_metrics import COCO, REGISTRY, SIZES, Detected, Reading
 from fastmedeval.tasks.imaging.box_tables import list_classes, list_images
 from fastmedeval.tasks.imaging.matching import (
@@ -255,4 +255,4 @@ def evaluate_detection(
     task.notes += _notes(matchers, most, [names[i] for i in np.flatnonzero(detected & ~present)])
     if iou_thresholds is not None:
         task.notes.append(f"Means over IoU thresholds are of {some(usual, 64)}.")
-    return engine.run(task, settings)
+    return pipeline.run(task, settings)

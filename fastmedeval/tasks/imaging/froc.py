@@ -11,6 +11,11 @@ from typing import Any, Unpack
 import numpy as np
 
 from fastmedeval.arrays import Array, Column
+from fastmedeval.engine import pipeline
+from fastmedeval.engine.metric import Point, Request
+from fastmedeval.engine.options import StudyOptions, check_options
+from fastmedeval.engine.scorers.custom import named_requests
+from fastmedeval.engine.task import Model, Task
 from fastmedeval.inference.design import Design
 from fastmedeval.inputs.cases import Cases
 from fastmedeval.inputs.headings import BoxFormat, check_box_format, is_table
@@ -19,11 +24,6 @@ from fastmedeval.inputs.objects import Objects, model_tables, number_ids
 from fastmedeval.inputs.roster import Roster, gathered_with
 from fastmedeval.report.cases import CaseTable
 from fastmedeval.report.report import Report
-from fastmedeval.study import engine
-from fastmedeval.study.metric import Point, Request
-from fastmedeval.study.options import StudyOptions, check_options
-from fastmedeval.study.task import Model, Task
-from fastmedeval.tasks.custom import named_requests
 from fastmedeval.tasks.imaging.lesion_metrics import CPM_RATES, REGISTRY, Findings, FrocScorer
 from fastmedeval.tasks.imaging.lesions import (
     ASSUMED_DIAMETER,
@@ -249,4 +249,4 @@ def evaluate_froc(
     settings = check_options(options, len(names))
     task = FrocTask(marked, names, metrics, threshold, settings.design)
     task.notes += [*_notes(marked, _rule(distance, min_iou), threshold), *notes]
-    return engine.run(task, settings)
+    return pipeline.run(task, settings)

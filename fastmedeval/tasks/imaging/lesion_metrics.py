@@ -7,18 +7,18 @@ from typing import Any
 import numpy as np
 
 from fastmedeval.arrays import Array, Codes, Floats, frozen
+from fastmedeval.engine.metric import Metric, Parameter, Registry, Scorer
+from fastmedeval.engine.scorers.entries import Entries
+from fastmedeval.engine.scorers.means import MeasurementScorer, Values, ValuesScorer
 from fastmedeval.inference.bootstrap import Draws, Resampler
 from fastmedeval.inference.design import Design
 from fastmedeval.inference.support import Support
-from fastmedeval.kernels.draws import LANES
+from fastmedeval.kernels.resampling.draws import LANES
 from fastmedeval.lazy import cached_property
-from fastmedeval.study.metric import Metric, Parameter, Registry, Scorer
 from fastmedeval.tasks.binary.predictions import Predictions
 from fastmedeval.tasks.binary.roc import Roc, replicate_curves
 from fastmedeval.tasks.binary.tally import Rows
-from fastmedeval.tasks.entries import Entries
 from fastmedeval.tasks.imaging.lesions import Marked
-from fastmedeval.tasks.means import MeasurementScorer, Values, ValuesScorer
 
 CPM_RATES = (0.125, 0.25, 0.5, 1.0, 2.0, 4.0, 8.0)
 

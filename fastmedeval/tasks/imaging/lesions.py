@@ -12,8 +12,8 @@ from fastmedeval.inputs.cases import Case
 from fastmedeval.inputs.masks import as_channels, as_label_maps, check_same_grid, check_space
 from fastmedeval.inputs.objects import Objects, check_same_axes
 from fastmedeval.inputs.precision import precision_of, rounded
-from fastmedeval.kernels.boxes import overlaps
-from fastmedeval.kernels.rows import group_rows
+from fastmedeval.kernels.columns.rows import group_rows
+from fastmedeval.kernels.imaging.boxes import overlaps
 
 _PAIRS_AT_ONCE = 1 << 20
 _ONE_CHANNEL = "Give each case only the channel of the lesions, and only that of their scores"

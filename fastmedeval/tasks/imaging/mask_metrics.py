@@ -8,10 +8,10 @@ from typing import Any
 import numpy as np
 
 from fastmedeval.arrays import Floats
+from fastmedeval.engine.metric import Metric, Parameter, Registry
+from fastmedeval.engine.scorers.means import MeasurementScorer, TotalScorer
+from fastmedeval.engine.scorers.order_statistics import MedianScorer
 from fastmedeval.inference.limits import UNBOUNDED
-from fastmedeval.study.metric import Metric, Parameter, Registry
-from fastmedeval.tasks.means import MeasurementScorer, TotalScorer
-from fastmedeval.tasks.order_statistics import MedianScorer
 
 Columns = dict[str, Floats]
 _TOLERANCE = Parameter(

@@ -10,8 +10,8 @@ from fastmedeval.arrays import Array, Bools, Codes, Floats, frozen
 from fastmedeval.inference.limits import Bounds
 from fastmedeval.inputs.objects import Objects
 from fastmedeval.inputs.ordering import inverse, stable_order
-from fastmedeval.kernels.boxes import RECALL_STEPS, Shapes, match
-from fastmedeval.kernels.rows import group_rows
+from fastmedeval.kernels.columns.rows import group_rows
+from fastmedeval.kernels.imaging.boxes import RECALL_STEPS, Shapes, match
 
 ALL_SIZES: Bounds = 0.0, math.inf  # both ends of a range of sizes belong to it
 THREADED_BOXES = 20_000

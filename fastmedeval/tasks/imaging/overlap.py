@@ -17,7 +17,7 @@ from fastmedeval.inputs.masks import (
     check_same_grid,
     check_space,
 )
-from fastmedeval.kernels.masks import count_overlap
+from fastmedeval.kernels.imaging.masks import count_overlap
 from fastmedeval.tasks.imaging.elements import element_areas
 from fastmedeval.tasks.imaging.grids import Grid
 from fastmedeval.tasks.imaging.surfaces import EXACT, Directed, distances

@@ -10,24 +10,24 @@ from typing import Any, Unpack
 import numpy as np
 
 from fastmedeval.arrays import Array, Floats
+from fastmedeval.engine import pipeline
+from fastmedeval.engine.metric import Request
+from fastmedeval.engine.options import StudyOptions, check_integer, check_options
+from fastmedeval.engine.scorers.averages import across_labels
+from fastmedeval.engine.scorers.custom import named_requests
+from fastmedeval.engine.scorers.means import Values
+from fastmedeval.engine.task import Model, Task
 from fastmedeval.inference.design import Design
 from fastmedeval.inputs.cases import Cases
 from fastmedeval.inputs.classes import MAX_LABELS
 from fastmedeval.inputs.masks import TAKEN_FOR_VOLUMES
-from fastmedeval.kernels.masks import MAX_LABEL
+from fastmedeval.kernels.imaging.masks import MAX_LABEL
 from fastmedeval.messages import some
 from fastmedeval.report.cases import CaseTable
 from fastmedeval.report.report import Report
-from fastmedeval.study import engine
-from fastmedeval.study.metric import Request
-from fastmedeval.study.options import StudyOptions, check_integer, check_options
-from fastmedeval.study.task import Model, Task
-from fastmedeval.tasks.averages import across_labels
-from fastmedeval.tasks.custom import named_requests
 from fastmedeval.tasks.imaging.mask_metrics import REGISTRY, STANDARD, Columns
 from fastmedeval.tasks.imaging.overlap import DISTANCES, Measured, Measurer, Tolerance
 from fastmedeval.tasks.imaging.streaming import map_cases
-from fastmedeval.tasks.means import Values
 
 _MOST_AXES = 7  # as in NIfTI
 
@@ -293,4 +293,4 @@ def evaluate_segmentation(
         columns[model], labels_of[model] = _columns(measured, own, measures), list(own.values())
     task = SegmentationTask(columns, labels_of, case_names, wanted)
     task.notes += _notes(columns, measurer, {own.n_axes for own in every if not own.has_spacing})
-    return engine.run(task, settings or check_options(options, len(results)))
+    return pipeline.run(task, settings or check_options(options, len(results)))

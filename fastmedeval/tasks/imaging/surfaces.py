@@ -10,8 +10,14 @@ import numpy as np
 from fastmedeval import parallel
 from fastmedeval.arrays import Array, Floats
 from fastmedeval.inputs.ordering import sort
-from fastmedeval.kernels.masks import LABEL_SHIFT, PATTERN_BITS, PLACE_BITS, decode, find_surface
-from fastmedeval.kernels.nearest import Tree, build_tree, nearest
+from fastmedeval.kernels.imaging.masks import (
+    LABEL_SHIFT,
+    PATTERN_BITS,
+    PLACE_BITS,
+    decode,
+    find_surface,
+)
+from fastmedeval.kernels.imaging.nearest import Tree, build_tree, nearest
 from fastmedeval.tasks.imaging.elements import corners
 from fastmedeval.tasks.imaging.grids import Grid
 

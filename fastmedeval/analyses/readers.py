@@ -1,0 +1,223 @@
+"""`fastmedeval.evaluate_readers`: several readers rate the same cases."""
+
+import itertools
+import math
+from collections.abc import Callable, Mapping
+from dataclasses import replace
+from numbers import Real
+from typing import Any, Literal, Unpack
+
+import numpy as np
+
+from fastmedeval.arrays import Bools, Column, Floats
+from fastmedeval.engine import pipeline
+from fastmedeval.engine.fitting import Fit, Fitter
+from fastmedeval.engine.options import StudyOptions
+from fastmedeval.engine.scorers.custom import AnyMetric
+from fastmedeval.inference.contrasts import difference_bounds
+from fastmedeval.inference.limits import Bounds, Wald
+from fastmedeval.inference.multireader import mean_off_diagonal, reader_mean
+from fastmedeval.inference.pvalues import pvalue
+from fastmedeval.inference.variance import Deviations
+from fastmedeval.inputs.columns import named_columns
+from fastmedeval.inputs.rows import same_rows
+from fastmedeval.messages import some
+from fastmedeval.report.readers import ReaderMean, ReaderStudy
+from fastmedeval.results.hypotheses import hypothesis
+from fastmedeval.results.rows import Alternative
+from fastmedeval.tasks.binary.predictions import Predictions
+from fastmedeval.tasks.binary.task import check_task
+
+Effect = Literal["random", "fixed"]
+MAX_READERS = 500
+
+
+def _columns(ratings: Any) -> tuple[dict[str, list[Any]], dict[str, Column], list[list[str]]]:
+    """Each panel's readers, each distinct column by a name, and the names by modality."""
+    if not (isinstance(ratings, Mapping) and len(ratings) in (1, 2)):
+        raise ValueError("ratings must map one or two modalities to {reader: ratings}")
+    panels = {
+        name: panel for name, own in ratings.items() if (panel := named_columns(own)) is not None
+    }
+    readers = list(next(iter(panels.values()), ()))
+    if not 2 <= len(readers) <= MAX_READERS:
+        raise ValueError(
+            f"one modality must be a panel of 2 to {MAX_READERS} readers: {{reader: ratings}}"
+        )
+    columns: dict[str, Column] = {}
+    names = []
+    for modality, own in ratings.items():
+        if modality not in panels:
+            columns[str(modality)] = own
+            names.append([str(modality)] * len(readers))
+        elif absent := set(readers) ^ panels[modality].keys():
+            raise ValueError(f"every reader must rate both modalities, but not {some(absent)}")
+        else:
+            named = {
+                f"{modality}, reader {reader!r}": panels[modality][reader] for reader in readers
+            }
+            columns |= named
+            names.append(list(named))
+    return dict.fromkeys(panels, readers), columns, names
+
+
+def _by_column(threshold: Any, sides: Mapping[str, list[str]]) -> Any:
+    """A threshold for each modality as one for each of its columns."""
+    if not isinstance(threshold, Mapping):
+        return threshold
+    if unknown := threshold.keys() - sides.keys():
+        raise ValueError(f"threshold names {some(unknown)}, but the modalities are {some(sides)}")
+    return {name: threshold.get(side) for side, names in sides.items() for name in names}
+
+
+def _check_one_scale(
+    threshold: Real, sides: Mapping[str, list[str]], data: Callable[[str], Predictions]
+) -> None:
+    """Refuse one threshold for probabilities and for ratings on another scale."""
+    scales = {}
+    for side, names in sides.items():
+        if scored := [own for own in map(data, dict.fromkeys(names)) if not own.is_yes_or_no]:
+            scales[all(own.is_probability for own in scored)] = side
+    if len(scales) > 1:
+        raise ValueError(
+            f"{scales[True]!r} gives probabilities and {scales[False]!r} does not, so the "
+            f"threshold {threshold} cannot serve both; pass threshold= for each, by name"
+        )
+
+
+def _jackknife(deviations: Deviations, labels: Bools) -> Deviations:
+    """For the AUROC of independent rows, leaving one out is DeLong's deviation rescaled."""
+    sizes = np.where(labels, np.count_nonzero(labels), np.count_nonzero(~labels))
+    scale = np.sqrt(sizes / (sizes - 1) * (len(labels) - 1) / len(labels))
+    return replace(deviations, parts=(deviations.parts[0] * scale,))
+
+
+def _covariance(fits: list[Fit], labels: Bools) -> tuple[Floats, str]:
+    """The covariance of the columns' values from sampling cases, and its method."""
+    if fits[0].resampled:
+        replicates = np.array([fit.evidence.replicates for fit in fits])
+        return np.cov(replicates[:, np.isfinite(replicates).all(axis=0)]), "bootstrap"
+    deviations = [d for fit in fits if (d := fit.evidence.deviations) is not None]
+    if not deviations:
+        raise ValueError(f"{fits[0].request.name} is a count; use a rate, such as sensitivity")
+    design, method = fits[0].evidence.design, "linearised"
+    if fits[0].request.metric.name == "auroc":
+        method = "DeLong-Obuchowski"
+        if design.is_simple and design.stratum is None:
+            deviations, method = [_jackknife(own, labels) for own in deviations], "jackknife"
+    covariance = np.empty((len(fits), len(fits)))
+    for i, j in itertools.combinations_with_replacement(range(len(fits)), 2):
+        covariance[i, j] = covariance[j, i] = deviations[i].covariance(deviations[j])
+    return covariance, method
+
+
+def _components(covariance: Floats, n_readers: int) -> dict[str, float]:
+    first, second = slice(0, n_readers), slice(-n_readers, None)
+    within = (covariance[first, first] + covariance[second, second]) / 2
+    components = {"var": float(np.diag(within).mean()), "cov2": mean_off_diagonal(within)}
+    if len(covariance) > n_readers:
+        across = covariance[first, second]
+        components |= {"cov1": float(np.diag(across).mean()), "cov3": mean_off_diagonal(across)}
+    return dict(sorted(components.items()))
+
+
+def _summarise(limits: Wald, level: float, p: float = math.nan) -> ReaderMean:
+    low, high = limits.interval(level) if limits.standard_error > 0 else (math.nan, math.nan)
+    return ReaderMean(
+        limits.value, low, high, limits.standard_error, limits.degrees_of_freedom, p, limits.method
+    )
+
+
+@same_rows("y_true", "ratings")
+def evaluate_readers(
+    y_true: Column,
+    ratings: Mapping[str, Any],
+    *,
+    metric: AnyMetric = "auroc",
+    threshold: float | str | Mapping[str, float | str] | None = None,
+    readers: Effect = "random",
+    cases: Effect = "random",
+    alternative: Alternative | None = None,
+    margin: float = 0.0,
+    pos_label: Any = None,
+    **options: Unpack[StudyOptions],
+) -> ReaderStudy:
+    """The Obuchowski-Rockette-Hillis analysis of a fully crossed reader study.
+
+    `ratings` maps one or two modalities to a panel, `{reader: ratings}` or a data frame with
+    a column a reader. A single column in place of a panel is a model on its own. The
+    difference is from `baseline`, by default the first modality. "random" readers or cases
+    generalise to new ones. `threshold` may map each modality to its own. The other arguments
+    are those of `evaluate` and `Report.difference`.
+
+    >>> truth = [0, 0, 0, 1, 1, 1]
+    >>> panel = {"r1": [1, 2, 4, 3, 5, 5], "r2": [2, 1, 3, 3, 2, 5], "r3": [1, 3, 2, 4, 3, 4]}
+    >>> study = evaluate_readers(truth, {"panel": panel, "model": [1, 2, 5, 4, 6, 7]})
+    >>> round(study.difference.value, 4)
+    0.0185
+    """
+    if {readers, cases} not in ({"random"}, {"random", "fixed"}):
+        raise ValueError('readers and cases must be "random" or "fixed", and not both "fixed"')
+    for name in options.keys() & {"ci", "by", "reference", "best_by"}:
+        raise ValueError(
+            f"{name} does not apply to a reader study, which has its own model of error"
+        )
+    panels, columns, names = _columns(ratings)
+    modalities = list(ratings)
+    baseline = options.pop("baseline", None) or modalities[0]
+    if baseline not in modalities:
+        raise ValueError(f"baseline={baseline!r} is not among the modalities: {some(modalities)}")
+    sides = dict(zip(modalities, names, strict=True))
+    cuts = _by_column(threshold, sides)
+    task, settings = check_task(y_true, columns, [metric], cuts, False, pos_label, options)
+    if isinstance(threshold, Real) and task.requests(names[0][0])[0].threshold is not None:
+        _check_one_scale(threshold, sides, lambda name: task.prepare(name, None, settings.design))
+    if len(task.requests(names[0][0])) > 1:
+        raise ValueError("a reader study takes one threshold")
+
+    with np.errstate(all="ignore"):
+        fitter = Fitter(task, settings)
+        fit_one = fitter.fit([fitter.cohort])
+        fits = [fit_one(name, fitter.cohort, 0) for name in columns]
+        for name, fit in zip(columns, fits, strict=True):
+            if not math.isfinite(fit.estimate.value):
+                why = fit.request.metric.undefined
+                raise ValueError(f"{fit.request.name} has no finite value for {name}: {why}")
+        labels = task.prepare(names[0][0], None, settings.design).rows.labels
+        covariance, source = _covariance(fits, labels)
+
+    order = [list(columns).index(name) for own in names for name in own]
+    values, covariance = (
+        np.array([fits[i].estimate.value for i in order]),
+        covariance[np.ix_(order, order)],
+    )
+    estimate, level = fits[0].estimate, settings.confidence_level
+    selectors = dict(zip(modalities, np.split(np.eye(len(order)), len(modalities)), strict=True))
+
+    def analyse(weights: Floats, bounds: Bounds) -> Wald:
+        own = weights @ values, weights @ covariance @ weights.T
+        return reader_mean(*own, readers == "random", cases == "random", bounds)
+
+    means = {name: analyse(weights, estimate.bounds) for name, weights in selectors.items()}
+    alternative, null = hypothesis(estimate.better, "difference", alternative, margin)
+    difference = None
+    for other in selectors.keys() - {baseline}:
+        gap = analyse(selectors[other] - selectors[baseline], difference_bounds(estimate.bounds))
+        difference = _summarise(gap, level, pvalue(gap.tails(null), alternative))
+        difference = replace(difference, alternative=alternative, null_value=null)
+    return ReaderStudy(
+        metric=estimate.metric,
+        method=f"{means[baseline].method}, {source} covariances",
+        confidence_level=level,
+        readers={
+            name: dict(zip(panel, (selectors[name] @ values).tolist(), strict=True))
+            for name, panel in panels.items()
+        },
+        modalities={name: _summarise(mean, level) for name, mean in means.items()},
+        baseline=baseline if difference else None,
+        difference=difference,
+        components=_components(covariance, len(names[0])),
+        study=pipeline.describe(task, settings, fitter.resamples),
+        sample=pipeline.count(task, fitter.cohort),
+        notes=tuple(dict.fromkeys(task.notes)),
+    )

@@ -1,0 +1,64 @@
+"""Calendar windows after a reference span, as an attribute for `by=`."""
+
+import datetime
+from dataclasses import dataclass
+from typing import get_args
+
+import numpy as np
+
+from fastmedeval.arrays import Array, Codes, frozen
+from fastmedeval.engine.groups import MAX_GROUPS, Attribute, Grouping
+from fastmedeval.engine.options import check_integer
+from fastmedeval.inference.design import Design
+from fastmedeval.inputs.dates import Period, period_numbers, period_start
+
+REFERENCE = "reference"
+MAX_WINDOW = 366
+Span = tuple[datetime.date, datetime.date]
+
+
+@dataclass(frozen=True)
+class Windows(Grouping):
+    """Code 0 is the reference, and the periods after it count up from 1."""
+
+    codes: Codes
+    spans: dict[Span, range]  # by first and last day
+
+    @classmethod
+    def after(cls, days: Array, first_day: np.datetime64, period: Period, window: int) -> "Windows":
+        """One window ends with each period from `first_day` on. None reaches back before it."""
+        if period not in get_args(Period):
+            raise ValueError(f"period must be one of {get_args(Period)}, not {period!r}")
+        check_integer("window", window, 1, MAX_WINDOW)
+        monitored = days >= first_day
+        if monitored.all() or not monitored.any():
+            raise ValueError(
+                f"start={first_day} must leave rows on both sides, the earlier ones as the "
+                f"reference; the dates run from {days.min()} to {days.max()}"
+            )
+        first = int(period_numbers(np.array(first_day), period))
+        codes = np.where(monitored, period_numbers(days, period) - first + 1, 0)
+        if (n_periods := int(codes.max())) > MAX_GROUPS:
+            raise ValueError(
+                f"the dates run to {days.max()}, over more than {MAX_GROUPS:,} periods"
+            )
+        spans, earliest = {}, datetime.date.fromisoformat(str(first_day))
+        for last in range(1, n_periods + 1):
+            own = range(max(last - window + 1, 1), last + 1)
+            start = max(period_start(first + own.start - 1, period), earliest)
+            spans[start, period_start(first + last, period) - datetime.timedelta(days=1)] = own
+        return cls(frozen(codes.astype(np.int32)), spans)
+
+    def count(self, rows: Array | slice) -> dict[Span, int]:
+        """How many of these rows each window has."""
+        sizes = np.bincount(self.codes[rows], minlength=len(self.spans) + 1)
+        return {span: int(sizes[own.start : own.stop].sum()) for span, own in self.spans.items()}
+
+    def take(self, rows: Array | slice) -> "Windows":
+        """For some of the rows."""
+        return Windows(frozen(self.codes[rows]), self.spans)
+
+    def attribute(self, argument: str, design: Design) -> Attribute:
+        """The reference and the windows that have rows."""
+        filled = {span: self.spans[span] for span, size in self.count(slice(None)).items() if size}
+        return Attribute(self.codes, {REFERENCE: range(1), **filled})

@@ -1,0 +1,1 @@
+"""Binary predictions that arrive in batches, or that stay in Dask's partitions."""

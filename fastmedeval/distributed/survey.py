@@ -1,0 +1,167 @@
+"""The first pass: check each partition, and find the scores at which to cut the rows into cells."""
+
+from collections.abc import Sequence
+from functools import partial
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from fastmedeval.arrays import Column, Scores
+from fastmedeval.distributed.partitions import Partition, Partitions
+from fastmedeval.errors import RowError
+from fastmedeval.inputs.batches import batch_labels, batch_scores, check_one_negative
+from fastmedeval.inputs.categories import as_categories
+from fastmedeval.inputs.columns import as_column, check_length, some_weights
+from fastmedeval.inputs.dask_columns import blocks_of, cut_like, dask_module, is_lazy
+from fastmedeval.inputs.ordering import sort
+from fastmedeval.inputs.precision import DOUBLE, precision_of
+from fastmedeval.inputs.rows import check_same_order, pandas_index
+from fastmedeval.kernels.columns.codes import checksum
+from fastmedeval.kernels.ranking.locate import copy_distinct
+
+MAX_GATHERED_POSITIVES = 1 << 21  # distinct scores
+_SAMPLE_STRIDE = 4096
+
+
+def _blocks(column: Column, argument: str) -> list[Any]:
+    if is_lazy(column):
+        if column.ndim != 1:
+            raise ValueError(f"{argument} must hold one value per row; it has {column.ndim} axes")
+        return blocks_of(column)
+    whole = column if pandas_index(column) is not None else as_column(column, argument)
+    return [dask_module().delayed(whole, traverse=False)]
+
+
+def _aligned(columns: dict[str, Column]) -> tuple[list[tuple[Any, ...]], bool]:
+    """Each partition's blocks, and whether columns had to be cut again like the first lazy one."""
+    blocks = {argument: _blocks(own, argument) for argument, own in columns.items()}
+    layouts = {
+        is_lazy(own) and str(getattr(own, "chunks", ((np.nan,) * own.npartitions,)))
+        for own in columns.values()
+    }
+    if len(layouts) > 1:
+        count = dask_module().delayed(len)
+        (lengths,) = dask_module().compute({a: list(map(count, own)) for a, own in blocks.items()})
+        wanted = next(lengths[argument] for argument, own in columns.items() if is_lazy(own))
+        for argument, own in lengths.items():
+            check_length(sum(own), argument, sum(lengths["y_true"]))
+            blocks[argument] = cut_like(blocks[argument], own, wanted)
+    return list(zip(*blocks.values(), strict=True)), len(layouts) > 1
+
+
+def _score_type(column: Column) -> type:
+    return np.float32 if precision_of(column) < DOUBLE else np.float64
+
+
+def _check(
+    arguments: Sequence[str], types: Sequence[type], pos_label: Any, blocks: Any, place: int
+) -> tuple[Partition, set[Any]]:
+    """The partition, and its label for the negatives."""
+    given = dict(zip(arguments, blocks, strict=True))
+    if not any(map(len, blocks)):
+        return Partition({"label": np.empty(0, bool)}), set()
+    check_same_order(given)
+    try:
+        labels, negative = batch_labels(given["y_true"], pos_label, 1)
+        columns: dict[str, Any] = {"label": labels}
+        for model, (argument, kind) in enumerate(zip(arguments[1:], types, strict=False)):
+            scores = batch_scores(given[argument], argument, len(labels), 1)
+            columns[f"score {model}"] = scores.astype(kind, casting="safe", copy=False)
+        if "sample_weight" in given:
+            columns["weight"] = some_weights(given["sample_weight"], len(labels), 1)
+        if "cluster" in given:
+            as_categories(given["cluster"], "cluster", len(labels))
+            columns["id"] = given["cluster"]
+    except RowError as error:
+        raise ValueError(error.describe(f"row {error.row} of partition {place}")) from None
+    return Partition(columns), negative
+
+
+def _checksums(part: Partition, in_order: bool) -> list[int]:
+    numbers = (part.get(name) for name in part.columns if name not in ("label", "id"))
+    return [checksum(part.get("label"), own.view(f"u{own.itemsize}"), in_order) for own in numbers]
+
+
+def _unchanged(
+    in_order: bool, checked: tuple[Partition, set[Any]], expected: list[int]
+) -> Partition:
+    """The partition, if this pass computed the rows that the first one did."""
+    if _checksums(checked[0], in_order) != expected:
+        raise ValueError(
+            "the Dask columns give other rows each time they are computed, as after a shuffle, "
+            "random noise or a model that is not deterministic; call persist() on them together"
+        )
+    return checked[0]
+
+
+def distinct(*scores: Scores) -> Scores:
+    """Ascending."""
+    ascending = sort(np.concatenate(scores))
+    return ascending[: copy_distinct(ascending, ascending)].copy()
+
+
+class Spread(NamedTuple):
+    """What is gathered of one model's scores."""
+
+    extremes: Scores  # of each class in each partition
+    sample: Scores
+    positives: Scores | None  # None if they are too many
+
+    @classmethod
+    def of(cls, part: Partition, model: int) -> "Spread":
+        """Of one partition."""
+        labels, scores, _ = part.predictions(model).rows
+        positives, negatives = scores[labels], scores[~labels]
+        ends = [end(own) for own in (positives, negatives) if len(own) for end in (np.min, np.max)]
+        sample = scores[:: min(_SAMPLE_STRIDE, len(scores) // 16 + 1)].copy()
+        return cls(np.array(ends), sample, _if_few(distinct(positives)))
+
+    def join(self, other: "Spread") -> "Spread":
+        """Of both."""
+        positives = None
+        if self.positives is not None and other.positives is not None:
+            positives = _if_few(distinct(self.positives, other.positives))
+        extremes = distinct(self.extremes, other.extremes)
+        return Spread(extremes, np.concatenate([self.sample, other.sample]), positives)
+
+
+def _if_few(positives: Scores) -> Scores | None:
+    return positives if len(positives) <= MAX_GATHERED_POSITIVES else None
+
+
+class Survey(NamedTuple):
+    """Of some partitions."""
+
+    lengths: list[int]
+    checksums: list[list[int]]
+    negative_labels: set[Any]
+    spreads: list[Spread]  # by model; empty without rows
+
+    def join(self, other: "Survey") -> "Survey":
+        """Of both."""
+        both = list(map(Spread.join, self.spreads, other.spreads))
+        labels = self.negative_labels | other.negative_labels
+        lengths, checksums = self.lengths + other.lengths, self.checksums + other.checksums
+        return Survey(lengths, checksums, labels, both or self.spreads or other.spreads)
+
+
+def survey(
+    y_true: Column, models: dict[str, Column], others: dict[str, Column], pos_label: Any
+) -> tuple[Partitions, Survey]:
+    """The checked partitions and what they hold. `others` are the weights and clusters."""
+    columns = {"y_true": y_true} | models | others
+    types = list(map(_score_type, models.values()))
+    aligned, by_position = _aligned(columns)
+    blocks = Partitions(aligned)
+    checked = blocks.map(partial(_check, list(columns), types, pos_label), range(len(blocks.parts)))
+
+    def look(result: tuple[Partition, set[Any]]) -> Survey:
+        part, negative = result
+        spreads = [Spread.of(part, model) for model in range(len(types) if len(part) else 0)]
+        return Survey([len(part)], [_checksums(part, by_position)], negative, spreads)
+
+    found = checked.map(look).reduce(Survey.join)
+    check_length(min(sum(found.lengths), 1), "y_true", None)
+    check_one_negative(found.negative_labels, pos_label)
+    again = checked.map(partial(_unchanged, by_position), found.checksums)
+    return Partitions.filled(again.parts, found.lengths), found

@@ -1,0 +1,1 @@
+"""The pipeline that runs every task, and its contracts with metrics and tasks."""

@@ -1,0 +1,83 @@
+"""Correct the best of several models for having been picked on the same data.
+
+Each replicate picks its best model on the units that it drew and scores that model on the
+units that it did not draw (Tsamardinos, Greasidou and Borboudakis 2018).
+"""
+
+import math
+from collections.abc import Sequence
+
+import numpy as np
+
+from fastmedeval.arrays import Array, Floats
+from fastmedeval.engine.fitting import Fitter
+from fastmedeval.engine.metric import Request, build_scorers
+from fastmedeval.inference.bootstrap import Draws, Plan
+from fastmedeval.inference.limits import bootstrap_limits
+from fastmedeval.messages import some
+from fastmedeval.results.rows import Best, count_undefined
+from fastmedeval.synonyms import resolve
+
+
+def _overall(requests: Sequence[Request], metric: str) -> Request:
+    """The metric's average over the labels or, if there is just one, that label's."""
+    names = {request.name for request in requests if request.point is None}
+    named = [r for r in requests if r.point is None and r.name == resolve(metric, names)]
+    found = [request for request in named if request.label is None] or named
+    if len(found) != 1:
+        raise ValueError(
+            f"best_by={metric!r} must name one of the metrics that every model has, at one "
+            f"threshold: {some(sorted(names))}"
+        )
+    return found[0]
+
+
+def correct_best(fitter: Fitter, metric: str) -> Best:
+    """Pick by a metric, and estimate how well picking by it does on new data."""
+    task, settings = fitter.task, fitter.settings
+    if len(task.models) < 2:
+        raise ValueError(f"best_by={metric!r} needs several models")
+    models = sorted(task.models, key=str)  # so that their order does not settle ties
+    own = [_overall(task.requests(model), metric) for model in models]
+    entry = own[0].metric
+    chooses = any(request.metric.chooses_threshold for request in own)
+    if entry.better == "neither" or chooses or entry.is_count:
+        raise ValueError(f"best_by needs a rate or a loss without a chosen threshold, not {metric}")
+    sign = 1 if entry.better == "higher" else -1
+    scorers = [
+        build_scorers(task.prepare(model, None, settings.design), [request])[0][0]
+        for model, request in zip(models, own, strict=True)
+    ]
+    plan = Plan(settings.design, None)  # a cell's count would not say which rows were left out
+    resamplers = [scorer.resampler(plan.row_units) for scorer in scorers]
+
+    def pick(values: Floats) -> Array:
+        return np.asarray(np.argmax(np.where(np.isnan(values), -math.inf, sign * values), axis=0))
+
+    def score(draws: Draws) -> Floats:
+        drawn = np.array([resampler(draws)[0, : draws.n_lanes] for resampler in resamplers])
+        picked, scores = pick(drawn), np.full((1, draws.n_lanes), math.nan)
+        left_out = Draws((draws.counts == 0).view(np.uint8), draws.n_lanes)
+        for model in np.unique(picked):
+            lanes = np.flatnonzero((picked == model) & ~np.isnan(drawn[model]))
+            scores[0, lanes] = resamplers[model](left_out)[0, lanes]
+        return scores
+
+    options = settings.n_resamples, settings.seed, settings.n_jobs, settings.progress
+    replicates = plan.replicate([score], *options)[0][0]
+    apparent = np.array([scorer.values()[0] for scorer in scorers])
+    best, n_undefined = int(pick(apparent)), count_undefined(replicates)
+    value = float(np.nanmean(replicates)) if n_undefined < len(replicates) else math.nan
+    low, high = bootstrap_limits("percentile", value, replicates).interval(
+        settings.confidence_level
+    )
+    return Best(
+        own[0].name,
+        models[best],
+        len(scorers),
+        float(apparent[best]),
+        value,
+        low,
+        high,
+        n_undefined,
+    )

@@ -1,0 +1,161 @@
+"""Metrics that depend on the order of the values, which is found once."""
+
+import math
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+from fastmedeval.arrays import Array, Codes, Floats, frozen
+from fastmedeval.engine.metric import Scorer
+from fastmedeval.inference.bootstrap import Draws, Resampler
+from fastmedeval.inference.design import Design, sum_of_products
+from fastmedeval.inference.evidence import Evidence
+from fastmedeval.inference.limits import Limits, NoLimits
+from fastmedeval.inference.medians import OrderStatistics
+from fastmedeval.inference.variance import Deviations
+from fastmedeval.inputs.ordering import dense_ranks, stable_order
+from fastmedeval.kernels.columns.moments import look_up, sum_by_code
+from fastmedeval.kernels.resampling.draws import LANES
+from fastmedeval.kernels.resampling.lanes import middle_entries
+from fastmedeval.lazy import cached_property
+
+
+class MedianScorer(Scorer):
+    """The weighted median of `data.values`; midway where exactly half lies on each side."""
+
+    @cached_property
+    def _order(self) -> Array:
+        return stable_order(self.data.values)
+
+    def _medians(self, units: Codes) -> Callable[[Array], Floats]:
+        weights = self.data.design.weights
+        weights = None if weights is None else weights[self._order]
+        ascending = np.append(self.data.values[self._order], math.nan)
+        return lambda counts: ascending[middle_entries(counts, units, weights)].mean(axis=0)
+
+    @cached_property
+    def _median(self) -> float:
+        n_rows = len(self._order)
+        if self.data.design.weights is None:
+            return float(self.data.values[self._order[[(n_rows - 1) // 2, n_rows // 2]]].mean())
+        return float(self._medians(np.zeros(n_rows, np.int32))(np.ones((1, LANES), np.uint8))[0])
+
+    def values(self) -> Floats:
+        """Under a count of 1 for every row."""
+        return np.full(len(self.requests), self._median)
+
+    def resampler(self, row_units: Codes) -> Resampler:
+        """One pass for the totals and one for their middles."""
+        medians = self._medians(row_units[self._order])
+        return lambda draws: np.tile(medians(draws.counts), (len(self.requests), 1))
+
+    @cached_property
+    def _shares(self) -> Floats:
+        design: Design = self.data.design
+        weights = design.weigh(np.ones(design.n_rows))
+        return np.asarray(weights / weights.sum())
+
+    @cached_property
+    def _above(self) -> tuple[float, Deviations]:
+        """The share that lies above the median, and its deviations."""
+        above = self.data.values > self._median
+        share = float(self._shares[above].sum())
+        return share, Deviations.of(self._shares * (above - share), self.data.design)
+
+    @cached_property
+    def _limits(self) -> OrderStatistics:
+        (count, size), degrees = self.data.design.of_all_rows, math.inf
+        counted = self._order[self._shares[self._order] > 0]
+        if count < len(counted) or not math.isclose(count, size):
+            (share, deviations), degrees = self._above, max(size - 1, 1)
+            if deviations.variance > 1e-24:
+                size = share * (1 - share) / deviations.variance
+        ascending, shares = self.data.values[counted], self._shares[counted]
+        return OrderStatistics.of(self._median, ascending, shares, size, degrees, self.bounds(0))
+
+    def deviations(self, index: int, design: Design) -> Deviations:
+        """Woodruff's: those of the share above the median, scaled to the median's error."""
+        own = self._above[1]
+        scale = self._limits.standard_error / math.sqrt(own.variance) if own.variance > 0 else 0.0
+        return Deviations((own.parts[0] * scale,), design)
+
+    def needs_replicates(self, index: int) -> bool:
+        """The limits are values of the sample."""
+        return False
+
+    def limits(self, index: int, method: str, evidence: Evidence) -> Limits:
+        """They hold whatever the distribution."""
+        if evidence.design.n_units > 1:
+            return self._limits
+        return NoLimits("not estimable", evidence.value, math.nan)
+
+
+class SpearmanScorer(Scorer):
+    """The weighted correlation of weighted mid-ranks."""
+
+    @cached_property
+    def _levels(self) -> list[tuple[Codes, int]]:
+        return list(map(dense_ranks, self.data.columns()[:2]))
+
+    def _above(self, side: int, values: Floats) -> Floats:
+        """Per row, the sum of the values of rows that outrank it, and half that of its ties."""
+        codes, n_levels = self._levels[side]
+        sums = sum_by_code(codes, frozen(values), n_levels)
+        return look_up(np.cumsum(sums[::-1])[::-1] - sums / 2, codes, None)
+
+    def _moments(self, weights: Floats) -> tuple[Any, ...]:
+        """The rows' shares, their centred ranks, and the covariance and variances of those."""
+        shares = weights / weights.sum()
+        u, v = (0.5 - self._above(side, shares) for side in (0, 1))
+        uv, uu, vv = (
+            np.float64(sum_of_products(a * shares, b)) for a, b in ((u, v), (u, u), (v, v))
+        )
+        return shares, u, v, uv, *(own if own > 1e-20 else np.float64("nan") for own in (uu, vv))
+
+    @staticmethod
+    def _correlation(moments: tuple[Any, ...]) -> float:
+        *_, uv, uu, vv = moments
+        return float(np.clip(uv / np.sqrt(uu * vv), -1, 1))
+
+    @cached_property
+    def _weights(self) -> Floats:
+        design: Design = self.data.design
+        return design.weigh(np.ones(design.n_rows))
+
+    @cached_property
+    def _observed(self) -> tuple[Any, ...]:
+        return self._moments(self._weights)
+
+    def values(self) -> Floats:
+        """NaN if either side is constant."""
+        return np.full(len(self.requests), self._correlation(self._observed))
+
+    def resampler(self, row_units: Codes) -> Resampler:
+        """Rank again in each replicate."""
+
+        def score(draws: Draws) -> Floats:
+            scores = np.full((len(self.requests), LANES), math.nan)
+            for lane, counts in draws.rows(row_units):
+                scores[:, lane] = self._correlation(self._moments(counts * self._weights))
+            return scores
+
+        return score
+
+    def deviations(self, index: int, design: Design) -> Deviations:
+        """A row acts through its own ranks, and by moving the ranks of those above it."""
+        shares, u, v, uv, uu, vv = self._observed
+        own = u * v - uv / 2 * (u * u / uu + v * v / vv)
+        moved = self._above(0, shares * (v - uv / uu * u)) + self._above(
+            1, shares * (u - uv / vv * v)
+        )
+        slopes = (own + moved) / np.sqrt(uu * vv)
+        return Deviations.of(shares * (slopes - sum_of_products(shares, slopes)), design)
+
+    def needs_replicates(self, index: int) -> bool:
+        """The variance has a closed form."""
+        return False
+
+    def limits(self, index: int, method: str, evidence: Evidence) -> Limits:
+        """On Fisher's scale."""
+        return evidence.robust(logarithmic=True)

@@ -1,0 +1,1 @@
+"""Kernels that pass once over columns to count, number or sum them."""

@@ -1,0 +1,73 @@
+"""Passes over class codes, and over matrices with a row a case and a column a class."""
+
+import numpy as np
+
+from fastmedeval.arrays import Array, Codes, Floats, Scores
+from fastmedeval.kernels.runtime.jit import kernel
+
+u64 = np.uint64
+_BLOCK = 256
+
+
+@kernel
+def transpose_rows(matrix: Scores, start: int, stop: int, out: Scores) -> None:
+    """Copy a range of rows into the columns of `out`, a block that fits the cache at a time."""
+    for first in range(start, stop, _BLOCK):
+        for column in range(matrix.shape[1]):
+            for row in range(first, min(first + _BLOCK, stop)):
+                out[column, u64(row)] = matrix[u64(row), column]
+
+
+@kernel
+def integer_range(values: Array) -> tuple[int, int]:
+    """The lowest and the highest."""
+    lowest = highest = values[0]
+    for row in range(len(values)):
+        lowest, highest = min(lowest, values[row]), max(highest, values[row])
+    return lowest, highest
+
+
+@kernel
+def count_pairs(
+    first: Array, second: Array, lowest: int, weights: Floats | None, table: Floats
+) -> None:
+    """Add each row's weight to `table[first - lowest, second - lowest]`."""
+    for row in range(len(first)):
+        table[u64(first[row] - lowest), u64(second[row] - lowest)] += (
+            1.0 if weights is None else weights[row]
+        )
+
+
+@kernel
+def read_rows(matrix: Scores, truth: Codes, sums: Floats, true: Floats, errors: Floats) -> None:
+    """Per row: the sum, the true class's score, and the squared distance from the truth."""
+    for row in range(len(matrix)):
+        total = squares = 0.0
+        own = u64(truth[row])
+        for column in range(matrix.shape[1]):
+            total += matrix[row, column]
+            squares += (np.float64(matrix[row, column]) - (u64(column) == own)) ** 2
+        sums[row], true[row], errors[row] = total, matrix[row, own], squares
+
+
+@kernel
+def rank_rows(matrix: Scores, truth: Codes, top: Codes, ahead: Codes) -> int:
+    """Per row: the top class, and how many are ahead of the true one. Earlier columns win ties.
+
+    Returns the number of rows whose top score is shared.
+    """
+    n_tied = 0
+    for row in range(len(matrix)):
+        own = u64(truth[row])
+        best, highest, n_highest, n_ahead = 0, matrix[row, 0], 0, 0
+        for column in range(matrix.shape[1]):
+            score = matrix[row, column]
+            n_ahead += (score > matrix[row, own]) | (
+                (score == matrix[row, own]) & (u64(column) < own)
+            )
+            best = column if score > highest else best
+            n_highest = 1 if score > highest else n_highest + (score == highest)
+            highest = max(highest, score)
+        top[row], ahead[row] = best, n_ahead
+        n_tied += n_highest > 1
+    return n_tied

@@ -1,0 +1,98 @@
+"""Single passes over the rows: counting, selecting and regrouping them."""
+
+import numpy as np
+
+from fastmedeval.arrays import Array, Bools, Codes, Scores
+from fastmedeval.kernels.ranking.locate import BLOCK, Index, rough_ranks
+from fastmedeval.kernels.runtime.jit import kernel
+from fastmedeval.kernels.runtime.simd import as_word, load, lowest_bit
+
+u64 = np.uint64
+
+
+@kernel
+def count_outside(values: Scores, low: float, high: float) -> int:
+    """How many values are NaN or outside the closed range."""
+    outside = 0
+    for i in range(len(values)):
+        outside += not low <= values[i] <= high
+    return outside
+
+
+@kernel
+def flag_equal(values: Array, positive: float, negative: float, flags: Bools) -> int:
+    """Flag the values equal to `positive`, and count those that equal neither."""
+    others = 0
+    for i in range(len(values)):
+        flags[i] = values[i] == positive
+        others += (values[i] != positive) & (values[i] != negative)
+    return others
+
+
+@kernel
+def take_flagged(flags: Bools, values: Scores | None, out: Array) -> int:
+    """Copy the flagged values, or without values their rows, to `out`, and count them."""
+    taken, whole = u64(0), len(flags) - len(flags) % 64
+    for start in range(0, whole, 64):
+        word = as_word(load(flags, start, 64) > 0)
+        while word:
+            row = u64(start) + lowest_bit(word)
+            out[taken] = row if values is None else values[row]
+            taken += u64(1)
+            word &= word - u64(1)
+    for last in range(whole, len(flags)):
+        if flags[last]:
+            out[taken] = last if values is None else values[last]
+            taken += u64(1)
+    return int(np.int64(taken))
+
+
+@kernel
+def assign_bins(
+    index: Index, shift: int, labels: Bools, scores: Scores, bins: Array, sizes: Array
+) -> None:
+    """Bin the rows by class within bands of about `2**shift` edges. Ties share a band."""
+    ranks = np.empty(BLOCK, np.uint32)
+    for start in range(0, len(scores), BLOCK):
+        stop = start + BLOCK
+        block, positive, found = scores[start:stop], labels[start:stop], bins[start:stop]
+        rough_ranks(index, block, ranks)
+        for i in range(len(block)):
+            found[i] = 2 * (ranks[i] >> shift) + positive[i]
+        for i in range(len(block)):
+            sizes[found[i]] += u64(1)
+
+
+@kernel
+def scatter(bins: Array, cursors: Array, values: Scores, out: Scores) -> None:
+    """Move each value to the next free place of its bin."""
+    for i in range(len(bins)):
+        place = cursors[bins[i]]
+        cursors[bins[i]] = place + u64(1)
+        out[place] = values[i]
+
+
+@kernel
+def group_rows(codes: Codes, n_codes: int) -> tuple[Codes, Array]:
+    """The rows in order of their code, and where each code starts. Code -1 is left out."""
+    starts = np.zeros(n_codes + 2, np.int64)
+    for code in codes:
+        if code >= 0:
+            starts[u64(code + 2)] += 1
+    for code in range(n_codes):
+        starts[code + 2] += starts[code + 1]
+    order = np.empty(starts[n_codes + 1], np.int32)
+    for row in range(len(codes)):
+        if codes[row] >= 0:
+            cursor = u64(codes[row] + 1)
+            order[u64(starts[cursor])] = row
+            starts[cursor] += 1
+    return order, starts[: n_codes + 1]
+
+
+@kernel
+def slots_to_bins(labels: Bools, slots: Array) -> None:
+    """Turn each slot into twice the number of edges that its score reaches, plus the label."""
+    for row in range(len(slots)):
+        reached = np.uint32(slots[row] + np.uint32(2) - labels[row]) // np.uint32(3)
+        slots[row] = 2 * reached + labels[row]

@@ -1,0 +1,1 @@
+"""Kernels for masks, surfaces and boxes."""

@@ -1,0 +1,1 @@
+"""Kernels that order scores and sweep thresholds over them."""

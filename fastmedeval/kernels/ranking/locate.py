@@ -1,0 +1,236 @@
+"""Place scores among sorted distinct values, the edges, without sorting the scores.
+
+A score's bits say roughly where it lies. A coarse table interpolates that into a bucket
+of about two edges, a fine table gives the bucket's first edge, and one vector comparison
+finishes the search. The tables only decide where the search starts: the answer is exact.
+
+A row's *slot* is `3 * rank` if it lies between edge `rank - 1` and edge `rank`,
+`3 * rank + 1` if it is a negative on that edge, and `3 * rank + 2` if it is a positive.
+A positive between edges gets `3 * rank + 1`. A *tally* holds the weight in each slot, and
+needs every positive to lie on an edge.
+"""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from fastmedeval.arrays import Array, Bools, Floats, Scores
+from fastmedeval.kernels.runtime.jit import helper, kernel
+from fastmedeval.kernels.runtime.simd import as_word, count, float_bits, load, lowest_bit
+
+WINDOW = 8
+BLOCK = 512  # short passes over a block overlap their cache misses; one long pass cannot
+_MAX_CELLS = 4096
+_FEW_EDGES = 20
+i32, u32, u64 = np.int32, np.uint32, np.uint64
+
+
+class Scale(NamedTuple):
+    """A map from scores to integers that keeps their order and spreads the edges out.
+
+    It is logarithmic toward zero and toward the top edge, where probabilities pile up.
+    """
+
+    top: float
+    floor: int  # the bits of the smallest distance from zero to an edge
+    top_floor: int  # and from the top
+
+
+class Index(NamedTuple):
+    """The edges and the tables that find them."""
+
+    edges: Scores  # ascending, then WINDOW infinities
+    coarse: Array  # the first bucket of each cell of the key range
+    fine: Array  # the first edge of each bucket
+    scale: Scale
+
+
+@helper
+def _spread(distance: float, floor: np.int32) -> np.int32:
+    key = i32(max(i32(float_bits(np.float32(distance)) - floor), i32(0)) >> 2)
+    return i32(-key) if distance < 0 else key
+
+
+@helper
+def _key(score: Any, middle: Any, top: Any, scale: Scale) -> np.int32:
+    lower = _spread(min(score, middle), i32(scale.floor))
+    upper = _spread(top - max(score, middle), i32(scale.top_floor))
+    return i32(lower - upper)
+
+
+@helper
+def _positions(index: Index, scores: Scores, out: Array) -> None:
+    """Each score's cell in the upper bits, and its place in that cell in the lower 16."""
+    scale, own = index.scale, scores.dtype.type  # narrow types fill more lanes
+    top = own(scale.top)
+    bottom = min(index.edges[0], top)
+    middle = max(own(min(top / 2, top * 2)), bottom)
+    lowest = _key(bottom, middle, top, scale)
+    span = _key(top, middle, top, scale) - lowest
+    stretch = np.float32((len(index.coarse) - 1) * 65535.0 / (span + 1))
+    for i in range(len(scores)):
+        key = _key(min(max(scores[i], bottom), top), middle, top, scale)
+        out[i] = i32(np.float32(i32(key - lowest)) * stretch)
+
+
+@helper
+def _bucket(coarse: Array, position: np.uint32) -> np.uint64:
+    cell, fraction = u64(position) >> u64(16), u64(position) & u64(0xFFFF)
+    first = u64(coarse[cell])
+    return first + ((u64(coarse[cell + u64(1)]) - first) * fraction >> u64(16))
+
+
+@kernel
+def copy_distinct(ascending: Scores, out: Scores) -> int:
+    """Copy the distinct values of a sorted array, in place if need be, and count them."""
+    size, previous = u64(0), -np.inf
+    for i in range(len(ascending)):
+        score = ascending[i]
+        out[size] = score
+        size += u64(score != previous)
+        previous = score
+    return int(np.int64(size))
+
+
+@kernel
+def build_index(ascending: Scores) -> Index:
+    """Index the distinct values of a sorted array."""
+    edges = np.empty(len(ascending) + WINDOW, ascending.dtype)
+    size = copy_distinct(ascending, edges)
+    for i in range(WINDOW):
+        edges[size + i] = np.inf
+
+    smallest = i32(2**31 - 1)
+    for i in range(size):
+        magnitude = float_bits(np.float32(edges[i]))
+        smallest = min(smallest, magnitude if magnitude else smallest)
+    top = np.float64(edges[size - 1]) if size else 0.0
+    top_gap = top - edges[size - 2] if size > 1 else 1.0
+    scale = Scale(top, int(smallest) - 1, max(float_bits(np.float32(top_gap)) - 1, 0))
+
+    coarse = np.zeros(min(size // 4 + 1, _MAX_CELLS) + 1, np.uint32)
+    fine = np.zeros(size // 2 + 2, np.uint32)
+    index = Index(edges[: size + WINDOW], coarse, fine, scale)
+    positions = np.empty(size, np.uint32)
+    _positions(index, edges[:size], positions)
+    for i in range(size):
+        coarse[(u64(positions[i]) >> u64(16)) + u64(1)] = (i + 1) >> 1
+    _fill_forward(coarse)
+    for i in range(size):
+        fine[_bucket(coarse, positions[i]) + u64(1)] = i + 1
+    _fill_forward(fine)
+    return index
+
+
+@helper
+def _fill_forward(table: Array) -> None:
+    running = table[0]
+    for i in range(len(table)):
+        running = max(running, table[i])
+        table[i] = running
+
+
+@helper
+def rough_ranks(index: Index, scores: Scores, out: Array) -> None:
+    """A lower bound on each rank that never falls as the score rises."""
+    _positions(index, scores, out)
+    coarse, fine = index.coarse, index.fine
+    for i in range(len(scores)):
+        out[i] = fine[_bucket(coarse, out[i])]
+
+
+@helper
+def _search_onward(edges: Scores, rank: np.uint64, score: float) -> np.uint64:
+    """Gallop, then bisect: the way out of a bucket where the edges pile up."""
+    step, last = u64(WINDOW), u64(len(edges) - 1)
+    while edges[min(rank + step, last)] < score:
+        rank += step
+        step += step
+    while step > u64(1):
+        step >>= u64(1)
+        rank += step * u64(edges[min(rank + step, last)] < score)
+    return rank + u64(edges[rank] < score)
+
+
+@helper
+def _slots_by_comparison(edges: Scores, labels: Bools, scores: Scores, slots: Array) -> None:
+    """Compare every score with every edge, which beats the tables for a few edges."""
+    for i in range(len(scores)):
+        slots[i] = labels[i]
+    for edge in edges[:-WINDOW]:
+        for i in range(len(scores)):
+            slots[i] += 3 if scores[i] > edge else scores[i] == edge
+
+
+@helper
+def _slots_by_table(
+    index: Index, labels: Bools, scores: Scores, slots: Array, above: Scores
+) -> None:
+    edges = index.edges
+    rough_ranks(index, scores, slots)
+    for i in range(len(scores)):
+        rank = u64(slots[i]) + count(load(edges, slots[i], WINDOW) < scores[i])
+        slots[i], above[i] = rank, edges[rank]
+    for start in range(0, len(scores), 64):
+        short = ~u64(0) >> u64(max(start + 64 - len(scores), 0))
+        if start + 64 <= len(scores):
+            short = as_word(load(above, start, 64) < load(scores, start, 64))
+        while short:  # the few whose bucket is longer than the window
+            row = start + np.int64(lowest_bit(short))
+            if above[row] < scores[row]:
+                slots[row] = _search_onward(edges, u64(slots[row]), scores[row])
+                above[row] = edges[slots[row]]
+            short &= short - u64(1)
+    for i in range(len(scores)):
+        slots[i] = u32(u32(3) * slots[i]) + u32(above[i] == scores[i]) + u32(labels[i])
+
+
+@helper
+def _locate_block(
+    index: Index, labels: Bools, scores: Scores, slots: Array, scratch: Scores
+) -> None:
+    if len(index.edges) <= _FEW_EDGES + WINDOW:
+        _slots_by_comparison(index.edges, labels, scores, slots)
+    else:
+        _slots_by_table(index, labels, scores, slots, scratch)
+
+
+@kernel
+def locate(index: Index, labels: Bools, scores: Scores, slots: Array) -> None:
+    """Write each row's slot."""
+    scratch = np.empty(BLOCK, scores.dtype)
+    for start in range(0, len(scores), BLOCK):
+        stop = start + BLOCK
+        _locate_block(index, labels[start:stop], scores[start:stop], slots[start:stop], scratch)
+
+
+@kernel
+def add_rows(
+    index: Index, labels: Bools, scores: Scores, weights: Floats | None, tally: Array
+) -> None:
+    """Add each row's weight, or 1, to its slot of the tally."""
+    slots, scratch = np.empty(BLOCK, np.uint32), np.empty(BLOCK, scores.dtype)
+    for start in range(0, len(scores), BLOCK):
+        block = scores[start : start + BLOCK]
+        _locate_block(index, labels[start : start + BLOCK], block, slots, scratch)
+        for i in range(len(block)):
+            if weights is None:
+                tally[slots[i]] += np.uint32(1)
+            else:
+                tally[slots[i]] += weights[u64(start + i)]
+
+
+@kernel
+def count_on_edges(ascending: Scores, only_positives: bool, tally: Array) -> None:
+    """Count the scores that gave the edges, which needs no search.
+
+    If they are of both classes, the tally must hold the positives already.
+    """
+    slot, run, previous = -1, 0, -np.inf
+    for score in ascending:
+        is_new = score != previous
+        slot, run, previous = slot + 3 * is_new, run * (not is_new) + 1, score
+        if only_positives:
+            tally[u64(slot)] = run
+        else:
+            tally[u64(slot - 1)] = run - tally[u64(slot)]

@@ -1,0 +1,1 @@
+"""Kernels that draw bootstrap replicates and score them."""

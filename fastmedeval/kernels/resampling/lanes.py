@@ -1,0 +1,158 @@
+"""Score 64 replicates at once under `counts[unit, lane]`.
+
+An *entry* is a row, or a row that stands for a cell. It weighs its unit's count times its
+own weight. `starts` gives the first entry of each bin.
+"""
+
+from typing import Any
+
+import numpy as np
+
+from fastmedeval.arrays import Array, Codes, Floats
+from fastmedeval.kernels.ranking.sweep import TINY
+from fastmedeval.kernels.resampling.draws import LANES
+from fastmedeval.kernels.runtime.jit import helper, kernel
+from fastmedeval.kernels.runtime.simd import convert, full, load, prefetch, store, where
+
+u64 = np.uint64
+_AHEAD = 24  # entries between asking for a unit's counts and using them
+_TILE = 32  # corners that are turned from vectors into rows at a time
+STRIP = 16  # lanes that `sum_bins` handles together
+
+
+@helper
+def _counts_of(counts: Array, units: Codes, entry: int) -> Any:
+    prefetch(counts, units[u64(min(entry + _AHEAD, len(units) - 1))] * LANES)
+    return load(counts, units[u64(entry)] * LANES, LANES)
+
+
+@helper
+def _weigh(counts: Array, units: Codes, weights: Floats | None, start: int, stop: int) -> Any:
+    if weights is None:
+        drawn = full(np.uint32(0), LANES)
+        for entry in range(start, stop):
+            drawn += convert(_counts_of(counts, units, entry), np.uint32)
+        return convert(drawn, np.float64)
+    total = full(0.0, LANES)
+    for entry in range(start, stop):
+        total += convert(_counts_of(counts, units, entry), np.float64) * weights[u64(entry)]
+    return total
+
+
+@kernel
+def sweep_lanes(
+    counts: Array, units: Codes, weights: Floats | None, starts: Array, areas: Floats
+) -> None:
+    """Each lane's AUROC and average precision. The bins are slots, from the highest down."""
+    tp = fp = misordered = precisions = full(0.0, LANES)
+    for slot in range(0, len(starts) - 2, 3):
+        above, on_edge, tied, below = (
+            starts[slot],
+            starts[slot + 1],
+            starts[slot + 2],
+            starts[slot + 3],
+        )
+        if above < on_edge:
+            fp += _weigh(counts, units, weights, above, on_edge)
+        found = _weigh(counts, units, weights, on_edge, tied)
+        tp += found
+        if tied < below:
+            tied_negatives = _weigh(counts, units, weights, tied, below)
+            fp += tied_negatives
+            misordered += found * (fp - tied_negatives * 0.5)
+        else:
+            misordered += found * fp
+        precisions += found * (tp / (tp + fp + TINY))
+    pairs = tp * (fp + _weigh(counts, units, weights, starts[-2], starts[-1]))
+    auroc, average_precision = (pairs - misordered) / pairs, precisions / tp
+    store(areas, 0, where(auroc < 0.0, full(0.0, LANES), auroc))  # weights can round past the ends
+    store(areas, LANES, where(average_precision > 1.0, full(1.0, LANES), average_precision))
+
+
+@kernel
+def lane_corners(
+    counts: Array, units: Codes, weights: Floats | None, starts: Array, first_lane: int, out: Floats
+) -> None:
+    """`out[lane, 0]` and `out[lane, 1]` are `sweep.corners` of the lanes from `first_lane` on."""
+    tp = fp = full(0.0, LANES)
+    n_corners, tile = out.shape[2], np.zeros((2, _TILE, LANES))
+    for corner in range(n_corners):
+        slot, row = 3 * ((corner - 1) // 2), corner % _TILE
+        if corner % 2:
+            fp += _weigh(counts, units, weights, starts[slot], starts[slot + 1])
+        elif corner:
+            tp += _weigh(counts, units, weights, starts[slot + 1], starts[slot + 2])
+            fp += _weigh(counts, units, weights, starts[slot + 2], starts[slot + 3])
+        store(tile, row * LANES, tp)
+        store(tile, (_TILE + row) * LANES, fp)
+        if row == _TILE - 1 or corner == n_corners - 1:
+            for lane in range(len(out)):
+                for side in range(2):
+                    for i in range(row + 1):
+                        out[lane, side, u64(corner - row + i)] = tile[
+                            side, i, u64(first_lane + lane)
+                        ]
+
+
+@kernel
+def sum_bins(
+    counts: Array, units: Codes, features: Floats, starts: Array, first_lane: int, out: Floats
+) -> None:
+    """`out[bin, feature, lane]`: the sum of `features[entry, feature]` times the counts.
+
+    `out` may cover any whole number of strips of lanes, from `first_lane` on.
+    """
+    _, n_features, n_lanes = out.shape
+    out[:] = 0.0
+    for index in range(len(starts) - 1):
+        for entry in range(starts[index], starts[index + 1]):
+            prefetch(counts, units[u64(min(entry + _AHEAD, len(units) - 1))] * LANES + first_lane)
+            own = units[u64(entry)] * LANES + first_lane
+            for lane in range(0, n_lanes, STRIP):
+                drawn = convert(load(counts, own + lane, STRIP), np.float64)
+                for feature in range(n_features):
+                    place = (index * n_features + feature) * n_lanes + lane
+                    added = drawn * features[u64(entry), feature]
+                    store(out, place, load(out, place, STRIP) + added)
+
+
+@kernel
+def split_bins(
+    counts: Array, units: Codes, weights: Floats | None, starts: Array, slots: Codes, stops: Array
+) -> Floats:
+    """`[side, bin, lane]`: the weight of entries whose slot is before the lane's stop, or not."""
+    n_bins = len(starts) - 1
+    sums, stop = np.empty((2, n_bins, LANES)), load(stops, 0, LANES)
+    for index in range(n_bins):
+        before = after = full(0.0, LANES)
+        for entry in range(starts[index], starts[index + 1]):
+            weight = _weigh(counts, units, weights, entry, entry + 1)
+            taken = where(stop > slots[u64(entry)], weight, 0.0)
+            before += taken
+            after += weight - taken
+        store(sums, index * LANES, before)
+        store(sums, (n_bins + index) * LANES, after)
+    return sums
+
+
+@kernel
+def middle_entries(counts: Array, units: Codes, weights: Floats | None) -> Array:
+    """Per lane, the first entry that reaches half the total weight and the first past it.
+
+    Both are one beyond the last entry where there is no weight.
+    """
+    half = _weigh(counts, units, weights, 0, len(units)) * 0.5
+    short_of, past = where(half > 0.0, half * (1 - 1e-12), 1.0), half * (1 + 1e-12)
+    reached, before, not_past = (
+        full(0.0, LANES),
+        full(np.uint32(0), LANES),
+        full(np.uint32(0), LANES),
+    )
+    for entry in range(len(units)):
+        reached += _weigh(counts, units, weights, entry, entry + 1)
+        before = where(reached < short_of, before + 1, before)
+        not_past = where(reached > past, not_past, not_past + 1)
+    middles = np.empty((2, LANES), np.uint32)
+    store(middles, 0, before)
+    store(middles, LANES, not_past)
+    return middles

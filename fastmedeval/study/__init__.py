@@ -1,1 +1,0 @@
-"""Studies: what every task shares, from the options to the engine that runs them."""

@@ -1,0 +1,1 @@
+"""Classification into one of several classes."""

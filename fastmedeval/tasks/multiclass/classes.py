@@ -1,0 +1,134 @@
+"""One model's multiclass predictions, and the simpler problems that its metrics reduce to."""
+
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+
+from fastmedeval import parallel
+from fastmedeval.arrays import Array, Bools, Codes, Floats, Scores, frozen
+from fastmedeval.engine.scorers.entries import flagged_rows
+from fastmedeval.engine.scorers.means import Values
+from fastmedeval.inference.design import Design
+from fastmedeval.inputs.class_order import ClassOrder
+from fastmedeval.inputs.matrices import transposed
+from fastmedeval.kernels.columns.classes import rank_rows
+from fastmedeval.lazy import cached_property
+from fastmedeval.results.rows import Average
+from fastmedeval.tasks.binary.predictions import Predictions
+from fastmedeval.tasks.binary.tally import Rows
+from fastmedeval.tasks.multiclass.confusion import Confusion
+from fastmedeval.tasks.multiclass.row_losses import row_summaries
+from fastmedeval.tasks.multilabel.findings import Findings
+
+
+@dataclass(frozen=True)
+class Classes:
+    """A request's view is the name of a method here, followed by its arguments."""
+
+    truth: Codes
+    predictions: Array  # a class code a row, or a matrix of scores
+    order: ClassOrder
+    design: Design
+    n_jobs: int | None
+    precision: int
+
+    @property
+    def classes(self) -> list[Any]:
+        """In their order."""
+        return self.order.classes
+
+    def subset(self, rows: Array, design: Design) -> "Classes":
+        """Some of the rows."""
+        truth, predictions = frozen(self.truth[rows]), frozen(self.predictions[rows])
+        return replace(self, truth=truth, predictions=predictions, design=design)
+
+    @cached_property
+    def _views(self) -> dict[tuple[Any, ...], Any]:
+        return {}
+
+    def view(self, key: tuple[Any, ...]) -> Any:
+        """Each is built once."""
+        if key not in self._views:
+            self._views[key] = getattr(self, key[0])(*key[1:])
+        return self._views[key]
+
+    def columns(self) -> tuple[Array, Array, Floats | None]:
+        """For a user's metric: the true classes, the predictions as given, and the weights."""
+        return self._named[0], self._named[1], self.design.weights
+
+    @cached_property
+    def _named(self) -> tuple[Array, Array]:
+        names = np.array(self.classes)
+        return names[self.truth], self.predictions if self.has_scores else names[self.predictions]
+
+    def positives(self, label: Any) -> tuple[Array, Floats | None]:
+        """The rows of a class, and their weights."""
+        rows, weights = flagged_rows(self.truth == self.classes.index(label)), self.design.weights
+        return rows, None if weights is None else weights[rows]
+
+    @property
+    def has_scores(self) -> bool:
+        """Rather than predicted classes."""
+        return self.predictions.ndim == 2
+
+    @cached_property
+    def ranks(self) -> tuple[Codes, Codes, int]:
+        """The predicted class, the classes ahead of the true one, and the rows tied at the top."""
+        if not self.has_scores:
+            return self.predictions, (self.predictions != self.truth).astype(np.int32), 0
+        top, ahead = np.empty((2, len(self.truth)), np.int32)
+
+        def rank(rows: slice) -> int:
+            return rank_rows(self.predictions[rows], self.truth[rows], top[rows], ahead[rows])
+
+        return top, ahead, sum(parallel.run(rank, parallel.chunks(len(top), 16), self.n_jobs))
+
+    @cached_property
+    def summaries(self) -> tuple[Floats, Floats, Floats]:
+        """See `row_summaries`."""
+        return row_summaries(self.predictions, self.truth, self.n_jobs)
+
+    def _binary(self, labels: Bools, scores: Scores) -> Predictions:
+        rows = Rows(frozen(labels), frozen(scores), self.design.weights)
+        return Predictions(rows, None, self.design, self.n_jobs, self.precision)
+
+    def confusion(self) -> Confusion:
+        """The true against the predicted class."""
+        return Confusion.of(self.truth, self.ranks[0], self.order, self.design)
+
+    def findings(self) -> Findings:
+        """Each class against the rest, by its own score."""
+        columns = zip(self.classes, transposed(self.predictions), strict=True)
+        by_label = {
+            name: self._binary(self.truth == k, own) for k, (name, own) in enumerate(columns)
+        }
+        return Findings(by_label, self.design)
+
+    def one_vs_rest(self, label: Any) -> Predictions:
+        """One of those, or all together."""
+        findings: Findings = self.view(("findings",))
+        return findings.view(label)
+
+    def pooled_calls(self) -> Predictions:
+        """Every class's yes/no prediction together, for micro averages."""
+        called = {k: (self.ranks[0] == k).astype(np.float32) for k in range(len(self.classes))}
+        by_label = {k: self._binary(self.truth == k, own) for k, own in called.items()}
+        return Findings(by_label, self.design).view(Average.MICRO)
+
+    def hits(self, k: float = 1) -> Predictions:
+        """Positive where the true class is among the top `k`."""
+        return self._binary(self.ranks[1] < k, np.zeros(len(self.truth), np.float32))
+
+    def confidence(self) -> Predictions:
+        """Whether the top class is right, against its probability."""
+        top = self.predictions[np.arange(len(self.truth)), self.ranks[0]]
+        return self._binary(self.ranks[1] == 0, top)
+
+    def true_class(self) -> Predictions:
+        """The probability of the true class, as a prediction of something that happened."""
+        return self._binary(np.ones(len(self.truth), bool), self.summaries[1])
+
+    def squared_errors(self) -> Values:
+        """Summed over the classes."""
+        return Values(self.summaries[2], self.design)

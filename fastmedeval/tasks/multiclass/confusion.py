@@ -1,0 +1,184 @@
+"""Metrics of a confusion matrix, which is kept as the cells that occur."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from scipy import sparse
+
+from fastmedeval.arrays import Array, Codes, Floats
+from fastmedeval.engine.metric import Metric, Request
+from fastmedeval.engine.scorers.formulas import gradient
+from fastmedeval.engine.scorers.sums import SumsScorer
+from fastmedeval.inference.design import Design
+from fastmedeval.inference.support import Support
+from fastmedeval.inputs.categories import number
+from fastmedeval.inputs.class_order import ClassOrder
+from fastmedeval.lazy import cached_property
+from fastmedeval.tasks.binary.table import FN, FP, TN, TP, TableScorer
+from fastmedeval.tasks.multiclass import margins
+
+
+@dataclass(frozen=True)
+class Confusion:
+    """Each row's cell, and each cell's true and predicted class."""
+
+    cells: Codes
+    true: Codes
+    predicted: Codes
+    classes: list[Any]
+    grades: Floats | None  # where the classes lie on their scale, if they have one
+    design: Design
+
+    @classmethod
+    def of(cls, true: Codes, predicted: Codes, order: ClassOrder, design: Design) -> "Confusion":
+        """From each row's two codes."""
+        cells, first_rows = number(true * len(order.classes) + predicted)
+        return cls(cells, true[first_rows], predicted[first_rows], *order, design)
+
+    def by_class(self, codes: Codes, counted: Any = 1.0) -> Any:
+        """The matrix that sums the cells' totals by one of their classes."""
+        entries = np.broadcast_to(counted, len(codes)).astype(float), (codes, np.arange(len(codes)))
+        return sparse.csr_array(entries, shape=(len(self.classes), len(codes)))
+
+
+class ClassTableScorer(TableScorer):
+    """Each class against the rest, as a 2x2 table. The request's label is the class."""
+
+    data: Any  # a Confusion
+
+    def bin_rows(self) -> tuple[Codes, int]:
+        """The matrix's cells."""
+        return self.data.cells, len(self.data.true)
+
+    @cached_property
+    def keys(self) -> list[Any]:
+        """The classes' codes."""
+        codes = {name: code for code, name in enumerate(self.data.classes)}
+        return [codes[request.label] for request in self.requests]
+
+    @cached_property
+    def _summers(self) -> list[Any]:
+        own, wrong = self.data, self.data.true != self.data.predicted
+        return [
+            own.by_class(own.true, ~wrong),
+            own.by_class(own.predicted, wrong),
+            own.by_class(own.true, wrong),
+        ]
+
+    def tables(self, totals: Array) -> dict[Any, Array]:
+        """All classes' at once."""
+        tp, fp, fn = (summer @ totals[:, 0] for summer in self._summers)
+        total = totals[:, 0].sum(axis=0)
+        tn = total - tp - fp - fn
+        tables = np.stack([tp, fp, fn, np.where(tn > 1e-14 * total, tn, 0)], axis=1)
+        return dict(enumerate(tables))
+
+    def cell_of_bin(self, index: int) -> Array:
+        """Where each cell of the matrix falls in a class's table."""
+        own, code = self.data, self.keys[index]
+        called = own.predicted == code
+        return np.where(own.true == code, np.where(called, TP, FN), np.where(called, FP, TN))
+
+
+class MarginScorer(SumsScorer):
+    """`Metric.compute` is a formula of `margins`, and how disagreements are weighted."""
+
+    data: Confusion
+
+    @classmethod
+    def batch(cls, request: Request) -> object:
+        """One request each, since they weigh disagreements differently."""
+        return request.name
+
+    def bin_rows(self) -> tuple[Codes, int]:
+        """The matrix's cells."""
+        return self.data.cells, len(self.data.true)
+
+    @cached_property
+    def _penalties(self) -> Floats:
+        grades, power = self.data.grades, self.requests[0].metric.compute[1]
+        return margins.penalties(
+            np.arange(len(self.data.classes)) if grades is None else grades, power
+        )
+
+    @cached_property
+    def _summer(self) -> Any:
+        """From cells to the true margin, the predicted margin and the disagreement."""
+        own = self.data
+        disagreement = sparse.csr_array(self._penalties[own.true, own.predicted][None])
+        return sparse.vstack(
+            [own.by_class(own.true), own.by_class(own.predicted), disagreement]
+        ).tocsr()
+
+    def _apply(self, formula: Any, sums: Array) -> Array:
+        true, predicted = np.split(sums[:-1], 2)
+        return np.asarray(formula(true, predicted, sums[-1], self._penalties))
+
+    def _formula(self, sums: Array) -> Array:
+        return self._apply(self.requests[0].metric.compute[0], sums)
+
+    def formulas(self, totals: Array) -> Array:
+        """Through the margins."""
+        return self._formula(self._summer @ totals[:, 0])[None]
+
+    def slopes(self, index: int) -> Floats:
+        """By the margins, which are far fewer than the cells."""
+        slopes = gradient(self._formula, self._summer @ self.totals[:, 0])
+        return np.asarray(self._summer.T @ slopes)[:, None]
+
+    def support(self, index: int) -> Support:
+        """These are rescaled shares of disagreement."""
+        sums = self._summer @ self.totals
+        chance = self._apply(margins.chance_disagreement, sums).item() / self._penalties.max()
+        return beyond_chance(self.values()[index], chance, self.data.design)
+
+
+def beyond_chance(value: float, chance: float, design: Design) -> Support:
+    """The support of 1 - share / chance, as kappa is of the share of disagreements."""
+    return Support.of_all_rows(design, (min(1 - 1 / chance, value), 1.0))
+
+
+def _kappa(name: str, title: str, power: int, definition: str) -> Metric:
+    compute, undefined = (margins.kappa, power), "only one class is used"
+    return Metric(
+        name,
+        title,
+        MarginScorer,
+        compute,
+        definition,
+        "scikit-learn",
+        bounds=(-1, 1),
+        undefined=undefined,
+    )
+
+
+KAPPA = _kappa(
+    "cohen_kappa",
+    "Cohen's kappa",
+    0,
+    "1 - observed disagreement / that expected from each side's own shares",
+)
+WEIGHTED_KAPPAS = (
+    _kappa(
+        "linear_kappa",
+        "Linearly weighted kappa",
+        1,
+        "Disagreements count by their distance: between numbers their own, and else in places",
+    ),
+    _kappa("quadratic_kappa", "Quadratically weighted kappa", 2, "The same with squared distances"),
+)
+METRICS = (
+    KAPPA,
+    *WEIGHTED_KAPPAS,
+    Metric(
+        "mcc",
+        "Matthews correlation",
+        MarginScorer,
+        (margins.mcc, 0),
+        "The correlation of the true and the predicted classes as indicator vectors",
+        "scikit-learn",
+        bounds=(-1, 1),
+        undefined="only one class is true or predicted",
+    ),
+)

@@ -1,0 +1,277 @@
+"""`fastmedeval.evaluate_multiclass`."""
+
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import replace
+from typing import Any, Unpack
+
+import numpy as np
+
+from fastmedeval.arrays import Array, Column
+from fastmedeval.engine import pipeline
+from fastmedeval.engine.metric import Metric, Parameter, Registry, Request
+from fastmedeval.engine.options import StudyOptions, check_options
+from fastmedeval.engine.scorers.averages import across_labels, check_averages
+from fastmedeval.engine.scorers.custom import AnyMetric, CustomScorer, name_metrics, request_metrics
+from fastmedeval.engine.scorers.means import ValuesScorer
+from fastmedeval.engine.task import Model, Task, argument_of, check_models, of_model
+from fastmedeval.inference.design import Design
+from fastmedeval.inputs.columns import all_within, reject
+from fastmedeval.inputs.multiclass import check_multiclass
+from fastmedeval.inputs.rows import same_rows
+from fastmedeval.kernels.columns.moments import sum_by_code
+from fastmedeval.messages import some
+from fastmedeval.report.report import Report
+from fastmedeval.results.rows import Average, AverageName, ConfusionMatrix, Outline
+from fastmedeval.tasks.binary import operating, ranking, rates, recalibration, selection
+from fastmedeval.tasks.binary.outlines import outlines
+from fastmedeval.tasks.binary.table import TableScorer
+from fastmedeval.tasks.multiclass import confusion
+from fastmedeval.tasks.multiclass.classes import Classes
+from fastmedeval.tasks.multiclass.one_vs_one import OneVsOneScorer
+
+MAX_PAIRED_CLASSES = 100
+_BINARY = selection.REGISTRY.metrics
+_SUM_TOLERANCE = 0.01  # probabilities are often saved with few decimals
+_K = Parameter("k", lambda value: value >= 1 and value.is_integer(), "a positive whole number")
+
+
+def _like(binary: str, name: str, title: str, definition: str, **changes: Any) -> Metric:
+    described: dict[str, Any] = {
+        "name": name,
+        "title": title,
+        "definition": definition,
+        "source": "scikit-learn",
+    }
+    return replace(_BINARY[binary], **described | changes)
+
+
+# Metrics of the whole prediction, each with the view of `Classes` that it is computed on.
+_OVERALL = {
+    _like(
+        "prevalence",
+        "accuracy",
+        "Accuracy",
+        "The share of rows whose top class is right",
+        better="higher",
+    ): "hits",
+    _like(
+        "prevalence",
+        "top_k_accuracy",
+        "Top-k accuracy",
+        "The share whose true class is among the top K",
+        better="higher",
+        parameters=(_K,),
+    ): "hits",
+    **dict.fromkeys(confusion.METRICS, "confusion"),
+    Metric(
+        "auroc_one_vs_one",
+        "One-vs-one AUROC",
+        OneVsOneScorer,
+        None,
+        "The mean AUROC over ordered pairs of classes, each on the rows of those two",
+        "scikit-learn",
+    ): "findings",
+    _like("log_loss", "log_loss", "Log loss", _BINARY["log_loss"].definition): "true_class",
+    _like(
+        "brier",
+        "brier",
+        "Brier score",
+        "The mean over rows of the squared errors of all classes, from 0 to 2",
+        scorer=ValuesScorer,
+        compute=None,
+        bounds=(0, 2),
+        source="scikit-learn with scale_by_half=False",
+    ): "squared_errors",
+    _like(
+        "ece",
+        "ece",
+        "Top-label calibration error",
+        "The binary ECE of the top probability, for being right",
+        source="Naeini et al. 2015",
+    ): "confidence",
+}
+_BALANCED = _like(
+    "sensitivity", "balanced_accuracy", "Balanced accuracy", "The macro average of sensitivity"
+)
+OWN_METRICS = Registry(*_OVERALL, _BALANCED)
+REGISTRY = Registry(
+    *ranking.METRICS,
+    *operating.METRICS,
+    *rates.METRICS,
+    *recalibration.METRICS,
+    *_OVERALL,
+    _BALANCED,
+)
+_VIEWS = {metric.name: view for metric, view in _OVERALL.items()}
+
+
+class MulticlassTask(Task):
+    """True classes, and each model's scores or predicted classes."""
+
+    name = "multiclass"
+
+    def __init__(
+        self, models: dict[Model, Classes], metrics: Any, average: Any, design: Design
+    ) -> None:
+        self.models, self.notes, self._data = list(models), [], models
+        self._classes, self._averages = next(iter(models.values())).classes, check_averages(average)
+        self._requests: dict[Model, list[Request]] = {}
+        metrics = None if metrics is None else name_metrics(metrics)
+        for model, data in models.items():
+            names = self._standard_set(model) if metrics is None else metrics
+            wanted = request_metrics(names, REGISTRY, design.weights is not None)
+            self._requests[model] = [row for own in wanted for row in self._expand(own, model)]
+            if self._uses(model, "confusion", "hits", "confidence") and (n_tied := data.ranks[2]):
+                self.notes.append(
+                    f"In {n_tied:,} rows{of_model(model)} classes tie for the top; "
+                    "the first counts."
+                )
+
+    def _uses(self, model: Model, *views: str) -> bool:
+        parts = (part for own in self._requests[model] for part in own.parts or [own])
+        return any(part.view and part.view[0] in views for part in parts)
+
+    def _improper_rows(self, data: Classes) -> Array:
+        """Rows that are not probabilities."""
+        improper = np.abs(data.summaries[0] - 1) > _SUM_TOLERANCE
+        if not all_within(data.predictions.reshape(-1), 0.0, 1.0, data.n_jobs):
+            improper |= ((data.predictions < 0) | (data.predictions > 1)).any(axis=1)
+        return np.asarray(improper)
+
+    def _standard_set(self, model: Model) -> list[str]:
+        names = [
+            "accuracy",
+            "balanced_accuracy",
+            "mcc",
+            "cohen_kappa",
+            "sensitivity",
+            "specificity",
+            "ppv",
+            "npv",
+            "f1",
+        ]
+        if (data := self._data[model]).has_scores:
+            names = ["auroc", "average_precision", *names]
+            if self._improper_rows(data).any():
+                self.notes.append(
+                    f"The scores{of_model(model)} are not probabilities that sum to 1, "
+                    "so calibration is left out."
+                )
+            else:
+                names += ["brier", "log_loss", "ece"]
+        return names
+
+    def _require(self, request: Request, model: Model, scores: bool) -> None:
+        argument, data = argument_of("y_score", model), self._data[model]
+        if scores and not data.has_scores:
+            raise ValueError(
+                f"{request.name} needs a score for each class, but {argument} holds classes"
+            )
+        if request.metric.needs_probabilities:
+            advice = f"{request.name} needs probabilities that sum to 1"
+            reject(self._improper_rows(data), argument, "row{s} of other scores", advice)
+        if request.metric in confusion.WEIGHTED_KAPPAS and data.order.grades is None:
+            raise ValueError(
+                f"{request.name} needs the order of the classes {some(data.classes)}; "
+                "list them from lowest to highest with labels="
+            )
+
+    def _expand(self, request: Request, model: Model) -> list[Request]:
+        metric = request.metric
+        if metric.scorer is CustomScorer:
+            return [request]
+        if view := _VIEWS.get(metric.name):
+            self._require(
+                request,
+                model,
+                view not in ("hits", "confusion") or bool(view == "hits" and request.arguments),
+            )
+            if view == "findings" and len(self._classes) > MAX_PAIRED_CLASSES:
+                raise ValueError(f"{request.name} is limited to {MAX_PAIRED_CLASSES} classes")
+            if view == "hits":
+                return [replace(request, arguments=(), view=(view, *request.arguments))]
+            return [replace(request, view=(view,))]
+        if metric.scorer is TableScorer:
+            if np.isnan(request.arguments).any():
+                raise ValueError(f"{request.name} needs a risk, as in '{metric.name}:0.1'")
+            of_class = replace(metric, scorer=confusion.ClassTableScorer)
+            parts = [
+                replace(request, metric=of_class, label=k, view=("confusion",))
+                for k in self._classes
+            ]
+            pooled = replace(request, threshold=1.0, view=("pooled_calls",))
+        else:
+            self._require(request, model, True)
+            parts = [replace(request, label=k, view=("one_vs_rest", k)) for k in self._classes]
+            pooled = replace(request, view=("one_vs_rest", Average.MICRO))
+        rows = across_labels(parts, [None] if metric is _BALANCED else self._averages, pooled)
+        return [replace(row, threshold=None) for row in rows[: 1 if metric is _BALANCED else None]]
+
+    def requests(self, model: Model) -> Sequence[Request]:
+        """The standard set follows what each model gives."""
+        return self._requests[model]
+
+    def prepare(self, model: Model, rows: Array | None, design: Design) -> Classes:
+        """Nothing is derived until a scorer asks."""
+        return self._data[model] if rows is None else self._data[model].subset(rows, design)
+
+    def outlines(self) -> Iterable[Outline]:
+        """Each class against the rest, if a metric ranks them."""
+        ranked = [model for model in self.models if self._uses(model, "one_vs_rest")]
+        models = {model: self._data[model].view(("findings",)).by_label for model in ranked}
+        return outlines(models, self._requests, standard=False)
+
+    def matrices(self) -> list[ConfusionMatrix]:
+        """Each model's, if any metric uses the predicted classes."""
+        found = []
+        for model in (model for model in self.models if self._uses(model, "confusion")):
+            own, counts = (
+                self._data[model].view(("confusion",)),
+                np.zeros((len(self._classes),) * 2),
+            )
+            counts[own.true, own.predicted] = sum_by_code(
+                own.cells, own.design.weights, len(own.true)
+            )
+            whole = own.design.weights is None
+            found.append(
+                ConfusionMatrix(
+                    model, tuple(self._classes), counts.astype(np.int64) if whole else counts
+                )
+            )
+        return found
+
+
+@same_rows("y_true", "y_score")
+def evaluate_multiclass(
+    y_true: Column,
+    y_score: Any,
+    *,
+    labels: Column | None = None,
+    metrics: AnyMetric | Iterable[AnyMetric] | Mapping[str, AnyMetric] | None = None,
+    average: AverageName | Iterable[AverageName] = "macro",
+    **options: Unpack[StudyOptions],
+) -> Report:
+    """Evaluate a model that picks one of several classes.
+
+    `y_true` holds the classes, or is one-hot. `y_score` has a column of scores for each class,
+    or holds the predicted classes, or maps model names to either. Named columns are matched to
+    the classes by name. `labels` orders the classes, and so the columns of a matrix; by default
+    the order is that of an ordered categorical or an enum, and otherwise ascending.
+    `report.get(metric, label=...)` gives one class against the rest, and no label the macro
+    average. The other arguments are those of `evaluate`.
+
+    >>> report = evaluate_multiclass(list("aabbcc"), list("abbbca"), metrics=["accuracy", "ppv"])
+    >>> round(report["accuracy"].value, 3), report.get("ppv", label="a").value
+    (0.667, 0.5)
+    """
+    given = check_models(y_score, "y_score", lambda own, argument: (argument, own))
+    order, truth, scored, notes = check_multiclass(y_true, dict(given.values()), labels)
+    settings = check_options(options, len(truth))
+    design, n_jobs = settings.design, settings.n_jobs
+    models = {
+        model: Classes(truth, settings.keep(own.values), order, design, n_jobs, own.precision)
+        for model, own in zip(given, scored.values(), strict=True)
+    }
+    task = MulticlassTask(models, metrics, average, design)
+    task.notes += notes
+    return pipeline.run(task, settings)

@@ -1,0 +1,67 @@
+"""Hand and Till's AUROC: the mean over ordered pairs of classes, on those classes' rows."""
+
+import itertools
+import math
+from typing import Any
+
+import numpy as np
+
+from fastmedeval.arrays import Array, Codes, Floats
+from fastmedeval.engine.metric import Request, Scorer
+from fastmedeval.inference.bootstrap import Draws, Resampler
+from fastmedeval.inference.support import STAKE_OF_A_RANKING, Support
+from fastmedeval.kernels.resampling.draws import LANES
+from fastmedeval.lazy import cached_property
+from fastmedeval.tasks.binary import ranking
+from fastmedeval.tasks.multilabel.findings import Findings
+
+_AUROC = [Request(ranking.METRICS[0], "auroc")]
+
+
+class OneVsOneScorer(Scorer):
+    """Classes without weight are left out; a replicate that loses another is undefined."""
+
+    data: Findings
+
+    @cached_property
+    def _members(self) -> dict[Any, Array]:
+        positives = {label: self.data.positives(label) for label in self.data.by_label}
+        return {
+            k: rows for k, (rows, w) in positives.items() if len(rows) and (w is None or w.any())
+        }
+
+    @cached_property
+    def _pairs(self) -> list[tuple[Scorer, Array]]:
+        pairs: list[tuple[Scorer, Array]] = []
+        for first, second in itertools.combinations(self._members, 2):
+            rows = np.concatenate([self._members[first], self._members[second]])
+            design = self.data.design.subset(rows)
+            pairs += [
+                (ranking.AreaScorer(self.data.view(k).subset(rows, design), _AUROC), rows)
+                for k in (first, second)
+            ]
+        return pairs
+
+    def values(self) -> Floats:
+        """NaN with fewer than two classes."""
+        areas = [scorer.values()[0] for scorer, _ in self._pairs] or [math.nan]
+        return np.full(len(self.requests), np.mean(areas))
+
+    def resampler(self, row_units: Codes) -> Resampler:
+        """Every pair under the same counts."""
+        resamplers = [scorer.resampler(row_units[rows]) for scorer, rows in self._pairs]
+
+        def score(draws: Draws) -> Floats:
+            total = sum((own(draws)[0] for own in resamplers), np.zeros(LANES))
+            return np.tile(total / len(resamplers), (len(self.requests), 1))
+
+        return score
+
+    def support(self, index: int) -> Support:
+        """Like a mean of one share for each class."""
+        classes = (self.data.view(label) for label in self._members)
+        parts = [
+            Support(own.class_units[0], own.class_sizes[0], stake=STAKE_OF_A_RANKING)
+            for own in classes
+        ]
+        return Support.of_mean(parts, [1 / len(parts)] * len(parts), self.data.design)

@@ -1,0 +1,1 @@
+"""Several yes-or-no findings in each row."""

@@ -1,0 +1,372 @@
+"""`fastmedeval.evaluate_regression`."""
+
+import math
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
+from functools import partial
+from typing import Any, Unpack
+
+import numpy as np
+
+from fastmedeval.arrays import Array, Column, Floats, frozen
+from fastmedeval.engine import pipeline
+from fastmedeval.engine.metric import Metric, Registry, Request
+from fastmedeval.engine.options import StudyOptions, check_options
+from fastmedeval.engine.scorers.custom import AnyMetric, request_metrics
+from fastmedeval.engine.scorers.formulas import gradient, or_nan
+from fastmedeval.engine.scorers.means import UnbinnedScorer
+from fastmedeval.engine.scorers.order_statistics import MedianScorer, SpearmanScorer
+from fastmedeval.engine.task import Model, Task, check_models
+from fastmedeval.inference.design import Design, sum_of_products
+from fastmedeval.inference.evidence import Evidence
+from fastmedeval.inference.limits import UNBOUNDED, Limits
+from fastmedeval.inputs.columns import all_within, as_numbers, reject
+from fastmedeval.inputs.rows import same_rows
+from fastmedeval.lazy import cached_property
+from fastmedeval.report.report import Report
+from fastmedeval.results.rows import MAX_DRAWN_MODELS, Outline
+from fastmedeval.tasks.regression.residuals import sum_errors
+
+_COMMON = (), ("absolute",), ("error", "error"), ("x",), ("x", "x")
+_GRID = 50
+_LARGEST = 1e70  # fourth powers must fit a float
+
+
+@dataclass(frozen=True)
+class Measurements:
+    """True and predicted values. Moments are of centred columns, so an offset costs no digits."""
+
+    truth: Floats
+    predicted: Floats
+    design: Design
+
+    def columns(self) -> tuple[Floats, Floats, Floats | None]:
+        """The truth, the predictions and the weights."""
+        return self.truth, self.predicted, self.design.weights
+
+    def _centre(self, values: Floats) -> float:
+        """The weighted mean, which is exact if all values are equal."""
+        weights = self.design.weights
+        start = float(values[0 if weights is None else weights.argmax()])
+        total, _, _, offset, _ = sum_errors(frozen(values), frozen(values), weights, start)
+        return start + offset / total if total else start
+
+    def _centred(self, values: Floats) -> Floats:
+        return values - self._centre(values)
+
+    @cached_property
+    def common_sums(self) -> dict[tuple[str, ...], float]:
+        """The sums that the usual errors need, without building their columns."""
+        sums = sum_errors(self.truth, self.predicted, self.design.weights, self._centre(self.truth))
+        return dict(zip(_COMMON, sums, strict=True))
+
+    @cached_property
+    def error(self) -> Floats:
+        """Predicted minus true."""
+        return self.predicted - self.truth
+
+    @cached_property
+    def absolute(self) -> Floats:
+        """The size of the error."""
+        return np.abs(self.error)
+
+    @property
+    def values(self) -> Floats:
+        """What the median is taken of."""
+        return self.absolute
+
+    @cached_property
+    def x(self) -> Floats:
+        """The centred truth."""
+        return self._centred(self.truth)
+
+    @cached_property
+    def z(self) -> Floats:
+        """The centred predictions."""
+        return self._centred(self.predicted)
+
+    @cached_property
+    def _variance_parts(self) -> tuple[Floats, Floats]:
+        """The errors between units and within them, whose mean squares add up to the variance.
+
+        They are scaled as in a one-way analysis of variance; for one row a unit that is n - 1.
+        """
+        design, errors = self.design, self._centred(self.error)
+        weights = design.weigh(np.ones(design.n_rows))
+        totals, squares = design.unit_totals(weights), design.unit_totals(weights**2)
+        total, divisors = totals.sum(), np.where(totals > 0, totals, 1)
+        of_between = total - sum_of_products(totals, totals) / total
+        of_within = total - np.sum(squares / divisors)
+        scale = math.sqrt(total / of_between) if of_between > 1e-9 * total else math.nan
+        if design.cluster is None or of_within <= 1e-9 * total:
+            return errors * scale, np.zeros(design.n_rows)
+        between = (design.unit_totals(design.weigh(errors)) / divisors)[design.cluster]
+        in_between = total - of_within - squares.sum() / total  # what the units' means carry
+        within_scale = math.sqrt(total / of_within * max(1 - in_between / of_between, 0))
+        return between * scale, (errors - between) * within_scale
+
+    @property
+    def between(self) -> Floats:
+        """The mean error of each row's unit, for the limits of agreement."""
+        return self._variance_parts[0]
+
+    @property
+    def within(self) -> Floats:
+        """The rest of the row's error."""
+        return self._variance_parts[1]
+
+
+Mean = Callable[..., Any]
+"""Takes names of `Measurements` columns, and gives the mean of their product in each lane."""
+
+
+# Squared errors are ruled by outliers, which move a metric this way.
+_LONG_TAILS = {
+    **dict.fromkeys(["mse", "rmse", "upper_agreement_limit"], 1),
+    **dict.fromkeys(["r2", "pearson", "ccc", "lower_agreement_limit"], -1),
+}
+
+
+class MomentScorer(UnbinnedScorer):
+    """`Metric.compute` is a formula of a `Mean`. Only the products that it uses are summed."""
+
+    data: Measurements
+
+    @cached_property
+    def _products(self) -> list[tuple[str, ...]]:
+        used: dict[tuple[str, ...], Floats] = {}
+        for request in self.requests:
+            request.metric.compute(lambda *names: used.setdefault(names, np.ones(1)))
+        return list(used)
+
+    def features(self) -> list[Floats]:
+        """The products."""
+        columns = ([getattr(self.data, name) for name in names] for names in self._products)
+        return [own[0] * own[1] if own[1:] else own[0] for own in columns]
+
+    def values(self) -> Floats:
+        """The formulas in a single lane."""
+        if not set(self._products) <= set(_COMMON):
+            return super().values()
+        sums = [self.data.common_sums[product] for product in ((), *self._products)]
+        return self.formulas(np.reshape(sums, (1, -1, 1)))[:, 0]
+
+    def formulas(self, totals: Array) -> Array:
+        """Of the weighted means."""
+        means = dict(zip(self._products, totals[0, 1:] / totals[0, 0], strict=True))
+        values = np.array([r.metric.compute(lambda *names: means[names]) for r in self.requests])
+        low, high = np.array([r.metric.bounds for r in self.requests]).T[..., None]
+        values.real = values.real.clip(low, high)  # rounding can take a correlation past 1
+        return values
+
+    @cached_property
+    def magnitudes(self) -> Floats:
+        """A typical size of each feature."""
+        return np.array(
+            [1.0, *(np.abs(own).mean() for own in self._columns[1:] if own is not None)]
+        )
+
+    def slopes(self, index: int) -> Floats:
+        """Each total is nudged in proportion, because their units differ."""
+        scale = np.abs(self.totals) + self.magnitudes
+        scale[scale == 0] = 1
+        relative = gradient(
+            lambda own: self.formulas(self.totals[..., None] + own * scale[..., None])[index],
+            0 * scale,
+        )
+        return np.asarray(relative / scale)
+
+    def limits(self, index: int, method: str, evidence: Evidence) -> Limits:
+        """Transformed wherever the metric has a bound: for correlations that is Fisher's z."""
+        name = self.requests[index].metric.name
+        limits = evidence.robust(
+            logarithmic=evidence.bounds != UNBOUNDED, long_tail=_LONG_TAILS.get(name, 0)
+        )
+        if name.endswith("agreement_limit") and evidence.design.is_clustered:
+            return replace(limits, method=f"{limits.method}, for repeated measures")
+        return limits
+
+
+def _variance(mean: Mean, name: str) -> Any:
+    """Exactly 0 where only rounding is left."""
+    squares = mean(name, name)
+    variance = squares - mean(name) ** 2
+    return np.where(variance.real > 1e-13 * squares.real, variance, 0)
+
+
+def _covariance(mean: Mean) -> Any:
+    return mean("x", "z") - mean("x") * mean("z")
+
+
+def _pearson(mean: Mean) -> Any:
+    return _covariance(mean) / np.sqrt(or_nan(_variance(mean, "x") * _variance(mean, "z")))
+
+
+def _concordance(mean: Mean) -> Any:
+    spread = _variance(mean, "x") + _variance(mean, "z") + mean("error") ** 2
+    return 2 * _covariance(mean) / or_nan(spread)
+
+
+def _agreement_limit(mean: Mean, z: float) -> Any:
+    return mean("error") + z * np.sqrt(_variance(mean, "between") + mean("within", "within"))
+
+
+_NO_ROWS, _CONSTANT = "no row has any weight", "the truth or the prediction is constant"
+_loss = partial(
+    Metric, source="scikit-learn", better="lower", bounds=(0, math.inf), undefined=_NO_ROWS
+)
+_signed = partial(
+    Metric,
+    source="Bland and Altman 1986",
+    better="neither",
+    bounds=UNBOUNDED,
+    undefined="there are too few rows",
+)
+_correlation = partial(Metric, source="SciPy", bounds=(-1, 1), undefined=_CONSTANT)
+
+REGISTRY = Registry(
+    _loss(
+        "mae",
+        "Mean absolute error",
+        MomentScorer,
+        lambda mean: mean("absolute"),
+        "The mean size of the error",
+    ),
+    _loss(
+        "mse",
+        "Mean squared error",
+        MomentScorer,
+        lambda mean: mean("error", "error"),
+        "The mean squared error",
+    ),
+    _loss(
+        "rmse",
+        "Root mean squared error",
+        MomentScorer,
+        lambda mean: np.sqrt(mean("error", "error")),
+        "Its square root",
+    ),
+    _loss(
+        "median_error", "Median absolute error", MedianScorer, None, "The median size of the error"
+    ),
+    Metric(
+        "r2",
+        "R²",
+        MomentScorer,
+        lambda mean: 1 - mean("error", "error") / or_nan(_variance(mean, "x")),
+        "1 - mean squared error / variance of the truth",
+        "scikit-learn",
+        bounds=(-math.inf, 1),
+        undefined=_CONSTANT,
+    ),
+    _signed(
+        "bias", "Bias", MomentScorer, lambda mean: mean("error"), "The mean of predicted - true"
+    ),
+    _signed(
+        "lower_agreement_limit",
+        "Lower limit of agreement",
+        MomentScorer,
+        partial(_agreement_limit, z=-1.96),
+        "Bias - 1.96 standard deviations of the error, with n - 1; with clusters, of repeated "
+        "measures",
+    ),
+    _signed(
+        "upper_agreement_limit",
+        "Upper limit of agreement",
+        MomentScorer,
+        partial(_agreement_limit, z=1.96),
+        "Bias + the same",
+    ),
+    _correlation(
+        "pearson",
+        "Pearson correlation",
+        MomentScorer,
+        _pearson,
+        "Covariance / the two standard deviations",
+    ),
+    _correlation(
+        "spearman",
+        "Spearman correlation",
+        SpearmanScorer,
+        None,
+        "Pearson's of the ranks; ties share a mean rank",
+    ),
+    _correlation(
+        "ccc",
+        "Concordance correlation",
+        MomentScorer,
+        _concordance,
+        "2 x covariance / (the two variances + bias²), with n",
+        source="Lin 1989",
+    ),
+)
+
+
+class RegressionTask(Task):
+    """The truth, and each model's predictions."""
+
+    name = "regression"
+
+    def __init__(self, truth: Floats, models: dict[Model, Floats], requests: list[Request]) -> None:
+        self.models, self.notes = list(models), []
+        self._truth, self._predicted, self._requests = truth, models, requests
+
+    def requests(self, model: Model) -> Sequence[Request]:
+        """The same for every model."""
+        return self._requests
+
+    def prepare(self, model: Model, rows: Array | None, design: Design) -> Measurements:
+        """Each subset is centred on its own mean."""
+        own = slice(None) if rows is None else rows
+        return Measurements(frozen(self._truth[own]), frozen(self._predicted[model][own]), design)
+
+    def outlines(self) -> Iterator[Outline]:
+        """For Bland-Altman plots: rows counted on a grid, so that none is kept."""
+        wanted = any(r.metric.name.endswith("agreement_limit") for r in self._requests)
+        for model in self.models if wanted and len(self.models) <= MAX_DRAWN_MODELS else ():
+            predicted = self._predicted[model]
+            x, across = _on_grid((predicted + self._truth) / 2)
+            y, down = _on_grid(predicted - self._truth)
+            counts = np.bincount(down * _GRID + across, minlength=_GRID**2).reshape(_GRID, _GRID)
+            yield Outline("bland_altman", model, None, x, y, counts)
+
+
+def _on_grid(values: Floats) -> tuple[Floats, Array]:
+    """The edges of equal cells, and each value's cell."""
+    low = values.min()
+    span = values.max() - low or abs(low) or 1.0
+    cells = np.minimum(((values - low) / span * _GRID).astype(np.int32), _GRID - 1)
+    return np.linspace(low, low + span, _GRID + 1), cells
+
+
+def _measurements(values: Column, argument: str, n_rows: int | None) -> Floats:
+    numbers = as_numbers(values, argument, n_rows).astype(float, copy=False)
+    if not all_within(frozen(numbers), -_LARGEST, _LARGEST):
+        reject(
+            np.abs(numbers) > _LARGEST, argument, f"value{{s}} beyond {_LARGEST:g}", "Rescale them"
+        )
+    return numbers
+
+
+@same_rows("y_true", "y_pred")
+def evaluate_regression(
+    y_true: Column,
+    y_pred: Column | Mapping[str, Column],
+    *,
+    metrics: AnyMetric | Iterable[AnyMetric] | Mapping[str, AnyMetric] | None = None,
+    **options: Unpack[StudyOptions],
+) -> Report:
+    """Evaluate predicted measurements. The arguments are those of `evaluate`.
+
+    >>> report = evaluate_regression([1, 2, 3, 4, 5], [1.5, 2.5, 2.5, 4.5, 5.5])
+    >>> report["mae"].value, round(report["bias"].value, 3)
+    (0.5, 0.3)
+    """
+    truth = _measurements(y_true, "y_true", None)
+    settings = check_options(options, len(truth))
+    models = check_models(
+        y_pred, "y_pred", lambda own, name: settings.keep(_measurements(own, name, len(truth)))
+    )
+    names = [name for name in REGISTRY.metrics if name != "mse"] if metrics is None else metrics
+    requests = request_metrics(names, REGISTRY, settings.design.weights is not None)
+    return pipeline.run(RegressionTask(settings.keep(truth), models, requests), settings)

@@ -1,0 +1,26 @@
+"""Sums of errors between two columns, in one pass and without an array of errors."""
+
+import numpy as np
+
+from fastmedeval import parallel
+from fastmedeval.arrays import Array, Floats
+from fastmedeval.kernels.columns.moments import error_sums
+
+
+def sum_errors(
+    truth: Array, predicted: Array, weights: Floats | None, centre: float = 0.0
+) -> list[float]:
+    """See `error_sums`. The result is not finite if any value is not."""
+
+    def add(rows: slice) -> Floats:
+        return error_sums(
+            truth[rows], predicted[rows], None if weights is None else weights[rows], centre
+        )
+
+    if len(truth) < parallel.SCAN_ROWS:
+        sums = add(slice(None))
+    else:
+        sums = np.sum(
+            parallel.run(add, parallel.chunks(len(truth), len(truth) >> 18), None), axis=0
+        )
+    return list(sums.tolist())

@@ -1,1 +1,0 @@
-"""`evaluate` on Dask columns. The workers run the same scorers on their partitions."""
