@@ -1,4 +1,5 @@
 import ast
+import graphlib
 import inspect
 from pathlib import Path
 
@@ -34,6 +35,24 @@ def test_imports_point_toward_the_kernels():
         if LAYERS.index(layer) > LAYERS.index(path.relative_to(ROOT).with_suffix("").parts[0])
     ]
     assert upward == [(str(Path("tasks/binary/evaluate.py")), "distributed")]  # for Dask columns
+
+
+def test_no_modules_import_each_other_in_a_circle():
+    modules = {
+        ".".join(path.relative_to(ROOT.parent).with_suffix("").parts): path
+        for path in ROOT.rglob("[a-z]*.py")
+    }
+    imports = {
+        name: {
+            imported
+            for node in ast.walk(ast.parse(path.read_text(encoding="utf-8")))
+            if isinstance(node, ast.ImportFrom)
+            for imported in (node.module, *(f"{node.module}.{own.name}" for own in node.names))
+            if imported in modules
+        }
+        for name, path in modules.items()
+    }
+    assert set(graphlib.TopologicalSorter(imports).static_order()) == set(modules)
 
 
 @pytest.mark.parametrize("module", [fastmedeval, fastmedeval.metrics])

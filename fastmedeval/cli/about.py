@@ -12,7 +12,7 @@ def metrics(
     markdown: Annotated[bool, switch("--markdown", "With definitions, as in the docs.")] = False,
 ) -> None:
     """List the metrics of every task."""
-    from fastmedeval.report.text import grid
+    from fastmedeval.report.plain import grid
     from fastmedeval.tasks import agreement, retrieval
     from fastmedeval.tasks.binary import selection
     from fastmedeval.tasks.imaging import box_metrics, lesion_metrics, mask_metrics

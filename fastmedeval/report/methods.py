@@ -2,13 +2,11 @@
 
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
-from typing import TYPE_CHECKING
 
 from fastmedeval.report import sources, text
+from fastmedeval.report.layout import Table
+from fastmedeval.report.lookup import Results
 from fastmedeval.results.rows import Result, Study
-
-if TYPE_CHECKING:
-    from fastmedeval.report.report import Report
 
 
 def _listed(words: Iterable[str]) -> str:
@@ -50,7 +48,7 @@ def sampling(study: Study) -> Iterator[str]:
         yield "No resampling was needed."
 
 
-def _thresholds(report: "Report") -> Iterator[str]:
+def _thresholds(report: Results) -> Iterator[str]:
     cuts = list(dict.fromkeys(e.threshold for e in report.estimates if e.threshold is not None))
     if cuts:
         named = _listed(map(str, cuts)) if len(cuts) <= 8 else f"{len(cuts):,} values"
@@ -59,7 +57,7 @@ def _thresholds(report: "Report") -> Iterator[str]:
         yield "Thresholds marked * were chosen on these data, and again in each replicate."
 
 
-def _comparisons(report: "Report") -> Iterator[str]:
+def _comparisons(report: Results) -> Iterator[str]:
     titles = {e.metric: e.title for e in report.estimates}
     if methods := _of_intervals((titles[d.metric], d) for d in report.differences):
         if report.study.baseline is not None:
@@ -74,7 +72,7 @@ def _comparisons(report: "Report") -> Iterator[str]:
         yield f"{titles[test.metric]} also had a {words}."
 
 
-def paragraphs(report: "Report") -> Iterator[str]:
+def paragraphs(report: Results) -> Iterator[str]:
     """The study and its intervals, the comparisons if there are any, and the sources."""
     study = report.study
     sentences = [
@@ -94,3 +92,23 @@ def paragraphs(report: "Report") -> Iterator[str]:
     results = (*report.estimates, *report.differences, *report.tests)
     if cited := " ".join(sources.cite(own.method for own in results if own.low == own.low)):
         yield cited
+
+
+def delong(report: Results) -> list[Table]:
+    """The cohort's AUROCs and their differences by DeLong's method, which reviewers ask for."""
+    rows = [
+        (row, row.delong)
+        for row in (*report.estimates, *report.differences)
+        if row.delong and row.group is None and report.is_overall(row)
+    ]
+    columns = {
+        "Model": [row.model or "" for row, _ in rows],
+        "Minus": [getattr(row, "versus", "") for row, _ in rows],
+        "Value": [text.value_of(row) for row, _ in rows],
+        f"{text.percent(report.study.confidence_level)} interval": [
+            text.interval(own) for _, own in rows
+        ],
+        "Two-sided p": [text.probability(own.pvalue) for _, own in rows],
+    }
+    variance = ", with Obuchowski's variance for clusters" * report.study.clustered
+    return [Table(columns, f"The AUROC by DeLong's method{variance}")] * bool(rows)

@@ -8,8 +8,9 @@ from typing import Any, TypeAlias
 
 from fastmedeval.messages import optional, some
 from fastmedeval.output import check_destination, write_text
-from fastmedeval.report import markup, text
+from fastmedeval.report import markup
 from fastmedeval.report.layout import Section
+from fastmedeval.report.plain import plain
 from fastmedeval.results import tables
 
 Destination: TypeAlias = str | os.PathLike[str] | None
@@ -73,7 +74,7 @@ class Presentable(ABC):
         return known[table or next(iter(known))]()
 
     def __repr__(self) -> str:
-        return text.plain(self.sections())
+        return plain(self.sections())
 
     def _repr_html_(self) -> str | None:
         try:

@@ -1,36 +1,19 @@
 """The object that every task returns."""
 
-from collections import defaultdict
-from collections.abc import Iterator, Sequence
-from numbers import Integral
-from typing import Any, TypeVar
+from collections.abc import Iterator
+from typing import Any
 
-from fastmedeval.inputs.spelling import canonical
-from fastmedeval.lazy import cached_property
-from fastmedeval.messages import some, suggest
-from fastmedeval.report import across, methods, sections, text
-from fastmedeval.report.cases import SHOWN, CaseTable
+from fastmedeval.messages import some
+from fastmedeval.report import across, sections, terminal
 from fastmedeval.report.layout import Section
+from fastmedeval.report.lookup import Results
 from fastmedeval.report.presentable import Presentable
 from fastmedeval.results import tables
-from fastmedeval.results.comparisons import Comparisons
-from fastmedeval.results.hypotheses import Scale
 from fastmedeval.results.rows import (
     EVERYONE_ELSE,
-    Alternative,
-    Average,
-    AverageName,
-    Best,
-    Comparison,
-    ConfusionMatrix,
-    Curve,
     Difference,
     Estimate,
-    Group,
-    Outline,
-    Result,
     Sample,
-    Study,
 )
 from fastmedeval.synonyms import resolve
 
@@ -40,23 +23,8 @@ _TITLES = {
     "froc": "Lesion detection",
 }
 
-Found = TypeVar("Found", Estimate, Curve, ConfusionMatrix)
 
-
-def _narrow(found: Sequence[Found], subject: str, **wanted: object) -> Found:
-    """The one with these fields. A field may be None where there is no choice."""
-    for name, value in wanted.items():
-        choices = list(dict.fromkeys(getattr(item, name) for item in found))
-        if value is not None or len(choices) > 1:
-            found = [item for item in found if getattr(item, name) == value]
-            if not found:
-                raise KeyError(
-                    f"{subject} needs {name}= to be one of {some(choices)}, not {value!r}"
-                )
-    return found[0]
-
-
-class Report(Presentable):
+class Report(Results, Presentable):
     """Estimates with intervals, and the comparisons between them.
 
     `report["auroc"]` is short for `report.get("auroc")`. Wherever a method takes `**which`,
@@ -69,210 +37,8 @@ class Report(Presentable):
     (0.889, 0.667)
     """
 
-    def __init__(
-        self,
-        study: Study,
-        samples: Sequence[Sample],
-        estimates: Sequence[Estimate],
-        comparisons: Comparisons,
-        curves: Sequence[Curve],
-        outlines: Sequence[Outline],
-        matrices: Sequence[ConfusionMatrix],
-        cases: CaseTable | None,
-        best: Best | None,
-        notes: Sequence[str],
-    ) -> None:
-        self.study, self.samples, self.estimates = study, tuple(samples), tuple(estimates)
-        self.curves, self.best, self.notes = tuple(curves), best, tuple(notes)
-        self.confusion_matrices, self._comparisons = tuple(matrices), comparisons
-        self.outlines, self.cases = tuple(outlines), cases
-        self.supplements: tuple[Section, ...] = ()  # further sections of the text and the page
-        self.tests: tuple[Difference, ...] = ()  # of other hypotheses, which those sections show
-        self._by_metric: dict[object, list[Estimate]] = defaultdict(list)
-        for estimate in estimates:
-            self._by_metric[estimate.metric, estimate.group].append(estimate)
-            self._by_metric[estimate.metric, estimate.group, estimate.model].append(estimate)
-
-    @property
-    def metrics(self) -> tuple[str, ...]:
-        """The names of the metrics, in the order in which they were asked for."""
-        return tuple(dict.fromkeys(estimate.metric for estimate in self.estimates))
-
-    def __getitem__(self, metric: str) -> Estimate:
-        return self.get(metric)
-
-    def __iter__(self) -> Iterator[str]:
-        return iter(self.metrics)
-
     def __repr__(self) -> str:
-        return text.render(self, methods.sampling(self.study))
-
-    def __getstate__(self) -> dict[str, Any]:
-        list(self._comparisons.listed(self.estimates))  # while the rows are still at hand
-        return self.__dict__
-
-    def get(
-        self,
-        metric: str,
-        *,
-        model: str | int | None = None,
-        group: Group | None = None,
-        label: Any = None,
-        threshold: float | str | None = None,
-        average: AverageName | None = None,
-    ) -> Estimate:
-        """One estimate. `model` and `threshold` may be left out where there is only one.
-
-        `group` is an attribute and a value, as in `("sex", "F")`; a missing value is None.
-        Without `label`, a metric that has labels gives the macro average, or `average`.
-        """
-        if average not in (None, "macro"):
-            if label is not None or average not in ("micro", "weighted"):
-                raise KeyError(
-                    'average is "macro", "micro" or "weighted", and goes without a label'
-                )
-            label = Average[average.upper()]
-        model = str(model) if isinstance(model, Integral) else model  # a matrix's column
-        group, label = canonical(group), canonical(label)
-        metric = metric if (metric, None) in self._by_metric else resolve(metric, self.metrics)
-        found = self._by_metric.get((metric, group, model)) or self._by_metric.get((metric, group))
-        if not found:
-            if metric not in self.metrics:
-                hint = suggest(metric, self.metrics)
-                raise KeyError(
-                    f"no metric {metric!r}.{hint} The report has {some(self.metrics, 40)}"
-                )
-            groups = some(sample.group for sample in self.samples[1:]) or "no groups"
-            raise KeyError(f"no group {group!r}; the report has {groups}")
-        estimate = _narrow(found, metric, label=label, model=model, threshold=threshold)
-        return self._unless_ambiguous(estimate, metric, model)
-
-    def _unless_ambiguous(self, found: Found, subject: str, model: object) -> Found:
-        """What just one of several models has must not pass for another's."""
-        if model is None and self.study.models[1:]:
-            raise KeyError(f"{subject} needs model=; only {found.model!r} has it")
-        return found
-
-    def curve(self, name: str, *, model: str | None = None, label: Any = None) -> Curve:
-        """One of the curves that `curves=` asked for."""
-        found = [curve for curve in self.curves if curve.name == name]
-        if not found:
-            known = some(curve.name for curve in self.curves) or "none; evaluate with curves=True"
-            raise KeyError(f"no curve {name!r}; the report has {known}")
-        return self._unless_ambiguous(_narrow(found, name, label=label, model=model), name, model)
-
-    def confusion_matrix(self, *, model: str | None = None) -> ConfusionMatrix:
-        """A multiclass model's."""
-        if not self.confusion_matrices:
-            raise KeyError("only a multiclass report with a metric such as sensitivity has one")
-        return _narrow(self.confusion_matrices, "the confusion matrix", model=model)
-
-    def difference(
-        self,
-        metric: str,
-        *,
-        alternative: Alternative | None = None,
-        margin: float = 0.0,
-        **which: Any,
-    ) -> Difference:
-        """A model minus the baseline, or a group minus its reference.
-
-        With `group` alone, the reference is everyone else unless `evaluate` or `reference=`
-        here names a group. With `model` and `group`, the models are compared within the
-        group unless `reference=` is given.
-
-        The interval is always two-sided; `alternative` ("greater" or "less") makes the
-        p-value one-sided. A positive `margin` makes it a test of non-inferiority: that the
-        metric is worse by less than the margin.
-        """
-        return self._comparisons.test(
-            self._find(metric, **which), "difference", alternative, margin
-        )
-
-    def ratio(
-        self,
-        metric: str,
-        *,
-        alternative: Alternative | None = None,
-        margin: float = 0.0,
-        **which: Any,
-    ) -> Difference:
-        """As `difference`, but divided. A `margin` of 0.1 allows 10% worse."""
-        return self._comparisons.test(self._find(metric, **which), "ratio", alternative, margin)
-
-    def mcnemar(
-        self,
-        metric: str,
-        *,
-        alternative: Alternative | None = None,
-        exact: bool = True,
-        **which: Any,
-    ) -> Difference:
-        """Two models' difference in a share such as sensitivity, by McNemar's test.
-
-        The interval agrees with the p-value. With clusters or weights the test is asymptotic.
-        """
-        scale: Scale = "exact McNemar" if exact else "asymptotic McNemar"
-        return self._comparisons.test(self._find(metric, **which), scale, alternative, 0.0)
-
-    @property
-    def differences(self) -> tuple[Difference, ...]:
-        """Every model's difference, then every group's, with two-sided p-values."""
-        listed = list(self._comparisons.listed(self.estimates))
-        return tuple(self._comparisons.test(own, "difference", None, 0.0) for own in listed)
-
-    def _find(self, metric: str, **which: Any) -> Comparison:
-        group, named = which.get("group"), which.get("model") is not None
-        others = [model for model in self.study.models if model != self.study.baseline]
-        if not named and len(others) == 1:
-            which["model"] = others[0]
-        estimate = self.get(metric, **{name: v for name, v in which.items() if name != "reference"})
-        of_model = self._comparisons.of_model(estimate)
-        if group is not None and ("reference" in which or not (named and of_model)):
-            reference = which.get("reference", self._comparisons.default_reference(estimate))
-            if isinstance(reference, tuple) and len(reference) == 2 and reference[0] == group[0]:
-                reference = reference[1]  # written like a group
-            return self._comparisons.of_group(estimate, canonical(reference))
-        if "reference" in which:
-            raise KeyError("reference= needs group=")
-        if of_model is None:
-            if self.study.baseline is None:
-                raise KeyError("nothing to compare with: name a group, or evaluate with baseline=")
-            if estimate.model != self.study.baseline:
-                raise KeyError(f"the baseline {self.study.baseline!r} has no {estimate.metric}")
-            raise KeyError(f"{estimate.model!r} is the baseline; name another model")
-        return of_model
-
-    def worst_cases(self, metric: str | None = None, n: int = SHOWN) -> list[dict[str, Any]]:
-        """Records of the worst cases of masks, boxes or lesions, by default in the first metric."""
-        if self.cases is None:
-            raise KeyError("only segmentation, detection and FROC have results case by case")
-        columns = self.cases.worst(metric and resolve(metric, self.metrics), n)
-        return [dict(zip(columns, row, strict=True)) for row in zip(*columns.values(), strict=True)]
-
-    @cached_property
-    def _overall_labels(self) -> dict[str, Any]:
-        labels = defaultdict(set)
-        for estimate in self.estimates:
-            labels[estimate.metric].add(estimate.label)
-        return {metric: None if len(own) > 1 else own.pop() for metric, own in labels.items()}
-
-    def is_overall(self, result: Result) -> bool:
-        """Whether it is what `get` gives without a label: the average, or the only label."""
-        return bool(result.label == self._overall_labels[result.metric])
-
-    def _samples_of(self, attribute: str) -> list[Sample]:
-        samples = [
-            sample for sample in self.samples if sample.group and sample.group[0] == attribute
-        ]
-        if not samples:
-            known = some(sample.group[0] for sample in self.samples if sample.group) or "none"
-            raise KeyError(f"no attribute {attribute!r}; by= gave {known}")
-        return samples
-
-    def groups(self, metric: str, attribute: str, **which: Any) -> list[Estimate]:
-        """A metric in each group of an attribute."""
-        return [self.get(metric, group=s.group, **which) for s in self._samples_of(attribute)]
+        return terminal.render(self)
 
     def worst_group(self, metric: str, attribute: str, **which: Any) -> Estimate:
         """The worst group that has a value, with an interval for the worst true value."""

@@ -3,10 +3,11 @@
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import partial
-from typing import TYPE_CHECKING, Any, TypeVar
+from typing import Any, TypeVar
 
 from fastmedeval.report import methods, text
 from fastmedeval.report.layout import Block, Figure, Section, Table, notes_section
+from fastmedeval.report.lookup import Results
 from fastmedeval.results.rows import (
     MAX_BANDS,
     MAX_DRAWN_LABELS,
@@ -16,9 +17,6 @@ from fastmedeval.results.rows import (
     Result,
     Sample,
 )
-
-if TYPE_CHECKING:
-    from fastmedeval.report.report import Report
 
 Row = TypeVar("Row", bound=Result)
 _ACROSS = 4  # columns of estimates that fit a printed page
@@ -67,7 +65,7 @@ def _pivot(
 class _Page:
     """One report's sections."""
 
-    def __init__(self, report: "Report") -> None:
+    def __init__(self, report: Results) -> None:
         self.report = report
         self.interval = f"{text.percent(report.study.confidence_level)} interval"
         self.titles = {e.metric: e.title for e in report.estimates}
@@ -105,7 +103,7 @@ class _Page:
 
         for kind, model in catalogue.available(self.report, kinds, label):
             whose = text.joined(label, model)
-            draw = partial(self.report.plot, kind, model=model, label=label)
+            draw = partial(catalogue.plot, self.report, kind, model=model, label=label)
             yield Figure(draw, f"{whose}: " * bool(whose) + _CAPTIONS[kind])
 
     def main_figures(self) -> Iterator[Block]:
@@ -116,13 +114,15 @@ class _Page:
 
     def forests(self, estimates: Sequence[Estimate], **which: Any) -> Iterator[Figure]:
         """Of the first few metrics that have intervals."""
+        from fastmedeval.report.plots import catalogue
+
         if len(self.report.study.models) > MAX_DRAWN_MODELS:
             return
         by_metric = _split(estimates, lambda e: e.metric)
         for metric, own in list(by_metric.items())[:_FORESTS]:
             one_each = len({(e.model, e.group, e.label) for e in own}) == len(own)
             if one_each and 1 < len(own) <= _FOREST_ROWS:
-                draw = partial(self.report.plot, "forest", metric=metric, **which)
+                draw = partial(catalogue.plot, self.report, "forest", metric=metric, **which)
                 caption = f"{self.titles[metric]} by {which.get('attribute', 'label')}."
                 yield Figure(draw, caption, len(own) + len(self.report.study.models))
 
@@ -182,7 +182,7 @@ class _Page:
                 yield Section(f"Subgroups by {attribute}", blocks)
 
 
-def report_sections(report: "Report") -> Iterator[Section]:
+def report_sections(report: Results) -> Iterator[Section]:
     """The cohort and its warnings first, and the methods last."""
     page = _Page(report)
     yield Section("Cohort", list(page.cohort()))
@@ -191,7 +191,7 @@ def report_sections(report: "Report") -> Iterator[Section]:
     yield Section("Figures", figures if any(isinstance(f, Figure) for f in figures) else [])
     yield Section("Results", list(page.headline()))
     yield Section("Comparisons", list(page.comparisons()))
-    yield Section("DeLong's method", text.delong(report))
+    yield Section("DeLong's method", methods.delong(report))
     yield Section("By label", list(page.labels()))
     yield Section("Curves by label", list(page.label_figures()))
     yield from page.subgroups()

@@ -9,11 +9,11 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
-from tests.io.test_files import COLUMNS, CSV, save, workbook
 
 from fastmedeval.cli.files.join import read_joined
 from fastmedeval.cli.files.table import read_table
 from tests.cli.running import document, refusal, run
+from tests.cli.test_files import COLUMNS, CSV, save, workbook
 
 FRAME = pd.read_csv(io.StringIO(CSV), dtype={"id": str})
 

@@ -2,18 +2,16 @@
 
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from fastmedeval.messages import some, suggest
 from fastmedeval.report import text
+from fastmedeval.report.lookup import Results
 from fastmedeval.report.plots import curves, style, summaries
 from fastmedeval.report.plots.style import Axes
 from fastmedeval.results.rows import MAX_DRAWN_MODELS, ConfusionMatrix, Curve, Estimate, Outline
-
-if TYPE_CHECKING:
-    from fastmedeval.report.report import Report
 
 
 class _Lines(NamedTuple):
@@ -51,7 +49,7 @@ def _matching(items: Iterable[Any], **wanted: Any) -> list[Any]:
     ]
 
 
-def _series(report: "Report", kind: _Lines, model: str | None, label: Any) -> list[curves.Series]:
+def _series(report: Results, kind: _Lines, model: str | None, label: Any) -> list[curves.Series]:
     lines: dict[tuple[Any, Any], dict[str, Outline | Curve]] = defaultdict(dict)
     bands: dict[tuple[Any, Any], dict[str, Curve]] = defaultdict(dict)
     for own in _matching([*report.curves, *report.outlines], model=model, label=label):
@@ -68,14 +66,14 @@ def _series(report: "Report", kind: _Lines, model: str | None, label: Any) -> li
     return series
 
 
-def _matrix(report: "Report", **which: Any) -> ConfusionMatrix:
+def _matrix(report: Results, **which: Any) -> ConfusionMatrix:
     if report.confusion_matrices:
         return report.confusion_matrix(model=which["model"])
     counts = np.reshape([report.get(cell, **which).value for cell in _CELLS], (2, 2))
     return ConfusionMatrix(which["model"], ("Positive", "Negative"), counts)
 
 
-def _by_case(report: "Report", metric: str | None, **which: Any) -> tuple[str, dict[str, Any]]:
+def _by_case(report: Results, metric: str | None, **which: Any) -> tuple[str, dict[str, Any]]:
     """A column of the cases, for each model and label."""
     if report.cases is None:
         raise KeyError("only segmentation, detection and FROC have results case by case")
@@ -90,7 +88,7 @@ def _by_case(report: "Report", metric: str | None, **which: Any) -> tuple[str, d
     return metric, dict(zip(style.series_names(list(blocks)), blocks.values(), strict=True))
 
 
-def _has(report: "Report", kind: str, model: str | None, label: Any) -> bool:
+def _has(report: Results, kind: str, model: str | None, label: Any) -> bool:
     if kind == "cases":
         spread = report.cases is not None and len(report.cases.names) > 1
         return (
@@ -110,7 +108,7 @@ def _has(report: "Report", kind: str, model: str | None, label: Any) -> bool:
 
 
 def available(
-    report: "Report", kinds: Iterable[str], label: Any
+    report: Results, kinds: Iterable[str], label: Any
 ) -> Iterator[tuple[str, str | None]]:
     """The kinds that can be drawn for a label, once a model where they cannot share axes."""
     models = report.study.models
@@ -121,7 +119,7 @@ def available(
 
 
 def _forest(
-    report: "Report", ax: Axes | None, metric: str | None, attribute: str | None, **which: Any
+    report: Results, ax: Axes | None, metric: str | None, attribute: str | None, **which: Any
 ) -> Axes:
     metric, label = metric or report.metrics[0], which.pop("label")
     estimates = _matching(report.estimates, metric=metric, **which)
@@ -143,14 +141,15 @@ def _forest(
 
 
 def plot(
-    report: "Report",
+    report: Results,
     kind: str,
-    ax: Axes | None,
-    metric: str | None,
-    attribute: str | None,
+    ax: Axes | None = None,
+    metric: str | None = None,
+    attribute: str | None = None,
     **which: Any,
 ) -> Axes:
     """See `Report.plot`."""
+    which = dict.fromkeys(("model", "label", "threshold")) | which
     if kind not in KINDS:
         raise ValueError(f"unknown figure {kind!r}.{suggest(kind, KINDS)} Known: {some(KINDS)}")
     if kind == "forest":

@@ -1,0 +1,38 @@
+"""Tables and paragraphs as plain text."""
+
+import textwrap
+from collections.abc import Iterable
+
+from fastmedeval.messages import printable
+from fastmedeval.report.layout import Note, Section, Table
+
+_WIDTH = 100
+
+
+def grid(columns: dict[str, list[str]]) -> list[str]:
+    """Aligned lines under a ruled header. A column without content is left out."""
+    shown = [list(map(printable, (name, *cells))) for name, cells in columns.items() if any(cells)]
+    for cells in shown:
+        cells.insert(1, "-" * max(map(len, cells)))
+    padded = [[cell.ljust(len(cells[1])) for cell in cells] for cells in shown]
+    return ["  ".join(line).rstrip() for line in zip(*padded, strict=True)]
+
+
+def paragraph(lead: str, content: str) -> list[str]:
+    """Wrapped lines that hang after a lead."""
+    return textwrap.wrap(
+        printable(content), _WIDTH, initial_indent=lead, subsequent_indent=" " * len(lead)
+    )
+
+
+def plain(sections: Iterable[Section]) -> str:
+    """Without headings or figures."""
+    parts = []
+    for block in (block for section in sections for block in section.blocks):
+        if isinstance(block, Table):
+            parts.append([*paragraph("", block.caption), *grid(block.columns)])
+        elif isinstance(block, Note):
+            parts.append(paragraph("Note: ", block.text))
+        elif isinstance(block, str):
+            parts.append(paragraph("", block))
+    return "\n\n".join(map("\n".join, parts))
