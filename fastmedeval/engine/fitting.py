@@ -60,6 +60,7 @@ class _Scoring:
             replicates,
             deviations,
             siblings,
+            functools.partial(scorer.variance, index),
         )
 
 

@@ -129,6 +129,10 @@ class Scorer(ABC):
         """A request's influence values, if it has them."""
         return None
 
+    def variance(self, index: int) -> float | None:
+        """The variance that a request's influence values give, if it is known without them."""
+        return None
+
     def support(self, index: int) -> Support | None:
         """The units that a request rests on, if failing ones can move it only so far."""
         return None

@@ -42,15 +42,18 @@ class Evidence:
     replicates: Floats | None
     _deviations: Callable[[], Deviations | None]
     sibling_replicates: Floats | None = None  # of all statistics that were scored with this one
+    known_variance: Callable[[], float | None] = lambda: None  # without passing over the rows
 
     @cached_property
     def deviations(self) -> Deviations | None:
         """None for a statistic without influence values."""
         return self._deviations()
 
-    @property
+    @cached_property
     def variance(self) -> float:
         """In closed form."""
+        if (known := self.known_variance()) is not None:
+            return known
         assert self.deviations is not None
         return self.deviations.variance
 

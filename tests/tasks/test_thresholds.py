@@ -1,6 +1,10 @@
+import warnings
+
 import numpy as np
 import pytest
 import sklearn.metrics as sk
+from hypothesis import given, settings
+from hypothesis import strategies as st
 from pytest import approx
 from scipy.stats import binom
 from statsmodels.stats.proportion import confint_proportions_2indep, proportion_confint
@@ -206,3 +210,22 @@ def test_asah(reference, marker):
     }
     report = fme.evaluate(data.y, data[marker], metrics=list(expected), threshold="youden")
     assert {name: report[name].value for name in expected} == approx(expected)
+
+
+@settings(max_examples=20)
+@given(st.integers(0, 2**16), st.integers(1, 40), st.sampled_from([0, 0.3, 5]))
+def test_the_sweep_over_thresholds_gives_what_each_gives_alone(seed, n_patients, separation):
+    rng = np.random.default_rng(seed)
+    y, patient = rng.permutation(60) < 20, rng.integers(0, n_patients, 60)
+    scores, cuts = (rng.random(60) + separation * y).round(1), [-1, 0.2, 0.5, 0.9, 1.1, 9]
+    metrics = ["sensitivity", "specificity", "ppv", "npv", "f1", "mcc", "lr_positive", "tp"]
+    with warnings.catch_warnings(action="ignore", category=fme.UndefinedMetricWarning):
+        together, *alone = (
+            fme.evaluate(y, scores, threshold=own, cluster=patient, metrics=metrics)
+            for own in (cuts, *cuts)
+        )
+    for expected in (own for report in alone for own in report.estimates):
+        found = together.get(expected.metric, threshold=expected.threshold)
+        assert (found.low, found.high, found.standard_error) == approx(
+            (expected.low, expected.high, expected.standard_error), abs=1e-9, nan_ok=True
+        ), found

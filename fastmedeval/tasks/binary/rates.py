@@ -7,12 +7,9 @@ from typing import Any
 import numpy as np
 
 from fastmedeval.engine.metric import Metric, Parameter
+from fastmedeval.kernels.ranking.tables import FN, FP, TN, TP
 from fastmedeval.tasks.binary.table import (
-    FN,
-    FP,
     PREVALENCE_SHARE,
-    TN,
-    TP,
     Count,
     Formula,
     Share,

@@ -18,10 +18,12 @@ from fastmedeval.inference.limits import Limits, NoLimits, Wald
 from fastmedeval.inference.score_limits import Link, Propagated
 from fastmedeval.inference.support import Support
 from fastmedeval.inference.variance import Deviations
+from fastmedeval.kernels.ranking.tables import FN, FP, TN, TP
 from fastmedeval.lazy import cached_property
 from fastmedeval.tasks.binary.predictions import Predictions
+from fastmedeval.tasks.binary.unit_tables import UnitTables
 
-TP, FP, FN, TN = range(4)
+_WORTH_A_SWEEP = 4  # thresholds
 Window = tuple[float, float]
 """Scores from the first value up to, but without, the second are called positive."""
 
@@ -159,11 +161,35 @@ class TableScorer(SumsScorer):
         wanted = np.array([cell in cells for cell in range(4)])
         return wanted[self.cell_of_bin(index)].take(self.bins[0])
 
+    def _slopes(self, index: int, compute: Callable[..., Any], *arguments: float) -> Floats:
+        return gradient(lambda table: compute(*table, *arguments), self._table(index))
+
     def _deviations(
         self, index: int, design: Design, compute: Callable[..., Any], *arguments: float
     ) -> Deviations:
-        slopes = gradient(lambda table: compute(*table, *arguments), self._table(index))
+        slopes = self._slopes(index, compute, *arguments)
         return Deviations.of(self.influence(slopes[self.cell_of_bin(index), None]), design)
+
+    @cached_property
+    def _unit_tables(self) -> UnitTables:
+        return UnitTables(*self.bins, self.data.design)
+
+    def is_swept(self, index: int) -> bool:
+        """Whether one sweep over all thresholds is quicker than a pass for this request."""
+        design, n_levels = self.data.design, self.bins[1] // 2
+        applies = design.cluster is not None and design.stratum is None and design.weights is None
+        return applies and n_levels > _WORTH_A_SWEEP and self.keys[index][1] == n_levels
+
+    def _variance(self, index: int, compute: Callable[..., Any], *arguments: float) -> float | None:
+        if not self.is_swept(index):
+            return None
+        slopes = self._slopes(index, compute, *arguments)
+        return self._unit_tables.variance(self.keys[index][0], slopes)
+
+    def variance(self, index: int) -> float | None:
+        """From the sweep, if there is one."""
+        request = self.requests[index]
+        return self._variance(index, request.metric.compute, *request.arguments)
 
     def deviations(self, index: int, design: Design) -> Deviations | None:
         """None for a count, which is an observation and not an estimate."""
@@ -185,9 +211,12 @@ class TableScorer(SumsScorer):
 
     def _share_support(self, index: int, share: Share) -> Support:
         design, span = self.design(index), (0.0, share.scale)
+        total = float(self._table(index)[list(share.trials)].sum())
         if design.is_simple:
-            size = float(self._table(index)[list(share.trials)].sum())
-            return Support(size, size, span, binomial=share.has_fixed_trials)
+            return Support(total, total, span, binomial=share.has_fixed_trials)
+        if self.is_swept(index):
+            level = self.keys[index][0]
+            return Support(*self._unit_tables.count_and_size(level, share.trials, total), span)
         key = np.isin(self.cell_of_bin(index), share.trials).tobytes()
         if key not in self._known_trials:  # a class is the same at every threshold
             self._known_trials[key] = design.count_and_size(self._rows_in(index, share.trials))
@@ -225,7 +254,8 @@ class TableScorer(SumsScorer):
             limits = []
             for share in _FACTORS:
                 deviations = partial(self._deviations, index, design, share)
-                evidence = Evidence(share(*self._table(index)), (0, 1), design, None, deviations)
+                value, variance = share(*self._table(index)), partial(self._variance, index, share)
+                evidence = Evidence(value, (0, 1), design, None, deviations, None, variance)
                 limits.append(self._share(index, share, "auto", evidence))
             prevalence = limits[0]
             if (

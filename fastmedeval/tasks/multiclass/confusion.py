@@ -14,8 +14,9 @@ from fastmedeval.inference.design import Design
 from fastmedeval.inference.support import Support
 from fastmedeval.inputs.categories import number
 from fastmedeval.inputs.class_order import ClassOrder
+from fastmedeval.kernels.ranking.tables import FN, FP, TN, TP
 from fastmedeval.lazy import cached_property
-from fastmedeval.tasks.binary.table import FN, FP, TN, TP, TableScorer
+from fastmedeval.tasks.binary.table import TableScorer
 from fastmedeval.tasks.multiclass import margins
 
 
@@ -73,6 +74,10 @@ class ClassTableScorer(TableScorer):
         tn = total - tp - fp - fn
         tables = np.stack([tp, fp, fn, np.where(tn > 1e-14 * total, tn, 0)], axis=1)
         return dict(enumerate(tables))
+
+    def is_swept(self, index: int) -> bool:
+        """Classes have no order to sweep."""
+        return False
 
     def cell_of_bin(self, index: int) -> Array:
         """Where each cell of the matrix falls in a class's table."""
