@@ -3,7 +3,7 @@
 import numpy as np
 
 LARGE = 500
-# Intervals that have no goal for their width; docs/intervals.md says why they are wide.
+# Intervals that have no goal for their width; docs/coverage.md says why they are wide.
 _WIDE = ("threshold", "dice", "hd95", "median_dice", "median_hd95")
 _POWERED = ("auroc", "average_precision", "sensitivity", "specificity", "ppv")
 
