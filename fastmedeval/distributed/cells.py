@@ -131,6 +131,14 @@ class SpreadDesign(Aggregated):
         second, third, fourth = self.cohort.partitions.sum(of_partition)
         return second, third, fourth
 
+    def furthest(self, values: Any, side: int) -> float:
+        """One pass."""
+
+        def of_partition(part: Partition) -> float:
+            return part.design.furthest(part.design.unit_totals(values.compute(part)), side)
+
+        return float(self.cohort.partitions.map(of_partition).reduce(max if side > 0 else min))
+
     def count_rows(self, rows: Bools) -> int:
         """Those of the flagged cells."""
         return int(self.cohort.cells[self.model].counts[rows].sum())

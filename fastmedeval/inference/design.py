@@ -79,6 +79,10 @@ class Design:
         """Over the units, the sums of `xy`, `x * xy` and `xy * xy`."""
         return product_moments(frozen(x), frozen(y))
 
+    def furthest(self, values: Floats, side: int) -> float:
+        """The largest of one value per unit or, on side -1, the smallest."""
+        return float(values.max() if side > 0 else values.min())
+
     def square(self, weighted: Floats) -> Floats:
         """What each row's weighted value adds to a sum of squares."""
         return weighted * weighted

@@ -4,7 +4,6 @@ import functools
 import math
 from abc import ABC, abstractmethod
 from dataclasses import dataclass
-from typing import ClassVar
 
 import numpy as np
 import scipy  # `scipy.optimize` is slow to import, and loads on first use
@@ -42,7 +41,10 @@ class Limits(ABC):
     value: float
     standard_error: float
 
-    may_be_a_point: ClassVar[bool] = False  # and still hold the true value
+    @property
+    def may_be_a_point(self) -> bool:
+        """Whether an interval of no width would be a finding, and not a lack of one."""
+        return False
 
     @abstractmethod
     def bound(self, z: float) -> float:

@@ -19,8 +19,12 @@ class OrderStatistics(Limits):
     size: float
     degrees_of_freedom: float
     bounds: Bounds
+    varies: bool
 
-    may_be_a_point = True  # where most values tie
+    @property
+    def may_be_a_point(self) -> bool:
+        """If many values tie, but not all."""
+        return self.varies
 
     @classmethod
     def of(
@@ -40,7 +44,8 @@ class OrderStatistics(Limits):
         method = "distribution-free interval from order statistics"
         method += ", at Woodruff's effective size" * math.isfinite(degrees_of_freedom)
         middle, edges = ascending[first:stop].copy(), edges[first : stop + 1].copy()
-        limits = cls(method, median, math.nan, middle, edges, size, degrees_of_freedom, bounds)
+        sizes, varies = (size, degrees_of_freedom), bool(ascending[0] < ascending[-1])
+        limits = cls(method, median, math.nan, middle, edges, *sizes, bounds, varies)
         low, high = np.clip(limits.interval(0.95), middle[0], middle[-1])
         return replace(limits, standard_error=float(high - low) / (2 * normal_quantile(0.95)))
 

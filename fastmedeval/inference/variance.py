@@ -99,7 +99,7 @@ class Deviations:
 
     def extreme(self, side: int) -> float:
         """The skewness if all the variance came from units like the furthest one on that side."""
-        furthest = self.parts[0].max() if side > 0 else self.parts[0].min()
+        furthest = self.design.furthest(self.parts[0], side)
         return float(furthest / self.variance**0.5) if self.variance > 1e-100 else 0.0
 
     @property
