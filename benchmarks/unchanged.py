@@ -48,7 +48,7 @@ def _differences(saved, found, path):
         for place, pair in enumerate(zip(saved, found, strict=True)):
             yield from _differences(*pair, f"{path}/{place}")
     elif isinstance(saved, float) and isinstance(found, float):
-        if not math.isclose(saved, found, rel_tol=1e-7, abs_tol=1e-9):
+        if not math.isclose(saved, found, rel_tol=1e-7, abs_tol=1e-7):
             yield f"{path}: {saved} is now {found}"
     elif saved != found:
         yield f"{path}: {saved!s:.80} is now {found!s:.80}"

@@ -73,7 +73,7 @@ def evaluate_by_rater(
     counted = {"majority": (lead != 0) | (ties != "exclude"), "unanimous": abs(lead) == len(labels)}
 
     models: dict[Model, Predictions] = {}
-    scored = Predictions.of(majority, y_score, "y_score", settings.design, settings)
+    scored = Predictions.of(majority, y_score, "y_score", settings.design)
     notes = negative_notes(
         {f"ratings[{r!r}]": negative_class(own, labels[str(r)]) for r, own in columns.items()}
     )
@@ -83,7 +83,7 @@ def evaluate_by_rater(
             notes.append(
                 f"The {name} labels leave out {np.count_nonzero(~counted[name]):,} disputed rows."
             )
-        rows = Rows(settings.keep(truth), scored.rows.scores, design.weights)
+        rows = Rows(truth, scored.rows.scores, design.weights)
         models[name] = replace(scored, rows=rows, design=design)
     task = BinaryTask(models, settings, metrics, threshold, False, pos_label)
     task.models_share_truth = False

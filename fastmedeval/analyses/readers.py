@@ -9,16 +9,19 @@ from typing import Any, Literal, Unpack
 
 import numpy as np
 
-from fastmedeval.arrays import Bools, Column, Floats
+from fastmedeval.arrays import Column, Floats
 from fastmedeval.engine import pipeline
-from fastmedeval.engine.fitting import Fit, Fitter
+from fastmedeval.engine.estimating import estimate
+from fastmedeval.engine.metric import Request
 from fastmedeval.engine.options import StudyOptions
 from fastmedeval.engine.scorers.custom import AnyMetric
 from fastmedeval.inference.contrasts import difference_bounds
+from fastmedeval.inference.influence import Influence, unbiasing
 from fastmedeval.inference.limits import Bounds, Wald
 from fastmedeval.inference.multireader import mean_off_diagonal, reader_mean
 from fastmedeval.inference.pvalues import pvalue
-from fastmedeval.inference.variance import Deviations
+from fastmedeval.inference.statistic import Statistic
+from fastmedeval.inference.units import PerUnit, measure
 from fastmedeval.inputs.columns import named_columns
 from fastmedeval.inputs.rows import same_rows
 from fastmedeval.messages import some
@@ -85,30 +88,32 @@ def _check_one_scale(
         )
 
 
-def _jackknife(deviations: Deviations, labels: Bools) -> Deviations:
-    """For the AUROC of independent rows, leaving one out is DeLong's deviation rescaled."""
-    sizes = np.where(labels, np.count_nonzero(labels), np.count_nonzero(~labels))
-    scale = np.sqrt(sizes / (sizes - 1) * (len(labels) - 1) / len(labels))
-    return replace(deviations, parts=(deviations.parts[0] * scale,))
+def _jackknife(influence: Influence, data: Predictions) -> Influence:
+    """For the AUROC of independent rows, leaving one out rescales each class's influence."""
+    scales = [math.sqrt(unbiasing(n) / unbiasing(data.design.n_units)) for n in data.class_units]
+    terms = [(sums, side, own * scales[side]) for sums, side, own in influence.parts[0].terms]
+    return Influence((PerUnit(terms, data.design, is_influence=True),))
 
 
-def _covariance(fits: list[Fit], labels: Bools) -> tuple[Floats, str]:
-    """The covariance of the columns' values from sampling cases, and its method."""
-    if fits[0].resampled:
-        replicates = np.array([fit.evidence.replicates for fit in fits])
+def _covariance(
+    statistics: list[Statistic], request: Request, data: Predictions
+) -> tuple[Floats, str]:
+    """Give the covariance of the columns' values from sampling cases, and its method."""
+    if statistics[0].is_bootstrapped:
+        replicates = np.array([own.shared_replicates for own in statistics])
         return np.cov(replicates[:, np.isfinite(replicates).all(axis=0)]), "bootstrap"
-    deviations = [d for fit in fits if (d := fit.evidence.deviations) is not None]
-    if not deviations:
-        raise ValueError(f"{fits[0].request.name} is a count; use a rate, such as sensitivity")
-    design, method = fits[0].evidence.design, "linearised"
-    if fits[0].request.metric.name == "auroc":
+    influences, method = [own.influence for own in statistics if own.influence], "linearised"
+    if not influences:
+        raise ValueError(f"{request.name} is a count; use a rate, such as sensitivity")
+    if request.metric.name == "auroc":
         method = "DeLong-Obuchowski"
-        if design.is_simple and design.stratum is None:
-            deviations, method = [_jackknife(own, labels) for own in deviations], "jackknife"
-    covariance = np.empty((len(fits), len(fits)))
-    for i, j in itertools.combinations_with_replacement(range(len(fits)), 2):
-        covariance[i, j] = covariance[j, i] = deviations[i].covariance(deviations[j])
-    return covariance, method
+        if data.design.is_simple and not data.design.is_stratified:
+            influences, method = [_jackknife(own, data) for own in influences], "jackknife"
+    differences = [a.minus(b) for a, b in itertools.product(influences, repeat=2)]
+    measure(part for own in differences for part in own.parts)
+    variances = np.array([own.variance for own in influences])
+    of_differences = np.reshape([own.variance for own in differences], (len(variances), -1))
+    return (variances + variances[:, None] - of_differences) / 2, method
 
 
 def _components(covariance: Floats, n_readers: int) -> dict[str, float]:
@@ -170,43 +175,45 @@ def evaluate_readers(
     sides = dict(zip(modalities, names, strict=True))
     cuts = _by_column(threshold, sides)
     task, settings = check_task(y_true, columns, [metric], cuts, False, pos_label, options)
-    if isinstance(threshold, Real) and task.requests(names[0][0])[0].threshold is not None:
-        _check_one_scale(threshold, sides, lambda name: task.prepare(name, None, settings.design))
-    if len(task.requests(names[0][0])) > 1:
+    request, *others = task.requests[names[0][0]]
+    if isinstance(threshold, Real) and request.threshold is not None:
+        _check_one_scale(threshold, sides, task.data.__getitem__)
+    if others:
         raise ValueError("a reader study takes one threshold")
 
     with np.errstate(all="ignore"):
-        fitter = Fitter(task, settings)
-        fit_one = fitter.fit([fitter.cohort])
-        fits = [fit_one(name, fitter.cohort, 0) for name in columns]
-        for name, fit in zip(columns, fits, strict=True):
-            if not math.isfinite(fit.estimate.value):
-                why = fit.request.metric.undefined
-                raise ValueError(f"{fit.request.name} has no finite value for {name}: {why}")
-        labels = task.prepare(names[0][0], None, settings.design).rows.labels
-        covariance, source = _covariance(fits, labels)
+        scoring = pipeline.score(task, settings)
+        found = estimate(
+            next(scoring.resampled([scoring.cohort])), scoring.layouts, scoring.settings
+        )
+        estimates = list(found.estimates.values())
+        for own in (own for own in estimates if not math.isfinite(own.value)):
+            why = request.metric.undefined
+            raise ValueError(f"{request.name} has no finite value for {own.model}: {why}")
+        statistics = list(found.statistics.values())
+        covariance, source = _covariance(statistics, request, task.data[names[0][0]])
 
     order = [list(columns).index(name) for own in names for name in own]
     values, covariance = (
-        np.array([fits[i].estimate.value for i in order]),
+        np.array([estimates[i].value for i in order]),
         covariance[np.ix_(order, order)],
     )
-    estimate, level = fits[0].estimate, settings.confidence_level
+    first, level = estimates[0], settings.confidence_level
     selectors = dict(zip(modalities, np.split(np.eye(len(order)), len(modalities)), strict=True))
 
     def analyse(weights: Floats, bounds: Bounds) -> Wald:
         own = weights @ values, weights @ covariance @ weights.T
         return reader_mean(*own, readers == "random", cases == "random", bounds)
 
-    means = {name: analyse(weights, estimate.bounds) for name, weights in selectors.items()}
-    alternative, null = hypothesis(estimate.better, "difference", alternative, margin)
+    means = {name: analyse(weights, first.bounds) for name, weights in selectors.items()}
+    alternative, null = hypothesis(first.better, "difference", alternative, margin)
     difference = None
     for other in selectors.keys() - {baseline}:
-        gap = analyse(selectors[other] - selectors[baseline], difference_bounds(estimate.bounds))
+        gap = analyse(selectors[other] - selectors[baseline], difference_bounds(first.bounds))
         difference = _summarise(gap, level, pvalue(gap.tails(null), alternative))
         difference = replace(difference, alternative=alternative, null_value=null)
     return ReaderStudy(
-        metric=estimate.metric,
+        metric=first.metric,
         method=f"{means[baseline].method}, {source} covariances",
         confidence_level=level,
         readers={
@@ -217,7 +224,7 @@ def evaluate_readers(
         baseline=baseline if difference else None,
         difference=difference,
         components=_components(covariance, len(names[0])),
-        study=pipeline.describe(task, settings, fitter.resamples),
-        sample=pipeline.count(task, fitter.cohort),
+        study=pipeline.describe(task, settings, scoring.has_drawn),
+        sample=pipeline.count(scoring.cohort),
         notes=tuple(dict.fromkeys(task.notes)),
     )

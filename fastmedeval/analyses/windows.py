@@ -61,4 +61,4 @@ class Windows(Grouping):
     def attribute(self, argument: str, design: Design) -> Attribute:
         """The reference and the windows that have rows."""
         filled = {span: self.spans[span] for span, size in self.count(slice(None)).items() if size}
-        return Attribute(self.codes, {REFERENCE: range(1), **filled})
+        return Attribute(self.codes, {REFERENCE: range(1), **filled}, has_all_gaps=False)

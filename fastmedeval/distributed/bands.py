@@ -31,7 +31,7 @@ def rank_in_bands(partitions: Partitions, model: int, sample: Scores) -> tuple[P
     cuts = quantiles(sample, partitions.n_shuffled)
 
     def add_band(part: Partition) -> Partition:
-        return part.with_columns({"band": part.predictions(model).bin_by_cuts(cuts) >> 1})
+        return part.with_columns({"band": part.bins(model, cuts) >> 1})
 
     def weigh_classes(band: Partition) -> Pair:
         labels = band.get("label")

@@ -10,7 +10,9 @@ from fastmedeval.inputs.categories import as_categories
 from fastmedeval.inputs.columns import as_column
 from fastmedeval.inputs.dask_columns import dask_module
 from fastmedeval.inputs.ids import as_ids
+from fastmedeval.inputs.ordering import take
 from fastmedeval.inputs.spelling import as_number, as_text, loose
+from fastmedeval.kernels.columns.rows import group_rows
 
 
 def _key(patient: Any) -> float:
@@ -33,10 +35,14 @@ def with_keys(part: Partition) -> Partition:
 
 
 def _numbered(part: Partition) -> Partition:
+    ids = as_ids(part.columns["id"], "cluster", None)
+    order = group_rows(ids.codes, len(ids))[0]
     columns = {name: own for name, own in part.columns.items() if name not in ("id", "key", "row")}
-    return Partition(columns | {"cluster": as_ids(part.columns["id"], "cluster", None).codes})
+    return Partition(
+        {name: take(own, order) for name, own in (columns | {"cluster": ids.codes}).items()}
+    )
 
 
 def by_cluster(partitions: Partitions) -> Partitions:
-    """Partitions of whole clusters, from those of `with_keys`."""
+    """Turn the partitions of `with_keys` into ones of whole clusters, each in one piece."""
     return partitions.shuffle(lambda frame: frame.shuffle("key")).map(_numbered)

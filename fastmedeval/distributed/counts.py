@@ -197,12 +197,12 @@ class ScoreCounts:
             )
         if calls_functions or n_rows <= _LIGHTLY_TIED * len(scores):
             labels, scores = labels.repeat(counts), scores.repeat(counts)
-            design = Design(n_rows, n_rows)
+            design = Design(n_rows, n_rows, n_jobs=options.get("n_jobs"))
         else:
-            design = Aggregated.of(counts)
+            design = Aggregated.of(counts, options.get("n_jobs"))
         settings = replace(check_options(options, n_rows), design=design)
         rows = Rows(frozen(labels), frozen(scores), design.weights)
-        data = Predictions(rows, None, design, settings.n_jobs, self._precision)
+        data = Predictions(rows, None, design, self._precision)
         task = BinaryTask({None: data}, settings, named, threshold, curves, self.pos_label)
         task.notes += negative_notes({"y_true": self._negative_labels})
         return pipeline.run(task, settings)

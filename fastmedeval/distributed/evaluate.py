@@ -1,63 +1,75 @@
 """Plan the passes over Dask columns, and hand the cells to the engine."""
 
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Mapping
 from dataclasses import replace
 from numbers import Real
 from typing import Any, cast
 
 import numpy as np
 
-from fastmedeval.arrays import Column, Scores, frozen
-from fastmedeval.distributed import scorers
-from fastmedeval.distributed.bands import Pair, quantiles, rank_in_bands
-from fastmedeval.distributed.cells import Cells, Cohort
+from fastmedeval.arrays import Codes, Column, Scores
+from fastmedeval.distributed.bands import quantiles, rank_in_bands
+from fastmedeval.distributed.cells import BandedAreaScorer, CellPredictions, count_cells
 from fastmedeval.distributed.clusters import by_cluster, with_keys
-from fastmedeval.distributed.partitions import Partitions
-from fastmedeval.distributed.survey import Spread, distinct, survey
+from fastmedeval.distributed.design import DistributedDesign
+from fastmedeval.distributed.groups import MAX_PROFILES, Groupings, joined
+from fastmedeval.distributed.survey import ScoreSample, Survey, distinct, survey
 from fastmedeval.engine import pipeline
 from fastmedeval.engine.metric import Request
-from fastmedeval.engine.options import Settings, StudyOptions, check_options
+from fastmedeval.engine.options import Settings, StudyOptions, check_options, check_reference
 from fastmedeval.engine.scorers.custom import name_metrics
 from fastmedeval.engine.task import Model, check_models
 from fastmedeval.errors import NeedsRowsError
 from fastmedeval.inference.aggregated import Aggregated
+from fastmedeval.inference.design import Design, check_strata
 from fastmedeval.inputs.columns import as_weights
 from fastmedeval.inputs.labels import negative_notes
 from fastmedeval.inputs.precision import log_loss_margin, precision_of, rounded
-from fastmedeval.inputs.rows import as_mapping
+from fastmedeval.inputs.rows import PER_ROW_OPTIONS, as_mapping
 from fastmedeval.inputs.spelling import canonical
+from fastmedeval.kernels.columns.logistic import EPSILON
 from fastmedeval.report.report import Report
 from fastmedeval.results.rows import Outline
 from fastmedeval.tasks.binary import bands
+from fastmedeval.tasks.binary.calibration import BinnedScorer, MeanScorer
 from fastmedeval.tasks.binary.chosen import ChosenScorer
 from fastmedeval.tasks.binary.operating import CurveScorer
-from fastmedeval.tasks.binary.predictions import EPSILON, Predictions
+from fastmedeval.tasks.binary.predictions import Predictions
 from fastmedeval.tasks.binary.ranking import AreaScorer
-from fastmedeval.tasks.binary.tally import Rows
+from fastmedeval.tasks.binary.recalibration import RecalibrationScorer
 from fastmedeval.tasks.binary.task import BinaryTask, check_task
 
 MAX_GATHERED_ROWS = 50_000_000
 _DRAWN_POINTS = 2000
-_SPREAD, _NOT_SPREAD = ("sample_weight", "cluster"), ("by", "strata", "best_by")
+_COLUMNS = "sample_weight", "cluster"
+_OF_EXACT_SCORES = MeanScorer, BinnedScorer, RecalibrationScorer
 
 
-class _SpreadTask(BinaryTask):
-    """Each model has cells of its own, so McNemar's test cannot pair their rows."""
-
-    holds_rows = False
-
-    def use_partitions(self, banded: Iterable[Model]) -> None:
-        for model, requests in self._requests.items():
-            kinds = scorers.BANDED if model in banded else scorers.CALIBRATION
-            for place, request in enumerate(requests):
-                if kind := kinds.get(request.metric.scorer):
-                    requests[place] = replace(request, metric=replace(request.metric, scorer=kind))
-
-    def outlines(self) -> Iterable[Outline]:
-        return (own for own in super().outlines() if own.name != "calibration")
+class _DistributedTask(BinaryTask):
+    def outlines(self, cohort: Mapping[Model, Predictions]) -> Iterable[Outline]:
+        """Draw from the cells, which are too coarse for the calibration figure."""
+        cells = {
+            model: replace(
+                data, design=Design(data.design.n_rows, data.design.n_rows, data.rows.weights)
+            )
+            for model, data in cohort.items()
+        }
+        return (own for own in super().outlines(cells) if own.name != "calibration")
 
 
-def _cuts(spread: Spread, threshold: Any, precision: int) -> Scores:
+def _on_partitions(request: Request, is_banded: bool) -> Request:
+    """Send a request to the rows or the bands where cells cannot serve it."""
+    if request.point is not None and request.point.curve == "calibration":
+        raise NeedsRowsError("the calibration curve")
+    if is_banded and request.metric.scorer in (CurveScorer, ChosenScorer):
+        name = f"the {request.point.curve} curve" if request.point else request.name
+        raise NeedsRowsError(f"{name} with this many distinct scores of positives")
+    if is_banded and request.metric.scorer is AreaScorer:
+        return replace(request, metric=replace(request.metric, scorer=BandedAreaScorer))
+    return replace(request, view="rows") if request.metric.scorer in _OF_EXACT_SCORES else request
+
+
+def _cuts(gathered: ScoreSample, threshold: Any, precision: int) -> Scores:
     """Every score at which a metric or a figure can change, and the next float after it."""
     threshold = as_mapping(threshold)
     given = threshold.values() if isinstance(threshold, Mapping) else [threshold]
@@ -67,99 +79,92 @@ def _cuts(spread: Spread, threshold: Any, precision: int) -> Scores:
         for t in np.ravel(np.asarray(canonical(own), object))
         if isinstance(t, Real)
     ]
-    low, high, kind = spread.extremes.min(), spread.extremes.max(), spread.extremes.dtype
+    low, high, kind = gathered.extremes.min(), gathered.extremes.max(), gathered.extremes.dtype
     figures = bands.RISKS, bands.equal_bins(0, 1), bands.equal_bins(float(low), float(high))
     margins = np.array([EPSILON, log_loss_margin(precision)])
     fixed = rounded(np.concatenate([numbers, margins, 1 - margins, *figures]), precision).astype(
         kind
     )
     ranked = (
-        quantiles(spread.sample, _DRAWN_POINTS) if spread.positives is None else spread.positives
+        quantiles(gathered.sample, _DRAWN_POINTS)
+        if gathered.positives is None
+        else gathered.positives
     )
-    cuts = np.concatenate([fixed, spread.extremes, ranked])
+    cuts = np.concatenate([fixed, gathered.extremes, ranked])
     cuts = distinct(cuts, np.nextafter(cuts, kind.type(np.inf)))
     return np.asarray(cuts[(cuts >= low) & (cuts <= high)])
 
 
-def _require_cells_to_serve(requests: Sequence[Request], is_banded: bool) -> None:
-    for request in requests:
-        if request.point is not None and request.point.curve == "calibration":
-            raise NeedsRowsError("the calibration curve")
-        if is_banded and request.metric.scorer in (CurveScorer, ChosenScorer):
-            name = f"the {request.point.curve} curve" if request.point else request.name
-            raise NeedsRowsError(f"{name} with this many distinct scores of positives")
-
-
-def _predictions(
-    cohort: Cohort, areas: Mapping[int, Pair], precisions: Sequence[int], n_jobs: int | None
-) -> Iterator[Predictions]:
-    for cells in cohort.cells:
-        spread = cohort.design(cells.model)
-        # The cells of a single model's independent rows say all there is to know about them.
-        self_contained = len(cohort.cells) == 1 and not (cohort.clustered or cohort.weighted)
-        design = Aggregated.of(cells.counts) if self_contained else spread
-        rows = Rows(
-            frozen(cells.bins % 2 > 0), frozen(cells.cuts[cells.bins // 2 - 1]), cells.weights
-        )
-        yield scorers.CellPredictions(
-            rows,
-            None,
-            design,
-            n_jobs,
-            precisions[cells.model],
-            spread=spread,
-            areas=areas.get(cells.model),
-        )
+def _by_unit(design: DistributedDesign, strata: Codes | None) -> DistributedDesign:
+    """Bring each unit's rows together, and count the units."""
+    partitions = design.partitions
+    if strata is not None:
+        partitions = partitions.map(lambda p: p.with_columns({"stratum": strata[p.get("profile")]}))
+    if design.has_clusters:
+        partitions = by_cluster(partitions).persist()
+    elif strata is None:
+        return design
+    n_strata = 1 if strata is None else int(strata.max()) + 1
+    sizes = partitions.sum(lambda part: part.sizes(n_strata)).astype(float)
+    if strata is not None:
+        check_strata(sizes)
+        design = replace(design, stratum_sizes=sizes)
+    return replace(design, partitions=partitions, n_units=int(sizes.sum()))
 
 
 def _task(
-    partitions: Partitions,
-    spreads: dict[Model, Spread],
-    precisions: Sequence[int],
+    design: DistributedDesign,
+    found: Survey,
+    precisions: dict[Model, int],
+    groupings: Groupings,
     asked: tuple[Any, Any, Any, Any],
     settings: Settings,
-    given: Iterable[str],
 ) -> tuple[BinaryTask, Settings]:
-    """`asked` are the metrics, threshold, curves and positive label; `given`, further columns."""
-    cells = [
-        Cells.count(partitions, place, _cuts(spread, asked[1], precisions[place]))
-        for place, spread in enumerate(spreads.values())
-    ]
-    as_weights(cells[0].weights.clip(max=1), len(cells[0].weights))
-    areas: dict[int, Pair] = {}
+    """`asked` are the metrics, threshold, curves and positive label."""
+    examples = joined(list(filter(None, found.examples)))
+    if (n_profiles := len(next(iter(examples.values()), ()))) > MAX_PROFILES:
+        raise NeedsRowsError("this many groups or strata")
+    attributes = groupings.attributes(examples, design.n_units)
+    settings = replace(settings, attributes=attributes)
+    settings = replace(settings, reference=check_reference(settings.reference, attributes))
+    counted = {
+        model: count_cells(design, place, _cuts(found.by_model[place], asked[1], precision))
+        for place, (model, precision) in enumerate(precisions.items())
+    }
+    as_weights((weights := next(iter(counted.values()))[1]).clip(max=1), len(weights))
 
-    def build(partitions: Partitions, n_units: Sequence[int]) -> tuple[_SpreadTask, Settings]:
-        cohort = Cohort(partitions, n_units, cells, "cluster" in given, "sample_weight" in given)
-        models = dict(
-            zip(spreads, _predictions(cohort, areas, precisions, settings.n_jobs), strict=True)
-        )
-        own = replace(settings, design=next(iter(models.values())).design)
-        return _SpreadTask(models, own, *asked), own
+    def predictions(design: DistributedDesign) -> dict[Model, CellPredictions]:
+        return {m: CellPredictions.of_cells(*counted[m], design, precisions[m]) for m in counted}
 
-    # A draft finds what is wrong with the request before any row is moved.
-    draft, n_units = build(partitions, partitions.lengths)[0], partitions.lengths
-    banded = [model for model, spread in spreads.items() if spread.positives is None]
-    for model in spreads:
-        _require_cells_to_serve(draft.requests(model), model in banded)
-    if "cluster" in given:
-        partitions = partitions.map(with_keys)
-    for place, (model, spread) in enumerate(spreads.items()):
-        if model in banded and any(r.metric.scorer is AreaScorer for r in draft.requests(model)):
-            partitions, areas[place] = rank_in_bands(partitions, place, spread.sample)
-            n_units = partitions.lengths
-    if "cluster" in given:
-        partitions = by_cluster(partitions)
-    for own in cells:
-        partitions = partitions.map(own.locator())
-    if "cluster" in given:
-        partitions = partitions.persist()
-        n_units = partitions.map(lambda part: part.design.n_units).compute()
-    task, settings = build(partitions, n_units)
-    task.use_partitions(banded)
-    return task, settings
+    # The requests come first, to find what is wrong with them before any row is moved.
+    task = _DistributedTask(dict(predictions(design)), settings, *asked)
+    is_banded = {m: own.positives is None for m, own in zip(counted, found.by_model, strict=True)}
+    task.requests = {
+        m: [_on_partitions(r, is_banded[m]) for r in task.requests[m]] for m in counted
+    }
+    partitions, areas = design.partitions, {}
+    partitions = partitions.map(with_keys) if design.has_clusters else partitions
+    for place, (model, requests) in enumerate(task.requests.items()):
+        if any(request.metric.scorer is BandedAreaScorer for request in requests):
+            if attributes:
+                raise NeedsRowsError("by= with this many distinct scores of positives")
+            partitions, areas[model] = rank_in_bands(
+                partitions, place, found.by_model[place].sample
+            )
+    design = replace(design, partitions=partitions, n_profiles=n_profiles)
+    design = _by_unit(design, groupings.strata(examples))
+    design = replace(design, cohort_cells=tuple(cells for cells, _ in counted.values()))
+    data = {m: replace(own, areas=areas.get(m)) for m, own in predictions(design).items()}
+    task.data, (model, *others) = data, data
+    if design.is_simple and not (others or examples or areas):
+        # The cells of a single model's independent rows say all that ranks and draws need.
+        alone = Aggregated.of(counted[model][0].counts, settings.n_jobs)
+        task.data = {model: replace(data[model], design=alone)}
+        return task, replace(settings, design=alone)
+    return task, replace(settings, design=design)
 
 
-def evaluate_spread(
+def evaluate_distributed(
     y_true: Column,
     y_score: Any,
     metrics: Any,
@@ -170,24 +175,37 @@ def evaluate_spread(
 ) -> Report:
     """`evaluate`. What cannot be done by partition gathers the rows, if they are few enough."""
     plain = cast(dict[str, Any], options)
-    settings = check_options(cast(StudyOptions, plain | dict.fromkeys(_SPREAD + _NOT_SPREAD)), 1)
-    given = {name: plain[name] for name in _SPREAD if plain.get(name) is not None}
+    in_memory = plain | dict.fromkeys([*PER_ROW_OPTIONS, "reference"])
+    settings = replace(
+        check_options(cast(StudyOptions, in_memory), 1), reference=plain.get("reference") or {}
+    )
+    given = {name: plain[name] for name in _COLUMNS if plain.get(name) is not None}
+    groupings, grouped = Groupings.of(plain.get("by"), plain.get("strata"))
     models = check_models(y_score, "y_score", lambda column, argument: (argument, column))
-    partitions, found = survey(y_true, dict(models.values()), given, pos_label)
+    partitions, found = survey(y_true, dict(models.values()), given | grouped, pos_label, groupings)
+    n_rows = sum(partitions.lengths)
+    design = DistributedDesign(
+        0,
+        n_rows,
+        partitions=partitions,
+        n_partition_rows=n_rows,
+        has_clusters="cluster" in given,
+        has_weights="sample_weight" in given,
+        n_jobs=settings.n_jobs,
+    )
     named = None if metrics is None else name_metrics(metrics)
     asked = named, threshold, curves, pos_label
     try:
-        for name in (name for name in _NOT_SPREAD if plain.get(name) is not None):
-            raise NeedsRowsError(f"{name}=")
+        if settings.best_by is not None:
+            raise NeedsRowsError("best_by=")
         if any(map(callable, (named or {}).values())):
             raise NeedsRowsError("a function as a metric")
-        by_model = dict(zip(models, found.spreads, strict=True))
-        precisions = [precision_of(column) for _, column in models.values()]
-        task, settings = _task(partitions, by_model, precisions, asked, settings, given)
+        precisions = {model: precision_of(column) for model, (_, column) in models.items()}
+        task, settings = _task(design, found, precisions, groupings, asked, settings)
         task.notes += negative_notes({"y_true": found.negative_labels})
         return pipeline.run(task, settings)
     except NeedsRowsError as reason:
-        if (n_rows := sum(partitions.lengths)) > MAX_GATHERED_ROWS:
+        if n_rows > MAX_GATHERED_ROWS:
             raise ValueError(
                 f"{reason} needs all rows in memory, and there are {n_rows:,}; "
                 f"the limit for gathering Dask columns is {MAX_GATHERED_ROWS:,}"

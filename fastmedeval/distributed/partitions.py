@@ -9,14 +9,15 @@ from typing import Any
 
 import numpy as np
 
-from fastmedeval.arrays import Array
-from fastmedeval.inference.design import Design
+from fastmedeval.arrays import Array, Bools, Codes, Scores
+from fastmedeval.engine.scorers.entries import flagged_rows
+from fastmedeval.inference.design import Chunk, Design, strata_of_units
 from fastmedeval.inputs.columns import contiguous
 from fastmedeval.inputs.dask_columns import dask_module
-from fastmedeval.inputs.ordering import stable_order
-from fastmedeval.inputs.precision import DOUBLE
+from fastmedeval.inputs.ordering import stable_order, take
+from fastmedeval.kernels.ranking.locate import build_index
 from fastmedeval.lazy import cached_property
-from fastmedeval.tasks.binary.predictions import Predictions
+from fastmedeval.tasks.binary.predictions import Predictions, bins_among
 from fastmedeval.tasks.binary.tally import Rows
 
 _FAN_IN = 4
@@ -25,9 +26,13 @@ _SHUFFLED_ROWS = 1 << 21  # a shuffle holds several copies of the partition that
 
 @dataclass(frozen=True)
 class Partition:
-    """Columns by name: `label`, `score 0` and so on, and any of `weight`, `id` and `cluster`."""
+    """Columns by name: `label`, `score 0` and so on, and perhaps others.
+
+    Those are `weight`, `profile`, `stratum`, and `id` or, once it is numbered, `cluster`.
+    """
 
     columns: dict[str, Any]
+    subset: Design | None = None  # if these are some of a partition's rows
 
     def __len__(self) -> int:
         return len(self.columns["label"])
@@ -36,24 +41,52 @@ class Partition:
         return sum(column.nbytes for column in self.columns.values())
 
     def get(self, name: str) -> Any:
-        """A column as the kernels take it, or None."""
+        """Give a column as the kernels take it, or None."""
         return contiguous(self.columns[name]) if name in self.columns else None
 
     def with_columns(self, columns: dict[str, Any]) -> "Partition":
-        """With some more."""
+        """Add some columns."""
         return Partition(self.columns | columns)
 
     @cached_property
     def design(self) -> Design:
-        """Of these rows alone."""
-        cluster = self.get("cluster")
-        n_units = len(self) if cluster is None else int(cluster.max()) + 1
-        return Design(len(self), n_units, self.get("weight"), cluster)
+        """The sampling of these rows, on one thread, because Dask runs partitions side by side."""
+        if self.subset is not None:
+            return self.subset
+        cluster, stratum = self.get("cluster"), self.get("stratum")
+        if cluster is not None and stratum is not None:
+            stratum = strata_of_units(
+                stratum, cluster, flagged_rows(np.diff(cluster, prepend=-1) > 0)
+            )
+        n_units = len(self) if cluster is None else int(cluster[-1]) + 1
+        return Design(len(self), n_units, self.get("weight"), cluster, stratum)
 
-    def predictions(self, model: int, precision: int = DOUBLE) -> Predictions:
-        """On one thread, because Dask runs the partitions side by side."""
+    def sizes(self, n_strata: int) -> Array:
+        """Count the units in each stratum."""
+        if self.design.stratum is None:
+            return np.array([self.design.n_units])
+        return np.bincount(self.design.stratum, minlength=n_strata)
+
+    def of_profiles(self, profiles: Bools | None) -> "Partition":
+        """Keep the rows of some profiles, or all."""
+        if profiles is None:
+            return self
+        rows = flagged_rows(profiles.take(self.columns["profile"]))
+        columns = {name: take(self.get(name), rows) for name in self.columns}
+        return Partition(columns, self.design.subset(rows))
+
+    def holding(self, chunk: Chunk) -> Chunk:
+        """Give one of its design's chunks the columns that it is cut from."""
+        return chunk._replace(columns=self.columns)
+
+    def predictions(self, model: int) -> Predictions:
+        """Give one model's."""
         rows = Rows(self.get("label"), self.get(f"score {model}"), self.get("weight"))
-        return Predictions(rows, None, self.design, 1, precision)
+        return Predictions(rows, None, self.design)
+
+    def bins(self, model: int, cuts: Scores) -> Codes:
+        """Bin one model's rows; see `bins_among`."""
+        return bins_among(build_index(cuts), self.predictions(model).rows)
 
 
 def _call(job: Callable[..., Any], *arguments: Any) -> Any:

@@ -1,5 +1,6 @@
 """The first pass: check each partition, and find the scores at which to cut the rows into cells."""
 
+import itertools
 from collections.abc import Sequence
 from functools import partial
 from typing import Any, NamedTuple
@@ -7,6 +8,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from fastmedeval.arrays import Column, Scores
+from fastmedeval.distributed.groups import Groupings
 from fastmedeval.distributed.partitions import Partition, Partitions
 from fastmedeval.errors import RowError
 from fastmedeval.inputs.batches import batch_labels, batch_scores, check_one_negative
@@ -53,13 +55,23 @@ def _score_type(column: Column) -> type:
     return np.float32 if precision_of(column) < DOUBLE else np.float64
 
 
+class _Checked(NamedTuple):
+    part: Partition
+    negative_labels: set[Any]
+    examples: dict[str, Column]  # a row of each profile
+
+
 def _check(
-    arguments: Sequence[str], types: Sequence[type], pos_label: Any, blocks: Any, place: int
-) -> tuple[Partition, set[Any]]:
-    """The partition, and its label for the negatives."""
+    arguments: Sequence[str],
+    types: Sequence[type],
+    pos_label: Any,
+    groupings: Groupings,
+    blocks: Any,
+    place: int,
+) -> _Checked:
     given = dict(zip(arguments, blocks, strict=True))
     if not any(map(len, blocks)):
-        return Partition({"label": np.empty(0, bool)}), set()
+        return _Checked(Partition({"label": np.empty(0, bool)}), set(), {})
     check_same_order(given)
     try:
         labels, negative = batch_labels(given["y_true"], pos_label, 1)
@@ -72,9 +84,14 @@ def _check(
         if "cluster" in given:
             as_categories(given["cluster"], "cluster", len(labels))
             columns["id"] = given["cluster"]
+        examples = {name: own for name, own in given.items() if name.startswith(("by[", "strata"))}
+        for name, own in examples.items():
+            check_length(len(own), name.rstrip(), len(labels))
+        if examples:
+            columns["profile"], examples = groupings.profiles(examples)
     except RowError as error:
         raise ValueError(error.describe(f"row {error.row} of partition {place}")) from None
-    return Partition(columns), negative
+    return _Checked(Partition(columns), negative, examples)
 
 
 def _checksums(part: Partition, in_order: bool) -> list[int]:
@@ -83,24 +100,27 @@ def _checksums(part: Partition, in_order: bool) -> list[int]:
 
 
 def _unchanged(
-    in_order: bool, checked: tuple[Partition, set[Any]], expected: list[int]
+    in_order: bool, checked: _Checked, expected: list[int], first_profile: int
 ) -> Partition:
-    """The partition, if this pass computed the rows that the first one did."""
-    if _checksums(checked[0], in_order) != expected:
+    """Give the partition, if this pass computed the rows that the first one did."""
+    part = checked.part
+    if _checksums(part, in_order) != expected:
         raise ValueError(
             "the Dask columns give other rows each time they are computed, as after a shuffle, "
             "random noise or a model that is not deterministic; call persist() on them together"
         )
-    return checked[0]
+    if checked.examples:
+        return part.with_columns({"profile": part.columns["profile"] + first_profile})
+    return part
 
 
 def distinct(*scores: Scores) -> Scores:
-    """Ascending."""
+    """Give the distinct scores in ascending order."""
     ascending = sort(np.concatenate(scores))
     return ascending[: copy_distinct(ascending, ascending)].copy()
 
 
-class Spread(NamedTuple):
+class ScoreSample(NamedTuple):
     """What is gathered of one model's scores."""
 
     extremes: Scores  # of each class in each partition
@@ -108,21 +128,21 @@ class Spread(NamedTuple):
     positives: Scores | None  # None if they are too many
 
     @classmethod
-    def of(cls, part: Partition, model: int) -> "Spread":
-        """Of one partition."""
+    def of(cls, part: Partition, model: int) -> "ScoreSample":
+        """Look at one partition."""
         labels, scores, _ = part.predictions(model).rows
         positives, negatives = scores[labels], scores[~labels]
         ends = [end(own) for own in (positives, negatives) if len(own) for end in (np.min, np.max)]
         sample = scores[:: min(_SAMPLE_STRIDE, len(scores) // 16 + 1)].copy()
         return cls(np.array(ends), sample, _if_few(distinct(positives)))
 
-    def join(self, other: "Spread") -> "Spread":
-        """Of both."""
+    def join(self, other: "ScoreSample") -> "ScoreSample":
+        """Combine what two partitions hold."""
         positives = None
         if self.positives is not None and other.positives is not None:
             positives = _if_few(distinct(self.positives, other.positives))
         extremes = distinct(self.extremes, other.extremes)
-        return Spread(extremes, np.concatenate([self.sample, other.sample]), positives)
+        return ScoreSample(extremes, np.concatenate([self.sample, other.sample]), positives)
 
 
 def _if_few(positives: Scores) -> Scores | None:
@@ -130,38 +150,48 @@ def _if_few(positives: Scores) -> Scores | None:
 
 
 class Survey(NamedTuple):
-    """Of some partitions."""
+    """What some partitions hold."""
 
     lengths: list[int]
     checksums: list[list[int]]
     negative_labels: set[Any]
-    spreads: list[Spread]  # by model; empty without rows
+    by_model: list[ScoreSample]  # by model; empty without rows
+    examples: list[dict[str, Column]]  # by partition
 
     def join(self, other: "Survey") -> "Survey":
-        """Of both."""
-        both = list(map(Spread.join, self.spreads, other.spreads))
+        """Combine two surveys."""
+        both = list(map(ScoreSample.join, self.by_model, other.by_model))
         labels = self.negative_labels | other.negative_labels
         lengths, checksums = self.lengths + other.lengths, self.checksums + other.checksums
-        return Survey(lengths, checksums, labels, both or self.spreads or other.spreads)
+        by_model = both or self.by_model or other.by_model
+        return Survey(lengths, checksums, labels, by_model, self.examples + other.examples)
 
 
 def survey(
-    y_true: Column, models: dict[str, Column], others: dict[str, Column], pos_label: Any
+    y_true: Column,
+    models: dict[str, Column],
+    others: dict[str, Column],
+    pos_label: Any,
+    groupings: Groupings,
 ) -> tuple[Partitions, Survey]:
-    """The checked partitions and what they hold. `others` are the weights and clusters."""
+    """Check the partitions, and say what they hold. `others` are the options' columns."""
     columns = {"y_true": y_true} | models | others
     types = list(map(_score_type, models.values()))
     aligned, by_position = _aligned(columns)
     blocks = Partitions(aligned)
-    checked = blocks.map(partial(_check, list(columns), types, pos_label), range(len(blocks.parts)))
+    checked = blocks.map(
+        partial(_check, list(columns), types, pos_label, groupings), range(len(blocks.parts))
+    )
 
-    def look(result: tuple[Partition, set[Any]]) -> Survey:
-        part, negative = result
-        spreads = [Spread.of(part, model) for model in range(len(types) if len(part) else 0)]
-        return Survey([len(part)], [_checksums(part, by_position)], negative, spreads)
+    def look(result: _Checked) -> Survey:
+        part, negative, examples = result
+        by_model = [ScoreSample.of(part, model) for model in range(len(types) if len(part) else 0)]
+        return Survey([len(part)], [_checksums(part, by_position)], negative, by_model, [examples])
 
     found = checked.map(look).reduce(Survey.join)
     check_length(min(sum(found.lengths), 1), "y_true", None)
     check_one_negative(found.negative_labels, pos_label)
-    again = checked.map(partial(_unchanged, by_position), found.checksums)
+    n_profiles = (len(next(iter(own.values()), ())) for own in found.examples[:-1])
+    firsts = list(itertools.accumulate(n_profiles, initial=0))
+    again = checked.map(partial(_unchanged, by_position), found.checksums, firsts)
     return Partitions.filled(again.parts, found.lengths), found

@@ -6,14 +6,18 @@ units that it did not draw (Tsamardinos, Greasidou and Borboudakis 2018).
 
 import math
 from collections.abc import Sequence
+from dataclasses import replace
 
 import numpy as np
 
 from fastmedeval.arrays import Array, Floats
-from fastmedeval.engine.fitting import Fitter
-from fastmedeval.engine.metric import Request, build_scorers
-from fastmedeval.inference.bootstrap import Draws, Plan
+from fastmedeval.engine.averages import counted_labels, mean_of_labels
+from fastmedeval.engine.estimating import estimate
+from fastmedeval.engine.metric import Request
+from fastmedeval.engine.scoring import Block, Scoring
+from fastmedeval.inference.bootstrap import Draws, Plan, Resampler
 from fastmedeval.inference.limits import bootstrap_limits
+from fastmedeval.kernels.resampling.draws import LANES
 from fastmedeval.messages import some
 from fastmedeval.results.rows import Best, count_undefined
 from fastmedeval.synonyms import resolve
@@ -32,24 +36,41 @@ def _overall(requests: Sequence[Request], metric: str) -> Request:
     return found[0]
 
 
-def correct_best(fitter: Fitter, metric: str) -> Best:
+def _resampler(request: Request, blocks: Sequence[Block], plan: Plan) -> Resampler:
+    """Score one request, which may be an average over labels."""
+    parts = [own.scorer.resampler(plan.units_of(own.scorer.data.design)) for own in blocks]
+    if not request.parts:
+        return parts[0]
+    served = [own for block in blocks for own in block.scorer.requests]
+    values = dict(zip(served, np.concatenate([block.values for block in blocks]), strict=True))
+    labels = counted_labels(request, values)
+
+    def score(draws: Draws) -> Floats:
+        scores = dict(zip(served, np.concatenate([own(draws) for own in parts]), strict=True))
+        return np.broadcast_to(mean_of_labels(request, labels, scores), (1, LANES))
+
+    return score
+
+
+def correct_best(scoring: Scoring, metric: str) -> Best:
     """Pick by a metric, and estimate how well picking by it does on new data."""
-    task, settings = fitter.task, fitter.settings
-    if len(task.models) < 2:
+    layouts, settings = scoring.layouts, scoring.settings
+    if len(layouts) < 2:
         raise ValueError(f"best_by={metric!r} needs several models")
-    models = sorted(task.models, key=str)  # so that their order does not settle ties
-    own = [_overall(task.requests(model), metric) for model in models]
+    models = sorted(layouts, key=str)  # so that their order does not settle ties
+    own = [_overall(list(layouts[model].keyed.values()), metric) for model in models]
     entry = own[0].metric
     chooses = any(request.metric.chooses_threshold for request in own)
     if entry.better == "neither" or chooses or entry.is_count:
         raise ValueError(f"best_by needs a rate or a loss without a chosen threshold, not {metric}")
     sign = 1 if entry.better == "higher" else -1
-    scorers = [
-        build_scorers(task.prepare(model, None, settings.design), [request])[0][0]
-        for model, request in zip(models, own, strict=True)
-    ]
     plan = Plan(settings.design, None)  # a cell's count would not say which rows were left out
-    resamplers = [scorer.resampler(plan.row_units) for scorer in scorers]
+    chosen = {model: [request] for model, request in zip(models, own, strict=True)}
+    alone = Scoring(scoring.cohort.data, chosen, replace(settings, ci=None))
+    found = estimate(alone.cohort, alone.layouts, alone.settings)
+    apparent = np.array([own.value for own in found.estimates.values()])
+    blocks = [[block for block in alone.cohort.blocks if block.model == model] for model in models]
+    resamplers = [_resampler(*side, plan) for side in zip(own, blocks, strict=True)]
 
     def pick(values: Floats) -> Array:
         return np.asarray(np.argmax(np.where(np.isnan(values), -math.inf, sign * values), axis=0))
@@ -65,7 +86,6 @@ def correct_best(fitter: Fitter, metric: str) -> Best:
 
     options = settings.n_resamples, settings.seed, settings.n_jobs, settings.progress
     replicates = plan.replicate([score], *options)[0][0]
-    apparent = np.array([scorer.values()[0] for scorer in scorers])
     best, n_undefined = int(pick(apparent)), count_undefined(replicates)
     value = float(np.nanmean(replicates)) if n_undefined < len(replicates) else math.nan
     low, high = bootstrap_limits("percentile", value, replicates).interval(
@@ -74,7 +94,7 @@ def correct_best(fitter: Fitter, metric: str) -> Best:
     return Best(
         own[0].name,
         models[best],
-        len(scorers),
+        len(models),
         float(apparent[best]),
         value,
         low,

@@ -1,82 +1,117 @@
-"""Each group's gap to a reference group or to everyone else.
+"""Estimate an attribute's groups, and what their gaps to each other or to everyone else need.
 
-Everyone else is nearly the whole cohort, once for every group. Working that out only when
-it is asked for keeps an evaluation's cost in proportion to its rows.
+A gap follows from two estimates and their correlation, so a report can do without the rows.
+Only where the groups are too many to pair them all does it keep the rows, and score on demand.
 """
 
-from collections.abc import Mapping, Sequence
-from typing import Any
+import itertools
+import math
+from collections.abc import Iterator
+from dataclasses import dataclass
 
 import numpy as np
 
-from fastmedeval.engine.fitting import Fitter, Subset
-from fastmedeval.messages import some
-from fastmedeval.results.rows import EVERYONE_ELSE, Comparison, Group
+from fastmedeval.arrays import Codes, Floats
+from fastmedeval.engine.estimating import Estimates, estimate
+from fastmedeval.engine.scorers.entries import flagged_rows
+from fastmedeval.engine.scoring import Scoring, Subset
+from fastmedeval.inference.contrasts import correlation, takes_replicates
+from fastmedeval.inference.influence import covariances
+from fastmedeval.results.comparisons import MAX_LISTED_GROUPS, Gaps
+from fastmedeval.results.rows import EVERYONE_ELSE, Group
 
-MAX_LISTED_GROUPS = 32
+
+def correlations(first: Estimates, second: Estimates, ci: str | None, may_share: bool) -> Floats:
+    """Correlate two subsets' statistics; NaN where that is left to the replicates."""
+    pairs = list(zip(first.statistics.values(), second.statistics.values(), strict=True))
+    found = np.array([math.nan if takes_replicates(a, b, ci) else 0.0 for a, b in pairs])
+    places = np.flatnonzero(found == 0).tolist()
+    mine, theirs = ([own for i in places if (own := pairs[i][side].influence)] for side in (0, 1))
+    for place, covariance in zip(
+        places, covariances(mine, theirs, may_share).tolist(), strict=True
+    ):
+        if covariance:
+            found[place] = correlation(covariance, *(own.variance for own in pairs[place]))
+    return found
 
 
-class Gaps:
-    """Refits groups on demand, under the draws of the original evaluation."""
+def _outside(rows: Codes, n_rows: int) -> Codes:
+    flags = np.ones(n_rows, bool)
+    flags[rows] = False
+    return flagged_rows(flags)
 
-    def __init__(self, fitter: Fitter, subsets: Sequence[Subset]) -> None:
-        self._fitter = fitter
-        self._groups: dict[str, dict[Any, Subset]] = {}
-        for subset in subsets:
-            if subset.group is not None:
-                self._groups.setdefault(subset.group[0], {})[subset.group[1]] = subset
-        self.references: Mapping[str, Any] = fitter.settings.reference
-        self.listed = frozenset(
-            attribute
-            for attribute, groups in self._groups.items()
-            if len(groups) > 1
-            and (attribute in self.references or len(groups) <= MAX_LISTED_GROUPS)
-        )
 
-    def compute(self, group: Group, reference: Any) -> list[Comparison]:
-        """This group's comparisons, and those of the groups that they are adjusted with."""
-        attribute, name = group
-        groups = self._groups[attribute]
-        if len(groups) == 1:
-            raise KeyError(f"{attribute!r} has only one group, so there is nobody to compare with")
-        if reference is not EVERYONE_ELSE and reference not in groups:
-            raise KeyError(f"no reference group {reference!r}; {attribute!r} has {some(groups)}")
+def subsets_of(scoring: Scoring, name: str) -> Iterator[Subset]:
+    """Score the groups, the reference first, and then everyone else for each that needs it."""
+    attribute, references = scoring.settings.attributes[name], scoring.settings.reference
+    members = dict(attribute.members())
+    for group in sorted(members, key=lambda own: name not in references or own != references[name]):
+        yield scoring.subset((name, group), members[group])
+    for rows in members.values() if _has_rest(scoring, name) else ():
+        yield scoring.subset(None, _outside(rows, len(attribute.codes)))
+
+
+def _has_rest(scoring: Scoring, name: str) -> bool:
+    n_groups = len(scoring.settings.attributes[name].groups)
+    return name not in scoring.settings.reference and 2 < n_groups <= MAX_LISTED_GROUPS
+
+
+def estimate_groups(
+    scoring: Scoring, name: str, subsets: Iterator[Subset], gaps: Gaps, same_truth: bool
+) -> Iterator[Estimates]:
+    """Take an attribute's `subsets_of` from a stream, and add their pairings to the gaps."""
+    settings, attribute = scoring.settings, scoring.settings.attributes[name]
+    may_share, held = attribute.splits_units(settings.design), list[Estimates]()
+    pairs_all = len(attribute.groups) <= MAX_LISTED_GROUPS and attribute.has_all_gaps
+    for subset in itertools.islice(subsets, len(attribute.groups)):
+        found = estimate(subset, scoring.layouts, settings, settings.baseline, same_truth)
+        assert subset.group is not None
+        gaps.estimates[subset.group] = list(found.estimates.values())
+        for other in held:
+            assert other.subset.group is not None
+            own = correlations(found, other, settings.ci, may_share)
+            gaps.add(subset.group, other.subset.group[1], own)
+        if pairs_all or (name in settings.reference and not held):
+            held.append(found)
+        yield found
+    while held and _has_rest(scoring, name):
+        _add_rest(scoring, held.pop(0), next(subsets), gaps, may_share)
+
+
+def _add_rest(scoring: Scoring, own: Estimates, rest: Subset, gaps: Gaps, may_share: bool) -> None:
+    assert own.subset.group is not None
+    others = estimate(rest, scoring.layouts, scoring.settings)
+    gaps.everyone_else[own.subset.group] = list(others.estimates.values())
+    found = correlations(own, others, scoring.settings.ci, may_share)
+    gaps.add(own.subset.group, EVERYONE_ELSE, found)
+
+
+@dataclass(frozen=True)
+class KeptRows:
+    """Pairs groups on demand, under the draws of the original evaluation."""
+
+    scoring: Scoring
+
+    def __call__(self, gaps: Gaps, group: Group, reference: object) -> None:
+        """Add one group's pairing with everyone else, or all groups' with a reference."""
+        scoring, name, settings = self.scoring, group[0], self.scoring.settings
+        members = dict(settings.attributes[name].members())
+        may_share = settings.attributes[name].splits_units(settings.design)
+        if reference is EVERYONE_ELSE:
+            rows = members[group[1]]
+            wanted = [(group, rows), (None, _outside(rows, len(settings.attributes[name].codes)))]
+        else:
+            wanted = [
+                ((name, own), members.pop(own)) for own in dict.fromkeys([reference, *members])
+            ]
         with np.errstate(all="ignore"):
-            if reference is not EVERYONE_ELSE:
-                others = [own for key, own in groups.items() if key != reference]
-                return self._against(others, groups[reference], reference, (attribute, reference))
-            if len(groups) == 2:  # two gaps, but one test
-                first, second = groups.values()
-                own, other = (first, second) if groups[name] is first else (second, first)
-                return self._against([own], other, reference, group)
-            if len(groups) > MAX_LISTED_GROUPS:
-                return self._against_the_rest(groups[name], group, n_tests=len(groups))
-            return [c for own in groups.values() for c in self._against_the_rest(own, attribute)]
-
-    def _against_the_rest(
-        self, subset: Subset, family: object, n_tests: int = 1
-    ) -> list[Comparison]:
-        design = self._fitter.settings.design
-        outside = np.ones(design.n_rows, bool)
-        outside[subset.rows] = False
-        rows = np.flatnonzero(outside)
-        rest = Subset(None, rows, design.subset(rows))
-        return self._against([subset], rest, EVERYONE_ELSE, family, n_tests)
-
-    def _against(
-        self, subsets: list[Subset], other: Subset, reference: Any, family: object, n_tests: int = 1
-    ) -> list[Comparison]:
-        task, fit_one = self._fitter.task, self._fitter.fit([other, *subsets])
-        versus = "(missing)" if reference is None else str(reference)
-        comparisons = []
-        for model in task.models:
-            for position in (i for i, r in enumerate(task.requests(model)) if r.point is None):
-                against = fit_one(model, other, position)
-                own_family = "groups", reference is EVERYONE_ELSE, family, model, position
-                for subset in subsets:
-                    fit = fit_one(model, subset, position)
-                    contrast = fit.compare(against)
-                    comparisons.append(
-                        Comparison(fit.estimate, versus, own_family, contrast, n_tests)
+            subsets = scoring.resampled(itertools.starmap(scoring.subset, wanted))
+            first = estimate(next(subsets), scoring.layouts, settings)
+            for subset in subsets:
+                if subset.group is None:
+                    _add_rest(scoring, first, subset, gaps, may_share)
+                else:
+                    own = estimate(subset, scoring.layouts, settings)
+                    gaps.add(
+                        subset.group, reference, correlations(own, first, settings.ci, may_share)
                     )
-        return comparisons

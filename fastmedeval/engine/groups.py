@@ -28,6 +28,7 @@ class Attribute:
 
     codes: Codes
     groups: dict[Any, range]
+    has_all_gaps: bool = True  # whether any group may be asked for as the reference
 
     @classmethod
     def of(cls, codes: Array, names: Sequence[Any]) -> "Attribute":
@@ -37,12 +38,20 @@ class Attribute:
         return cls(frozen(codes.astype(np.int32)), groups)
 
     def members(self) -> Iterator[tuple[Any, Codes]]:
-        """Each group with its rows."""
+        """Give each group with its rows, in ascending order."""
         n_codes = max(int(self.codes.max()) + 1, *(own.stop for own in self.groups.values()))
         order, starts = group_rows(self.codes, n_codes)
-        return (
-            (name, order[starts[own.start] : starts[own.stop]]) for name, own in self.groups.items()
-        )
+        for name, own in self.groups.items():
+            rows = order[starts[own.start] : starts[own.stop]]
+            yield name, frozen(np.sort(rows) if own[1:] else rows)
+
+    def splits_units(self, design: Design) -> bool:
+        """Tell whether a unit may be in several groups. Its rows must lie side by side."""
+        if design.cluster is None:
+            return design.is_clustered or any(own[1:] for own in self.groups.values())
+        same_unit = design.cluster[1:] == design.cluster[:-1]
+        differs = same_unit & (self.codes[1:] != self.codes[:-1])
+        return bool(differs.any()) or any(own[1:] for own in self.groups.values())
 
 
 class Grouping(ABC):

@@ -2,22 +2,35 @@
 
 import math
 from abc import ABC, abstractmethod
-from collections import Counter, defaultdict
-from collections.abc import Callable, Iterable, Sequence
+from collections import Counter
+from collections.abc import Callable, Hashable, Iterable, Sequence
 from dataclasses import dataclass
-from typing import Any, Literal, NamedTuple
+from typing import Any, Generic, Literal, NamedTuple, Protocol, Self, TypeVar
 
 from fastmedeval.arrays import Array, Codes, Floats
 from fastmedeval.inference.bootstrap import Resampler
 from fastmedeval.inference.design import Design
-from fastmedeval.inference.evidence import Evidence
+from fastmedeval.inference.influence import Influence
 from fastmedeval.inference.limits import Bounds, Limits
+from fastmedeval.inference.statistic import Statistic
 from fastmedeval.inference.support import Support
-from fastmedeval.inference.variance import Deviations
+from fastmedeval.inference.units import PerUnit
 from fastmedeval.messages import suggest
 from fastmedeval.synonyms import resolve
 
 MANY_UNITS = 2000  # from here on, influence values give the variance that a bootstrap would
+
+
+class Sampled(Protocol):
+    """What any scorer's data have."""
+
+    @property
+    def design(self) -> Design:
+        """The sampling of the rows that count."""
+
+
+Rows = TypeVar("Rows", bound=Sampled)
+Compute = TypeVar("Compute")
 
 
 @dataclass(frozen=True)
@@ -31,13 +44,13 @@ class Parameter:
 
 
 @dataclass(frozen=True)
-class Metric:
+class Metric(Generic[Compute]):
     """A registry entry. Look-up, help, the catalogue and the invariance tests read these."""
 
     name: str
     title: str
-    scorer: "type[Scorer]"
-    compute: Any  # in the form that the scorer expects
+    scorer: "type[Scorer[Any, Compute]]"
+    compute: Compute  # what tells the scorer's metrics apart, such as a formula
     definition: str
     source: str = ""
     better: Literal["higher", "lower", "neither"] = "higher"
@@ -48,6 +61,12 @@ class Metric:
     needs_probabilities: bool = False
     chooses_threshold: bool = False
     is_count: bool = False  # it grows with the rows
+    is_setting: bool = False  # it describes the study, as a threshold does
+
+    @property
+    def has_average(self) -> bool:
+        """Whether its average over labels means anything."""
+        return not (self.is_count or self.is_setting)
 
     @property
     def usage(self) -> str:
@@ -65,18 +84,19 @@ class Point(NamedTuple):
     x: float
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Request:
     """A metric as the user asked for it."""
 
-    metric: Metric
+    metric: Metric[Any]
     name: str
     arguments: tuple[float, ...] = ()
     threshold: Any = None
     label: Any = None
     point: Point | None = None  # for a part of a curve rather than a row of the report
-    view: Any = None  # what `data.view` takes to give the scorer's data, if not all of it
+    view: Hashable = None  # what `data.view` takes to give the scorer's data, if not all of it
     parts: "tuple[Request, ...]" = ()  # the requests that an average is of
+    positives: "tuple[Request, ...]" = ()  # and the weight of each one's positives
     cut: float | None = None  # what is applied in the threshold's place, as to yes/no predictions
 
     @property
@@ -87,109 +107,101 @@ class Request:
             return self.name
         return self.metric.title + (f" ({', '.join(arguments)})" if arguments else "")
 
+    def needs(self) -> "tuple[Request, ...]":
+        """List the requests that scorers must serve for this one."""
+        return self.parts + self.positives or (self,)
 
-class Scorer(ABC):
+
+class Scorer(ABC, Generic[Rows, Compute]):
     """Prepares one model's rows once, then scores several requests under any counts."""
 
-    def __init__(self, data: Any, requests: Sequence[Request]) -> None:
-        self.data, self.requests = data, requests
+    fits_on_cohort = False  # whether groups share something that is fitted on the whole cohort
 
-    @classmethod
-    def batch(cls, request: Request) -> object:
-        """Requests share a scorer if this is equal for them."""
-        return None
+    def __init__(self, data: Rows, requests: Sequence[Request], cohort: Self | None = None) -> None:
+        self.data, self.requests, self._cohort_scorer = data, requests, cohort
+        self.computes: list[Compute] = [request.metric.compute for request in requests]
 
     @property
-    def guides_subsets(self) -> bool:
-        """Whether subsets' scorers read what the cohort's scorer leaves in `Draws.shared`."""
-        return False
+    def cohort(self) -> Self:
+        """The scorer of the same requests on the whole cohort, which may be this one."""
+        return self._cohort_scorer or self
 
-    def design(self, index: int) -> Design:
-        """The sampling of the rows that a request counts."""
-        design: Design = self.data.design
-        return design
-
-    def notes(self) -> Iterable[str]:
-        """What a reader of the estimates must know."""
-        return ()
+    @classmethod
+    def batch(cls, request: Request) -> Hashable:
+        """Give a key that is equal for requests that can share a scorer."""
+        return None
 
     @abstractmethod
     def values(self) -> Floats:
-        """One estimate per request."""
+        """Give one estimate per request."""
 
     @abstractmethod
     def resampler(self, row_units: Codes) -> Resampler:
         """Score replicates in which each row counts as often as its unit; -1 is never."""
 
+    def refitter(self, row_units: Codes) -> Resampler:
+        """Fit again on each replicate of the cohort. Resamplers get it as `Draws.fitted`."""
+        raise NotImplementedError
+
     def cells(self) -> list[Array] | None:
-        """Codes that are all equal for rows that no request tells apart, in any subset."""
+        """Give codes that are all equal for rows that no request tells apart, in any subset."""
         return None
 
-    def deviations(self, index: int, design: Design) -> Deviations | None:
-        """A request's influence values, if it has them."""
+    def influence(self, index: int) -> Influence | None:
+        """Write down a request's influence values, if it has them."""
         return None
 
-    def variance(self, index: int) -> float | None:
-        """The variance that a request's influence values give, if it is known without them."""
-        return None
+    def auxiliary(self) -> Iterable[PerUnit]:
+        """List further numbers per unit that the limits will need, to be measured in one pass."""
+        return ()
 
     def support(self, index: int) -> Support | None:
-        """The units that a request rests on, if failing ones can move it only so far."""
+        """Describe the units that a request rests on, if failing ones can move it only so far."""
         return None
 
-    def successes(self, index: int) -> tuple[Array, float] | None:
-        """For a share of rows that all models have in common: its successes, and the trials."""
+    def successes(self, index: int) -> tuple[PerUnit, float] | None:
+        """For a share of rows that all models have in common, give its successes and its trials."""
         return None
 
     def needs_replicates(self, index: int) -> bool:
-        """Whether the automatic interval rests on the bootstrap."""
+        """Tell whether the automatic interval rests on the bootstrap."""
         return True
 
     def outgrows_replicates(self, index: int) -> bool:
-        """Whether the sample is so large that influence values give the bootstrap's variance."""
+        """Tell whether the sample is so large that influence values give the same variance."""
         return False
 
-    def limits(self, index: int, method: str, evidence: Evidence) -> Limits:
-        """Limits by "auto" or by one of the metric's own methods."""
-        if (support := self.support(index)) is None:
-            return evidence.bootstrap("bca")
-        return evidence.pseudo_patient(support, resampled=self.needs_replicates(index))
+    def limits(self, index: int, method: str, statistic: Statistic) -> Limits:
+        """Give limits by "auto" or by one of the metric's own methods."""
+        support = self.support(index)
+        return statistic.pseudo_patient(support) if support else statistic.bootstrap("bca")
 
     def bounds(self, index: int) -> Bounds:
-        """The values that a request can take."""
+        """Give the range of values that a request can take."""
         return self.requests[index].metric.bounds
 
 
-def keyed(requests: Iterable[Request]) -> dict[object, int]:
-    """Each request's position, by a key that is equal for its counterpart in another model.
+AnyScorer = Scorer[Any, Any]  # as the engine sees one
+
+
+def keyed(requests: Iterable[Request]) -> dict[object, Request]:
+    """Give each request a key that is equal for its counterpart in another model.
 
     Thresholds may differ between models, so those of one metric are paired in their order.
     """
     met: Counter[object] = Counter()
-    positions: dict[object, int] = {}
-    for position, request in enumerate(requests):
+    by_key: dict[object, Request] = {}
+    for request in requests:
         kind = request.name, request.label, request.point and request.point.curve
         met[kind] += 1
-        positions[kind, met[kind]] = position
-    return positions
-
-
-def build_scorers(data: Any, requests: Sequence[Request]) -> list[tuple[Scorer, list[int]]]:
-    """As few scorers as can serve the requests, each with the places of its own."""
-    batches: dict[tuple[type[Scorer], object, Any, bool], list[int]] = defaultdict(list)
-    for place, request in enumerate(requests):
-        kind = request.metric.scorer
-        batches[kind, kind.batch(request), request.view, request.point is None].append(place)
-    return [
-        (kind(data if view is None else data.view(view), [requests[i] for i in places]), places)
-        for (kind, _, view, _), places in batches.items()
-    ]
+        by_key[kind, met[kind]] = request
+    return by_key
 
 
 class Registry:
     """The metrics of one task."""
 
-    def __init__(self, *metrics: Metric, noun: str = "metric") -> None:
+    def __init__(self, *metrics: Metric[Any], noun: str = "metric") -> None:
         self._noun = noun
         self.metrics = {metric.name: metric for metric in metrics}
 
@@ -215,7 +227,7 @@ class Registry:
         return Request(metric, text, parse_arguments(text, words, metric))
 
 
-def parse_arguments(text: str, words: list[str], metric: Metric) -> tuple[float, ...]:
+def parse_arguments(text: str, words: list[str], metric: Metric[Any]) -> tuple[float, ...]:
     """Check the numbers after a name and fill in the defaults."""
     try:
         given = [float(word) for word in words]

@@ -6,13 +6,12 @@ from dataclasses import dataclass, replace
 from numbers import Integral, Real
 from typing import Any, Literal, TypedDict, get_args
 
-from numpy.typing import NDArray
-
 from fastmedeval import parallel
-from fastmedeval.arrays import Column, Item, frozen
+from fastmedeval.arrays import Column
 from fastmedeval.engine.groups import Attribute, Grouping, check_attributes
 from fastmedeval.inference.bootstrap import Progress
 from fastmedeval.inference.design import Design, check_design
+from fastmedeval.inputs.ordering import take
 from fastmedeval.inputs.spelling import canonical
 from fastmedeval.messages import some, suggest
 
@@ -54,9 +53,16 @@ class Settings:
     n_jobs: int | None
     progress: Progress | None
 
-    def keep(self, array: NDArray[Item]) -> NDArray[Item]:
-        """A copy if the report will need the rows later, when the caller's may have changed."""
-        return frozen(array.copy()) if self.attributes else array
+    def in_order_of_units(self) -> "Settings":
+        """Reorder the rows, if need be, so that each unit's lie side by side."""
+        design = self.design.in_order_of_units()
+        if design.given_rows is None:
+            return self
+        attributes = {
+            name: replace(own, codes=take(own.codes, design.given_rows, self.n_jobs))
+            for name, own in self.attributes.items()
+        }
+        return replace(self, design=design, attributes=attributes)
 
 
 def check_integer(argument: str, value: object, lowest: int, highest: int) -> int:
@@ -75,7 +81,8 @@ def check_level(level: object) -> float:
     return float(level)
 
 
-def _check_reference(reference: Any, attributes: dict[str, Attribute]) -> dict[str, Any]:
+def check_reference(reference: Any, attributes: dict[str, Attribute]) -> dict[str, Any]:
+    """Check `reference=` against the groups."""
     if not isinstance(reference, Mapping):
         raise ValueError('reference must map attributes to groups, as in reference={"sex": "M"}')
     for name, group in reference.items():
@@ -104,11 +111,9 @@ def check_options(options: StudyOptions, n_rows: int) -> Settings:
     columns = options.get("sample_weight"), options.get("cluster"), options.get("strata")
     design = check_design(n_rows, *columns, n_jobs)
     attributes = check_attributes(options.get("by"), design)
-    if attributes and design.weights is not None:
-        design = replace(design, weights=frozen(design.weights.copy()))  # see `Settings.keep`
     return Settings(
         attributes=attributes,
-        reference=_check_reference(options.get("reference") or {}, attributes),
+        reference=check_reference(options.get("reference") or {}, attributes),
         best_by=options.get("best_by"),
         baseline=options.get("baseline"),
         ci=ci,

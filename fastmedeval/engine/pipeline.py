@@ -5,34 +5,37 @@ import math
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
 
 from fastmedeval import __version__
 from fastmedeval.engine.best import correct_best
-from fastmedeval.engine.fitting import RESAMPLING, Fit, Fitter, Subset
-from fastmedeval.engine.gaps import Gaps
-from fastmedeval.engine.metric import Request, keyed
+from fastmedeval.engine.estimating import Estimates, Key, estimate
+from fastmedeval.engine.gaps import KeptRows, estimate_groups, subsets_of
+from fastmedeval.engine.metric import Request
 from fastmedeval.engine.options import Settings
+from fastmedeval.engine.scoring import Scoring, Subset
 from fastmedeval.engine.task import Task
 from fastmedeval.errors import warn_undefined
-from fastmedeval.inference.paired import mcnemar
+from fastmedeval.inference.aggregated import Aggregated
+from fastmedeval.inference.contrasts import RESAMPLING
 from fastmedeval.inputs.spelling import lookalikes
 from fastmedeval.messages import some
 from fastmedeval.report.report import Report
-from fastmedeval.results.comparisons import Comparisons
-from fastmedeval.results.rows import Comparison, Curve, Estimate, Sample, Study
+from fastmedeval.results.comparisons import MAX_LISTED_GROUPS, Comparisons, Gaps
+from fastmedeval.results.rows import Curve, Estimate, Sample, Study
 
 _FEW_UNITS, _FEW_EVENTS, _FEW_CLUSTERS = 30, 10, 15
 
-Row = tuple[Request, Estimate, Comparison | None]
+Row = tuple[Request, Estimate]
 
 
-def _check(task: Task, settings: Settings) -> None:
-    if settings.baseline is not None and settings.baseline not in task.models:
-        names = "there is only one, without a name" if None in task.models else some(task.models)
+def _check(task: Task[Any], settings: Settings) -> None:
+    if settings.baseline is not None and settings.baseline not in task.data:
+        names = "there is only one, without a name" if None in task.data else some(task.data)
         raise ValueError(f"baseline={settings.baseline!r} is not among the models: {names}")
-    requests = [request for model in task.models for request in task.requests(model)]
+    requests = [request for own in task.requests.values() for request in own]
     general = (None, "auto", *RESAMPLING)
     if settings.ci not in general and all(settings.ci not in r.metric.methods for r in requests):
         raise ValueError(
@@ -41,22 +44,8 @@ def _check(task: Task, settings: Settings) -> None:
         )
 
 
-def _against_baseline(task: Task, fit: Fit, baseline: Fit, key: object) -> Comparison:
-    contrast = fit.compare(baseline, same_truth=task.models_share_truth)
-    pairs_rows = task.models_share_truth and task.holds_rows
-    if pairs_rows and (own := fit.successes()) and (theirs := baseline.successes()):
-        support = fit.support()
-        assert support is not None
-        tests = mcnemar(
-            contrast.difference, own[0], theirs[0], fit.evidence.design, support, own[1]
-        )
-        contrast = replace(contrast, mcnemar=tests)
-    family = "model", fit.estimate.group, key
-    return Comparison(fit.estimate, str(baseline.estimate.model), family, contrast)
-
-
 def _merged(lists: Iterable[Sequence[object]]) -> list[object]:
-    """The items of several lists, each new one placed after the item that it follows."""
+    """Join several lists, with each new item placed after the one that it follows."""
     merged: list[object] = []
     known: set[object] = set()
     for items in lists:
@@ -70,33 +59,9 @@ def _merged(lists: Iterable[Sequence[object]]) -> list[object]:
     return merged
 
 
-def _results(fitter: Fitter, subsets: Sequence[Subset]) -> list[Row]:
-    task, baseline, fit_one = fitter.task, fitter.settings.baseline, fitter.fit(subsets)
-    positions = {model: keyed(task.requests(model)) for model in task.models}
-
-    def rows(key: object) -> Iterator[Row]:
-        places = {model: own[key] for model, own in positions.items() if key in own}
-        first = next(iter(places))
-        is_point = task.requests(first)[places[first]].point is not None
-        compares = baseline is not None and baseline in places and not is_point
-        for subset in subsets[:1] if is_point else subsets:
-            against = fit_one(baseline, subset, places[baseline]) if compares else None
-            for model, position in places.items():
-                if against and model == baseline:
-                    yield against.request, against.estimate, None
-                else:
-                    fit = fit_one(model, subset, position)
-                    versus = _against_baseline(task, fit, against, key) if against else None
-                    yield fit.request, fit.estimate, versus
-
-    keys = _merged(map(list, positions.values()))
-    found = fitter.side_by_side(lambda key: list(rows(key)), keys, fitter.cohort)
-    return [row for own in found for row in own]
-
-
 def _curves(results: Sequence[Row]) -> Iterator[Curve]:
     points = defaultdict(list)
-    for request, e, _ in results:
+    for request, e in results:
         if request.point is not None and not math.isnan(request.point.x):
             points[request.point.curve, e.model, e.label].append((request.point.x, e))
     for (name, model, label), own in points.items():
@@ -105,12 +70,12 @@ def _curves(results: Sequence[Row]) -> Iterator[Curve]:
 
 
 def _undefined(results: Sequence[Row]) -> tuple[list[str], list[str]]:
-    """Notes on undefined estimates, and on undefined replicates of the others."""
+    """Write notes on undefined estimates, and on undefined replicates of the others."""
     estimates: dict[str, dict[str, None]] = defaultdict(dict)
     replicates: dict[str, dict[str, None]] = defaultdict(dict)
-    for request, estimate, _ in results:
-        if request.point is None and (math.isnan(estimate.value) or estimate.n_undefined):
-            kind = estimates if math.isnan(estimate.value) else replicates
+    for request, own in results:
+        if request.point is None and (math.isnan(own.value) or own.n_undefined):
+            kind = estimates if math.isnan(own.value) else replicates
             kind[request.metric.undefined][request.name] = None
     return (
         [f"Undefined (NaN) where {why}: {', '.join(names)}." for why, names in estimates.items()],
@@ -121,12 +86,12 @@ def _undefined(results: Sequence[Row]) -> tuple[list[str], list[str]]:
     )
 
 
-def describe(task: Task, settings: Settings, resampled: bool) -> Study:
-    """What is being run."""
+def describe(task: Task[Any], settings: Settings, resampled: bool) -> Study:
+    """Say what is being run."""
     design = settings.design
     return Study(
         task=task.name,
-        models=tuple(task.models),
+        models=tuple(task.data),
         baseline=settings.baseline,
         clustered=design.is_clustered,
         weighted=design.is_weighted,
@@ -139,16 +104,10 @@ def describe(task: Task, settings: Settings, resampled: bool) -> Study:
     )
 
 
-def _groups(settings: Settings) -> Iterator[Subset]:
-    for name, attribute in settings.attributes.items():
-        for value, rows in attribute.members():
-            yield Subset((name, value), rows, settings.design.subset(rows))
-
-
-def count(task: Task, subset: Subset) -> Sample:
-    """A subset's size."""
+def count(subset: Subset) -> Sample:
+    """Give a subset's size."""
     n_rows, n_units = subset.design.n_observed, subset.design.n_units
-    events = task.count_events(subset.rows)
+    events = next(iter(subset.data.values())).count_events()
     small = n_units < _FEW_UNITS or (
         events is not None and min(events, n_rows - events) < _FEW_EVENTS
     )
@@ -168,46 +127,92 @@ def _design_notes(settings: Settings, gaps: Gaps) -> Iterator[str]:
     for name, attribute in settings.attributes.items():
         for alike in lookalikes(attribute.groups):
             yield f"The groups {some(alike)} of {name!r} look alike, but are evaluated apart."
-        if name not in gaps.listed and len(attribute.groups) > 1:
+        if not gaps.is_listed(name) and len(attribute.groups) > 1:
             yield (
                 f"The gaps of {name!r}, with its {len(attribute.groups):,} groups, are not listed; "
                 "name a reference group, or ask for one gap at a time."
             )
 
 
-def run(task: Task, settings: Settings) -> Report:
+def _keeps_rows(settings: Settings) -> bool:
+    attributes = settings.attributes.values()
+    return any(own.has_all_gaps and len(own.groups) > MAX_LISTED_GROUPS for own in attributes)
+
+
+def score(task: Task[Any], settings: Settings) -> Scoring:
+    """Put the rows in order of their units, and score the cohort."""
+    settings, data = settings.in_order_of_units(), task.data
+    design, rows = settings.design, settings.design.given_rows
+    if rows is None and _keeps_rows(settings) and not isinstance(design, Aggregated):
+        # A copy, because the caller's rows may change.
+        rows = np.arange(design.n_rows, dtype=np.int32)
+        if design.weights is not None:
+            settings = replace(settings, design=replace(design, weights=design.weights.copy()))
+    if rows is not None:
+        data = {model: own.subset(rows, settings.design) for model, own in data.items()}
+    return Scoring(data, task.requests, settings, task.row_cost)
+
+
+def _estimate_all(scoring: Scoring, gaps: Gaps, same_truth: bool) -> Iterator[Estimates]:
+    """Estimate the cohort and then each group, holding few subsets' rows at a time."""
+    settings = scoring.settings
+    groups = (subsets_of(scoring, name) for name in settings.attributes)
+    subsets = scoring.resampled(itertools.chain([scoring.cohort], *groups))
+    yield estimate(next(subsets), scoring.layouts, settings, settings.baseline, same_truth)
+    for name in settings.attributes:
+        yield from estimate_groups(scoring, name, subsets, gaps, same_truth)
+
+
+def run(task: Task[Any], settings: Settings) -> Report:
     """Evaluate a task."""
     _check(task, settings)
+    names = {name: list(own.groups) for name, own in settings.attributes.items()}
+    groups = [None, *((name, group) for name, own in names.items() for group in own)]
+    gaps = Gaps(names, settings.reference, settings.ci)
+    samples, estimates, comparisons = {}, {}, {}
+    notes, notes_on_limits = [], set[str]()
     with np.errstate(all="ignore"):  # 0 / 0 is how a metric comes to be undefined
-        fitter = Fitter(task, settings)
-        fitter.check_size(1 + sum(len(own.groups) for own in settings.attributes.values()))
-        best = None if settings.best_by is None else correct_best(fitter, settings.best_by)
-        subsets = [fitter.cohort, *_groups(settings)]
-        results = _results(fitter, subsets)
-        outlines = list(task.outlines())
+        scoring = score(task, settings)
+        scoring.check_size(len(groups))
+        best = None if settings.best_by is None else correct_best(scoring, settings.best_by)
+        outlines = list(task.outlines(scoring.cohort.data))
+        matrices = list(task.matrices(scoring.cohort.data))
+        for found in _estimate_all(scoring, gaps, task.models_share_truth):
+            group = found.subset.group
+            samples[group], estimates[group] = count(found.subset), found.estimates
+            comparisons[group] = found.comparisons
+            notes += found.notes
+            notes_on_limits |= found.notes_on_limits
+            del found  # and with it the subset's rows
+    if _keeps_rows(settings):
+        gaps.from_rows = KeptRows(scoring)
 
+    requests: dict[Key, Request] = {
+        (model, key): own
+        for model, layout in scoring.layouts.items()
+        for key, own in layout.keyed.items()
+    }
+    keys = _merged(list(layout.keyed) for layout in dict.fromkeys(scoring.layouts.values()))
+    places = [
+        (group, (model, key))
+        for key, group, model in itertools.product(keys, groups, task.data)
+        if (model, key) in estimates[group]
+    ]
+    results = [(requests[key], estimates[group][key]) for group, key in places]
     undefined, partly_undefined = _undefined(results)
     if undefined:
         warn_undefined(" ".join(undefined))
-    gaps = Gaps(fitter, subsets)
-    notes = [
-        *undefined,
-        *task.notes,
-        *fitter.notes,
-        *sorted(fitter.notes_on_limits),
-        *partly_undefined,
-        *_design_notes(settings, gaps),
-    ]
-    of_models = [comparison for *_, comparison in results if comparison is not None]
+    notes = [*undefined, *task.notes, *notes, *sorted(notes_on_limits), *partly_undefined]
+    of_models = (comparisons[group].get(key) for group, key in places)
     return Report(
-        describe(task, settings, fitter.resamples or best is not None),
-        [count(task, subset) for subset in subsets],
-        [estimate for request, estimate, _ in results if request.point is None],
-        Comparisons(of_models, gaps if settings.attributes else None),
+        describe(task, settings, scoring.has_drawn or best is not None),
+        [samples[group] for group in groups],
+        [own for request, own in results if request.point is None],
+        Comparisons(list(filter(None, of_models)), gaps),
         list(_curves(results)),
         outlines,
-        task.matrices(),
-        task.cases(),
+        matrices,
+        task.cases,
         best,
-        list(dict.fromkeys(notes)),
+        list(dict.fromkeys([*notes, *_design_notes(settings, gaps)])),
     )

@@ -1,11 +1,12 @@
 """What the engine needs from a task."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterable, Mapping, Sequence
-from typing import Any, TypeVar
+from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Any, Generic, Self, TypeVar
 
-from fastmedeval.arrays import Array
-from fastmedeval.engine.metric import Request
+from fastmedeval.arrays import Codes
+from fastmedeval.engine.metric import Request, Sampled
 from fastmedeval.inference.design import Design
 from fastmedeval.report.cases import CaseTable
 from fastmedeval.results.rows import ConfusionMatrix, Outline
@@ -14,51 +15,55 @@ Checked = TypeVar("Checked")
 Model = str | None
 
 
-class Task(ABC):
-    """Checked input, and the metrics that are wanted of it."""
+class Data(ABC):
+    """One model's checked rows, which its scorers take."""
+
+    design: Design
+
+    @abstractmethod
+    def subset(self, rows: Codes, design: Design) -> Self:
+        """Take some of the rows, or all in another order. They have the given design."""
+
+    def view(self, key: Hashable) -> Sampled:
+        """Derive the simpler data that a request's `view` names, such as one class's."""
+        raise NotImplementedError
+
+    def count_events(self) -> int | None:
+        """Count the positives, where the task has them."""
+        return None
+
+
+TaskData = TypeVar("TaskData", bound=Data)
+
+
+@dataclass(eq=False)
+class Task(Generic[TaskData]):
+    """Each model's data, and the metrics that are wanted of it."""
 
     name: str
-    models: Sequence[Model]  # [None] for a single model without a name
-    notes: list[str]
-    models_share_truth = True
-    holds_rows = True  # rather than each model's own summary of them
-    row_cost = 1.0  # the items that a scorer passes over for each row
+    data: Mapping[Model, TaskData]  # a single model without a name is None
+    requests: Mapping[Model, Sequence[Request]]  # the points of curves come last
+    notes: list[str] = field(default_factory=list)
+    cases: CaseTable | None = None
+    models_share_truth: bool = True
+    row_cost: float = 1.0  # the items that a scorer passes over for each row
 
-    @abstractmethod
-    def requests(self, model: Model) -> Sequence[Request]:
-        """The metrics to score. Those of a curve come last."""
-
-    @abstractmethod
-    def prepare(self, model: Model, rows: Array | None, design: Design) -> Any:
-        """What the scorers take as `data`, for some rows or for all.
-
-        Its `design` attribute is the given one, or that with other weights.
-        """
-
-    def matrices(self) -> list[ConfusionMatrix]:
-        """Each model's confusion matrix, where the task has one."""
-        return []
-
-    def outlines(self) -> Iterable[Outline]:
-        """What the figures are drawn from."""
+    def matrices(self, cohort: Mapping[Model, TaskData]) -> Iterable[ConfusionMatrix]:
+        """Give each model's confusion matrix, where the task has one."""
         return ()
 
-    def cases(self) -> CaseTable | None:
-        """The results case by case, where the task has them."""
-        return None
-
-    def count_events(self, rows: Array | None) -> int | None:
-        """The positives, where the task has them."""
-        return None
+    def outlines(self, cohort: Mapping[Model, TaskData]) -> Iterable[Outline]:
+        """Give what the figures are drawn from."""
+        return ()
 
 
 def argument_of(argument: str, model: Model) -> str:
-    """How messages name one model's part of an argument."""
+    """Name one model's part of an argument, for messages."""
     return argument if model is None else f"{argument}[{model!r}]"
 
 
 def of_model(model: Model) -> str:
-    """Words that say whose something is, in a note; none for a lone model without a name."""
+    """Say whose something is, in a note; nothing for a lone model without a name."""
     return "" if model is None else f" of {model}"
 
 

@@ -7,41 +7,32 @@ import numpy as np
 
 from fastmedeval.arrays import Array, Bools, Floats, frozen
 from fastmedeval.inference.bootstrap import Multinomial, Plan, joint_cells, split_cells
-from fastmedeval.inference.design import Design, sum_of_products
+from fastmedeval.inference.design import Chunk, Design
 from fastmedeval.inputs.columns import MAX_ROWS
 from fastmedeval.kernels.columns.moments import sum_by_code
 from fastmedeval.kernels.resampling.draws import LANES
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Aggregated(Design):
     """The rows behind the weights are independent, and they are the units."""
 
     weights: Floats = None  # type: ignore[assignment]
-    is_simple, is_weighted = True, False
+    is_weighted = False
 
     @classmethod
-    def of(cls, counts: Array) -> "Aggregated":
-        """From each row's count."""
-        return cls(len(counts), int(counts.sum()), frozen(counts.astype(float)))
+    def of(cls, counts: Array, n_jobs: int | None) -> "Aggregated":
+        """Take each row's count."""
+        return cls(len(counts), int(counts.sum()), frozen(counts.astype(float)), n_jobs=n_jobs)
 
     @property
     def n_observed(self) -> int:
         """The sum of the counts."""
         return self.n_units
 
-    def unit_totals(self, values: Floats) -> Floats:
-        """The share of each unit behind a row."""
-        return values / self.weights
-
-    def products(self, x: Floats, y: Floats) -> tuple[float, float, float]:
-        """Each row counts as often as it occurs."""
-        counted = self.weights * x * y
-        return counted.sum(), sum_of_products(counted, x), sum_of_products(counted, x * y)
-
-    def square(self, weighted: Floats) -> Floats:
-        """The squares of the rows behind it."""
-        return weighted * weighted / self.weights
+    def repeats(self, chunk: Chunk) -> Floats | None:
+        """Each row stands for as many units as it weighs."""
+        return chunk.weights
 
     def count_rows(self, rows: Bools) -> int:
         """The rows behind the flagged ones."""

@@ -2,8 +2,7 @@
 
 import threading
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass, field
-from typing import Any
+from dataclasses import dataclass
 
 import numpy as np
 
@@ -11,7 +10,7 @@ from fastmedeval import parallel
 from fastmedeval.arrays import Array, Codes, Floats, frozen
 from fastmedeval.inference.design import Design
 from fastmedeval.inputs.categories import number
-from fastmedeval.inputs.ordering import dense_ranks, inverse
+from fastmedeval.inputs.ordering import dense_ranks, inverse, take
 from fastmedeval.kernels.columns.moments import sum_by_code
 from fastmedeval.kernels.columns.rows import group_rows
 from fastmedeval.kernels.resampling.draws import (
@@ -38,7 +37,7 @@ class Draws:
 
     counts: Array  # [unit, lane]
     n_lanes: int  # the lanes that are wanted; the last block has spare ones
-    shared: dict[object, Any] = field(default_factory=dict)  # work that several scorers need
+    fitted: Floats | None = None  # `[parameter, lane]` of what was fitted again on the cohort
 
     def lanes(self, first: int = 0, stop: int = LANES) -> Iterator[int]:
         """The wanted lanes, for scorers that take them one at a time."""
@@ -101,7 +100,7 @@ class Multinomial:
         self._urn = Urn(stratum_starts, tickets, guide, shift, table)
 
     def draw(self, seed: int, block: int, counts: Array, n_draws: Array | None = None) -> None:
-        """Fill in a block. A stratum draws as often as it is large, or `n_draws[lane]` times."""
+        """Fill in a block. A stratum draws as often as it is large, or `n_draws[stratum, lane]`."""
         draw_counts(self._urn, self._poisson, np.uint64(seed), block, n_draws, counts)
 
 
@@ -123,8 +122,9 @@ class Plan:
         self.n_units, self.multinomial = len(sizes), Multinomial(sizes, stratum_starts)
 
     def units_of(self, design: Design) -> Codes:
-        """`row_units`, for one model's rows."""
-        return self.row_units
+        """Give the `row_units` of the cohort's rows, or of a subset's."""
+        rows = design.cohort_rows
+        return self.row_units if rows is None else take(self.row_units, rows, design.n_jobs)
 
     def _plan_units(self, design: Design) -> tuple[Array, Array]:
         places, starts = np.arange(design.n_units, dtype=np.int32), np.array([0, design.n_units])

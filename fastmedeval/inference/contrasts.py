@@ -2,15 +2,15 @@
 
 import math
 import re
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
 
 from fastmedeval.arrays import Floats
 from fastmedeval.inference.differences import Ratio, Score, Tango
-from fastmedeval.inference.evidence import Evidence
 from fastmedeval.inference.formulas import bessel, welch_degrees
+from fastmedeval.inference.influence import Influence
 from fastmedeval.inference.limits import (
     UNBOUNDED,
     Bounds,
@@ -22,9 +22,12 @@ from fastmedeval.inference.limits import (
 )
 from fastmedeval.inference.limits import Bootstrap as BootstrapLimits
 from fastmedeval.inference.mover import Recovered, RecoveredRatio, add_errors
+from fastmedeval.inference.paired import Discordance
 from fastmedeval.inference.score_limits import PseudoPatient
+from fastmedeval.inference.statistic import Statistic
 from fastmedeval.inference.support import Support
-from fastmedeval.inference.variance import Deviations
+
+RESAMPLING = ("percentile", "bca")
 
 
 @dataclass(frozen=True)
@@ -90,60 +93,57 @@ def combine(
     return Contrast(of_difference, of_ratio)
 
 
-def welch(first: Limits, second: Limits, n_first: int, n_second: int) -> float | None:
-    """Degrees of freedom for normal limits on different units; None for other limits."""
+def _welch(sides: tuple[Limits, Limits], n_units: tuple[int, int]) -> float | None:
+    """Give the degrees of freedom for normal limits on different units; None for other limits."""
+    first, second = sides
     if not (isinstance(first, Wald) and isinstance(second, Wald)) or first.logarithmic:
         return None
-    a, b = first.standard_error**2, second.standard_error**2
-    spread = a * a / max(min(n_first - 1, first.degrees_of_freedom), 1)
-    spread += b * b / max(min(n_second - 1, second.degrees_of_freedom), 1)
-    return (a + b) ** 2 / spread if spread > 0 else math.inf
+    variances = first.standard_error**2, second.standard_error**2
+    sizes = np.minimum(n_units, (first.degrees_of_freedom + 1, second.degrees_of_freedom + 1))
+    return float(welch_degrees(variances, sizes)) if sum(variances) > 0 else math.inf
 
 
-def _resample(first: Evidence, second: Evidence, method: str) -> Contrast:
-    assert first.replicates is not None
-    assert second.replicates is not None
-    ratio = _ratio(first.value, second.value)
+def _resample(
+    sides: tuple[Limits, Limits],
+    replicates: Sequence[Floats | None],
+    method: str | None,
+    influences: Sequence[Influence | None] = (None, None),
+) -> Contrast | None:
+    """Compare by the replicates' quantiles, if that was asked for or gave both sides' limits."""
+    both_bootstrap = all(isinstance(side, BootstrapLimits) for side in sides)
+    (first, second), (mine, theirs) = replicates, influences
+    if first is None or second is None or not (method in RESAMPLING or both_bootstrap):
+        return None
+    method = method if method in RESAMPLING else "bca"
+    value, ratio = sides[0].value - sides[1].value, _ratio(sides[0].value, sides[1].value)
     accelerations: list[float | None] = [None, None]
-    if (
-        method == "bca"
-        and first.design.same_rows(second.design)
-        and first.deviations
-        and second.deviations
-    ):
-        accelerations = [
-            first.deviations.minus(second.deviations, theirs=weight).acceleration
-            for weight in (1.0, ratio)
-        ]
-    differences = first.replicates - second.replicates
-    return Contrast(
-        bootstrap_limits(method, first.value - second.value, differences, accelerations[0]),
-        NoLimits("undefined", ratio, math.nan)
-        if math.isnan(ratio)
-        else bootstrap_limits(
-            method, ratio, first.replicates / second.replicates, accelerations[1]
-        ),
-        differences,
-    )
+    if method == "bca" and mine and theirs:
+        accelerations = [mine.minus(theirs, weight).acceleration for weight in (1.0, ratio)]
+    differences = first - second
+    difference = bootstrap_limits(method, value, differences, accelerations[0])
+    if not (difference.standard_error > 0 or both_bootstrap):
+        return None
+    if math.isnan(ratio):
+        return Contrast(difference, NoLimits("undefined", ratio, math.nan), differences)
+    of_ratio = bootstrap_limits(method, ratio, first / second, accelerations[1])
+    return Contrast(difference, of_ratio, differences)
 
 
-def _correlation(first: Evidence, second: Evidence, resampled: bool) -> float:
-    if (not resampled or first.replicates is None or second.replicates is None) and (
-        first.deviations and second.deviations
-    ):
-        covariance = first.deviations.covariance(second.deviations)
-        variances = first.variance, second.variance
-    elif first.replicates is None or second.replicates is None:
+def correlation(covariance: float, first: float, second: float) -> float:
+    """Scale a covariance by the two variances. It is 0 if either side does not vary."""
+    if not (first > 0 and second > 0):
         return 0.0
-    else:
-        both = np.isfinite(first.replicates) & np.isfinite(second.replicates)
-        if np.count_nonzero(both) < 2:
-            return 0.0
-        x, y = (side[both] - side[both].mean() for side in (first.replicates, second.replicates))
-        covariance, variances = np.sum(x * y), (np.sum(x * x), np.sum(y * y))
-    if not min(variances) > 0:
+    return min(max(covariance / math.sqrt(first * second or math.inf), -1.0), 1.0)
+
+
+def _correlation_of_replicates(first: Floats | None, second: Floats | None) -> float:
+    if first is None or second is None:
         return 0.0
-    return float(np.clip(covariance / math.sqrt(variances[0] * variances[1]), -1, 1))
+    both = np.isfinite(first) & np.isfinite(second)
+    if np.count_nonzero(both) < 2:
+        return 0.0
+    x, y = (side[both] - side[both].mean() for side in (first, second))
+    return correlation(np.sum(x * y), np.sum(x * x), np.sum(y * y))
 
 
 def _with_ratio(
@@ -174,70 +174,60 @@ def _snapped(first: float, second: float) -> float:
     return 0.0 if math.isclose(first, second, rel_tol=1e-13) else first - second
 
 
-def _moments(first: Evidence, second: Evidence, resampled: bool) -> tuple[float, float]:
-    """The variance and the third moment of a paired difference."""
-    if not resampled and first.deviations and second.deviations:
-        paired = first.deviations.minus(second.deviations)
-        return paired.variance, paired.third_moment
-    assert first.replicates is not None
-    assert second.replicates is not None
-    differences = first.replicates - second.replicates
-    finite = differences[np.isfinite(differences)]
+def _replicate_moments(replicates: Floats) -> tuple[float, float]:
+    """Give the variance and the third moment."""
+    finite = replicates[np.isfinite(replicates)]
     third = float(np.mean((finite - finite.mean()) ** 3)) if len(finite) else math.nan
     return replicate_error(finite) ** 2, third
 
 
 def _paired(
-    first: Evidence,
-    second: Evidence,
+    first: Statistic,
     limits: tuple[Limits, Limits],
     supports: Sequence[Support],
-    resampled: bool,
+    spread: Floats | Influence,
+    discordance: Discordance | None,
 ) -> Contrast:
-    """Tango's interval for shares of independent trials, and else the score interval."""
-    support = min(supports, key=lambda own: own.size)
-    variance, third = _moments(first, second, resampled)
-    known = _snapped(first.value, second.value), math.sqrt(variance)
+    """Give Tango's interval for shares of independent trials, and else the score interval."""
+    support, resampled = min(supports, key=lambda own: own.size), not isinstance(spread, Influence)
+    variance, third = (
+        (spread.variance, spread.third_moment)
+        if isinstance(spread, Influence)
+        else _replicate_moments(spread)
+    )
+    known = _snapped(limits[0].value, limits[1].value), math.sqrt(variance)
     if math.isnan(variance) and not support.binomial:  # as with a single event
         return combine(*limits, 0.0, first.bounds)
     width = max(own.span[1] for own in supports) - min(own.span[0] for own in supports)
     degrees, correction = max(support.sizes[0] - 1, 1), first.correction(support, resampled)
     difference: Limits
-    if all(own.binomial for own in supports) and first.design.stratum is None:
-        degrees, correction, share = math.inf, 1.0, known[0] / width
-        of_one_trial = (
-            np.nan_to_num(variance) / width**2 / bessel(first.design.n_units) * support.size
-        )
-        discordant = round((of_one_trial + share**2) * support.size) / support.size
+    if discordance and all(own.binomial for own in supports) and not first.design.is_stratified:
+        degrees, correction, discordant = math.inf, 1.0, discordance.squares / support.size
         difference = Tango("Tango's score interval", *known, discordant, support.size, width)
+        variance /= bessel(first.design.n_units)  # to match the sides' binomial variances
     else:
         method = f"score interval with {first.variance_source(support, resampled)}"
-        slope, most = (
-            third / variance if variance > 1e-30 * width**2 else 0.0,
-            difference_bounds(first.bounds)[1],
-        )
-        sizes = degrees, support.count, support.stake * width
-        difference = Score(method, *known, variance * correction, slope, *sizes, most)
-    if isinstance(difference, Tango):  # whose variance must match the sides' binomial ones
-        variance /= bessel(first.design.n_units)
+        slope = third / variance if variance > 1e-30 * width**2 else 0.0
+        sizes = degrees, support.count, support.stake * width, difference_bounds(first.bounds)[1]
+        difference = Score(method, *known, variance * correction, slope, *sizes)
     return _with_ratio(
         difference, *limits, _implied_correlation(limits, variance), degrees, correction
     )
 
 
 def _implied_correlation(limits: tuple[Limits, Limits], variance: float) -> float:
-    """Of two statistics whose difference has this variance."""
+    """Give the correlation of two statistics whose difference has this variance."""
     a, b = (own.standard_error for own in limits)
     return min(max((a * a + b * b - variance) / (2 * a * b), -1), 1) if a * b > 0 else 0.0
 
 
-def _paired_t(paired: Deviations, limits: tuple[Limits, Limits], bounds: Bounds) -> Contrast:
-    """For statistics that no single patient's failure is bounded in."""
+def _paired_t(paired: Influence, limits: tuple[Limits, Limits], bounds: Bounds) -> Contrast:
+    """Compare statistics that no single patient's failure is bounded in."""
     method = "score interval with robust variance and Satterthwaite's degrees of freedom"
     variance, degrees = paired.variance, paired.degrees_of_freedom
     known = _snapped(limits[0].value, limits[1].value), math.sqrt(variance)
     skewness = paired.skewness
-    if any(getattr(own, "skewness", 0) for own in limits):  # outliers may have been missed
+    if any(isinstance(own, Wald) and own.skewness for own in limits):  # outliers may be unseen
         skewness = paired.extreme(1 if known[0] > 0 else -1)
     slope, most = skewness * known[1], difference_bounds(bounds)[1]
     difference = Score(method, *known, variance, slope, degrees, math.inf, 0.0, most)
@@ -252,7 +242,7 @@ def unpaired(
     if len(sides) < 2 or not all(
         own.support.has_two_samples and own.variance >= 0 for own in sides
     ):
-        return combine(first, second, correlation, bounds, welch(first, second, *n_units))
+        return combine(first, second, correlation, bounds, _welch((first, second), n_units))
     error = add_errors(first.standard_error, second.standard_error, correlation)
     degrees = float(
         welch_degrees([own.variance for own in sides], [own.support.size for own in sides])
@@ -267,38 +257,70 @@ def unpaired(
     return _with_ratio(difference, first, second, correlation, degrees, 1.0)
 
 
-def compare(
-    first: Evidence,
-    second: Evidence,
+def compare_groups(
     limits: tuple[Limits, Limits],
-    method: str,
-    resampled: bool,
-    supports: Callable[[], Sequence[Support | None]],
+    replicates: tuple[Floats | None, Floats | None],
+    method: str | None,
+    known_correlation: float,
+    bounds: Bounds,
+    n_units: tuple[int, int],
 ) -> Contrast:
-    """Compare two statistics of one study by the method that gave their own limits."""
-    if method in ("percentile", "bca"):
-        contrast = _resample(first, second, method)
-        if contrast.difference.standard_error > 0 or all(
-            isinstance(side, BootstrapLimits) for side in limits
-        ):
-            return contrast
-    elif all(isinstance(side, BootstrapLimits) for side in limits):
-        return _resample(first, second, "bca")
+    """Compare two subsets of one study. Where the correlation is NaN, the replicates give it."""
+    if contrast := point_values(*limits) or _resample(limits, replicates, method):
+        return contrast
+    if math.isnan(known_correlation):
+        known_correlation = _correlation_of_replicates(*replicates)
+    contrast, (first, second) = unpaired(*limits, known_correlation, bounds, n_units), replicates
+    if first is None or second is None:
+        return contrast
+    return replace(contrast, replicates=first - second)
 
-    replicates = None
-    if first.replicates is not None and second.replicates is not None:
-        replicates = first.replicates - second.replicates
-    resampled = resampled and replicates is not None
-    measurable = resampled or bool(first.deviations and second.deviations)
-    are_normal = all(isinstance(side, Wald) for side in limits)
-    if not first.design.same_rows(second.design):
-        n_units = first.design.n_units, second.design.n_units
-        contrast = unpaired(*limits, _correlation(first, second, resampled), first.bounds, n_units)
-    elif measurable and not are_normal and len(known := list(filter(None, supports()))) == 2:
-        contrast = _paired(first, second, limits, known, resampled)
-    elif are_normal and method == "auto" and first.deviations and second.deviations:
-        contrast = _paired_t(first.deviations.minus(second.deviations), limits, first.bounds)
-    else:
-        degrees = math.inf if are_normal else None
-        contrast = combine(*limits, _correlation(first, second, resampled), first.bounds, degrees)
-    return replace(contrast, replicates=replicates)
+
+def takes_replicates(first: Statistic, second: Statistic, method: str | None) -> bool:
+    """Tell whether the replicates, and not the influence values, say how two statistics covary."""
+    if first.influence is None or second.influence is None:
+        return True
+    wanted = method in RESAMPLING or first.is_bootstrapped or second.is_bootstrapped
+    return wanted and first.shared_replicates is not None and second.shared_replicates is not None
+
+
+@dataclass(frozen=True)
+class Pair:
+    """Two models' statistics of the same rows."""
+
+    first: Statistic
+    second: Statistic
+    method: str | None
+    influence: Influence | None  # of their difference, unless the replicates are taken
+    discordance: Discordance | None
+
+    @classmethod
+    def of(
+        cls, first: Statistic, second: Statistic, method: str | None, wins: Discordance | None
+    ) -> "Pair":
+        """Write down what the comparison needs to have measured."""
+        if takes_replicates(first, second, method) or not (first.influence and second.influence):
+            return cls(first, second, method, None, wins)
+        return cls(first, second, method, first.influence.minus(second.influence), wins)
+
+    def compare(self, limits: tuple[Limits, Limits], supports: Sequence[Support]) -> Contrast:
+        """Compare them by the method that gave their own limits."""
+        first, second, influence = self.first, self.second, self.influence
+        a, b = first.shared_replicates, second.shared_replicates
+        influences = first.influence, second.influence
+        if contrast := point_values(*limits) or _resample(limits, (a, b), self.method, influences):
+            return contrast
+        replicates = None if a is None or b is None else a - b
+        spread, are_normal = influence or replicates, all(isinstance(own, Wald) for own in limits)
+        if spread is not None and not are_normal and len(supports) == 2:
+            contrast = _paired(first, limits, supports, spread, self.discordance)
+        elif are_normal and self.method == "auto" and influence:
+            contrast = _paired_t(influence, limits, first.bounds)
+        else:
+            if influence:
+                variances = first.variance, second.variance
+                known = correlation((sum(variances) - influence.variance) / 2, *variances)
+            else:
+                known = _correlation_of_replicates(a, b)
+            contrast = combine(*limits, known, first.bounds, math.inf if are_normal else None)
+        return replace(contrast, replicates=replicates)

@@ -1,18 +1,80 @@
-"""How the rows were sampled: their weights, their independent units, and the strata."""
+"""How the rows were sampled: their weights, their independent units, and the strata.
 
+Passes over the rows go chunk by chunk. A chunk holds whole units and fits the cache, and the
+chunks depend on the data alone, so any number of threads gives the same bits.
+"""
+
+import functools
+import itertools
+import operator
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
+from typing import NamedTuple, TypeVar
 
 import numpy as np
 
+from fastmedeval import parallel
 from fastmedeval.arrays import Array, Bools, Codes, Column, Floats, frozen
-from fastmedeval.inputs.categories import as_categories, number
+from fastmedeval.inputs.categories import as_categories
 from fastmedeval.inputs.columns import as_weights, reject
 from fastmedeval.inputs.ids import as_ids
-from fastmedeval.kernels.columns.moments import product_moments, sum_by_code
+from fastmedeval.inputs.ordering import take
+from fastmedeval.kernels.columns.moments import sum_by_code
+from fastmedeval.kernels.columns.rows import group_rows
+from fastmedeval.kernels.columns.units import add_by_unit, renumber_units
 from fastmedeval.lazy import cached_property
 
+CHUNK_ROWS = 1 << 15
+_MOST_JOBS = 32
+_ONE_COLUMN, _BY_CLASS = (frozen(np.array(own, np.uint8)) for own in ([0], [1, 0]))
 
-@dataclass(frozen=True)
+Result = TypeVar("Result")
+
+
+class Chunk(NamedTuple):
+    """Some whole units of a design."""
+
+    rows: slice | Array
+    units: slice | Array
+    n_rows: int
+    n_units: int
+    cluster: Codes | None  # each row's unit, counted from the first row's
+    weights: Floats | None
+    stratum: Codes | None  # per unit
+    columns: Mapping[str, Array] = {}  # where the rows are a partition's
+
+    def weigh(self, values: Array) -> Floats:
+        """Multiply one value per row by the row's weight."""
+        return frozen(np.asarray(values if self.weights is None else values * self.weights, float))
+
+    def add(
+        self,
+        values: Floats | None,
+        out: Floats,
+        bins: Codes | None = None,
+        column_of_bin: Array = _ONE_COLUMN,
+    ) -> None:
+        """Add each row's value, or 1, to `out[column, unit]`, in the column that its bin has."""
+        if self.cluster is None and bins is None:
+            out[0] += 1 if values is None else values
+        else:
+            units = _each_alone(self.n_rows) if self.cluster is None else self.cluster
+            values = values if values is None else frozen(values)
+            add_by_unit(units, bins, column_of_bin, values, out)
+
+    def add_by_class(self, values: Floats | None, out: Floats, labels: Bools) -> None:
+        """Add the positives' values to the first column, and the negatives' to the second."""
+        self.add(values, out, frozen(labels.astype(np.int32)), _BY_CLASS)
+
+
+_ALONE = frozen(np.arange(CHUNK_ROWS, dtype=np.int32))
+
+
+def _each_alone(n_rows: int) -> Codes:
+    return _ALONE[:n_rows] if n_rows <= CHUNK_ROWS else frozen(np.arange(n_rows, dtype=np.int32))
+
+
+@dataclass(frozen=True, eq=False)
 class Design:
     """The sampling of a cohort, or of some of its rows."""
 
@@ -22,20 +84,39 @@ class Design:
     cluster: Codes | None = None  # each row's unit; None if every row is its own
     stratum: Codes | None = None  # per unit
     stratum_sizes: Floats | None = None  # units in the whole cohort
-    cohort_units: Array | None = None  # for a subset, its units' numbers in the cohort
+    n_jobs: int | None = 1
+    cohort_rows: Codes | None = None  # for a subset, its rows' places in the cohort
+    cohort_units: Codes | None = None  # and its units'
+    given_rows: Codes | None = None  # if the cohort was reordered, each row's place in the input
 
-    def subset(self, rows: Array) -> "Design":
-        """The design of some of the cohort's rows."""
+    def in_order_of_units(self) -> "Design":
+        """Put each unit's rows side by side, as chunks and subsets need them."""
+        if self.cluster is None or not (self.cluster[1:] < self.cluster[:-1]).any():
+            return self
+        order = frozen(group_rows(self.cluster, self.n_units)[0])
+        weights = None if self.weights is None else take(self.weights, order, self.n_jobs)
+        cluster = take(self.cluster, order, self.n_jobs)
+        return replace(self, weights=weights, cluster=cluster, given_rows=order)
+
+    def subset(self, rows: Codes) -> "Design":
+        """Describe some of the cohort's rows, which must ascend."""
         cluster, units = None, rows
         if self.cluster is not None:
-            cluster, first_rows = number(self.cluster[rows])
-            units = self.cluster[rows[first_rows]]
-        weights = None if self.weights is None else frozen(self.weights[rows])
-        stratum = None if self.stratum is None else frozen(self.stratum[units])
-        return Design(len(rows), len(units), weights, cluster, stratum, self.stratum_sizes, units)
+            cluster, units = np.empty(len(rows), np.int32), np.empty(self.n_units, np.int32)
+            units.resize(renumber_units(self.cluster, frozen(rows), cluster, units), refcheck=False)
+        return replace(
+            self,
+            n_rows=len(rows),
+            n_units=len(units),
+            weights=None if self.weights is None else take(self.weights, rows, self.n_jobs),
+            cluster=None if cluster is None else frozen(cluster),
+            stratum=None if self.stratum is None else take(self.stratum, units, self.n_jobs),
+            cohort_rows=rows,
+            cohort_units=units,
+        )
 
     def masked(self, counted: Bools | None) -> "Design":
-        """The same units, with no weight on the rows that do not count."""
+        """Keep the units, but give no weight to the rows that do not count."""
         if counted is None or counted.all():
             return self
         return replace(self, weights=frozen(self.weigh(counted)))
@@ -51,23 +132,32 @@ class Design:
         return self.cluster is not None
 
     @property
-    def draws_cells(self) -> bool:
-        """Whether the bootstrap merges the rows that no scorer tells apart."""
-        return not self.is_clustered
+    def is_stratified(self) -> bool:
+        """Whether the units were drawn within strata."""
+        return self.stratum_sizes is not None
 
     @property
     def is_weighted(self) -> bool:
         """Whether the rows carry sampling weights."""
         return self.weights is not None
 
-    @cached_property
-    def of_all_rows(self) -> tuple[int, float]:
-        """`count_and_size` of every row."""
-        return self.count_and_size(np.ones(self.n_rows, bool))
+    @property
+    def is_simple(self) -> bool:
+        """Whether the rows are independent and weigh the same."""
+        return self.n_units == self.n_observed and not self.is_weighted
 
-    def same_rows(self, other: "Design") -> bool:
-        """Whether two designs of one cohort differ in their weights at most."""
-        return self.cohort_units is other.cohort_units
+    @property
+    def draws_cells(self) -> bool:
+        """Whether the bootstrap merges the rows that no scorer tells apart."""
+        return not self.is_clustered
+
+    def repeats(self, chunk: Chunk) -> Floats | None:
+        """Say how many equal units each of a chunk's stands for; None if only for itself."""
+        return None
+
+    def weigh(self, values: Array) -> Floats:
+        """Multiply one value per row by the row's weight."""
+        return np.asarray(values if self.weights is None else values * self.weights, float)
 
     def unit_totals(self, values: Floats) -> Floats:
         """Sum one value per row within the units."""
@@ -75,53 +165,126 @@ class Design:
             return values
         return sum_by_code(self.cluster, frozen(values), self.n_units)
 
-    def products(self, x: Floats, y: Floats) -> tuple[float, float, float]:
-        """Over the units, the sums of `xy`, `x * xy` and `xy * xy`."""
-        return product_moments(frozen(x), frozen(y))
-
-    def furthest(self, values: Floats, side: int) -> float:
-        """The largest of one value per unit or, on side -1, the smallest."""
-        return float(values.max() if side > 0 else values.min())
-
-    def square(self, weighted: Floats) -> Floats:
-        """What each row's weighted value adds to a sum of squares."""
-        return weighted * weighted
-
-    def weigh(self, values: Array) -> Floats:
-        """One value per row, times the row's weight."""
-        return np.asarray(values if self.weights is None else values * self.weights, float)
-
-    def stratum_totals(self, values: Floats | None) -> Floats:
-        """Sum one value per unit within the strata, or count the units."""
-        assert self.stratum is not None
-        assert self.stratum_sizes is not None
-        return sum_by_code(self.stratum, values, len(self.stratum_sizes))
-
-    @cached_property
-    def is_simple(self) -> bool:
-        """Whether the rows are independent and weigh the same."""
-        return self.n_units == self.n_rows and self.weights is None
-
     def count_rows(self, rows: Bools) -> int:
-        """The flagged rows, whatever their weight."""
+        """Count the flagged rows, whatever their weight."""
         return int(np.count_nonzero(rows))
 
-    def count_and_size(self, rows: Bools) -> tuple[int, float]:
-        """The units in which the flagged rows have any weight, and Kish's effective number."""
-        if self.is_simple:
-            return (count := self.count_rows(rows)), float(count)
-        weights = self.weigh(rows)
-        totals = self.unit_totals(weights)
-        size = weights.sum() ** 2 / (self.products(totals, totals)[0] or 1.0)
-        return self._count_filled(rows, totals), float(size)
+    @cached_property
+    def stratum_counts(self) -> Floats:
+        """The units that these rows have in each stratum."""
+        assert self.stratum_sizes is not None
+        return self.reduce(functools.partial(_count_strata, len(self.stratum_sizes)))
 
-    def _count_filled(self, rows: Bools, totals: Floats) -> int:
-        return int(np.count_nonzero(totals))
+    def chunk(self, units: slice | Array) -> Chunk:
+        """Cut out a range of units, or some ascending ones."""
+        rows, cluster = units, None
+        if isinstance(units, slice):
+            n_units = n_rows = units.stop - units.start
+            if self.cluster is not None:
+                ends = self.cluster.searchsorted(np.array([units.start, units.stop], np.int32))
+                rows = slice(*ends.tolist())
+                cluster, n_rows = self.cluster[rows], rows.stop - rows.start
+        else:
+            n_units = n_rows = len(units)
+            if self.cluster is not None:
+                starts, stops = (self.cluster.searchsorted(units + end) for end in (0, 1))
+                cluster = frozen(np.arange(n_units, dtype=np.int32).repeat(stops - starts))
+                n_rows = len(cluster)
+                rows = np.arange(n_rows) + (stops - np.cumsum(stops - starts))[cluster]
+        weights = None if self.weights is None else frozen(self.weights[rows])
+        stratum = None if self.stratum is None else frozen(self.stratum[units])
+        return Chunk(rows, units, n_rows, n_units, cluster, weights, stratum)
+
+    def chunk_like(self, chunk: Chunk, of: "Design") -> Chunk:
+        """Find the same units as in a chunk `of` a design that may have other rows or weights."""
+        is_same = of.weights is self.weights and of.cluster is self.cluster
+        return chunk if is_same else self.chunk(chunk.units)
+
+    @property
+    def whole(self) -> Chunk:
+        """All rows as one chunk."""
+        every, sizes = slice(None), (self.n_rows, self.n_units)
+        return Chunk(every, every, *sizes, self.cluster, self.weights, self.stratum)
+
+    @cached_property
+    def _chunks(self) -> list[Chunk]:
+        n_strata = 0 if self.stratum_sizes is None else len(self.stratum_sizes)
+        n_places = self.n_rows if self.cluster is None else self.n_units
+        n_chunks = min(-(-self.n_rows // max(CHUNK_ROWS, n_strata)), n_places)
+        return list(map(self.chunk, _equal_slices(n_places, n_chunks)))
+
+    def reduce(
+        self,
+        job: Callable[[Chunk], Result],
+        merge: Callable[[Result, Result], Result] = operator.add,
+    ) -> Result:
+        """Run a job on every chunk, and add up or `merge` the results."""
+        return _fold(job, self._chunks, merge, self.n_jobs)
+
+    def sum_over_shared(
+        self, other: "Design", job: Callable[[Chunk, Chunk], Floats]
+    ) -> Floats | float:
+        """Add up a job on the units that two subsets have in common, in a chunk of each."""
+        assert self.cohort_units is not None
+        assert other.cohort_units is not None
+        places = other.cohort_units.searchsorted(self.cohort_units)
+        shared = np.flatnonzero(other.cohort_units.take(places, mode="clip") == self.cohort_units)
+        if not len(shared):
+            return 0.0
+        rows_a_unit = max(design.n_rows / design.n_units for design in (self, other))
+        n_chunks = min(int(len(shared) * rows_a_unit / CHUNK_ROWS) + 1, len(shared))
+
+        def of_piece(piece: slice) -> Floats:
+            units = shared[piece].astype(np.int32), places[shared[piece]].astype(np.int32)
+            return job(self.chunk(units[0]), other.chunk(units[1]))
+
+        return np.asarray(
+            _fold(of_piece, _equal_slices(len(shared), n_chunks), operator.add, self.n_jobs)
+        )
 
 
-def sum_of_products(x: Floats, y: Floats) -> float:
-    """A dot product whose last bits, unlike BLAS's, do not depend on a thread count."""
-    return product_moments(frozen(x), frozen(y))[0]
+def _count_strata(n_strata: int, chunk: Chunk) -> Floats:
+    assert chunk.stratum is not None
+    return sum_by_code(chunk.stratum, None, n_strata)
+
+
+def _equal_slices(length: int, n_slices: int) -> list[slice]:
+    ends = (length * i // n_slices for i in range(n_slices + 1))
+    return list(itertools.starmap(slice, itertools.pairwise(ends)))
+
+
+def _fold(
+    job: Callable[[parallel.Item], Result],
+    items: Sequence[parallel.Item],
+    merge: Callable[[Result, Result], Result],
+    n_jobs: int | None,
+) -> Result:
+    if len(items) == 1:
+        return job(items[0])
+    runs = _equal_slices(len(items), min(len(items), _MOST_JOBS))
+    folded = parallel.run(lambda run: functools.reduce(merge, map(job, items[run])), runs, n_jobs)
+    return functools.reduce(merge, folded)
+
+
+def check_strata(sizes: Floats) -> None:
+    """Refuse strata that look like ids."""
+    if (alone := np.count_nonzero(sizes == 1)) > max(sizes.sum() / 2, 2):
+        raise ValueError(
+            f"strata puts {alone:,} of {sizes.sum():,.0f} units in a stratum of their own, where "
+            "they cannot vary. If these are patient ids, pass them as cluster"
+        )
+
+
+def strata_of_units(strata: Codes, cluster: Codes, first_rows: Codes) -> Codes:
+    """Give each unit the stratum of its rows, which must agree."""
+    stratum = frozen(strata[first_rows])
+    reject(
+        stratum[cluster] != strata,
+        "strata",
+        "row{s} in another stratum than the rest of their cluster",
+        "A cluster is resampled whole, so give it one stratum, such as 'any event'",
+    )
+    return stratum
 
 
 def check_design(
@@ -136,22 +299,12 @@ def check_design(
     units = None if cluster is None else as_ids(cluster, "cluster", n_rows)
     n_units, codes = (n_rows, None) if units is None else (len(units), units.codes)
     if strata is None:
-        return Design(n_rows, n_units, weights, codes)
+        return Design(n_rows, n_units, weights, codes, n_jobs=n_jobs)
 
     layers = as_categories(strata, "strata", n_rows)
     stratum = layers.codes
     if units is not None:
-        stratum = frozen(layers.codes[units.first_rows])
-        reject(
-            stratum[units.codes] != layers.codes,
-            "strata",
-            "row{s} in another stratum than the rest of their cluster",
-            "A cluster is resampled whole, so give it one stratum, such as 'any event'",
-        )
+        stratum = strata_of_units(stratum, units.codes, units.first_rows)
     sizes = sum_by_code(stratum, None, len(layers))
-    if (alone := np.count_nonzero(sizes == 1)) > max(n_units / 2, 2):
-        raise ValueError(
-            f"strata puts {alone:,} of {n_units:,} units in a stratum of their own, where "
-            "they cannot vary. If these are patient ids, pass them as cluster"
-        )
-    return Design(n_rows, n_units, weights, codes, stratum, sizes)
+    check_strata(sizes)
+    return Design(n_rows, n_units, weights, codes, stratum, sizes, n_jobs)

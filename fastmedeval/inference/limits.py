@@ -10,13 +10,14 @@ import scipy  # `scipy.optimize` is slow to import, and loads on first use
 from scipy import special
 
 from fastmedeval.arrays import Floats
-from fastmedeval.inference.design import sum_of_products
 from fastmedeval.inference.formulas import skewed_margin, student
 from fastmedeval.inputs.ordering import sort
+from fastmedeval.kernels.columns.moments import sum_of_products
 from fastmedeval.lazy import cached_property
 
 Bounds = tuple[float, float]
 UNBOUNDED: Bounds = (-math.inf, math.inf)
+_MOST_SECANTS = 6
 FARTHEST = 8.0  # standard deviations; past this, 1 - p is no longer a distinct float
 
 
@@ -55,21 +56,31 @@ class Limits(ABC):
         z = normal_quantile(confidence_level)
         return float(self.bound(-z)), float(self.bound(z))
 
-    def tails(self, null: float) -> tuple[float, float]:
-        """The p-values for a true value greater than `null`, and for one less than it."""
+    def _deviates(self, null: float) -> float:
+        """Find the z whose limit is `null`."""
 
         def excess(z: float) -> float:
             return min(max(self.bound(z) - null, -1e300), 1e300)
 
+        if self.standard_error > 0 and self.value != null:  # nearly linear, so secants are quick
+            z, before = (null - self.value) / self.standard_error, (0.0, self.value - null)
+            for _ in range(_MOST_SECANTS):
+                if not abs(z) < FARTHEST:
+                    break
+                step = (found := excess(z)) * (z - before[0]) / (before[1] - found or math.nan)
+                if abs(step) < 1e-7 and abs(z - before[0]) < 0.01:
+                    return z + step
+                z, before = z + step, (z, found)
         lowest, highest = excess(-FARTHEST), excess(FARTHEST)
         if math.isnan(lowest) or math.isnan(highest):
-            return math.nan, math.nan
-        if self.value == null:
-            z = 0.0
-        elif lowest >= 0 or highest <= 0:
-            z = math.copysign(FARTHEST, null - self.value)
-        else:
-            z = scipy.optimize.brentq(excess, -FARTHEST, FARTHEST, xtol=1e-9)
+            return math.nan
+        if self.value == null or lowest >= 0 or highest <= 0:
+            return math.copysign(FARTHEST, null - self.value) * (self.value != null)
+        return float(scipy.optimize.brentq(excess, -FARTHEST, FARTHEST, xtol=1e-9))
+
+    def tails(self, null: float) -> tuple[float, float]:
+        """The p-values for a true value greater than `null`, and for one less than it."""
+        z = self._deviates(null)
         return float(special.ndtr(z)), float(special.ndtr(-z))
 
 

@@ -118,17 +118,20 @@ class Propagated(Limits):
 
     def bound(self, z: float) -> float:
         """At an infinite estimate no change can be measured, so all parts move at once."""
-        ends = np.array(
-            [[part.bound(side * z * self.stretch) for side in (-1, 1)] for part in self.parts]
-        )
+        ends = [part.bound(side * z * self.stretch) for part in self.parts for side in (-1, 1)]
         forward, back = LINKS[self.link]
         with np.errstate(all="ignore"):
-            centre = forward(self.value)
+            centre = float(forward(self.value))
             if math.isinf(centre):
-                corners = self.function(np.array(list(itertools.product(*ends))).T)
-                return float((np.fmin if z < 0 else np.fmax).reduce([self.value, *corners]))
-            moved = np.array([[part.value] * ends.size for part in self.parts])
-            moved[np.arange(ends.size) // 2, np.arange(ends.size)] = ends.ravel()
-            changes = np.sign(z) * (forward(self.function(moved)) - centre)
-            worst = np.fmax.reduce(changes.reshape(-1, 2), axis=1, initial=0.0)
-            return float(np.clip(back(centre + math.copysign(math.hypot(*worst), z)), *self.bounds))
+                corners = np.array(list(itertools.product(*np.reshape(ends, (-1, 2))))).T
+                return float(
+                    (np.fmin if z < 0 else np.fmax).reduce([self.value, *self.function(corners)])
+                )
+            moved = [[part.value] * len(ends) for part in self.parts]
+            for place, end in enumerate(ends):
+                moved[place // 2][place] = end
+            found = forward(self.function(np.array(moved))).tolist()
+            changes = [own - centre if z > 0 else centre - own for own in found]
+            worst = (max(0.0, *pair) for pair in zip(changes[::2], changes[1::2], strict=True))
+            limit = float(back(centre + math.copysign(math.hypot(*worst), z)))
+        return min(max(limit, self.bounds[0]), self.bounds[1])

@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 
 from fastmedeval.inference.design import Design
 from fastmedeval.inference.limits import Bounds
+from fastmedeval.inference.units import count_and_size
 
 # The package's three constants. benchmarks/coverage checks them.
 PSEUDO_PATIENT = 0.5  # the weight of the worst-case patient
@@ -29,12 +30,12 @@ class Support:
 
     @classmethod
     def of_all_rows(cls, design: Design, span: Bounds) -> "Support":
-        """For a mean over the rows."""
-        return cls(*design.of_all_rows, span)
+        """Describe a mean over the rows."""
+        return cls(*count_and_size(design), span)
 
     @classmethod
     def of_two_samples(cls, counts: Sequence[float], sizes: Sequence[float]) -> "Support":
-        """For P(X > Y). The variance of the smaller sample reflects its uneven units already."""
+        """Describe P(X > Y). The smaller sample's uneven units show in the variance already."""
         (count, size), (_, other_size) = sorted(zip(counts, sizes, strict=True))
         weight, stake = LIGHT_PSEUDO_PATIENT, STAKE_OF_A_RANKING
         return cls(count, size, (0.0, 1.0), weight, stake, other_size)
@@ -44,10 +45,10 @@ class Support:
         cls,
         parts: Sequence["Support"],
         shares: Sequence[float],
-        design: Design,
+        most: tuple[float, float],
         effect: float = 1.0,
     ) -> "Support":
-        """For a weighted mean of statistics, which cannot rest on more units than there are.
+        """Describe a weighted mean of statistics, with at `most` this count and size.
 
         `effect` is the mean's variance over what it would be if the parts were independent.
         """
@@ -57,8 +58,8 @@ class Support:
         low, high = (sum(share * part.span[end] for share, part in pairs) for end in (0, 1))
         return replace(
             parts[0],
-            count=min(count / effect, design.of_all_rows[0]),
-            size=min(size / effect, design.of_all_rows[1]),
+            count=min(count / effect, most[0]),
+            size=min(size / effect, most[1]),
             span=(low, high),
             binomial=False,
         )
@@ -70,10 +71,10 @@ class Support:
 
     @property
     def sizes(self) -> tuple[float, ...]:
-        """Of each sample that gets a pseudo-patient."""
+        """The size of each sample that gets a pseudo-patient."""
         return (self.count, self.other_size) if self.has_two_samples else (self.size,)
 
     @property
     def width(self) -> float:
-        """Of the span."""
+        """The length of the span."""
         return self.span[1] - self.span[0]

@@ -5,7 +5,9 @@ import functools
 import numpy as np
 from llvmlite import binding
 
+from fastmedeval import parallel
 from fastmedeval.arrays import Array, Codes, frozen
+from fastmedeval.kernels.columns.rows import gather
 from fastmedeval.kernels.ranking.sorting import REACH, flip_floats, sort_keys
 
 _WORTH_A_KERNEL = 900
@@ -52,6 +54,17 @@ def dense_ranks(values: Array) -> tuple[Codes, int]:
     ascending = values.take(order)
     ranks[order[1:]] = np.cumsum(ascending[1:] != ascending[:-1], dtype=np.int32)
     return frozen(ranks), int(ranks[order[-1]]) + 1
+
+
+def take(values: Array, rows: Codes, n_jobs: int | None = 1) -> Array:
+    """Give `values[rows]`, read-only, without NumPy's copy of the rows as 64-bit integers."""
+    if values.ndim > 1 or len(rows) < _WORTH_A_KERNEL or not values.flags.c_contiguous:
+        return frozen(values.take(rows, axis=0))
+    out, word = np.empty(len(rows), values.dtype), f"u{values.itemsize}"
+    source, rows = frozen(values.view(word)), frozen(rows.astype(np.int32, copy=False))
+    pieces = parallel.chunks(len(rows), 8)
+    parallel.run(lambda own: gather(source, rows[own], out[own].view(word)), pieces, n_jobs)
+    return frozen(out)
 
 
 def inverse(order: Codes) -> Codes:

@@ -8,7 +8,6 @@ import numpy as np
 
 from fastmedeval import parallel
 from fastmedeval.arrays import Array, Bools, Column, Floats, Scores, frozen
-from fastmedeval.inference.design import sum_of_products
 from fastmedeval.inputs.classes import discrete, encode_classes
 from fastmedeval.inputs.columns import all_within, as_array, as_numbers, as_weights, reject
 from fastmedeval.inputs.labels import (
@@ -20,6 +19,7 @@ from fastmedeval.inputs.labels import (
 )
 from fastmedeval.inputs.matrices import as_number_matrix
 from fastmedeval.inputs.precision import log_loss_margin, precision_of
+from fastmedeval.kernels.columns.moments import sum_of_products
 from fastmedeval.metrics.common import check_option, indicators, is_matrix, target
 from fastmedeval.tasks.multiclass.row_losses import row_summaries
 from fastmedeval.tasks.regression.residuals import sum_errors

@@ -68,6 +68,9 @@ class Results:
         self.outlines, self.cases = tuple(outlines), cases
         self.supplements: tuple[Section, ...] = ()  # further sections of the text and the page
         self.tests: tuple[Difference, ...] = ()  # of other hypotheses, which those sections show
+        # Every model's difference and then every group's, with two-sided p-values.
+        listed = list(comparisons.listed(self.estimates))
+        self.differences = tuple(comparisons.test(own, "difference", None, 0.0) for own in listed)
         self._by_metric: dict[object, list[Estimate]] = defaultdict(list)
         for estimate in estimates:
             self._by_metric[estimate.metric, estimate.group].append(estimate)
@@ -83,10 +86,6 @@ class Results:
 
     def __iter__(self) -> Iterator[str]:
         return iter(self.metrics)
-
-    def __getstate__(self) -> dict[str, Any]:
-        list(self._comparisons.listed(self.estimates))  # while the rows are still at hand
-        return self.__dict__
 
     def get(
         self,
@@ -191,12 +190,6 @@ class Results:
         """
         scale: Scale = "exact McNemar" if exact else "asymptotic McNemar"
         return self._comparisons.test(self._find(metric, **which), scale, alternative, 0.0)
-
-    @property
-    def differences(self) -> tuple[Difference, ...]:
-        """Every model's difference, then every group's, with two-sided p-values."""
-        listed = list(self._comparisons.listed(self.estimates))
-        return tuple(self._comparisons.test(own, "difference", None, 0.0) for own in listed)
 
     def _find(self, metric: str, **which: Any) -> Comparison:
         group, named = which.get("group"), which.get("model") is not None

@@ -66,7 +66,7 @@ class Report(Results, Presentable):
         The attribute's reference group is the internal site: it is not pooled, and the
         others get their change from it. Prevalence and mean score are shown if evaluated.
         """
-        internal = self._comparisons.references.get(attribute, EVERYONE_ELSE)
+        internal = self._comparisons.gaps.references.get(attribute, EVERYONE_ELSE)
         shared = {name: value for name, value in which.items() if name != "threshold"}
         metric = resolve(metric, self.metrics)
         shown = {metric: which}

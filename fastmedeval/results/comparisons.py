@@ -1,9 +1,15 @@
-"""A report's comparisons: between models from the start, between groups on demand."""
+"""A report's comparisons, between models and between groups."""
 
 from collections import defaultdict
-from collections.abc import Iterable, Iterator, Mapping, Sequence
-from typing import Any, Protocol
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Any
 
+import numpy as np
+
+from fastmedeval.arrays import Floats
+from fastmedeval.inference.contrasts import compare_groups
+from fastmedeval.messages import some
 from fastmedeval.results.hypotheses import Scale, decide
 from fastmedeval.results.rows import (
     EVERYONE_ELSE,
@@ -14,17 +20,65 @@ from fastmedeval.results.rows import (
     Group,
 )
 
+MAX_LISTED_GROUPS = 32
 _BASELINE = ("baseline",)  # no group is named by a tuple of one
 
 
-class GapSource(Protocol):
-    """Computes gaps between groups from the rows."""
+@dataclass(eq=False)
+class Gaps:
+    """What the gaps between groups follow from. Each list has the same order of estimates."""
 
+    groups: Mapping[str, Sequence[Any]]  # by attribute
     references: Mapping[str, Any]
-    listed: frozenset[str]  # the attributes whose gaps the tables hold
+    ci: str | None
+    estimates: dict[Group, list[Estimate]] = field(default_factory=dict)
+    everyone_else: dict[Group, list[Estimate]] = field(default_factory=dict)
+    correlations: dict[tuple[Group, object], Floats] = field(default_factory=dict)
+    from_rows: "Callable[[Gaps, Group, object], None] | None" = None  # adds what is lacking
 
-    def compute(self, group: Group, reference: Any) -> list[Comparison]:
-        """A group's comparisons, and the rest of their families."""
+    def __getstate__(self) -> dict[str, Any]:
+        return self.__dict__ | {"from_rows": None}  # a pickle must not carry the rows
+
+    def add(self, group: Group, reference: object, correlations: Floats) -> None:
+        """Note how a group's estimates correlate with another's, or with everyone else's."""
+        self.correlations[group, reference] = correlations
+        self.correlations[(group[0], reference), group[1]] = correlations
+
+    def is_listed(self, attribute: str) -> bool:
+        """Tell whether the tables hold an attribute's gaps."""
+        n_groups = len(self.groups[attribute])
+        return n_groups > 1 and (attribute in self.references or n_groups <= MAX_LISTED_GROUPS)
+
+    def compare(self, group: Group, reference: Any) -> Iterator[Comparison]:
+        """Give this group's comparisons, and those of the groups that they are adjusted with."""
+        attribute, names = group[0], self.groups[group[0]]
+        if len(names) == 1:
+            raise KeyError(f"{attribute!r} has only one group, so there is nobody to compare with")
+        if reference is not EVERYONE_ELSE and reference not in names:
+            raise KeyError(f"no reference group {reference!r}; {attribute!r} has {some(names)}")
+        is_alone = reference is EVERYONE_ELSE and not 2 < len(names) <= MAX_LISTED_GROUPS
+        family = group if is_alone else attribute, reference
+        n_tests = len(names) if is_alone and len(names) > 2 else 1  # two gaps are one test
+        versus, other = "(missing)" if reference is None else str(reference), reference
+        if reference is EVERYONE_ELSE and len(names) == 2:
+            other = names[names[0] == group[1]]
+        for own in [group] if is_alone else [(attribute, n) for n in names if n != reference]:
+            if (own, other) not in self.correlations:
+                if self.from_rows is None:
+                    raise KeyError("this gap needs the rows, which a pickled report does not keep")
+                self.from_rows(self, own, other)
+            theirs = (
+                self.everyone_else[own]
+                if other is EVERYONE_ELSE
+                else self.estimates[attribute, other]
+            )
+            rows = self.estimates[own], theirs, self.correlations[own, other].tolist()
+            for place, (a, b, correlation) in enumerate(zip(*rows, strict=True)):
+                sides = (a.limits, b.limits), (a.replicates, b.replicates)
+                contrast = compare_groups(
+                    *sides, self.ci, correlation, a.bounds, (a.n_units, b.n_units)
+                )
+                yield Comparison(a, versus, (family, place), contrast, n_tests)
 
 
 def _key(estimate: Estimate, against: object) -> tuple[object, ...]:
@@ -41,9 +95,8 @@ def _key(estimate: Estimate, against: object) -> tuple[object, ...]:
 class Comparisons:
     """Finds a comparison, and tests it together with its family."""
 
-    def __init__(self, of_models: Sequence[Comparison], gaps: GapSource | None) -> None:
-        self.references: Mapping[str, Any] = {} if gaps is None else gaps.references
-        self._gaps, self._listed = gaps, frozenset() if gaps is None else gaps.listed
+    def __init__(self, of_models: Sequence[Comparison], gaps: Gaps) -> None:
+        self.gaps = gaps
         self._known: dict[object, Comparison] = {}
         self._decided: dict[object, dict[Comparison, Difference]] = {}
         self._families: dict[object, list[Comparison]] = {}
@@ -51,39 +104,35 @@ class Comparisons:
 
     def _add(self, comparisons: Iterable[Comparison], against: object) -> None:
         families = defaultdict(list)
-        for comparison in comparisons:
-            families[comparison.family].append(comparison)
+        with np.errstate(all="ignore"):
+            for comparison in comparisons:
+                families[comparison.family].append(comparison)
         self._families |= families
         self._known |= {_key(c.estimate, against): c for own in families.values() for c in own}
 
-    def __getstate__(self) -> dict[str, Any]:
-        return self.__dict__ | {"_gaps": None}  # a pickle must not carry the rows
-
     def of_model(self, estimate: Estimate) -> Comparison | None:
-        """Against the baseline."""
+        """Find the comparison with the baseline."""
         return self._known.get(_key(estimate, _BASELINE))
 
     def default_reference(self, estimate: Estimate) -> Any:
-        """What the estimate's group is compared with unless told otherwise."""
+        """Name what the estimate's group is compared with unless told otherwise."""
         assert estimate.group is not None
-        return self.references.get(estimate.group[0], EVERYONE_ELSE)
+        return self.gaps.references.get(estimate.group[0], EVERYONE_ELSE)
 
     def of_group(self, estimate: Estimate, reference: Any) -> Comparison:
-        """Against a reference group or everyone else."""
+        """Find the comparison with a reference group or with everyone else."""
         assert estimate.group is not None
         if estimate.group[1] == reference:
             raise KeyError(f"{reference!r} is the reference; name another group")
         if _key(estimate, reference) not in self._known:
-            if self._gaps is None:
-                raise KeyError("this gap needs the rows, which a pickled report does not keep")
-            self._add(self._gaps.compute(estimate.group, reference), reference)
+            self._add(self.gaps.compare(estimate.group, reference), reference)
         return self._known[_key(estimate, reference)]
 
     def listed(self, estimates: Sequence[Estimate]) -> Iterator[Comparison]:
-        """Those that belong in a table."""
+        """Give the comparisons that belong in a table."""
         yield from filter(None, map(self.of_model, estimates))
         for estimate in estimates:
-            if estimate.group is not None and estimate.group[0] in self._listed:
+            if estimate.group is not None and self.gaps.is_listed(estimate.group[0]):
                 reference = self.default_reference(estimate)
                 if estimate.group[1] != reference:
                     yield self.of_group(estimate, reference)
@@ -91,7 +140,7 @@ class Comparisons:
     def test(
         self, comparison: Comparison, scale: Scale, alternative: Alternative | None, margin: float
     ) -> Difference:
-        """The result, with its p-value adjusted over the family."""
+        """Give the result, with its p-value adjusted over the family."""
         key = comparison.family, scale, alternative, margin
         if comparison not in self._decided.get(key, ()):
             family = self._families[comparison.family]

@@ -1,7 +1,7 @@
 """`fastmedeval.evaluate_agreement`: how well raters agree on the truth."""
 
 import itertools
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, replace
 from typing import Any, Unpack
 
@@ -9,13 +9,13 @@ import numpy as np
 
 from fastmedeval.arrays import Array, Codes, Column, Floats
 from fastmedeval.engine import pipeline
-from fastmedeval.engine.metric import Registry, Request
+from fastmedeval.engine.metric import Metric, Registry
 from fastmedeval.engine.options import StudyOptions, check_options
 from fastmedeval.engine.scorers.custom import named_requests
 from fastmedeval.engine.scorers.formulas import or_nan
-from fastmedeval.engine.scorers.means import UnbinnedScorer
-from fastmedeval.engine.task import Model, Task
-from fastmedeval.inference.design import Design
+from fastmedeval.engine.scorers.sums import SumsScorer
+from fastmedeval.engine.task import Data, Task
+from fastmedeval.inference.design import Chunk, Design
 from fastmedeval.inference.support import Support
 from fastmedeval.inputs.categories import as_categories
 from fastmedeval.inputs.class_order import ClassOrder, check_same_classes
@@ -28,14 +28,18 @@ MAX_RATERS, MAX_CLASSES = 50, 30
 
 
 @dataclass(frozen=True)
-class Ratings:
+class Ratings(Data):
     """Each rater's class for each row."""
 
     codes: dict[Any, Codes]
     n_classes: int
     design: Design
 
-    def view(self, pair: tuple[Any, Any]) -> Confusion:
+    def subset(self, rows: Codes, design: Design) -> "Ratings":
+        """Take the ratings of some rows."""
+        return Ratings({k: own[rows] for k, own in self.codes.items()}, self.n_classes, design)
+
+    def view(self, pair: Any) -> Confusion:
         """Two raters against each other."""
         first, second = (self.codes[rater] for rater in pair)
         return Confusion.of(
@@ -43,14 +47,12 @@ class Ratings:
         )
 
 
-class FleissScorer(UnbinnedScorer):
+class FleissScorer(SumsScorer[Ratings, None]):
     """1 minus the disagreement among all raters, over that expected by chance."""
 
-    data: Ratings
-
-    def features(self) -> list[Floats]:
+    def features(self, chunk: Chunk) -> list[Floats]:
         """The share of rater pairs that disagree, then of raters who chose each class."""
-        columns = self.data.codes.values()
+        columns = [own[chunk.rows] for own in self.data.codes.values()]
         votes = [sum(codes == k for codes in columns) for k in range(self.data.n_classes)]
         n = len(columns)
         disagreeing = sum(own * (n - own) for own in votes) / (n * (n - 1))
@@ -72,37 +74,18 @@ class FleissScorer(UnbinnedScorer):
 
 
 REGISTRY = Registry(
-    replace(
-        KAPPA,
-        name="fleiss_kappa",
-        title="Fleiss' kappa",
-        scorer=FleissScorer,
-        definition="Cohen's among all raters, with their shares of the classes pooled",
-        source="statsmodels",
+    Metric(
+        "fleiss_kappa",
+        "Fleiss' kappa",
+        FleissScorer,
+        None,
+        "Cohen's among all raters, with their shares of the classes pooled",
+        "statsmodels",
+        bounds=KAPPA.bounds,
+        undefined=KAPPA.undefined,
     ),
     KAPPA,
 )
-
-
-class AgreementTask(Task):
-    """Ratings without a model."""
-
-    name = "agreement"
-
-    def __init__(self, ratings: Ratings, requests: Sequence[Request]) -> None:
-        self.models, self.notes = [None], []
-        self._ratings, self._requests = ratings, requests
-
-    def requests(self, model: Model) -> Sequence[Request]:
-        """Cohen's kappa comes once for each pair."""
-        return self._requests
-
-    def prepare(self, model: Model, rows: Array | None, design: Design) -> Ratings:
-        """The ratings of those rows."""
-        if rows is None:
-            return self._ratings
-        codes = {rater: own[rows] for rater, own in self._ratings.codes.items()}
-        return Ratings(codes, self._ratings.n_classes, design)
 
 
 def rater_columns(ratings: Any) -> dict[Any, Column]:
@@ -149,6 +132,5 @@ def evaluate_agreement(
         for request in wanted
         for pair in (itertools.combinations(codes, 2) if request.metric is KAPPA else [None])
     ]
-    return pipeline.run(
-        AgreementTask(Ratings(codes, len(classes), settings.design), requests), settings
-    )
+    data = Ratings(codes, len(classes), settings.design)
+    return pipeline.run(Task("agreement", {None: data}, {None: requests}), settings)

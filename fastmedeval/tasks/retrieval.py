@@ -1,7 +1,7 @@
 """`fastmedeval.evaluate_retrieval`."""
 
 import math
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, replace
 from typing import Any, Unpack
 
@@ -14,7 +14,7 @@ from fastmedeval.engine.metric import Metric, Parameter, Registry, Request
 from fastmedeval.engine.options import Settings, StudyOptions, check_integer, check_options
 from fastmedeval.engine.scorers.custom import named_requests
 from fastmedeval.engine.scorers.means import Values, ValuesScorer
-from fastmedeval.engine.task import Model, Task, check_models
+from fastmedeval.engine.task import Data, Task, check_models
 from fastmedeval.inference.design import Design, check_design
 from fastmedeval.inputs.columns import MAX_ROWS, as_numbers, as_scores, reject
 from fastmedeval.inputs.ids import as_ids
@@ -58,12 +58,12 @@ class Ranking:
 
 
 @dataclass(frozen=True)
-class Queries:
+class Queries(Data):
     """One model's ranking beside the ideal one. A request's view is its formula and depth."""
 
     ranking: Ranking
     ideal: Ranking
-    rows: Array | slice
+    rows: Array
     design: Design
 
     @cached_property
@@ -71,14 +71,21 @@ class Queries:
         """Per query of the whole cohort."""
         return np.asarray(self.ideal.sums(_EVERY_ITEM)[HITS].round())
 
-    def view(self, key: tuple[Any, int]) -> Values:
+    def subset(self, rows: Codes, design: Design) -> "Queries":
+        """Each query is scored once, whatever groups it is in."""
+        return replace(self, rows=self.rows[rows], design=design)
+
+    def view(self, key: Any) -> Values:
         """Each query's value. One that has none gets no weight."""
         formula, depth = key
         values = formula(self, self.ranking.sums(depth), depth)[self.rows]
         return Values.where_defined(values.clip(0, 1), self.design)
 
 
-def _entry(name: str, title: str, formula: Any, definition: str) -> Metric:
+OfQueries = Callable[[Queries, Floats, int], Floats]  # also takes the sums and their depth
+
+
+def _entry(name: str, title: str, formula: OfQueries, definition: str) -> Metric[OfQueries]:
     undefined = "no query has a relevant item"
     return Metric(
         name,
@@ -124,32 +131,6 @@ REGISTRY = Registry(
         "The sum of relevance / log2(rank + 1) over the top K / that of the ideal order",
     ),
 )
-
-
-class RetrievalTask(Task):
-    """The engine's rows are the queries."""
-
-    name = "retrieval"
-
-    def __init__(
-        self, rankings: dict[Model, Ranking], ideal: Ranking, requests: list[Request]
-    ) -> None:
-        self.models, self.notes = list(rankings), []
-        self._rankings, self._ideal, self._requests = rankings, ideal, requests
-        if n_empty := np.count_nonzero(ideal.sums(_EVERY_ITEM)[HITS] == 0):
-            self.notes.append(
-                f"Queries without a relevant item ({n_empty:,}) count for precision only."
-            )
-
-    def requests(self, model: Model) -> Sequence[Request]:
-        """The same for every model."""
-        return self._requests
-
-    def prepare(self, model: Model, rows: Array | None, design: Design) -> Queries:
-        """Each query is scored once, whatever groups it is in."""
-        return Queries(
-            self._rankings[model], self._ideal, slice(None) if rows is None else rows, design
-        )
 
 
 def _at_depth(request: Request, k: int | None) -> Request:
@@ -228,12 +209,17 @@ def evaluate_retrieval(
         metrics = [name for name in REGISTRY.metrics if depth or not name.endswith("_at_k")]
     requests = [_at_depth(request, depth) for request in named_requests(metrics, REGISTRY)]
 
-    def rank(column: Column, argument: str) -> Ranking:
+    def rank(column: Column, argument: str) -> Queries:
         scores = as_scores(column, argument, len(grades), settings.n_jobs)[0]
-        return Ranking(grades, scores, queries, len(first_rows))
+        ranking = Ranking(grades, scores, queries, len(first_rows))
+        return Queries(ranking, ideal, np.arange(len(first_rows)), settings.design)
 
     relevant = np.flatnonzero(grades)
     ideal = Ranking(grades[relevant], grades[relevant], queries[relevant], len(first_rows))
-    return pipeline.run(
-        RetrievalTask(check_models(y_score, "y_score", rank), ideal, requests), settings
-    )
+    models = check_models(y_score, "y_score", rank)
+    task = Task("retrieval", models, dict.fromkeys(models, requests))
+    if n_empty := np.count_nonzero(ideal.sums(_EVERY_ITEM)[HITS] == 0):
+        task.notes.append(
+            f"Queries without a relevant item ({n_empty:,}) count for precision only."
+        )
+    return pipeline.run(task, settings)

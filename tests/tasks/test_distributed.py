@@ -51,6 +51,36 @@ def test_closed_forms_are_those_of_the_rows(design, scores, baseline):
     assert_same_report(*both(scores, design, **options))
 
 
+def grouped(table, **options):
+    by = {"sex": table["sex"], "age": fme.bands(table["age"], [50, 60])}
+    by["both"] = fme.crossed(table["sex"], table["weight"] > 0.7)  # it splits patients
+    columns = {name: table[column] for name, column in options.pop("design").items()}
+    return fme.evaluate(table["cancer"], table[["old", "new"]], by=by, **columns, **options)
+
+
+@pytest.mark.parametrize(
+    "design", [{}, {"strata": "cancer"}, DESIGNS[3], {"cluster": "name", "strata": "sex"}]
+)
+def test_groups_and_strata_are_those_of_the_rows(design):
+    options = {"metrics": CLOSED_FORMS, "threshold": 0.02, "baseline": "old", "design": design}
+    found, expected = (grouped(t, **options) for t in (dd.from_pandas(FRAME, 3), FRAME))
+    assert_same_report(found, expected)
+    tests = (own.mcnemar("sensitivity").pvalue for own in (found, expected))
+    assert next(tests) == approx(next(tests))
+
+
+@pytest.mark.parametrize("design", [{"strata": "cancer"}, {"cluster": "name", "strata": "sex"}])
+def test_partitions_draw_groups_within_strata(design):
+    options = {"metrics": ["prevalence", "specificity", "auroc"], "threshold": "sensitivity:0.5"}
+    options |= {"ci": "percentile", "n_resamples": 640, "design": design}
+    found, expected = (grouped(t, **options) for t in (dd.from_pandas(FRAME, 3), FRAME))
+    for own, theirs in zip(
+        found.estimates + found.differences, expected.estimates + expected.differences, strict=True
+    ):
+        assert own.value == approx(theirs.value, rel=1e-9)
+        assert own.standard_error == approx(theirs.standard_error, rel=0.25, abs=1e-12)
+
+
 @pytest.mark.usefixtures("path")
 @pytest.mark.parametrize("design", DESIGNS[:2])
 def test_average_precision_of_many_events(design, monkeypatch):
@@ -107,8 +137,7 @@ def test_columns_in_memory_and_filtered_frames_line_up():
 @pytest.mark.parametrize(
     ("options", "reason"),
     [
-        ({"by": {"sex": FRAME["sex"]}, "metrics": "auroc"}, "by="),
-        ({"metrics": "brier", "ci": "bca"}, "a bootstrap of brier"),
+        ({"metrics": "brier", "ci": "bca"}, "a bootstrap of the calibration metrics"),
         ({"curves": "calibration"}, "the calibration curve"),
     ],
 )

@@ -12,6 +12,7 @@ from scipy import stats
 
 import fastmedeval as fme
 from fastmedeval.inference.bootstrap import Draws
+from fastmedeval.inference.units import _Pass
 from fastmedeval.tasks.binary.selection import REGISTRY
 from fastmedeval.tasks.binary.task import check_task
 from tests import naive
@@ -48,9 +49,14 @@ def test_integer_weights_equal_repeated_rows_in_any_order(metrics, threshold):
 def test_a_replicate_is_the_metric_of_its_rows(metrics, threshold, weights):
     counts = RNG.poisson(1, (50, 64)).astype(np.uint8)
     task, _ = check_task(Y, S, metrics, threshold, False, None, {"sample_weight": weights})
-    scorers = [r.metric.scorer(task.prepare(None, None, None), [r]) for r in task.requests(None)]
+    scorers = [r.metric.scorer(task.data[None], [r]) for r in task.requests[None]]
     with np.errstate(all="ignore"):
-        found = [s.resampler(PATIENT.astype(np.int32))(Draws(counts, 64))[0] for s in scorers]
+        units, draws = PATIENT.astype(np.int32), Draws(counts, 64)
+        fitted = [s.refitter(units)(draws) if s.fits_on_cohort else None for s in scorers]
+        found = [
+            s.resampler(units)(Draws(counts, 64, own))[0]
+            for s, own in zip(scorers, fitted, strict=True)
+        ]
     for lane in (0, 17, 63):
         rows = np.repeat(np.arange(len(Y)), counts[PATIENT, lane])
         own = None if weights is None else weights[rows]
@@ -68,11 +74,13 @@ def test_influence_values_are_derivatives():
         for nudge in nudges
     ]
     checked = 0
-    for request, expected in zip(task.requests(None), np.transpose(slopes) / 2e-5, strict=True):
-        scorer = request.metric.scorer(task.prepare(None, None, None), [request])
-        if deviations := scorer.deviations(0, options.design):
+    for request, expected in zip(task.requests[None], np.transpose(slopes) / 2e-5, strict=True):
+        scorer = request.metric.scorer(task.data[None], [request])
+        if influence := scorer.influence(0):
             # Apart from the factor for small samples, which is under 1% here.
-            assert deviations.parts[0][:12] == approx(expected, rel=0.012, abs=1e-7), request.name
+            sweep, design = _Pass(influence.parts), options.design
+            found = sweep.values(sweep.columns(design.whole, design))[0]
+            assert found[:12] == approx(expected, rel=0.012, abs=1e-7), request.name
             checked += 1
     assert checked > 25
 

@@ -11,26 +11,34 @@ from typing import Any, Protocol
 import numpy as np
 
 from fastmedeval.arrays import Array, Codes, Floats
-from fastmedeval.engine.metric import Metric, Registry, Request, Scorer
+from fastmedeval.engine.metric import Metric, Registry, Request, Sampled, Scorer
 from fastmedeval.inference.bootstrap import Draws, Resampler
 from fastmedeval.inference.limits import UNBOUNDED
+from fastmedeval.inputs.ordering import stable_order
 from fastmedeval.kernels.resampling.draws import LANES
+from fastmedeval.lazy import cached_property
 
 AnyMetric = str | Callable[..., float]
 _ONE_CALL_AT_A_TIME = threading.RLock()  # a user's function need not be thread-safe
 
 
-class Columns(Protocol):
+class Columns(Sampled, Protocol):
     """What a task's data must offer."""
 
     def columns(self) -> tuple[Array, Array, Floats | None]:
         """The truth, the predictions and the weights."""
 
 
-class CustomScorer(Scorer):
+class CustomScorer(Scorer[Columns, Callable[..., float]]):
     """Calls `function(y_true, y_score)`, with `sample_weight=` if the study has weights."""
 
-    data: Columns
+    @cached_property
+    def _as_given(self) -> Array:
+        """The rows in the order of the input, on which a function may rely."""
+        given, rows = self.data.design.given_rows, self.data.design.cohort_rows
+        if given is None:
+            return np.arange(self.data.design.n_rows)
+        return stable_order((given if rows is None else given[rows]).view(np.uint32))
 
     def _call(self, request: Request, rows: Array) -> float:
         truth, predictions, weights = self.data.columns()
@@ -43,16 +51,16 @@ class CustomScorer(Scorer):
 
     def values(self) -> Floats:
         """An error here is the function's own, and reaches the user."""
-        rows = np.arange(len(self.data.columns()[0]))
-        return np.array([self._call(request, rows) for request in self.requests])
+        return np.array([self._call(request, self._as_given) for request in self.requests])
 
     def resampler(self, row_units: Codes) -> Resampler:
         """A replicate on which the function raises a ValueError is undefined."""
+        units = row_units[self._as_given]
 
         def score(draws: Draws) -> Floats:
             scores = np.full((len(self.requests), LANES), math.nan)
-            for lane, counts in draws.rows(row_units):
-                rows = np.repeat(np.arange(len(row_units)), counts)
+            for lane, counts in draws.rows(units):
+                rows = np.repeat(self._as_given, counts)
                 for index, request in enumerate(self.requests if len(rows) else ()):
                     with contextlib.suppress(ValueError, ArithmeticError):
                         scores[index, lane] = self._call(request, rows)

@@ -9,14 +9,15 @@ from fastmedeval.arrays import Array, Floats
 
 
 def gradient(formula: Callable[[Array], Array], totals: Floats) -> Floats:
-    """The derivative by each total, exact to rounding, by the complex-step method.
+    """Differentiate by each total, exactly up to rounding, by the complex-step method.
 
-    `formula` takes totals with a last axis of lanes, and must be analytic in them.
+    `formula` takes totals with a last axis of lanes, and must be analytic in them. The result
+    has the totals' axes in place of the lanes.
     """
     step = 1e-20 * (np.abs(totals).max() or 1.0)
     nudges = np.eye(totals.size).reshape(*totals.shape, totals.size)
     nudged = formula(totals[..., None] + 1j * step * nudges)
-    return np.asarray(nudged.imag / step).reshape(totals.shape)
+    return np.asarray(nudged.imag / step).reshape(*nudged.shape[:-1], *totals.shape)
 
 
 def or_nan(divisor: Any) -> Any:

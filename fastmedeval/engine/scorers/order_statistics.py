@@ -2,26 +2,36 @@
 
 import math
 from collections.abc import Callable
-from typing import Any
+from typing import Any, Protocol
 
 import numpy as np
 
 from fastmedeval.arrays import Array, Codes, Floats, frozen
-from fastmedeval.engine.metric import Scorer
+from fastmedeval.engine.metric import Compute, Sampled, Scorer
+from fastmedeval.engine.scorers.custom import Columns
 from fastmedeval.inference.bootstrap import Draws, Resampler
-from fastmedeval.inference.design import Design, sum_of_products
-from fastmedeval.inference.evidence import Evidence
+from fastmedeval.inference.design import Design
+from fastmedeval.inference.influence import Influence
 from fastmedeval.inference.limits import Limits, NoLimits
 from fastmedeval.inference.medians import OrderStatistics
-from fastmedeval.inference.variance import Deviations
+from fastmedeval.inference.statistic import Statistic
+from fastmedeval.inference.units import count_and_size
 from fastmedeval.inputs.ordering import dense_ranks, stable_order
-from fastmedeval.kernels.columns.moments import look_up, sum_by_code
+from fastmedeval.kernels.columns.moments import look_up, sum_by_code, sum_of_products
 from fastmedeval.kernels.resampling.draws import LANES
 from fastmedeval.kernels.resampling.lanes import middle_entries
 from fastmedeval.lazy import cached_property
 
 
-class MedianScorer(Scorer):
+class HasValues(Sampled, Protocol):
+    """Data with one number for each row."""
+
+    @property
+    def values(self) -> Floats:
+        """The numbers."""
+
+
+class MedianScorer(Scorer[HasValues, Compute]):
     """The weighted median of `data.values`; midway where exactly half lies on each side."""
 
     @cached_property
@@ -57,41 +67,41 @@ class MedianScorer(Scorer):
         return np.asarray(weights / weights.sum())
 
     @cached_property
-    def _above(self) -> tuple[float, Deviations]:
-        """The share that lies above the median, and its deviations."""
+    def _above(self) -> tuple[float, Influence]:
+        """The share that lies above the median, and its influence values."""
         above = self.data.values > self._median
         share = float(self._shares[above].sum())
-        return share, Deviations.of(self._shares * (above - share), self.data.design)
+        return share, Influence.of_rows(self._shares * (above - share), self.data.design)
 
     @cached_property
     def _limits(self) -> OrderStatistics:
-        (count, size), degrees = self.data.design.of_all_rows, math.inf
+        (count, size), degrees = count_and_size(self.data.design), math.inf
         counted = self._order[self._shares[self._order] > 0]
         if count < len(counted) or not math.isclose(count, size):
-            (share, deviations), degrees = self._above, max(size - 1, 1)
-            if deviations.variance > 1e-24:
-                size = share * (1 - share) / deviations.variance
+            (share, influence), degrees = self._above, max(size - 1, 1)
+            if influence.variance > 1e-24:
+                size = share * (1 - share) / influence.variance
         ascending, shares = self.data.values[counted], self._shares[counted]
         return OrderStatistics.of(self._median, ascending, shares, size, degrees, self.bounds(0))
 
-    def deviations(self, index: int, design: Design) -> Deviations:
-        """Woodruff's: those of the share above the median, scaled to the median's error."""
+    def influence(self, index: int) -> Influence:
+        """Scale that of the share above the median to the median's error, as Woodruff does."""
         own = self._above[1]
         scale = self._limits.standard_error / math.sqrt(own.variance) if own.variance > 0 else 0.0
-        return Deviations((own.parts[0] * scale,), design)
+        return Influence.combined([own], [scale])
 
     def needs_replicates(self, index: int) -> bool:
         """The limits are values of the sample."""
         return False
 
-    def limits(self, index: int, method: str, evidence: Evidence) -> Limits:
+    def limits(self, index: int, method: str, statistic: Statistic) -> Limits:
         """They hold whatever the distribution."""
-        if evidence.design.n_units > 1:
+        if statistic.design.n_units > 1:
             return self._limits
-        return NoLimits("not estimable", evidence.value, math.nan)
+        return NoLimits("not estimable", statistic.value, math.nan)
 
 
-class SpearmanScorer(Scorer):
+class SpearmanScorer(Scorer[Columns, None]):
     """The weighted correlation of weighted mid-ranks."""
 
     @cached_property
@@ -142,7 +152,7 @@ class SpearmanScorer(Scorer):
 
         return score
 
-    def deviations(self, index: int, design: Design) -> Deviations:
+    def influence(self, index: int) -> Influence:
         """A row acts through its own ranks, and by moving the ranks of those above it."""
         shares, u, v, uv, uu, vv = self._observed
         own = u * v - uv / 2 * (u * u / uu + v * v / vv)
@@ -150,12 +160,14 @@ class SpearmanScorer(Scorer):
             1, shares * (u - uv / vv * v)
         )
         slopes = (own + moved) / np.sqrt(uu * vv)
-        return Deviations.of(shares * (slopes - sum_of_products(shares, slopes)), design)
+        return Influence.of_rows(
+            shares * (slopes - sum_of_products(shares, slopes)), self.data.design
+        )
 
     def needs_replicates(self, index: int) -> bool:
         """The variance has a closed form."""
         return False
 
-    def limits(self, index: int, method: str, evidence: Evidence) -> Limits:
+    def limits(self, index: int, method: str, statistic: Statistic) -> Limits:
         """On Fisher's scale."""
-        return evidence.robust(logarithmic=True)
+        return statistic.robust(logarithmic=True)

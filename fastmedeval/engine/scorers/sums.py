@@ -1,70 +1,69 @@
 """Metrics that are smooth functions of weighted sums, which makes their influence free."""
 
+import copy
 from abc import abstractmethod
 
 import numpy as np
 
-from fastmedeval.arrays import Array, Codes, Floats, frozen
-from fastmedeval.engine.metric import Scorer
+from fastmedeval.arrays import Array, Codes, Floats
+from fastmedeval.engine.metric import Compute, Rows, Scorer
 from fastmedeval.engine.scorers.entries import Entries
 from fastmedeval.engine.scorers.formulas import gradient
 from fastmedeval.inference.bootstrap import Draws, Resampler
-from fastmedeval.inference.design import Design
-from fastmedeval.inference.variance import Deviations
-from fastmedeval.kernels.columns.moments import add_looked_up, look_up, sum_by_code
+from fastmedeval.inference.design import Chunk
+from fastmedeval.inference.influence import Influence
+from fastmedeval.inference.units import UnitSums
+from fastmedeval.kernels.columns.moments import look_up, sum_by_code
 from fastmedeval.kernels.resampling.draws import LANES
 from fastmedeval.lazy import cached_property
 
 
-class SumsScorer(Scorer):
+class SumsScorer(Scorer[Rows, Compute]):
     """Each row falls in a bin, and adds its weight and its weighted features to the totals."""
 
     @property
-    def weights(self) -> Floats | None:
-        """The rows' sampling weights."""
-        design: Design = self.data.design
-        return design.weights
+    def n_bins(self) -> int:
+        """The number of bins."""
+        return 1
 
-    @abstractmethod
-    def bin_rows(self) -> tuple[Codes, int]:
-        """Each row's bin, and the number of bins."""
+    def bins(self, chunk: Chunk) -> Codes:
+        """Give each row of a chunk its bin."""
+        return np.zeros(chunk.n_rows, np.int32)
 
-    def features(self) -> list[Floats]:
-        """Further columns to sum; feature 0 is always the weight."""
+    def features(self, chunk: Chunk) -> list[Floats]:
+        """Give further columns to sum; feature 0 is always the weight."""
         return []
 
     @abstractmethod
     def formulas(self, totals: Array) -> Array:
-        """`[request, lane]` from `[bin, feature, lane]`."""
+        """Turn `[bin, feature, lane]` into `[request, lane]`."""
 
-    @cached_property
-    def bins(self) -> tuple[Codes, int]:
-        """`bin_rows`, once."""
-        return self.bin_rows()
+    def _columns(self, chunk: Chunk) -> list[Floats | None]:
+        return [chunk.weights, *map(chunk.weigh, self.features(chunk))]
 
-    @cached_property
-    def _columns(self) -> list[Floats | None]:
-        weights = self.weights
-        return [weights, *(frozen(f if weights is None else f * weights) for f in self.features())]
+    def _sum(self, chunk: Chunk) -> Floats:
+        columns = self._columns(chunk)
+        if self.n_bins == 1:
+            return np.array(
+                [[chunk.n_rows if own is None else own.sum() for own in columns]], float
+            )
+        bins = self.bins(chunk)
+        return np.array([sum_by_code(bins, own, self.n_bins) for own in columns]).T
 
     @cached_property
     def totals(self) -> Floats:
-        """`[bin, feature]`."""
-        bins, n_bins = self.bins
-        return np.stack([sum_by_code(bins, column, n_bins) for column in self._columns], axis=1)
+        """The sums, as `[bin, feature]`."""
+        return self.data.design.reduce(self._sum)
 
     def values(self) -> Floats:
-        """The formulas in a single lane."""
+        """Apply the formulas in a single lane."""
         return self.formulas(self.totals[..., None])[:, 0]
-
-    def cells(self) -> list[Array] | None:
-        """Without features, the rows of a bin are alike."""
-        return [self.bins[0]] if len(self._columns) == 1 else None
 
     def resampler(self, row_units: Codes) -> Resampler:
         """Sum under the counts, then apply the formulas to all lanes at once."""
-        entries = Entries.sort(*self.bins, row_units, self.weights)
-        others = (column[entries.rows] for column in self._columns[1:] if column is not None)
+        whole = self.data.design.whole
+        entries = Entries.sort(self.bins(whole), self.n_bins, row_units, whole.weights)
+        others = (whole.weigh(feature)[entries.rows] for feature in self.features(whole))
         features = np.column_stack([entries.weight_column(), *others])
 
         def score(draws: Draws) -> Floats:
@@ -75,21 +74,35 @@ class SumsScorer(Scorer):
 
         return score
 
-    def slopes(self, index: int) -> Floats:
-        """A request's derivative by each total."""
-        return gradient(lambda totals: self.formulas(totals)[index], self.totals)
+    def slopes(self) -> Floats:
+        """Differentiate by the totals, as `[request, bin, feature]`."""
+        return gradient(self.formulas, self.totals)
 
-    def influence(self, slopes: Floats) -> Floats:
-        """Per row, by the chain rule."""
-        influence = look_up(slopes[:, 0].copy(), self.bins[0], self.weights)
-        for feature, column in enumerate(self._columns[1:], 1):
-            if slopes[:, feature].any():
-                add_looked_up(slopes[:, feature].copy(), self.bins[0], column, influence)
-        return influence
+    @cached_property
+    def _influences(self) -> list[Influence]:
+        design, slopes = self.data.design, self.slopes()
+        rows = copy.copy(self)  # so that no cycle of references keeps the rows in memory
 
-    def deviations(self, index: int, design: Design) -> Deviations | None:
-        """The delta method."""
-        return Deviations.of(self.influence(self.slopes(index)), design)
+        def add_features(chunk: Chunk, out: Floats) -> None:
+            for feature, column in enumerate(rows._columns(chunk)):
+                chunk.add(column, out[feature:])
+
+        def add_influences(chunk: Chunk, out: Floats) -> None:
+            bins, columns = rows.bins(chunk), rows._columns(chunk)
+            for index, own in enumerate(slopes):
+                pairs = zip(own.T, columns, strict=True)
+                first, *others = (look_up(table.copy(), bins, column) for table, column in pairs)
+                chunk.add(sum(others, first), out[index:])
+
+        if self.n_bins == 1:
+            sums = UnitSums(design, slopes.shape[2], add_features)
+            return [Influence.of(sums, own) for own in slopes[:, 0].tolist()]
+        sums = UnitSums(design, len(slopes), add_influences)
+        return [Influence.of(sums, [1], index) for index in range(len(slopes))]
+
+    def influence(self, index: int) -> Influence | None:
+        """Follow the delta method."""
+        return self._influences[index]
 
     def needs_replicates(self, index: int) -> bool:
         """The variance has a closed form."""

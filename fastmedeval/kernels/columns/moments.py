@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from fastmedeval.arrays import Array, Codes, Floats
+from fastmedeval.arrays import Array, Bools, Codes, Floats, frozen
 from fastmedeval.kernels.runtime.jit import kernel
 from fastmedeval.kernels.runtime.simd import convert, full, load, store, where
 
@@ -26,44 +26,36 @@ def sum_by_code(codes: Codes, values: Floats | None, n_codes: int) -> Floats:
 
 
 @kernel
-def add_looked_up(table: Floats, codes: Codes, factors: Floats | None, out: Floats) -> None:
-    """Add `table[codes]`, times the factors if there are any."""
+def _look_up(table: Floats, codes: Codes, factors: Floats | None, out: Floats) -> None:
     for row in range(len(codes)):
         value = table[u64(codes[row])]
-        out[row] += value if factors is None else value * factors[row]
+        out[row] = value if factors is None else value * factors[row]
 
 
 def look_up(table: Floats, codes: Codes, factors: Floats | None) -> Floats:
-    """`add_looked_up` on zeros. Unlike Numba's, NumPy's large arrays get huge pages."""
-    values = np.zeros(len(codes))
-    add_looked_up(table, codes, factors, values)
+    """Give `table[codes]`, times the factors if there are any."""
+    values = np.empty(len(codes))  # unlike Numba's, NumPy's large arrays get huge pages
+    _look_up(frozen(table), codes, factors, values)
     return values
 
 
 @kernel
-def product_moments(x: Floats, y: Floats) -> tuple[float, float, float]:
-    """The sums of `xy`, `x * xy` and `xy * xy`, in an order that no setting changes."""
-    whole = len(x) - len(x) % _WIDTH
-    second = third = fourth = full(0.0, _WIDTH)
-    for start in range(0, whole, _WIDTH):
-        left = load(x, start, _WIDTH)
-        products = left * load(y, start, _WIDTH)
-        second += products
-        third += products * left
-        fourth += products * products
-    sums = np.empty((3, _WIDTH))
-    store(sums, 0, second)
-    store(sums, _WIDTH, third)
-    store(sums, 2 * _WIDTH, fourth)
-    for i in range(whole, len(x)):
-        product = x[i] * y[i]
-        sums[0, 0] += product
-        sums[1, 0] += product * x[i]
-        sums[2, 0] += product * product
-    for lane in range(1, _WIDTH):
-        for power in range(3):
-            sums[power, 0] += sums[power, lane]
-    return sums[0, 0], sums[1, 0], sums[2, 0]
+def bin_noise(
+    bins: Codes, labels: Bools, risks: Floats, weights: Floats | None, lines: Floats
+) -> Floats:
+    """Sum p (1 - p) in each bin, and the square of the bin's line in y - p, in several banks."""
+    banks = np.zeros((_BANKS, len(lines), 2))
+    for row in range(len(bins)):
+        own, weight = u64(bins[row]), 1.0 if weights is None else weights[row]
+        influence = lines[own, 0] + lines[own, 1] * (labels[row] - risks[row])
+        banks[row % _BANKS, own, 0] += weight * risks[row] * (1 - risks[row])
+        banks[row % _BANKS, own, 1] += weight * influence * influence
+    return banks
+
+
+def sum_of_products(x: Floats, y: Floats) -> float:
+    """Give a dot product whose last bits, unlike BLAS's, do not depend on a thread count."""
+    return float(np.einsum("i,i", x, y))
 
 
 @kernel

@@ -73,6 +73,13 @@ def scatter(bins: Array, cursors: Array, values: Scores, out: Scores) -> None:
 
 
 @kernel
+def gather(values: Array, rows: Codes, out: Array) -> None:
+    """Copy the values of some rows."""
+    for i in range(len(rows)):
+        out[i] = values[u64(rows[i])]
+
+
+@kernel
 def group_rows(codes: Codes, n_codes: int) -> tuple[Codes, Array]:
     """The rows in order of their code, and where each code starts. Code -1 is left out."""
     starts = np.zeros(n_codes + 2, np.int64)
@@ -88,11 +95,3 @@ def group_rows(codes: Codes, n_codes: int) -> tuple[Codes, Array]:
             order[u64(starts[cursor])] = row
             starts[cursor] += 1
     return order, starts[: n_codes + 1]
-
-
-@kernel
-def slots_to_bins(labels: Bools, slots: Array) -> None:
-    """Turn each slot into twice the number of edges that its score reaches, plus the label."""
-    for row in range(len(slots)):
-        reached = np.uint32(slots[row] + np.uint32(2) - labels[row]) // np.uint32(3)
-        slots[row] = 2 * reached + labels[row]

@@ -16,7 +16,17 @@ import numpy as np
 
 from fastmedeval.arrays import Array, Bools, Floats, Scores
 from fastmedeval.kernels.runtime.jit import helper, kernel
-from fastmedeval.kernels.runtime.simd import as_word, count, float_bits, load, lowest_bit
+from fastmedeval.kernels.runtime.simd import (
+    as_word,
+    convert,
+    count,
+    float_bits,
+    full,
+    load,
+    lowest_bit,
+    store,
+    where,
+)
 
 WINDOW = 8
 BLOCK = 512  # short passes over a block overlap their cache misses; one long pass cannot
@@ -202,6 +212,28 @@ def locate(index: Index, labels: Bools, scores: Scores, slots: Array) -> None:
     for start in range(0, len(scores), BLOCK):
         stop = start + BLOCK
         _locate_block(index, labels[start:stop], scores[start:stop], slots[start:stop], scratch)
+
+
+@kernel
+def bin_rows(index: Index, labels: Bools, scores: Scores, bins: Array) -> None:
+    """Write twice the number of edges that each score reaches, plus the label."""
+    if len(index.edges) > _FEW_EDGES + WINDOW:
+        locate(index, labels, scores, bins)
+        for i in range(len(bins)):
+            bins[i] = u32(bins[i] + u32(2) - labels[i]) // u32(3) * u32(2) + labels[i]
+        return
+    whole, edges = len(scores) - len(scores) % 16, index.edges[:-WINDOW]
+    for start in range(0, whole, 16):
+        block, reached = load(scores, start, 16), full(scores.dtype.type(0), 16)
+        for edge in edges:
+            reached = where(block >= edge, reached + 2, reached)
+        store(
+            bins, start, convert(reached, np.uint32) + convert(load(labels, start, 16), np.uint32)
+        )
+    for i in range(whole, len(scores)):
+        bins[i] = labels[i]
+        for edge in edges:
+            bins[i] += 2 * (scores[i] >= edge)
 
 
 @kernel

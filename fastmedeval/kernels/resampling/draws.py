@@ -141,7 +141,9 @@ def draw_counts(
         first, stop = urn.stratum_starts[stratum], urn.stratum_starts[stratum + 1]
         offset = u64(urn.ticket_starts[first])
         size = u64(urn.ticket_starts[stop]) - offset
-        wanted = full(u32(size), LANES) if n_draws is None else load(n_draws, 0, LANES)
+        wanted = (
+            full(u32(size), LANES) if n_draws is None else load(n_draws, stratum * LANES, LANES)
+        )
         while True:
             totals = full(u32(0), LANES)
             for unit in range(first, stop):

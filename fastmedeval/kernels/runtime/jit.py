@@ -21,8 +21,13 @@ def kernel(function: Function) -> Function:
     return cast(Function, dispatcher)
 
 
-def helper(function: Function) -> Function:
+def helper(function: Function, **options: object) -> Function:
     """Compile a function that only kernels call, inlined into each of them."""
     # Helpers allocate nothing, so they can do without reference counts on their arrays.
-    options = {**_OPTIONS, "forceinline": True, "no_cpython_wrapper": True, "_nrt": False}
-    return cast(Function, numba.njit(**options)(function))
+    options |= {"forceinline": True, "no_cpython_wrapper": True, "_nrt": False}
+    return cast(Function, numba.njit(**_OPTIONS | options)(function))
+
+
+def series(function: Function) -> Function:
+    """Compile a helper whose products and sums may fuse, which makes a polynomial twice as fast."""
+    return helper(function, fastmath={"contract"})

@@ -6,10 +6,9 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from fastmedeval.arrays import Floats, frozen
+from fastmedeval.arrays import Floats
 from fastmedeval.engine.metric import Point, Registry, Request
 from fastmedeval.inputs.ordering import sort, stable_order
-from fastmedeval.kernels.columns.moments import sum_by_code
 from fastmedeval.tasks.binary.predictions import Predictions
 
 CURVES = ("roc", "pr", "calibration", "decision", "scores")
@@ -37,11 +36,7 @@ def calibration_bins(data: Predictions) -> tuple[Floats, Floats, Floats]:
         reached = np.cumsum(weights.take(order))
         cuts = scores[order[(reached * _CALIBRATION_BINS).searchsorted(tenths * reached[-1])]]
     cuts = np.unique(cuts)
-    bins, n_bins = data.bin_by_cuts(cuts), 2 * len(cuts) + 2
-    sizes, sums = (
-        sum_by_code(bins, column, n_bins).reshape(-1, 2)
-        for column in (weights, frozen(data.design.weigh(scores)))
-    )
+    sizes, sums = data.sum_by_cuts(cuts, of_scores=True)
     return cuts.astype(float), sums.sum(axis=1) / sizes.sum(axis=1), sizes[:, 1] / sizes.sum(axis=1)
 
 

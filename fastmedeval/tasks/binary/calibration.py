@@ -2,92 +2,99 @@
 
 import math
 from collections.abc import Callable
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any
 
 import numpy as np
 from scipy import special
 
-from fastmedeval.arrays import Array, Codes, Floats, frozen
-from fastmedeval.engine.metric import Metric, Parameter, Request
+from fastmedeval.arrays import Array, Bools, Codes, Floats, frozen
+from fastmedeval.engine.metric import Compute, Metric, Parameter, Request
 from fastmedeval.engine.scorers.formulas import magnitude, or_nan
 from fastmedeval.engine.scorers.sums import SumsScorer
-from fastmedeval.inference.evidence import Evidence
-from fastmedeval.inference.limits import UNBOUNDED, Limits, Overestimated
+from fastmedeval.inference.design import Chunk
+from fastmedeval.inference.formulas import Numbers
+from fastmedeval.inference.limits import UNBOUNDED, Bounds, Limits, Overestimated
+from fastmedeval.inference.statistic import Statistic
 from fastmedeval.inference.support import Support
 from fastmedeval.inputs.precision import log_loss_margin
-from fastmedeval.kernels.columns.moments import sum_by_code
-from fastmedeval.tasks.binary.predictions import Predictions
+from fastmedeval.kernels.columns.logistic import log_losses
+from fastmedeval.kernels.columns.moments import bin_noise
+from fastmedeval.kernels.ranking.locate import WINDOW, Index, build_index
+from fastmedeval.lazy import cached_property
+from fastmedeval.tasks.binary.predictions import Predictions, bins_among
 
 BINS = Parameter("bins", lambda value: value in range(1, 1001), "a whole number to 1,000", 10)
 
 
-class _RiskScorer(SumsScorer):
-    """Sums of features that follow from a row's score and label."""
-
-    data: Predictions
+class _RiskScorer(SumsScorer[Predictions, Compute]):
+    """Sums features that follow from a row's score and label."""
 
     def cells(self) -> list[Array]:
         return self.data.equal_rows
 
 
-class MeanScorer(_RiskScorer):
-    """`Metric.compute` is a feature of each row, and a formula of its sum by class."""
+Feature = Callable[[Bools, Floats, int], Floats]  # of the labels, the scores and their precision
 
-    def _wanted(self) -> list[Callable[[Predictions], Floats]]:
-        return list(dict.fromkeys(request.metric.compute[0] for request in self.requests))
 
-    def bin_rows(self) -> tuple[Codes, int]:
-        """By class."""
-        return frozen(self.data.rows.labels.astype(np.int32)), 2
+@dataclass(frozen=True)
+class OfMean:
+    """A feature of each row, and a formula of the classes' weights and the feature's sum."""
 
-    def features(self) -> list[Floats]:
-        """Only those that a request uses."""
-        return [feature(self.data) for feature in self._wanted()]
+    feature: Feature
+    formula: Callable[[Numbers, Numbers, Numbers], Numbers]
+    logarithmic: bool = True  # a few events dominate these means and skew them
+    skewed: bool = False
+    # Its range, for a metric that is a rescaled count where the rows do not vary.
+    span: Callable[[float, float, float], Bounds] | None = None
+
+
+class MeanScorer(_RiskScorer[OfMean]):
+    """Feature 1 is the label, and the requests' own follow."""
+
+    @cached_property
+    def _wanted(self) -> list[Feature]:
+        return list(dict.fromkeys(own.feature for own in self.computes))
+
+    def features(self, chunk: Chunk) -> list[Floats]:
+        """Give only those that a request uses."""
+        rows, precision = self.data.read(chunk), self.data.precision
+        risks = self.data.risks(rows)
+        return [
+            rows.labels.astype(float),
+            *(own(rows.labels, risks, precision) for own in self._wanted),
+        ]
+
+    def _arguments(self, totals: Array, compute: OfMean) -> tuple[Numbers, Numbers, Numbers]:
+        weight, positives, *sums = totals[0]
+        return weight - positives, positives, sums[self._wanted.index(compute.feature)]
 
     def formulas(self, totals: Array) -> Array:
         """Each takes the negatives' and the positives' weight, and its feature's sum."""
-        sums = dict(zip(self._wanted(), totals[:, 1:].sum(axis=0), strict=True))
-        parts = (request.metric.compute for request in self.requests)
-        return np.array([formula(*totals[:, 0], sums[feature]) for feature, formula in parts])
+        return np.array([own.formula(*self._arguments(totals, own)) for own in self.computes])
 
-    def limits(self, index: int, method: str, evidence: Evidence) -> Limits:
-        """A few events dominate these means and skew them, hence the log scale."""
-        name = self.requests[index].metric.name
-        if name == "mean_score":
-            return evidence.robust(skewed=False)
-        if evidence.variance > 1e-24 or name == "log_loss":
-            return evidence.robust(logarithmic=True, skewed=name == "scaled_brier")
-        # Without any variation, as when there are no events, the metric is a rescaled count.
-        negatives, positives = self.totals[:, 0]
-        feature, formula = self.requests[index].metric.compute
-        if formula is _observed_over_expected:
-            ends = (
-                0.0,
-                (negatives + positives) / self.totals[:, 1 + self._wanted().index(feature)].sum(),
-            )
-        else:
-            ends = tuple(
-                sorted(formula(negatives, positives, s) for s in (0, negatives + positives))
-            )
-        return replace(evidence, bounds=ends).share(
-            "auto", Support.of_all_rows(evidence.design, ends)
-        )
+    def limits(self, index: int, method: str, statistic: Statistic) -> Limits:
+        """Give Student's limits or, where nothing varies, as without events, binomial ones."""
+        compute = self.computes[index]
+        if compute.span is None or statistic.variance > 1e-24:
+            return statistic.robust(logarithmic=compute.logarithmic, skewed=compute.skewed)
+        span = compute.span(*self._arguments(self.totals, compute))
+        support = Support.of_all_rows(statistic.design, span)
+        return replace(statistic, bounds=span).share("auto", support)
 
 
-def _risk(data: Predictions) -> Floats:
-    return data.risks
+def _risk(labels: Bools, risks: Floats, precision: int) -> Floats:
+    return risks
 
 
-def _squared_error(data: Predictions) -> Floats:
-    return np.square(_risk(data) - data.rows.labels)
+def _squared_error(labels: Bools, risks: Floats, precision: int) -> Floats:
+    errors = risks - labels
+    return np.square(errors, out=errors)
 
 
-def _surprise(data: Predictions) -> Floats:
-    margin = log_loss_margin(data.precision)
-    of_truth = np.where(data.rows.labels, data.risks, 1 - data.risks)
-    return np.asarray(-np.log(of_truth.clip(margin, 1 - margin, out=of_truth)))
+def _surprise(labels: Bools, risks: Floats, precision: int) -> Floats:
+    return log_losses(labels, risks, log_loss_margin(precision))
 
 
 def _mean(negatives: Any, positives: Any, total: Any) -> Any:
@@ -103,7 +110,7 @@ def _observed_over_expected(negatives: Any, positives: Any, total: Any) -> Any:
     return positives / total
 
 
-class BinnedScorer(_RiskScorer):
+class BinnedScorer(_RiskScorer[None]):
     """The expected calibration error, for one number of bins."""
 
     @classmethod
@@ -111,39 +118,56 @@ class BinnedScorer(_RiskScorer):
         """Each number of bins needs its own pass."""
         return request.arguments
 
-    def bin_rows(self) -> tuple[Codes, int]:
+    @cached_property
+    def _cuts(self) -> Index:
         """Equal widths; a probability of 1 belongs to the last bin."""
         n_bins = int(self.requests[0].arguments[0])
-        cuts = np.unique(self.data.in_score_terms(np.arange(1, n_bins) / n_bins))
-        return frozen(self.data.bin_by_cuts(cuts) >> 1), len(cuts) + 1
+        return build_index(np.unique(self.data.in_score_terms(np.arange(1, n_bins) / n_bins)))
 
-    def features(self) -> list[Floats]:
-        """The residual."""
-        return [self.data.rows.labels - _risk(self.data)]
+    @property
+    def n_bins(self) -> int:
+        """Fewer than were asked for, if the scores' precision cannot tell some apart."""
+        return len(self._cuts.edges) - WINDOW + 1
+
+    def bins(self, chunk: Chunk) -> Codes:
+        """Bin the rows by their scores."""
+        return frozen(bins_among(self._cuts, self.data.read(chunk)) >> 1)
+
+    def features(self, chunk: Chunk) -> list[Floats]:
+        """Sum the residuals."""
+        rows = self.data.read(chunk)
+        return [rows.labels - self.data.risks(rows)]
 
     def formulas(self, totals: Array) -> Array:
         """The weighted mean of the bins' absolute gaps."""
         error = magnitude(totals[:, 1]).sum(axis=0) / totals[:, 0].sum(axis=0)
         return np.tile(error, (len(self.requests), 1))
 
-    def slopes(self, index: int) -> Floats:
-        """By hand, because the general way takes memory in the square of the bins."""
+    def slopes(self) -> Floats:
+        """Differentiate by hand, because the general way takes memory in the square of the bins."""
         total = self.totals[:, 0].sum()
-        on_weight = np.full(self.bins[1], -self.values()[index] / total)
-        return np.column_stack([on_weight, np.where(self.totals[:, 1] < 0, -1, 1) / total])
+        on_weight = np.full(self.n_bins, -self.values()[0] / total)
+        slopes = np.column_stack([on_weight, np.where(self.totals[:, 1] < 0, -1, 1) / total])
+        return np.broadcast_to(slopes, (len(self.requests), *slopes.shape))
 
-    def bin_variances(self, slopes: Floats) -> Floats:
-        """Of each bin's sum of residuals if it is calibrated, and of its part of the error."""
-        design, risks = self.data.design, _risk(self.data)
-        columns = design.weigh(np.sqrt(risks * (1 - risks))), self.influence(slopes)
-        bins, n_bins = self.bins
-        return np.array([sum_by_code(bins, frozen(design.square(own)), n_bins) for own in columns])
+    def _bin_variances(self) -> Floats:
+        """Give the variance of each bin's residuals if calibrated, and of its part of the error."""
+        design, slopes = self.data.design, self.slopes()[0].copy()
 
-    def limits(self, index: int, method: str, evidence: Evidence) -> Limits:
+        def add(chunk: Chunk) -> Floats:
+            rows, repeats = self.data.read(chunk), design.repeats(chunk)
+            squares = (
+                chunk.weights if chunk.weights is None or repeats is not None else chunk.weights**2
+            )
+            return bin_noise(self.bins(chunk), rows.labels, self.data.risks(rows), squares, slopes)
+
+        return np.asarray(design.reduce(add).sum(axis=0).T)
+
+    def limits(self, index: int, method: str, statistic: Statistic) -> Limits:
         """Noise in a bin can only add to the error, so the lower limit allows for that bias."""
         total = self.totals[:, 0].sum()
-        calibrated, observed = self.bin_variances(self.slopes(index)) / [[total**2], [1]]
-        effect = max(1.0, evidence.variance / (observed.sum() or math.inf))
+        calibrated, observed = self._bin_variances() / [[total**2], [1]]
+        effect = max(1.0, statistic.variance / (observed.sum() or math.inf))
         noise = np.sqrt(effect * np.maximum(observed, calibrated))
         # The bias of |normal|, at the smallest gap that each bin's data leave plausible.
         clear = np.maximum(np.abs(self.totals[:, 1]) / total / (noise + 1e-300) - 2, 0).clip(max=40)
@@ -151,9 +175,9 @@ class BinnedScorer(_RiskScorer):
             math.sqrt(2 / math.pi) * np.exp(-(clear**2) / 2) - 2 * clear * special.ndtr(-clear)
         )
         method = "normal interval, with the lower end allowing for binning bias"
-        error, spread = math.sqrt(evidence.variance), math.hypot(*noise)
+        error, spread = math.sqrt(statistic.variance), math.hypot(*noise)
         return Overestimated(
-            method, evidence.value, error, evidence.bounds, spread, float(bias.sum())
+            method, statistic.value, error, statistic.bounds, spread, float(bias.sum())
         )
 
 
@@ -166,7 +190,7 @@ METRICS = (
         "brier",
         "Brier score",
         MeanScorer,
-        (_squared_error, _mean),
+        OfMean(_squared_error, _mean, span=lambda *_: (0.0, 1.0)),
         "The mean of (p - y)²",
         "scikit-learn",
     ),
@@ -174,7 +198,9 @@ METRICS = (
         "scaled_brier",
         "Scaled Brier score",
         MeanScorer,
-        (_squared_error, _scaled),
+        OfMean(
+            _squared_error, _scaled, skewed=True, span=lambda n, p, _: (_scaled(n, p, n + p), 1.0)
+        ),
         "1 - Brier / (prevalence x (1 - prevalence))",
         better="higher",
         bounds=(-math.inf, 1),
@@ -185,7 +211,7 @@ METRICS = (
         "log_loss",
         "Log loss",
         MeanScorer,
-        (_surprise, _mean),
+        OfMean(_surprise, _mean),
         "The mean of -ln(probability given to the true class)",
         "scikit-learn",
         bounds=(0, math.inf),
@@ -194,7 +220,7 @@ METRICS = (
         "observed_expected",
         "Observed / expected",
         MeanScorer,
-        (_risk, _observed_over_expected),
+        OfMean(_risk, _observed_over_expected, span=lambda n, p, total: (0.0, (n + p) / total)),
         "Positives / the sum of p; ideally 1",
         better="neither",
         bounds=(0, math.inf),
@@ -205,7 +231,7 @@ METRICS = (
         "mean_score",
         "Mean score",
         MeanScorer,
-        (_risk, _mean),
+        OfMean(_risk, _mean, logarithmic=False),
         "The mean of p, on any scale",
         "A description of the sample",
         better="neither",

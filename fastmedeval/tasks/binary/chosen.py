@@ -1,9 +1,8 @@
 """Tables at a threshold that a rule chooses from the data, again in every replicate."""
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import replace
-from functools import partial
 from typing import Any
 
 import numpy as np
@@ -12,7 +11,6 @@ from fastmedeval.arrays import Array, Codes, Floats
 from fastmedeval.engine.metric import Metric, Parameter, Registry, Request, Scorer
 from fastmedeval.engine.scorers.entries import Entries
 from fastmedeval.inference.bootstrap import Draws, Resampler
-from fastmedeval.inference.evidence import Evidence
 from fastmedeval.inference.limits import (
     UNBOUNDED,
     Inverted,
@@ -22,13 +20,15 @@ from fastmedeval.inference.limits import (
     replicate_bias,
     replicate_error,
 )
+from fastmedeval.inference.statistic import Statistic
 from fastmedeval.inference.support import Support
+from fastmedeval.inference.units import PerUnit
 from fastmedeval.kernels.resampling.draws import LANES
 from fastmedeval.kernels.resampling.lanes import split_bins
 from fastmedeval.lazy import cached_property
 from fastmedeval.tasks.binary import plausible
 from fastmedeval.tasks.binary.operating import COST
-from fastmedeval.tasks.binary.predictions import Predictions
+from fastmedeval.tasks.binary.predictions import Predictions, slots_among
 from fastmedeval.tasks.binary.roc import Roc, replicate_curves
 from fastmedeval.tasks.binary.table import TableScorer
 
@@ -42,7 +42,7 @@ class _TablesAtScores(TableScorer):
         return thresholds.astype(self.data.rows.scores.dtype)
 
 
-class ChosenScorer(Scorer):
+class ChosenScorer(Scorer[Predictions, Any]):
     """Serves the requests of one rule: table metrics, and the threshold itself.
 
     The rule is applied to the whole cohort, so that all groups share one threshold.
@@ -50,14 +50,11 @@ class ChosenScorer(Scorer):
 
     data: Predictions
 
-    @property
-    def guides_subsets(self) -> bool:
-        """The cohort's scorer shares its corners."""
-        return True
+    fits_on_cohort = True
 
     @property
     def _cohort(self) -> Predictions:
-        return self.data if self.data.part_of is None else self.data.part_of[0]
+        return self.cohort.data
 
     @classmethod
     def batch(cls, request: Request) -> object:
@@ -71,11 +68,10 @@ class ChosenScorer(Scorer):
 
     @cached_property
     def _corner(self) -> int | None:
-        chosen, rule = self._cohort.chosen_corners, self.requests[0].threshold
-        if rule not in chosen:
-            roc = Roc.of(self._cohort.tally)
-            chosen[rule] = self._rule(roc) if roc.is_defined else None
-        return chosen[rule]
+        if self.cohort is not self:
+            return self.cohort._corner
+        roc = Roc.of(self.data.tally)
+        return self._rule(roc) if roc.is_defined else None
 
     def _cut_at(self, corner: Any) -> Any:
         """The prepared score at an even corner."""
@@ -112,44 +108,35 @@ class ChosenScorer(Scorer):
         """Every rule chooses the score of a positive."""
         return [self.data.slots]
 
-    def _choose(self, row_units: Codes) -> Callable[[Draws], tuple[Array, Floats]]:
-        """The cohort's corner and table in each lane."""
+    def refitter(self, row_units: Codes) -> Resampler:
+        """Give the cohort's corner and table in each lane."""
         curves = replicate_curves(self.data, row_units)
 
-        def choose(draws: Draws) -> tuple[Array, Floats]:
-            corners, tables = np.zeros(LANES, int), np.full((4, LANES), math.nan)
+        def choose(draws: Draws) -> Floats:
+            chosen = np.full((5, LANES), math.nan)
+            chosen[0] = 0
             for lane, roc in curves(draws):
                 if roc.is_defined:
-                    corners[lane] = self._rule(roc)
-                    tables[:, lane] = roc.table(corners[lane])
-            draws.shared[id(self.data), self.requests[0].threshold] = corners, tables
-            return corners, tables
+                    corner = self._rule(roc)
+                    chosen[:, lane] = corner, *roc.table(corner)
+            return chosen
 
         return choose
 
-    def _follow(self, row_units: Codes, rows: Array) -> Callable[[Draws], tuple[Array, Floats]]:
-        """A subset's table at the cohort's corner in each lane."""
-        labels, _, weights = self.data.rows
-        entries = Entries.sort((~labels).astype(np.int32), 2, row_units, weights)
-        slots = self._cohort.slots[rows[entries.rows]]
-
-        def follow(draws: Draws) -> tuple[Array, Floats]:
-            corners, of_cohort = draws.shared[id(self._cohort), self.requests[0].threshold]
-            stops = (3 * corners // 2).astype(np.uint32)
-            tables = split_bins(draws.counts, *entries[1:], slots, stops).reshape(4, LANES)
-            return corners, np.where(np.isnan(of_cohort), math.nan, tables)
-
-        return follow
-
     def resampler(self, row_units: Codes) -> Resampler:
-        """Apply the rule to each replicate's curve."""
-        part_of = self.data.part_of
-        tabulate = (
-            self._choose(row_units) if part_of is None else self._follow(row_units, part_of[1])
-        )
+        """Tabulate these rows at the cohort's corner in each lane."""
+        if self.cohort is not self:
+            labels, _, weights = self.data.rows
+            entries = Entries.sort((~labels).astype(np.int32), 2, row_units, weights)
+            slots = slots_among(self._cohort.index, self.data.rows.take(entries.rows))
 
         def score(draws: Draws) -> Floats:
-            corners, tables = tabulate(draws)
+            assert draws.fitted is not None
+            corners, tables = draws.fitted[0].astype(int), draws.fitted[1:]
+            if self.cohort is not self:
+                stops = (3 * corners // 2).astype(np.uint32)
+                own = split_bins(draws.counts, *entries[1:], slots, stops).reshape(4, LANES)
+                tables = np.where(np.isnan(tables), math.nan, own)
             thresholds = np.where(np.isnan(tables[0]), math.nan, self._threshold_at(corners))
             return np.array(
                 [
@@ -171,33 +158,43 @@ class ChosenScorer(Scorer):
         method = "thresholds that a score test of the rule does not reject"
         return Inverted.of(method, value, error, cuts.astype(float), too_high)
 
+    def auxiliary(self) -> Iterator[PerUnit]:
+        """List what the limits at a fixed threshold need."""
+        fixed, places = self._fixed
+        if places and self._corner is not None:
+            yield from fixed.auxiliary()
+            for influence in filter(None, map(fixed.influence, places.values())):
+                yield from influence.parts if influence.known_variance is None else ()
+
     def support(self, index: int) -> Support | None:
         """That at a fixed threshold, but the choice makes the trials depend on each other."""
         fixed, places = self._fixed
         own = fixed.support(places[index]) if index in places else None
         return own and replace(own, binomial=False)
 
-    def limits(self, index: int, method: str, evidence: Evidence) -> Limits:
+    def limits(self, index: int, method: str, statistic: Statistic) -> Limits:
         """The limits at a fixed threshold, widened by what the bootstrap says of choosing it."""
-        assert evidence.replicates is not None
-        (fixed, places), error = self._fixed, replicate_error(evidence.replicates)
+        assert statistic.replicates is not None
+        (fixed, places), error = self._fixed, replicate_error(statistic.replicates)
         if index not in places:
-            return self._plausible(evidence.value, error)
-        deviations = partial(fixed.deviations, places[index], evidence.design)
-        limits = fixed.limits(places[index], "auto", replace(evidence, _deviations=deviations))
+            return self._plausible(statistic.value, error)
+        at_fixed = Statistic(
+            statistic.value, statistic.bounds, statistic.design, fixed.influence(places[index])
+        )
+        limits = fixed.limits(places[index], "auto", at_fixed)
         if isinstance(limits, NoLimits):
             return limits
         stretch = error / limits.standard_error if error > limits.standard_error > 0 else 1.0
         better = _SIGNS[self.requests[index].metric.better]
-        optimism = better * max(better * replicate_bias(evidence.value, evidence.replicates), 0)
+        optimism = better * max(better * replicate_bias(statistic.value, statistic.replicates), 0)
         method = (
             f"{limits.method}, widened by the variance and the optimism of choosing the threshold"
         )
         error = stretch * limits.standard_error
-        return Stretched(method, limits.value, error, limits, stretch, optimism, evidence.bounds)
+        return Stretched(method, limits.value, error, limits, stretch, optimism, statistic.bounds)
 
 
-class DecidedScorer(Scorer):
+class DecidedScorer(Scorer[Predictions, Any]):
     """The threshold of yes/no predictions, which no rule moves."""
 
     def values(self) -> Floats:
@@ -216,9 +213,9 @@ class DecidedScorer(Scorer):
         """Nothing varies."""
         return False
 
-    def limits(self, index: int, method: str, evidence: Evidence) -> Limits:
+    def limits(self, index: int, method: str, statistic: Statistic) -> Limits:
         """None."""
-        return NoLimits("given", evidence.value, math.nan)
+        return NoLimits("given", statistic.value, math.nan)
 
 
 def _rule(
@@ -227,7 +224,7 @@ def _rule(
     test: plausible.Test,
     definition: str,
     *parameters: Parameter,
-) -> Metric:
+) -> Metric[Any]:
     return Metric(name, name, ChosenScorer, (choose, test), definition, parameters=parameters)
 
 
@@ -267,4 +264,5 @@ THRESHOLD = Metric(
     "pROC, which reports the midpoint below it",
     better="neither",
     bounds=UNBOUNDED,
+    is_setting=True,
 )

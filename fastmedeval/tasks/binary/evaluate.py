@@ -76,7 +76,7 @@ def evaluate(
     y_score, asked = as_models(y_score), (metrics, threshold, curves, pos_label)
     given: dict[str, Any] = {"y_true": y_true, "y_score": y_score}
     if any(is_lazy(column) for _, column in columns_of(given)):
-        from fastmedeval.distributed.evaluate import evaluate_spread
+        from fastmedeval.distributed.evaluate import evaluate_distributed
 
-        return evaluate_spread(y_true, y_score, *asked, options)
+        return evaluate_distributed(y_true, y_score, *asked, options)
     return pipeline.run(*check_task(y_true, y_score, *asked, options))

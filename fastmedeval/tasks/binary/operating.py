@@ -34,7 +34,7 @@ class Reading:
     is_best_of_many: bool = False
 
 
-class CurveScorer(Scorer):
+class CurveScorer(Scorer[Predictions, Reading]):
     """Builds each replicate's curve once, and reads all requests off it."""
 
     data: Predictions
@@ -147,7 +147,7 @@ def _partial_bounds(low: float, high: float, *, raw: bool) -> Bounds:
     return (0.0, high - low) if raw else (standardise(0.0, 1 - high, 1 - low), 1.0)
 
 
-def _partial_metric(mirrored: bool, raw: bool) -> Metric:
+def _partial_metric(mirrored: bool, raw: bool) -> Metric[Reading]:
     axis = "sensitivity" if mirrored else "specificity"
     scale = "raw" if raw else "standardised so that chance is 0.5 and perfect is 1"
     return Metric(
@@ -165,7 +165,7 @@ def _partial_metric(mirrored: bool, raw: bool) -> Metric:
 
 def _point(
     name: str, title: str, reading: Reading, definition: str, *parameters: Parameter, **details: Any
-) -> Metric:
+) -> Metric[Reading]:
     return Metric(
         name,
         title,

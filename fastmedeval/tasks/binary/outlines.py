@@ -9,7 +9,6 @@ from fastmedeval import parallel
 from fastmedeval.arrays import Floats
 from fastmedeval.engine.metric import Request
 from fastmedeval.engine.task import Model
-from fastmedeval.kernels.columns.moments import sum_by_code
 from fastmedeval.kernels.ranking.sweep import outline
 from fastmedeval.results.rows import MAX_DRAWN_LABELS, MAX_DRAWN_MODELS, Outline
 from fastmedeval.tasks.binary import bands
@@ -39,9 +38,8 @@ def _ranking(data: Predictions) -> Iterator[Line]:
 def _class_weights(data: Predictions, cuts: Floats) -> Floats:
     """`[class, bin]`, with the negatives first."""
     distinct, places = np.unique(data.in_score_terms(cuts), return_index=True)
-    sums = sum_by_code(data.bin_by_cuts(distinct), data.rows.weights, 2 * len(distinct) + 2)
     weights = np.zeros((len(cuts) + 1, 2))
-    weights[np.append(places, len(cuts))] = sums.reshape(-1, 2)
+    weights[np.append(places, len(cuts))] = data.sum_by_cuts(distinct)[0]
     return weights.T
 
 
@@ -65,7 +63,7 @@ def _kinds(
     requests: Sequence[Request], standard: bool
 ) -> list[Callable[[Predictions], Iterator[Line]]]:
     """Only the `standard` set pays for further passes over the rows."""
-    scorers = {(request.parts or (request,))[0].metric.scorer for request in requests}
+    scorers = {request.metric.scorer for request in requests}
     ranks = any(issubclass(own, AreaScorer | CurveScorer | ChosenScorer) for own in scorers)
     calibrates = standard and any(r.metric.needs_probabilities for r in requests)
     wanted = {_ranking: ranks, _scores: standard, _probabilities: calibrates}

@@ -1,57 +1,92 @@
 """One model's binary predictions, and what its scorers prepare from them."""
 
 from dataclasses import dataclass, replace
+from typing import Self
 
 import numpy as np
 
 from fastmedeval import parallel
 from fastmedeval.arrays import Array, Bools, Codes, Column, Floats, Scores, frozen
-from fastmedeval.engine.options import Settings
-from fastmedeval.inference.design import Design
+from fastmedeval.engine.task import Data
+from fastmedeval.inference.design import Chunk, Design
+from fastmedeval.inference.units import PerUnit, UnitSums, measure
 from fastmedeval.inputs.columns import all_within, as_column, as_scores
 from fastmedeval.inputs.labels import standard_labels
-from fastmedeval.inputs.ordering import dense_ranks
+from fastmedeval.inputs.ordering import dense_ranks, take
 from fastmedeval.inputs.precision import DOUBLE, precision_of, rounded
-from fastmedeval.kernels.columns.rows import slots_to_bins
-from fastmedeval.kernels.ranking.locate import build_index, locate
+from fastmedeval.kernels.columns.moments import sum_by_code
+from fastmedeval.kernels.ranking.locate import WINDOW, Index, bin_rows, build_index, locate
 from fastmedeval.lazy import cached_property
 from fastmedeval.tasks.binary.tally import Band, Rows, Swept, join, sweep_bands, tally_rows
 
-EPSILON = 2.0**-52
+
+def slots_among(index: Index, rows: Rows) -> Codes:
+    """Give each row its slot among the index's edges, counted from the highest score down."""
+    slots = np.empty(len(rows.scores), np.uint32)
+    locate(index, rows.labels, rows.scores, slots)
+    n_edges = len(index.edges) - WINDOW
+    return frozen(np.subtract(3 * n_edges, slots, out=slots).view(np.int32))
+
+
+def bins_among(index: Index, rows: Rows) -> Codes:
+    """Give each row twice the number of the index's edges that it reaches, plus its label."""
+    bins = np.empty(len(rows.scores), np.uint32)
+    bin_rows(index, rows.labels, rows.scores, bins)
+    return frozen(bins.view(np.int32))
 
 
 @dataclass(frozen=True)
-class Predictions:
+class Predictions(Data):
     """Each preparation happens at most once, and only if a scorer asks for it."""
 
     rows: Rows
     ranked: Array | None  # if the scores are ranks, the value of each
     design: Design
-    n_jobs: int | None
     given_precision: int = DOUBLE  # which matters where it is less than the floats' own
-    part_of: "tuple[Predictions, Array] | None" = None  # the cohort, and which rows of it
 
     @classmethod
-    def of(
-        cls, labels: Bools, column: Column, argument: str, design: Design, settings: Settings
-    ) -> "Predictions":
+    def of(cls, labels: Bools, column: Column, argument: str, design: Design) -> Self:
         """Check a user's column of scores."""
         array = as_column(column, argument, len(labels))
-        scores, ranked = as_scores(array, argument, len(labels), settings.n_jobs)
-        rows = Rows(labels, settings.keep(scores), design.weights)
+        scores, ranked = as_scores(array, argument, len(labels), design.n_jobs)
         precision = min(precision_of(array), precision_of(column))
-        return cls(rows, ranked, design, settings.n_jobs, precision)
+        return cls(Rows(labels, scores, design.weights), ranked, design, precision)
+
+    @property
+    def n_jobs(self) -> int | None:
+        """The threads that a pass may use."""
+        return self.design.n_jobs
 
     @property
     def precision(self) -> int:
         """That of the scores as the user gave them."""
         return min(self.given_precision, precision_of(self.rows.scores))
 
-    def subset(self, rows: Array, design: Design) -> "Predictions":
-        """Some of the rows, with their own preparations."""
-        own = self.rows.take(rows)
-        design = replace(design, weights=own.weights)
-        return Predictions(own, self.ranked, design, self.n_jobs, self.precision, (self, rows))
+    def subset(self, rows: Codes, design: Design) -> Self:
+        """Take some of the rows. Their weights may mask some that the design counts."""
+        labels, scores, weights = (
+            None if own is None else take(own, rows, self.n_jobs) for own in self.rows
+        )
+        assert labels is not None
+        assert scores is not None
+        design = design if weights is None else replace(design, weights=weights)
+        return replace(self, rows=Rows(labels, scores, weights), design=design)
+
+    def read(self, chunk: Chunk) -> Rows:
+        """Give the rows of a chunk."""
+        labels, scores, _ = self.rows
+        if isinstance(chunk.rows, slice):
+            return Rows(labels[chunk.rows], scores[chunk.rows], chunk.weights)
+        return Rows(frozen(labels[chunk.rows]), frozen(scores[chunk.rows]), chunk.weights)
+
+    def risks(self, rows: Rows) -> Floats:
+        """Give some rows' scores as they were given, in double precision."""
+        scores = rows.scores if self.ranked is None else self.ranked[rows.scores.astype(int)]
+        return frozen(scores.astype(float, copy=False))
+
+    def count_events(self) -> int:
+        """Count the positive rows."""
+        return self.design.count_rows(self.rows.labels)
 
     def columns(self) -> tuple[Bools, Array, Floats | None]:
         """The labels, the scores as they were given, and the weights."""
@@ -59,14 +94,20 @@ class Predictions:
         return labels, scores if self.ranked is None else self.ranked[scores.astype(int)], weights
 
     @cached_property
-    def chosen_corners(self) -> dict[str, int | None]:
-        """Where each threshold rule landed, kept for the subsets that share it."""
-        return {}
+    def _classes(self) -> list[tuple[int, float]]:
+        design = self.design
+        if design.is_simple:
+            return [
+                (n, float(n)) for n in (self.count_events(), design.n_units - self.count_events())
+            ]
 
-    @cached_property
-    def _classes(self) -> tuple[tuple[int, float], tuple[int, float]]:
-        labels = self.rows.labels
-        return self.design.count_and_size(labels), self.design.count_and_size(~labels)
+        def add(chunk: Chunk, out: Floats) -> None:
+            chunk.add_by_class(chunk.weights, out, self.read(chunk).labels)
+
+        sums = UnitSums(design, 2, add)
+        totals = [PerUnit(sums.weighted([1], own), design, is_influence=False) for own in (0, 1)]
+        measure(totals)
+        return [own.count_and_size() for own in totals]
 
     @property
     def class_sizes(self) -> tuple[float, float]:
@@ -100,18 +141,6 @@ class Predictions:
             and standard_labels(scores, "y_score", self.n_jobs) is not None
         )
 
-    @cached_property
-    def risks(self) -> Floats:
-        """The scores as they were given, in double precision."""
-        return frozen(self.columns()[1].astype(float, copy=False))
-
-    @cached_property
-    def open_probabilities(self) -> Floats:
-        """Probabilities that have a logit."""
-        if all_within(self.risks, EPSILON, 1 - EPSILON, self.n_jobs):
-            return self.risks
-        return self.risks.clip(EPSILON, 1 - EPSILON)
-
     def in_score_terms(self, thresholds: Floats) -> Array:
         """Thresholds in the scores' own precision, so that a float32 0.7 reaches 0.7."""
         if self.ranked is None:
@@ -119,18 +148,16 @@ class Predictions:
         ranks = np.searchsorted(self.ranked.astype(object), thresholds.astype(object))
         return np.where(np.isfinite(thresholds), ranks, thresholds)
 
-    def bin_by_cuts(self, cuts: Scores) -> Codes:
-        """Twice the number of ascending cuts that each score reaches, plus its label."""
-        labels, scores, _ = self.rows
-        bins = np.empty(len(scores), np.uint32)
+    def sum_by_cuts(self, cuts: Scores, *, of_scores: bool = False) -> Floats:
+        """Sum the weights by `[cuts reached, label]`, and perhaps the weighted scores too."""
         index = build_index(cuts)
 
-        def place(rows: slice) -> None:
-            locate(index, labels[rows], scores[rows], bins[rows])
-            slots_to_bins(labels[rows], bins[rows])
+        def add(chunk: Chunk) -> Floats:
+            bins = bins_among(index, rows := self.read(chunk))
+            columns = [chunk.weights, *([chunk.weigh(rows.scores)] if of_scores else ())]
+            return np.array([sum_by_code(bins, own, 2 * len(cuts) + 2) for own in columns])
 
-        parallel.run(place, parallel.chunks(len(scores), 16), self.n_jobs)
-        return frozen(bins.view(np.int32))
+        return self.design.reduce(add).reshape(-1, len(cuts) + 1, 2)
 
     @cached_property
     def bands(self) -> list[Band]:
@@ -153,16 +180,17 @@ class Predictions:
         return np.concatenate([band.edges for band in self.bands])
 
     @cached_property
-    def slots(self) -> Codes:
-        """Each row's slot, counted from the highest score down."""
-        labels, scores, _ = self.rows
+    def index(self) -> Index:
+        """The edges, made searchable."""
         if 3 * len(self.edges) >= 2**31:
             raise ValueError("intervals are limited to 715 million distinct scores of positives")
-        index, slots = build_index(self.edges), np.empty(len(scores), np.uint32)
+        return build_index(self.edges)
 
-        def place(rows: slice) -> None:
-            locate(index, labels[rows], scores[rows], slots[rows])
-            np.subtract(3 * len(self.edges), slots[rows], out=slots[rows])
-
-        parallel.run(place, parallel.chunks(len(scores), 16), self.n_jobs)
-        return frozen(slots.view(np.int32))
+    @cached_property
+    def slots(self) -> Codes:
+        """Each row's slot, counted from the highest score down."""
+        index, pieces = self.index, parallel.chunks(len(self.rows.scores), 16)
+        found = parallel.run(
+            lambda own: slots_among(index, self.rows.take(own)), pieces, self.n_jobs
+        )
+        return frozen(np.concatenate(found))

@@ -1,6 +1,6 @@
 """AUROC and average precision, which one sweep gives together."""
 
-from collections.abc import Callable
+import copy
 
 import numpy as np
 
@@ -8,18 +8,19 @@ from fastmedeval.arrays import Array, Codes, Floats
 from fastmedeval.engine.metric import MANY_UNITS, Metric, Scorer
 from fastmedeval.engine.scorers.entries import Entries
 from fastmedeval.inference.bootstrap import Draws, Resampler
-from fastmedeval.inference.design import Design
-from fastmedeval.inference.evidence import Evidence
+from fastmedeval.inference.design import Chunk
+from fastmedeval.inference.influence import Influence
 from fastmedeval.inference.limits import Limits
+from fastmedeval.inference.statistic import Statistic
 from fastmedeval.inference.support import STAKE_OF_A_RANKING, Support
-from fastmedeval.inference.variance import Deviations
+from fastmedeval.inference.units import UnitSums
 from fastmedeval.kernels.columns.moments import look_up
 from fastmedeval.kernels.ranking.influence import Surroundings, ap_influence, auroc_influence
 from fastmedeval.kernels.resampling.draws import LANES
 from fastmedeval.kernels.resampling.lanes import sweep_lanes
 from fastmedeval.lazy import cached_property
 from fastmedeval.tasks.binary import curves
-from fastmedeval.tasks.binary.predictions import Predictions
+from fastmedeval.tasks.binary.predictions import Predictions, slots_among
 
 AUROC, AP = range(2)
 
@@ -31,13 +32,8 @@ def slot_influence(area: int, tally: Array, around: Surroundings) -> Floats:
     return table
 
 
-class AreaScorer(Scorer):
+class AreaScorer(Scorer[Predictions, int]):
     """`Metric.compute` says which of the two areas is meant."""
-
-    data: Predictions
-
-    def _wanted(self) -> list[int]:
-        return [request.metric.compute for request in self.requests]
 
     @cached_property
     def _areas(self) -> tuple[float, float]:
@@ -45,7 +41,7 @@ class AreaScorer(Scorer):
 
     def values(self) -> Floats:
         """From the tally, which the intervals need too."""
-        return np.array([self._areas[area] for area in self._wanted()])
+        return np.array([self._areas[area] for area in self.computes])
 
     def cells(self) -> list[Array]:
         """Negatives between two positives are all alike."""
@@ -53,7 +49,7 @@ class AreaScorer(Scorer):
 
     def resampler(self, row_units: Codes) -> Resampler:
         """One vectorised sweep for all lanes."""
-        data, wanted = self.data, np.array(self._wanted())
+        data, wanted = self.data, np.array(self.computes)
         _, units, weights, starts = Entries.sort(
             data.slots, len(data.tally), row_units, data.rows.weights
         )
@@ -65,28 +61,40 @@ class AreaScorer(Scorer):
 
         return score
 
-    def influence(self, area: int) -> Callable[[float, float], Floats]:
-        """Per row, given a factor for the positives and one for the negatives."""
-        data = self.data
-        table = slot_influence(area, data.tally, Surroundings(self._areas, data.swept[-1][2:]))
+    @cached_property
+    def _tables(self) -> dict[int, Floats]:
+        around = Surroundings(self._areas, self.data.swept[-1][2:])
+        return {area: slot_influence(area, self.data.tally, around) for area in self.computes}
 
-        def scaled(positives: float, negatives: float) -> Floats:
-            own = table * negatives
-            own[1::3] = table[1::3] * positives
-            return look_up(own, data.slots, data.rows.weights)
+    def row_influences(self, chunk: Chunk) -> dict[int, Floats]:
+        """Give the influence of a chunk's rows on each area that is wanted."""
+        slots = slots_among(self.data.index, self.data.read(chunk))
+        return {area: look_up(table, slots, chunk.weights) for area, table in self._tables.items()}
 
-        return scaled
+    @cached_property
+    def _sums(self) -> UnitSums:
+        """The influence of each class on the AUROC, and of all rows on average precision."""
+        self.data.index, self._tables  # noqa: B018 - once, and not on each thread
+        rows = copy.copy(self)  # so that no cycle of references keeps the rows in memory
 
-    def deviations(self, index: int, design: Design) -> Deviations:
-        """From DeLong's placement values, or their counterpart for average precision."""
-        area = self.requests[index].metric.compute
-        if area == AUROC:
-            return Deviations.of_two_samples(self.influence(area), self.data.class_units, design)
-        return Deviations.of(self.influence(area)(1, 1), design)
+        def add(chunk: Chunk, out: Floats) -> None:
+            found = rows.row_influences(chunk)
+            if AUROC in found:
+                chunk.add_by_class(found[AUROC], out, rows.data.read(chunk).labels)
+            if AP in found:
+                chunk.add(found[AP], out[2:])
+
+        return UnitSums(self.data.design, 2 + (AP in self.computes), add)
+
+    def influence(self, index: int) -> Influence:
+        """Take DeLong's placement values, or their counterpart for average precision."""
+        if self.computes[index] == AUROC:
+            return Influence.of_two_samples(self._sums, self.data.class_units)
+        return Influence.of(self._sums, [1], first=2)
 
     def needs_replicates(self, index: int) -> bool:
         """The AUROC's variance has a closed form."""
-        return bool(self.requests[index].metric.compute == AP)
+        return self.computes[index] == AP
 
     def outgrows_replicates(self, index: int) -> bool:
         """With many units in both classes."""
@@ -95,16 +103,16 @@ class AreaScorer(Scorer):
     def support(self, index: int) -> Support:
         """Both classes for the AUROC, and the positives for average precision."""
         counts, sizes = self.data.class_units, self.data.class_sizes
-        if self.requests[index].metric.compute == AUROC:
+        if self.computes[index] == AUROC:
             return Support.of_two_samples(counts, sizes)
         return Support(counts[0], sizes[0], stake=STAKE_OF_A_RANKING)
 
-    def limits(self, index: int, method: str, evidence: Evidence) -> Limits:
+    def limits(self, index: int, method: str, statistic: Statistic) -> Limits:
         """DeLong's interval on request."""
         if method != "delong":
-            return super().limits(index, method, evidence)
-        clustered = evidence.design.is_clustered
-        return evidence.normal("Obuchowski's clustered DeLong" if clustered else "DeLong")
+            return super().limits(index, method, statistic)
+        clustered = statistic.design.is_clustered
+        return statistic.normal("Obuchowski's clustered DeLong" if clustered else "DeLong")
 
 
 METRICS = (

@@ -12,6 +12,7 @@ from fastmedeval.tasks.binary.table import (
     PREVALENCE_SHARE,
     Count,
     Formula,
+    OfTable,
     Share,
     TableScorer,
 )
@@ -64,11 +65,13 @@ def _interventions_avoided(tp: Any, fp: Any, fn: Any, tn: Any, risk: float) -> A
     return net_benefit(tn, fn, fp, tp, 1 - risk)
 
 
-def _entry(name: str, title: str, compute: Any, definition: str, **details: Any) -> Metric:
+def _entry(
+    name: str, title: str, compute: OfTable, definition: str, **details: Any
+) -> Metric[OfTable]:
     return Metric(name, title, TableScorer, compute, definition, **details)
 
 
-def _count(name: str, title: str, cell: int, **details: Any) -> Metric:
+def _count(name: str, title: str, cell: int, **details: Any) -> Metric[OfTable]:
     definition = "Rows, or their total weight"
     return _entry(
         name,

@@ -1,18 +1,21 @@
 """The calibration slope and intercept: a logistic regression on the predicted log-odds."""
 
+import copy
 import math
 from collections.abc import Callable
 from functools import partial
+from typing import NamedTuple
 
 import numpy as np
 
 from fastmedeval.arrays import Array, Codes, Floats
 from fastmedeval.engine.metric import Metric, Scorer
 from fastmedeval.inference.bootstrap import Draws, Resampler
-from fastmedeval.inference.design import Design
-from fastmedeval.inference.evidence import Evidence
+from fastmedeval.inference.design import Chunk
+from fastmedeval.inference.influence import Influence
 from fastmedeval.inference.limits import UNBOUNDED, Limits, Wald
-from fastmedeval.inference.variance import Deviations
+from fastmedeval.inference.statistic import Statistic
+from fastmedeval.inference.units import UnitSums
 from fastmedeval.kernels.columns import logistic
 from fastmedeval.kernels.resampling.draws import LANES
 from fastmedeval.lazy import cached_property
@@ -21,12 +24,41 @@ from fastmedeval.tasks.binary.predictions import Predictions
 _INTERCEPT, _SLOPE = range(2)
 _MAX_STEPS = 500
 Line = tuple[float, float]  # an intercept and a slope
-_UNDEFINED = math.nan, math.nan
+_UNDEFINED, _CALIBRATED = (math.nan, math.nan), (0.0, 1.0)
+_ROWS_WORTH_A_SKETCH = 2048
 
 
-def newton(derivatives: Callable[..., Floats], reach: float, start: Line, with_slope: bool) -> Line:
-    """The line of highest likelihood, where no predictor is further from 0 than `reach`."""
-    a, b = start
+class Coefficient(NamedTuple):
+    """One coefficient of one of the two regressions."""
+
+    with_slope: bool  # fitted, rather than fixed at 1
+    which: int
+
+
+class Fit(NamedTuple):
+    """The line of highest likelihood, and the information about it."""
+
+    line: Line
+    information: tuple[float, float, float]  # of the intercept, of both, and of the slope
+
+
+_NO_FIT = Fit(_UNDEFINED, (math.nan,) * 3)
+
+
+def _newton(
+    derivatives: Callable[..., Floats],
+    ends: Floats,
+    start: Line,
+    with_slope: bool,
+    tolerance: float,
+) -> Fit:
+    """Fit by Newton's method. For a slope, the classes' `extremes` must overlap."""
+    lowest, highest = (-ends[:2]).tolist(), ends[2:].tolist()
+    if math.inf in lowest or (
+        with_slope and not (lowest[0] < highest[1] and lowest[1] < highest[0])
+    ):
+        return _NO_FIT
+    (a, b), reach = start, max(*highest, -min(lowest))
     for _ in range(_MAX_STEPS):
         by_a, by_b, aa, ab, bb = derivatives(a, b)
         centre = ab / aa
@@ -37,108 +69,128 @@ def newton(derivatives: Callable[..., Floats], reach: float, start: Line, with_s
         change = abs(step_a) + abs(step_b) * reach
         damping = math.log1p(change) / change if change > 0 else 1.0
         a, b = a + damping * step_a, b + damping * step_b
-        if not change > 1e-5:
-            return a, b
-    return _UNDEFINED
+        if not change > tolerance:
+            return Fit((a, b), (aa, ab, bb))
+    return _NO_FIT
 
 
-class RecalibrationScorer(Scorer):
-    """`Metric.compute` says whether the slope is fitted, and which coefficient is meant."""
+def _fit_rows(rows: Floats, starts: dict[bool, Line], tolerance: float) -> dict[bool, Fit]:
+    derivatives, ends = partial(logistic.derivatives, rows), logistic.extremes(rows)
+    return {
+        kind: _newton(derivatives, ends, start, kind, tolerance) for kind, start in starts.items()
+    }
 
-    data: Predictions
+
+class RecalibrationScorer(Scorer[Predictions, Coefficient]):
+    """Fits a sketch of the rows first, so that one pass over them usually ends the search."""
+
+    def _rows(self, chunk: Chunk) -> Floats:
+        rows = self.data.read(chunk)
+        return logistic.regression_rows(rows.labels, self.data.risks(rows), chunk.weights)
+
+    def _sketch(self, chunk: Chunk) -> Floats:
+        rows = self.data.read(chunk)
+        return logistic.sketch(rows.labels, self.data.risks(rows), chunk.weights)
+
+    def _pass(self, lines: list[Line]) -> tuple[Floats, Floats]:
+        """Give the derivatives at some lines, and the classes' extremes."""
+
+        def add(chunk: Chunk) -> tuple[Floats, Floats]:
+            rows = self._rows(chunk)
+            return np.array(
+                [logistic.derivatives(rows, *line) for line in lines]
+            ), logistic.extremes(rows)
+
+        return self.data.design.reduce(add, lambda a, b: (a[0] + b[0], np.maximum(a[1], b[1])))
 
     @cached_property
-    def _columns(self) -> tuple[Floats, Floats, Floats]:
-        labels, _, weights = self.data.rows
-        risks, n_rows = self.data.open_probabilities, len(labels)
-        padded = np.zeros((3, n_rows + -n_rows % logistic.WIDTH))
-        signs, logits, own_weights = padded[:, :n_rows]
-        np.subtract(labels, 0.5, out=signs)
-        signs *= 2
-        np.log(np.divide(risks, np.subtract(1, risks, out=logits), out=logits), out=logits)
-        own_weights[:] = 1 if weights is None else weights
-        return padded[0], padded[1], padded[2]
+    def _fits(self) -> dict[bool, Fit]:
+        design, starts = self.data.design, {own.with_slope: _CALIBRATED for own in self.computes}
+        if design.n_observed < _ROWS_WORTH_A_SKETCH:
+            return _fit_rows(np.hstack(design.reduce(lambda own: [self._rows(own)])), starts, 1e-7)
+        sketch = logistic.sketched_rows(design.reduce(self._sketch))
+        for kind, fit in _fit_rows(sketch, starts, 1e-5).items():
+            starts[kind] = _CALIBRATED if math.isnan(fit.line[0]) else fit.line
+        at_starts, ends = self._pass(list(starts.values()))
+        known = dict(zip(starts.values(), at_starts, strict=True))
 
-    @cached_property
-    def _reach(self) -> float:
-        return float(max(self._columns[1].max(), -self._columns[1].min()))
+        def derivatives(a: float, b: float) -> Floats:
+            return np.asarray(known[a, b] if (a, b) in known else self._pass([(a, b)])[0][0])
 
-    def _fit(self, weights: Floats, starts: dict[bool, Line]) -> dict[bool, Line]:
-        rows = *self._columns[:2], weights
         return {
-            with_slope: newton(partial(logistic.derivatives, *rows), self._reach, start, with_slope)
-            if logistic.has_maximum(*rows, with_slope)
-            else _UNDEFINED
-            for with_slope, start in starts.items()
+            kind: _newton(derivatives, ends, start, kind, 1e-7) for kind, start in starts.items()
         }
 
-    @cached_property
-    def fits(self) -> dict[bool, Line]:
-        """With the slope, without it, or both."""
-        return self._fit(self._columns[2], {r.metric.compute[0]: (0.0, 1.0) for r in self.requests})
-
-    def derivatives(self, a: float, b: float) -> Floats:
-        """See `kernels.logistic`."""
-        return logistic.derivatives(*self._columns, a, b)
-
-    def residuals(self, fit: Line, factors: Line) -> Floats:
-        """Each row's, times a line in its log-odds."""
-        out = np.empty(len(self._columns[0]))
-        logistic.weigh_residuals(*self._columns, *fit, factors, out)
-        return out[: len(self.data.rows.labels)]
-
-    def _pick(self, fits: dict[bool, Line]) -> list[float]:
-        return [fits[fit][which] for fit, which in (r.metric.compute for r in self.requests)]
+    def _pick(self, fits: dict[bool, Fit]) -> list[float]:
+        return [fits[with_slope].line[which] for with_slope, which in self.computes]
 
     def values(self) -> Floats:
-        """Maximum likelihood."""
-        return np.array(self._pick(self.fits))
+        """Maximise the likelihood."""
+        return np.array(self._pick(self._fits))
 
     def cells(self) -> list[Array]:
-        """Equal rows."""
+        """Only equal rows are alike."""
         return self.data.equal_rows
 
     def resampler(self, row_units: Codes) -> Resampler:
         """Refit each replicate, starting from the estimate."""
-        starts, weights = self.fits, self._columns[2].copy()
-        weights[: len(row_units)] *= row_units >= 0
+        rows, starts = (
+            self._rows(self.data.design.whole),
+            {k: f.line for k, f in self._fits.items()},
+        )
+        weights = rows[2, : len(row_units)] * (row_units >= 0)
 
         def score(draws: Draws) -> Floats:
-            scores, drawn = np.empty((len(self.requests), LANES)), np.zeros(len(weights))
+            scores, drawn = np.empty((len(self.requests), LANES)), rows.copy()
             for lane, counts in draws.rows(row_units):
-                np.multiply(counts, weights[: len(counts)], out=drawn[: len(counts)])
-                scores[:, lane] = self._pick(self._fit(drawn, starts))
+                np.multiply(counts, weights, out=drawn[2, : len(counts)])
+                scores[:, lane] = self._pick(_fit_rows(drawn, starts, 1e-5))
             return scores
 
         return score
 
     def _inverse_information(self, index: int) -> Line:
-        """The coefficient's row of it."""
-        with_slope, which = self.requests[index].metric.compute
-        *_, aa, ab, bb = self.derivatives(*self.fits[with_slope])
+        """Give the coefficient's row of the inverse."""
+        with_slope, which = self.computes[index]
+        aa, ab, bb = self._fits[with_slope].information
         if not with_slope:
             return 1 / aa, 0.0
         determinant = aa * bb - ab * ab
         first, second = (-ab, aa) if which == _SLOPE else (bb, -ab)
         return first / determinant, second / determinant
 
-    def deviations(self, index: int, design: Design) -> Deviations:
-        """The sandwich estimate, which holds even where the regression does not fit."""
-        fit = self.fits[self.requests[index].metric.compute[0]]
-        return Deviations.of(self.residuals(fit, self._inverse_information(index)), design)
+    @cached_property
+    def _sums(self) -> UnitSums:
+        """The residuals without the slope, those with it, and the latter times the log-odds."""
+        fits, scorer = self._fits, copy.copy(self)  # a copy makes no cycle of references
+
+        def add(chunk: Chunk, out: Floats) -> None:
+            rows, own = scorer._rows(chunk), slice(chunk.n_rows)
+            for with_slope, fit in fits.items():
+                residuals = logistic.residuals(rows, *fit.line)[0, own]
+                chunk.add(residuals, out[int(with_slope) :])
+                if with_slope:
+                    chunk.add(residuals * rows[1, own], out[2:])
+
+        return UnitSums(self.data.design, 3, add)
+
+    def influence(self, index: int) -> Influence:
+        """Take the sandwich estimate, which holds even where the regression does not fit."""
+        first = int(self.computes[index].with_slope)
+        return Influence.of(self._sums, self._inverse_information(index), first)
 
     def needs_replicates(self, index: int) -> bool:
         """The variance has a closed form."""
         return False
 
-    def limits(self, index: int, method: str, evidence: Evidence) -> Limits:
-        """Robust by default; the regression's own standard error on request."""
+    def limits(self, index: int, method: str, statistic: Statistic) -> Limits:
+        """Be robust by default, and take the regression's own standard error on request."""
         if method != "wald":
-            return evidence.robust()
-        if not evidence.design.is_simple:
+            return statistic.robust()
+        if not statistic.design.is_simple:
             raise ValueError("ci='wald' assumes independent rows without weights; use ci='auto'")
-        variance = self._inverse_information(index)[self.requests[index].metric.compute[1]]
-        return Wald("model-based Wald", evidence.value, variance**0.5)
+        variance = self._inverse_information(index)[self.computes[index].which]
+        return Wald("model-based Wald", statistic.value, variance**0.5)
 
 
 _entry = partial(
@@ -156,7 +208,7 @@ METRICS = (
         "calibration_slope",
         "Calibration slope",
         RecalibrationScorer,
-        (True, _SLOPE),
+        Coefficient(True, _SLOPE),
         "b in logit P(positive) = a + b logit p; ideally 1",
         undefined=_SEPARATED,
     ),
@@ -164,14 +216,14 @@ METRICS = (
         "calibration_intercept",
         "Calibration intercept",
         RecalibrationScorer,
-        (False, _INTERCEPT),
+        Coefficient(False, _INTERCEPT),
         "a with b fixed at 1, or calibration in the large; ideally 0",
     ),
     _entry(
         "calibration_joint_intercept",
         "Intercept fitted with the slope",
         RecalibrationScorer,
-        (True, _INTERCEPT),
+        Coefficient(True, _INTERCEPT),
         "a when b is fitted too",
         undefined=_SEPARATED,
     ),

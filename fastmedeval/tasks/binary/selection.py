@@ -17,6 +17,7 @@ from fastmedeval.inputs.columns import all_within, reject
 from fastmedeval.inputs.precision import log_loss_margin
 from fastmedeval.inputs.rows import as_mapping
 from fastmedeval.inputs.spelling import canonical
+from fastmedeval.kernels.columns.logistic import EPSILON
 from fastmedeval.messages import some, suggest
 from fastmedeval.tasks.binary import (
     bands,
@@ -27,7 +28,7 @@ from fastmedeval.tasks.binary import (
     rates,
     recalibration,
 )
-from fastmedeval.tasks.binary.predictions import EPSILON, Predictions
+from fastmedeval.tasks.binary.predictions import Predictions
 from fastmedeval.tasks.binary.table import PREVALENCE_SHARE, TableScorer
 
 REGISTRY = Registry(
@@ -198,7 +199,8 @@ def _notes(requests: Sequence[Request], model: Model, data: Predictions) -> Iter
         margins[EPSILON].append("the calibration slope and intercept")
     for margin, uses in margins.items():
         if not all_within(data.rows.scores, margin, 1 - margin, data.n_jobs):
-            n_moved = data.design.count_rows((data.risks < margin) | (data.risks > 1 - margin))
+            risks = data.risks(data.rows)
+            n_moved = data.design.count_rows((risks < margin) | (risks > 1 - margin))
             yield (
                 f"Probabilities{whose} at 0 or 1 ({n_moved:,} rows), to within {margin:.2g}, "
                 f"count as that far from there in {' and '.join(uses)}."

@@ -1,29 +1,34 @@
 """Score 2x2 tables at fixed thresholds. One pass over the rows serves every threshold."""
 
+import copy
 import math
-from collections.abc import Callable, Sequence
+from abc import abstractmethod
+from collections import defaultdict
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any
 
 import numpy as np
 
-from fastmedeval.arrays import Array, Codes, Floats
-from fastmedeval.engine.metric import Request
-from fastmedeval.engine.scorers.formulas import gradient
+from fastmedeval.arrays import Array, Codes, Floats, frozen
+from fastmedeval.engine.metric import Request, Rows
 from fastmedeval.engine.scorers.sums import SumsScorer
-from fastmedeval.inference.design import Design
-from fastmedeval.inference.evidence import Evidence
+from fastmedeval.inference.design import Chunk
+from fastmedeval.inference.influence import Influence, unbiasing
 from fastmedeval.inference.limits import Limits, NoLimits, Wald
 from fastmedeval.inference.score_limits import Link, Propagated
+from fastmedeval.inference.statistic import Statistic
 from fastmedeval.inference.support import Support
-from fastmedeval.inference.variance import Deviations
+from fastmedeval.inference.units import PerUnit, UnitSums
+from fastmedeval.kernels.ranking.locate import WINDOW, Index, build_index
 from fastmedeval.kernels.ranking.tables import FN, FP, TN, TP
 from fastmedeval.lazy import cached_property
-from fastmedeval.tasks.binary.predictions import Predictions
+from fastmedeval.tasks.binary.predictions import Predictions, bins_among
 from fastmedeval.tasks.binary.unit_tables import UnitTables
 
 _WORTH_A_SWEEP = 4  # thresholds
+_TABLES_A_PASS = 8
 Window = tuple[float, float]
 """Scores from the first value up to, but without, the second are called positive."""
 
@@ -70,6 +75,7 @@ class Formula:
         return self.function(*table_and_arguments)
 
 
+OfTable = Count | Share | Formula
 PREVALENCE_SHARE = Share((TP, FN), (TP, FP, FN, TN))
 # Prevalence, sensitivity and specificity determine a table, and are nearly independent.
 _FACTORS = PREVALENCE_SHARE, Share((TP,), (TP, FN)), Share((TN,), (FP, TN))
@@ -82,207 +88,296 @@ def _from_factors(formula: Formula, arguments: Sequence[float], factors: Array) 
     return formula(tp, fp, fn, tn, *arguments)
 
 
-class TableScorer(SumsScorer):
+class TablesScorer(SumsScorer[Rows, OfTable]):
+    """Scores 2x2 tables, in each of which every bin of rows falls in one cell."""
+
+    @property
+    @abstractmethod
+    def table_of(self) -> list[int]:
+        """Which table each request is of."""
+
+    @abstractmethod
+    def tables(self, totals: Array) -> Array:
+        """Turn `[bin, feature, lane]` into `[cell, table, lane]`."""
+
+    @abstractmethod
+    def cell_of_bin(self, table: int) -> Array:
+        """Say where each bin falls in a table."""
+
+    @property
+    def swept(self) -> UnitTables | None:
+        """What one sweep knows of all tables, where that is quicker than a pass for each."""
+        return None
+
+    def cells(self) -> list[Array]:
+        """The rows of a bin are alike."""
+        return [self.bins(self.data.design.whole)]
+
+    @cached_property
+    def _by_formula(self) -> list[tuple[OfTable, Array, Array, Floats]]:
+        """Each formula with its requests, their tables and `[argument, request, 1]`."""
+        indices, tables = defaultdict(list), np.array(self.table_of)
+        for index, compute in enumerate(self.computes):
+            indices[compute, len(self.requests[index].arguments)].append(index)
+        return [
+            (
+                compute,
+                np.array(own),
+                tables[own],
+                np.array([self.requests[i].arguments for i in own]).T[..., None],
+            )
+            for (compute, _), own in indices.items()
+        ]
+
+    def _apply(self, tables: Array) -> Array:
+        results = np.empty((len(self.requests), tables.shape[-1]), tables.dtype)
+        for compute, indices, own, arguments in self._by_formula:
+            results[indices] = compute(*tables.take(own, axis=1), *arguments)
+        return results
+
+    def formulas(self, totals: Array) -> Array:
+        """Apply each formula to all its tables at once."""
+        return self._apply(self.tables(totals))
+
+    @cached_property
+    def _observed(self) -> Floats:
+        """The tables, as `[table, cell]`."""
+        return np.asarray(self.tables(self.totals[..., None])[..., 0].T)
+
+    @cached_property
+    def _sums(self) -> list[UnitSums]:
+        """Each unit's own cells, of a few tables at a time."""
+        rows, n_tables = copy.copy(self), len(self._observed)  # a copy makes no cycle of references
+
+        def add(tables: range, chunk: Chunk, out: Floats) -> None:
+            bins = rows.bins(chunk)
+            for place, table in enumerate(tables):
+                chunk.add(chunk.weights, out[4 * place :], bins, frozen(rows.cell_of_bin(table)))
+
+        runs = (range(n_tables)[i : i + _TABLES_A_PASS] for i in range(0, n_tables, _TABLES_A_PASS))
+        return [UnitSums(self.data.design, 4 * len(own), partial(add, own)) for own in runs]
+
+    def _columns_of(self, table: int) -> tuple[UnitSums, int]:
+        return self._sums[table // _TABLES_A_PASS], 4 * (table % _TABLES_A_PASS)
+
+    def _linearise(self, function: Callable[[Array], Array], tables: Array) -> list[Influence]:
+        """Give the influence values of a function of `[cell, table, lane]` on these tables."""
+        design, observed = self.data.design, self._observed
+        step = 1e-20 * (observed.max() or 1.0)  # complex, as in `gradient`
+        slopes = function(observed.T[..., None] + 1j * step * np.eye(4)[:, None]).imag / step
+        slopes[observed[tables] == 0] = 0
+        variances: Sequence[float | None] = [None] * len(tables)
+        if design.is_simple and not design.is_stratified:
+            squares = (observed[tables] * slopes * slopes).sum(axis=1)
+            variances = (squares * unbiasing(design.n_units)).tolist()
+        elif self.swept:
+            variances = (
+                self.swept.sums_of_squares(tables, slopes) * unbiasing(design.n_units)
+            ).tolist()
+        return [
+            Influence.of(sums, own, first, variance)
+            for (sums, first), own, variance in zip(
+                map(self._columns_of, tables.tolist()), slopes.tolist(), variances, strict=True
+            )
+        ]
+
+    @cached_property
+    def _influences(self) -> list[Influence]:
+        return self._linearise(self._apply, np.array(self.table_of))
+
+    def influence(self, index: int) -> Influence | None:
+        """A count has none, because it is an observation and not an estimate."""
+        return None if isinstance(self.computes[index], Count) else self._influences[index]
+
+    def _total(self, table: int, cells: tuple[int, ...]) -> PerUnit:
+        sums, first = self._columns_of(table)
+        terms = sums.weighted([float(cell in cells) for cell in range(4)], first)
+        return PerUnit(terms, self.data.design, is_influence=False)
+
+    def successes(self, index: int) -> tuple[PerUnit, float] | None:
+        """Two models have the trials in common if those are a class or all rows."""
+        share, table = self.computes[index], self.table_of[index]
+        if not (isinstance(share, Share) and share.has_fixed_trials):
+            return None
+        return self._total(table, share.successes), float(
+            self._observed[table].take(share.trials).sum()
+        )
+
+    @cached_property
+    def _shares(self) -> list[tuple[int, Share]]:
+        """The shares that the limits rest on, each with its table."""
+        return list(
+            dict.fromkeys(
+                (table, share)
+                for table, own in zip(self.table_of, self.computes, strict=True)
+                for share in (_FACTORS if isinstance(own, Formula) else [own])
+                if isinstance(share, Share)
+            )
+        )
+
+    @cached_property
+    def _trials(self) -> dict[tuple[int, tuple[int, ...]], PerUnit]:
+        """Each unit's trials, where a pass must find how uneven they are."""
+        needs_pass = not (self.data.design.is_simple or self.swept)
+        keys = dict.fromkeys((table, share.trials) for table, share in self._shares if needs_pass)
+        return {key: self._total(*key) for key in keys}
+
+    @cached_property
+    def _supports(self) -> dict[tuple[int, Share], Support]:
+        is_simple, observed, supports = self.data.design.is_simple, self._observed.tolist(), {}
+        kinds = {share.trials for _, share in self._shares if self.swept}
+        swept = {cells: self.swept.counts_and_squares(cells) for cells in kinds if self.swept}
+        for table, share in self._shares:
+            count = size = total = sum(observed[table][cell] for cell in share.trials)
+            if swept:
+                count, squares = (own.item(table) for own in swept[share.trials])
+                size = total * total / (squares or 1.0)
+            elif not is_simple:
+                count, size = self._trials[table, share.trials].count_and_size()
+            is_binomial = is_simple and share.has_fixed_trials
+            supports[table, share] = Support(count, size, (0.0, share.scale), binomial=is_binomial)
+        return supports
+
+    @cached_property
+    def _factors(self) -> dict[int, list[Statistic]]:
+        """Prevalence, sensitivity and specificity, in the tables that have a formula."""
+        pairs = zip(self.table_of, self.computes, strict=True)
+        tables = sorted({table for table, own in pairs if isinstance(own, Formula)})
+        factors: dict[int, list[Statistic]] = {table: [] for table in tables}
+        for share in _FACTORS if tables else ():
+            values = share(*self._observed[tables].T).tolist()
+            influences = self._linearise(lambda own, f=share: f(*own[:, tables]), np.array(tables))  # type: ignore[misc]
+            for table, value, influence in zip(tables, values, influences, strict=True):
+                factors[table].append(Statistic(value, (0, 1), self.data.design, influence))
+        return factors
+
+    def auxiliary(self) -> Iterator[PerUnit]:
+        """List the trials of the shares, and the influence values of the formulas' factors."""
+        yield from self._trials.values()
+        for factor in (factor for own in self._factors.values() for factor in own):
+            if factor.influence and factor.influence.known_variance is None:
+                yield from factor.influence.parts
+
+    def support(self, index: int) -> Support | None:
+        """A share rests on its trials, and a formula on the class where a failure moves it most."""
+        compute, table = self.computes[index], self.table_of[index]
+        if isinstance(compute, Share):
+            return self._supports[table, compute]
+        if isinstance(compute, Count) or compute.link == "log":
+            return None
+        factors = np.array([[own.value] * 4 for own in self._factors[table]])
+        factors[1, :2] = factors[2, 2:] = 1e-9, 1 - 1e-9
+        ends = _from_factors(compute, self.requests[index].arguments, factors).tolist()
+        supports = [
+            replace(own, span=(min(span), max(span)), binomial=False)
+            for share, span in zip(_FACTORS[1:], (ends[:2], ends[2:]), strict=True)
+            if (own := self._supports[table, share]).count and all(map(math.isfinite, span))
+        ]
+        return max(supports, key=lambda own: own.width / own.count, default=None)
+
+    @cached_property
+    def _factor_limits(self) -> dict[int, tuple[Limits, ...]]:
+        limits = {}
+        for table, factors in self._factors.items():
+            pairs = zip(factors, _FACTORS, strict=True)
+            prevalence, *others = (own.share("auto", self._supports[table, f]) for own, f in pairs)
+            if (
+                self.data.design.is_stratified
+                and prevalence.standard_error < 1e-12 < prevalence.value < 1
+            ):
+                prevalence = Wald("fixed by the strata", prevalence.value, 0.0)
+            limits[table] = (prevalence, *others)
+        return limits
+
+    def limits(self, index: int, method: str, statistic: Statistic) -> Limits:
+        """A share has binomial limits, and a formula those that its three factors give."""
+        compute, table, value = self.computes[index], self.table_of[index], statistic.value
+        if isinstance(compute, Count):
+            return NoLimits("observed count", value, math.nan)
+        if isinstance(compute, Share):
+            return statistic.share(method, self._supports[table, compute])
+        function = partial(_from_factors, compute, self.requests[index].arguments)
+        factors = self._factor_limits[table]
+        error, stretch = Propagated.error_if_independent(function, factors), 1.0
+        if not statistic.design.is_simple or statistic.design.is_stratified:
+            # The design can make the factors correlate.
+            robust = math.sqrt(statistic.variance)
+            stretch = robust / error if error > 0 and robust > 0 else 1.0
+            error = robust
+        method = "MOVER on the intervals of prevalence, sensitivity and specificity"
+        return Propagated(
+            method, value, error, function, factors, compute.link, statistic.bounds, stretch
+        )
+
+
+class TableScorer(TablesScorer[Predictions]):
     """Bin `2 k + label` holds the rows whose scores reach `k` of the cuts."""
 
-    data: Predictions
-
-    def window(self, request: Request) -> Window:
-        """The scores that a request calls positive."""
+    @staticmethod
+    def _window(request: Request) -> Window:
         if request.cut is not None:
             return request.cut, math.inf
         if isinstance(request.threshold, tuple):
             return request.threshold
         return -math.inf if request.threshold is None else request.threshold, math.inf
 
-    @cached_property
-    def _cuts(self) -> tuple[Array, list[tuple[int, int]]]:
-        """The distinct cuts, and per request the range of levels that it calls positive."""
-        windows = self.in_score_terms(np.array([self.window(r) for r in self.requests]))
-        cuts = np.unique(windows[np.isfinite(windows)])
-        levels = np.searchsorted(cuts, windows, side="right") + (windows == math.inf)
-        return cuts, [(first, stop) for first, stop in levels.tolist()]
-
-    @cached_property
-    def keys(self) -> list[Any]:
-        """Which table each request is of."""
-        return self._cuts[1]
-
     def in_score_terms(self, thresholds: Floats) -> Array:
-        """Thresholds as values that the prepared scores can be compared with."""
+        """Turn thresholds into values that the prepared scores can be compared with."""
         return self.data.in_score_terms(thresholds)
 
-    def bin_rows(self) -> tuple[Codes, int]:
-        """By level and class."""
-        cuts = self._cuts[0]
-        return self.data.bin_by_cuts(cuts), 2 * len(cuts) + 2
+    @cached_property
+    def _cuts(self) -> tuple[Index, Array, list[int]]:
+        """The distinct cuts, the range of levels that each table calls positive, and `table_of`."""
+        windows = self.in_score_terms(np.array(list(map(self._window, self.requests))))
+        cuts = np.unique(windows[np.isfinite(windows)])
+        levels = np.searchsorted(cuts, windows, side="right") + (windows == math.inf)
+        tables: dict[tuple[int, ...], int] = {}
+        table_of = [tables.setdefault(tuple(own), len(tables)) for own in levels.tolist()]
+        return build_index(cuts), np.array(list(tables)), table_of
 
-    def tables(self, totals: Array) -> dict[Any, Array]:
-        """`[cell, lane]` per window. Only sums, so that an empty cell is exactly 0."""
-        levels = totals.reshape(-1, 2, totals.shape[-1])[:, ::-1]
+    @property
+    def table_of(self) -> list[int]:
+        """Requests that call the same scores positive share a table."""
+        return self._cuts[2]
+
+    @property
+    def n_bins(self) -> int:
+        """Two for each level of scores."""
+        return 2 * (len(self._cuts[0].edges) - WINDOW) + 2
+
+    def bins(self, chunk: Chunk) -> Codes:
+        """Bin the rows by level and class."""
+        return bins_among(self._cuts[0], self.data.read(chunk))
+
+    def tables(self, totals: Array) -> Array:
+        """Take only sums, so that an empty cell is exactly 0."""
+        levels, (first, stop) = totals.reshape(-1, 2, totals.shape[-1])[:, ::-1], self._cuts[1].T
         nothing = np.zeros_like(levels[:1])
         below = np.concatenate([nothing, np.cumsum(levels, axis=0)])
         above = np.concatenate([np.cumsum(levels[::-1], axis=0)[::-1], nothing])
-        return {
-            (first, stop): np.concatenate(
-                [
-                    above[first] if stop == len(levels) else levels[first:stop].sum(axis=0),
-                    below[first] + above[stop],
-                ]
-            )
-            for first, stop in set(self.keys)
-        }
+        called = above[first]
+        for table in np.flatnonzero(stop < len(levels)).tolist():
+            called[table] = levels[first[table] : stop[table]].sum(axis=0)
+        return np.concatenate([called, below[first] + above[stop]], axis=1).swapaxes(0, 1)
 
-    def formulas(self, totals: Array) -> Array:
-        """Each request's metric of its own table."""
-        tables = self.tables(totals)
-        return np.array(
-            [
-                request.metric.compute(*tables[window], *request.arguments)
-                for request, window in zip(self.requests, self.keys, strict=True)
-            ]
-        )
-
-    @cached_property
-    def _observed(self) -> dict[Any, Array]:
-        return self.tables(self.totals[..., None])
-
-    def _table(self, index: int) -> Floats:
-        return self._observed[self.keys[index]][:, 0]
-
-    def cell_of_bin(self, index: int) -> Array:
-        """Where each bin falls in a request's table."""
-        first, stop = self.keys[index]
-        cells = np.tile([TN, FN], self.bins[1] // 2)
+    def cell_of_bin(self, table: int) -> Array:
+        """The levels within the table's window are called positive."""
+        first, stop = self._cuts[1][table].tolist()
+        cells = np.full(self.n_bins, TN, np.uint8)
+        cells[1::2] = FN
         cells[2 * first : 2 * stop] -= 2
         return cells
 
-    def _rows_in(self, index: int, cells: Sequence[int]) -> Array:
-        wanted = np.array([cell in cells for cell in range(4)])
-        return wanted[self.cell_of_bin(index)].take(self.bins[0])
-
-    def _slopes(self, index: int, compute: Callable[..., Any], *arguments: float) -> Floats:
-        return gradient(lambda table: compute(*table, *arguments), self._table(index))
-
-    def _deviations(
-        self, index: int, design: Design, compute: Callable[..., Any], *arguments: float
-    ) -> Deviations:
-        slopes = self._slopes(index, compute, *arguments)
-        return Deviations.of(self.influence(slopes[self.cell_of_bin(index), None]), design)
+    @classmethod
+    def batch(cls, request: Request) -> bool:
+        """Windows with an upper end go apart from thresholds, which one sweep can serve."""
+        return isinstance(request.threshold, tuple)
 
     @cached_property
-    def _unit_tables(self) -> UnitTables:
-        return UnitTables(*self.bins, self.data.design)
-
-    def is_swept(self, index: int) -> bool:
-        """Whether one sweep over all thresholds is quicker than a pass for this request."""
-        design, n_levels = self.data.design, self.bins[1] // 2
-        applies = design.cluster is not None and design.stratum is None and design.weights is None
-        return applies and n_levels > _WORTH_A_SWEEP and self.keys[index][1] == n_levels
-
-    def _variance(self, index: int, compute: Callable[..., Any], *arguments: float) -> float | None:
-        if not self.is_swept(index):
+    def swept(self) -> UnitTables | None:
+        """The sweep serves many thresholds of clustered rows without weights or strata."""
+        design, (first, stop) = self.data.design, self._cuts[1].T
+        applies = design.is_clustered and not (design.is_stratified or design.is_weighted)
+        if not applies or len(first) < _WORTH_A_SWEEP or stop.min() < self.n_bins // 2:
             return None
-        slopes = self._slopes(index, compute, *arguments)
-        return self._unit_tables.variance(self.keys[index][0], slopes)
-
-    def variance(self, index: int) -> float | None:
-        """From the sweep, if there is one."""
-        request = self.requests[index]
-        return self._variance(index, request.metric.compute, *request.arguments)
-
-    def deviations(self, index: int, design: Design) -> Deviations | None:
-        """None for a count, which is an observation and not an estimate."""
-        request = self.requests[index]
-        if isinstance(request.metric.compute, Count):
-            return None
-        return self._deviations(index, design, request.metric.compute, *request.arguments)
-
-    def successes(self, index: int) -> tuple[Array, float] | None:
-        """For shares of a class or of all rows, which two models have in common."""
-        share = self.requests[index].metric.compute
-        if not (isinstance(share, Share) and share.has_fixed_trials):
-            return None
-        return self._rows_in(index, share.successes), self._table(index)[list(share.trials)].sum()
-
-    @cached_property
-    def _known_trials(self) -> dict[bytes, tuple[float, float]]:
-        return {}
-
-    def _share_support(self, index: int, share: Share) -> Support:
-        design, span = self.design(index), (0.0, share.scale)
-        total = float(self._table(index)[list(share.trials)].sum())
-        if design.is_simple:
-            return Support(total, total, span, binomial=share.has_fixed_trials)
-        if self.is_swept(index):
-            level = self.keys[index][0]
-            return Support(*self._unit_tables.count_and_size(level, share.trials, total), span)
-        key = np.isin(self.cell_of_bin(index), share.trials).tobytes()
-        if key not in self._known_trials:  # a class is the same at every threshold
-            self._known_trials[key] = design.count_and_size(self._rows_in(index, share.trials))
-        return Support(*self._known_trials[key], span)
-
-    def support(self, index: int) -> Support | None:
-        """A share's trials. For a formula, the class in which one failure would move it most."""
-        request = self.requests[index]
-        compute = request.metric.compute
-        if isinstance(compute, Share):
-            return self._share_support(index, compute)
-        if isinstance(compute, Count) or compute.link == "log":
-            return None
-        observed = np.array([share(*self._table(index)) for share in _FACTORS])
-        supports = []
-        for place in (1, 2):
-            factors = np.tile(observed[:, None], 2)
-            factors[place] = 1e-9, 1 - 1e-9
-            ends = _from_factors(compute, request.arguments, factors)
-            own = self._share_support(index, _FACTORS[place])
-            if np.isfinite(ends).all() and own.count:
-                supports.append(replace(own, span=(ends.min(), ends.max()), binomial=False))
-        return max(supports, key=lambda own: own.width / own.count, default=None)
-
-    def _share(self, index: int, share: Share, method: str, evidence: Evidence) -> Limits:
-        return evidence.share(method, self._share_support(index, share))
-
-    @cached_property
-    def _factor_limits(self) -> dict[Any, tuple[Limits, ...]]:
-        return {}
-
-    def _factors(self, index: int, design: Design) -> tuple[Limits, ...]:
-        window = self.keys[index]
-        if window not in self._factor_limits:
-            limits = []
-            for share in _FACTORS:
-                deviations = partial(self._deviations, index, design, share)
-                value, variance = share(*self._table(index)), partial(self._variance, index, share)
-                evidence = Evidence(value, (0, 1), design, None, deviations, None, variance)
-                limits.append(self._share(index, share, "auto", evidence))
-            prevalence = limits[0]
-            if (
-                design.stratum is not None
-                and prevalence.standard_error < 1e-12 < prevalence.value < 1
-            ):
-                limits[0] = Wald("fixed by the strata", prevalence.value, 0.0)
-            self._factor_limits[window] = tuple(limits)
-        return self._factor_limits[window]
-
-    def limits(self, index: int, method: str, evidence: Evidence) -> Limits:
-        """Binomial limits for a share; for a formula, those of its three factors."""
-        request = self.requests[index]
-        compute = request.metric.compute
-        if isinstance(compute, Count):
-            return NoLimits("observed count", evidence.value, math.nan)
-        if isinstance(compute, Share):
-            return self._share(index, compute, method, evidence)
-        function = partial(_from_factors, compute, request.arguments)
-        factors = self._factors(index, evidence.design)
-        error, stretch = Propagated.error_if_independent(function, factors), 1.0
-        if not evidence.design.is_simple or evidence.design.stratum is not None:
-            # The design can make the factors correlate.
-            robust = math.sqrt(evidence.variance)
-            stretch = robust / error if error > 0 and robust > 0 else 1.0
-            error = robust
-        method = "MOVER on the intervals of prevalence, sensitivity and specificity"
-        return Propagated(
-            method, evidence.value, error, function, factors, compute.link, evidence.bounds, stretch
-        )
+        return UnitTables(self.bins, self.n_bins, first, design)

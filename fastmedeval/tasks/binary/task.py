@@ -1,14 +1,13 @@
 """Binary predictions as a task for the engine."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping
 from typing import Any, cast
 
-from fastmedeval.arrays import Array, Column
+from fastmedeval.arrays import Column
 from fastmedeval.engine.metric import Request
 from fastmedeval.engine.options import Settings, StudyOptions, check_options
 from fastmedeval.engine.scorers.custom import name_metrics
 from fastmedeval.engine.task import Model, Task, check_models
-from fastmedeval.inference.design import Design
 from fastmedeval.inputs.labels import as_labels, negative_class, negative_notes, predicted_labels
 from fastmedeval.inputs.rows import PER_ROW_OPTIONS, together
 from fastmedeval.results.rows import Outline
@@ -19,10 +18,8 @@ from fastmedeval.tasks.binary.selection import Threshold, check_thresholds, sele
 Thresholds = Threshold | Iterable[Threshold]
 
 
-class BinaryTask(Task):
+class BinaryTask(Task[Predictions]):
     """Labels, and one column of scores per model."""
-
-    name = "binary"
 
     def __init__(
         self,
@@ -33,36 +30,23 @@ class BinaryTask(Task):
         curves: Any,
         pos_label: Any,
     ) -> None:
-        self.models, self._data, self._standard = list(models), models, metrics is None
+        self._standard = metrics is None
         # If the positive class is called 0, a prediction of 1 could mean either class.
         yes_is_one, has_groups = pos_label not in (0, -1), bool(settings.attributes)
         thresholds = check_thresholds(threshold, models, yes_is_one)
         metrics = None if metrics is None else name_metrics(metrics)
         curves = curves if curves is None or isinstance(curves, bool | str) else list(curves)
-        self._requests: dict[Model, list[Request]] = {}
-        self.notes = []
+        requests: dict[Model, list[Request]] = {}
+        super().__init__("binary", models, requests)
         for model, data in models.items():
             own, notes = select({model: data}, metrics, thresholds, curves, yes_is_one, has_groups)
-            self._requests |= own
+            requests |= own
             self.notes += notes
 
-    def requests(self, model: Model) -> Sequence[Request]:
-        """They follow what this model gives, whatever the others do."""
-        return self._requests[model]
-
-    def prepare(self, model: Model, rows: Array | None, design: Design) -> Predictions:
-        """Nothing is sorted until a scorer asks."""
-        return self._data[model] if rows is None else self._data[model].subset(rows, design)
-
-    def outlines(self) -> Iterable[Outline]:
-        """Those that the metrics have to do with."""
-        models = {model: {None: data} for model, data in self._data.items()}
-        return outlines(models, self._requests, self._standard)
-
-    def count_events(self, rows: Array | None) -> int:
-        """Positive rows."""
-        data = self._data[self.models[0]]
-        return data.design.count_rows(data.rows.labels if rows is None else data.rows.labels[rows])
+    def outlines(self, cohort: Mapping[Model, Predictions]) -> Iterable[Outline]:
+        """Draw what the metrics have to do with."""
+        models = {model: {None: data} for model, data in cohort.items()}
+        return outlines(models, self.requests, self._standard)
 
 
 def check_task(
@@ -81,12 +65,11 @@ def check_task(
     options = cast(StudyOptions, options | columns)
     labels = as_labels(y_true, "y_true", pos_label, options.get("n_jobs"))
     settings = check_options(options, len(labels))
-    labels = settings.keep(labels)
 
     def check(column: Column, argument: str) -> Predictions:
         if isinstance(pos_label, str):
             column = predicted_labels(column, argument, y_true, pos_label)
-        return Predictions.of(labels, column, argument, settings.design, settings)
+        return Predictions.of(labels, column, argument, settings.design)
 
     models = check_models(y_score, "y_score", check)
     task = BinaryTask(models, settings, metrics, threshold, curves, pos_label)

@@ -1,11 +1,11 @@
 """How the clusters' 2x2 tables vary, at all thresholds from one pass over the rows."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 import numpy as np
 
-from fastmedeval.arrays import Codes, Floats, frozen
-from fastmedeval.inference.design import Design
+from fastmedeval.arrays import Array, Codes, Floats, frozen
+from fastmedeval.inference.design import Chunk, Design
 from fastmedeval.kernels.columns.rows import group_rows
 from fastmedeval.kernels.ranking.tables import sweep_unit_tables
 
@@ -14,26 +14,27 @@ _ROUNDING = 1e-14  # of a sum whose terms cancel, as a share of their sizes
 
 
 class UnitTables:
-    """Without strata or weights. A threshold is named by the lowest level that it calls."""
+    """Sums over units without strata or weights, for the tables at some levels of scores."""
 
-    def __init__(self, bins: Codes, n_bins: int, design: Design) -> None:
-        assert design.cluster is not None
-        rows, starts = group_rows(bins, n_bins)
-        self._n_units = design.n_units
-        units = frozen(design.cluster.take(rows))
-        self._products, self._filled = sweep_unit_tables(starts, units, design.n_units)
+    def __init__(
+        self, bins: Callable[[Chunk], Codes], n_bins: int, levels: Array, design: Design
+    ) -> None:
+        def sweep(chunk: Chunk) -> Array:
+            assert chunk.cluster is not None
+            rows, starts = group_rows(bins(chunk), n_bins)
+            units = frozen(chunk.cluster.take(rows) - chunk.cluster[0])
+            return sweep_unit_tables(starts, units, chunk.n_units)
 
-    def variance(self, level: int, slopes: Floats) -> float:
-        """Of a statistic with these derivatives by the cells, by the delta method."""
-        if self._n_units < 2:
-            return np.nan
-        terms = self._products[level] * slopes * slopes[:, None]
-        total = float(terms.sum())
-        is_rounding = total < _ROUNDING * np.abs(terms).sum()
-        return 0.0 if is_rounding else total * self._n_units / (self._n_units - 1)
+        products, self._filled = design.reduce(sweep)[:, levels]
+        self._products = products.reshape(-1, 4, 4).astype(float)
 
-    def count_and_size(self, level: int, cells: Sequence[int], total: float) -> tuple[int, float]:
-        """The units with rows in these cells, which hold `total`, and Kish's effective number."""
-        count = self._filled[level, _SETS & sum(1 << cell for cell in cells) > 0].sum()
-        squares = self._products[level].take(cells, 0).take(cells, 1).sum()
-        return int(count), float(total * total / (squares or 1.0))
+    def sums_of_squares(self, tables: Array, slopes: Floats) -> Floats:
+        """Square and add up the units' influence, given its derivatives by some tables' cells."""
+        terms = self._products[tables] * slopes[:, None] * slopes[:, :, None]
+        totals = terms.sum(axis=(1, 2))
+        return np.where(totals < _ROUNDING * np.abs(terms).sum(axis=(1, 2)), 0.0, totals)
+
+    def counts_and_squares(self, cells: Sequence[int]) -> tuple[Array, Floats]:
+        """For each table, count the units with rows in these cells, and square their numbers."""
+        counts = self._filled[:, _SETS & sum(1 << cell for cell in cells) > 0].sum(axis=1)
+        return counts, self._products.take(cells, 1).take(cells, 2).sum(axis=(1, 2))

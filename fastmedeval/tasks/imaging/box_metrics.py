@@ -9,13 +9,14 @@ import numpy as np
 
 from fastmedeval.arrays import Array, Codes, Floats, frozen
 from fastmedeval.engine.metric import Metric, Parameter, Registry, Scorer
+from fastmedeval.engine.task import Data
 from fastmedeval.inference.bootstrap import Draws, Resampler
 from fastmedeval.inference.design import Design
 from fastmedeval.inference.limits import Bounds
 from fastmedeval.inference.support import LIGHT_PSEUDO_PATIENT, STAKE_OF_A_RANKING, Support
 from fastmedeval.kernels.imaging.boxes import Ranked, keep_ranked, sweep_class, weigh_classes
 from fastmedeval.lazy import cached_property
-from fastmedeval.tasks.imaging.matching import Matcher
+from fastmedeval.tasks.imaging.matching import ALL_SIZES, Matcher
 
 PRECISION, RECALL = range(2)
 SIZES = ("small", "medium", "large")
@@ -41,12 +42,23 @@ class Reading(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Detected:
+class Detected(Data):
     """One model's matches in some of the images."""
 
     matcher: Matcher
     places: Codes  # each image's row; -1 if it is not among them
     design: Design
+
+    def subset(self, rows: Codes, design: Design) -> "Detected":
+        """The boxes are matched already."""
+        places = np.full(self.design.n_rows + 1, -1, np.int32)
+        places[rows] = np.arange(len(rows))
+        return Detected(self.matcher, places[self.places], design)
+
+    def count_events(self) -> int:
+        """Count the images with an object."""
+        images = self.matcher.objects.images[self.matcher.matches[ALL_SIZES].counted]
+        return int(np.count_nonzero(np.bincount(self.places[images] + 1)[1:]))
 
 
 class _Sweep:
@@ -78,7 +90,7 @@ class _Sweep:
         return out
 
 
-class BoxScorer(Scorer):
+class BoxScorer(Scorer[Detected, Definition]):
     """As in COCO, a mean is over the classes that have objects, in a replicate too."""
 
     data: Detected
@@ -154,7 +166,9 @@ class BoxScorer(Scorer):
         return replace(support, rarity=float(np.mean(np.reciprocal(counts))))
 
 
-def _entry(name: str, title: str, definition: Definition, words: str, **details: Any) -> Metric:
+def _entry(
+    name: str, title: str, definition: Definition, words: str, **details: Any
+) -> Metric[Definition]:
     undefined = "there are no such objects"
     return Metric(
         name, title, BoxScorer, definition, words, "pycocotools", undefined=undefined, **details

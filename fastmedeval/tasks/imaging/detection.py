@@ -1,20 +1,20 @@
 """`fastmedeval.evaluate_detection`."""
 
 import math
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import replace
+from functools import partial
 from typing import Any, Unpack
 
 import numpy as np
 
 from fastmedeval import parallel
-from fastmedeval.arrays import Array, Codes, Column
+from fastmedeval.arrays import Array, Column
 from fastmedeval.engine import pipeline
 from fastmedeval.engine.metric import Request
 from fastmedeval.engine.options import StudyOptions, check_integer, check_options
 from fastmedeval.engine.scorers.custom import named_requests
 from fastmedeval.engine.task import Model, Task
-from fastmedeval.inference.design import Design
 from fastmedeval.inference.limits import Bounds
 from fastmedeval.inputs.coco import read_boxes
 from fastmedeval.inputs.columns import MAX_ROWS
@@ -42,60 +42,28 @@ _COCO_THRESHOLDS = np.linspace(0.5, 0.95, 10).tolist()
 _COCO_SIZES = 32.0**2, 96.0**2
 
 
-class DetectionTask(Task):
+class DetectionTask(Task[Detected]):
     """The engine's rows are the images."""
 
-    name = "detection"
-
-    def __init__(
-        self,
-        matchers: dict[Model, Matcher],
-        images: list[Any],
-        requests: list[Request],
-        weights: Array | None,
-    ) -> None:
-        self.models, self.notes = list(matchers), []
-        self._matchers, self._images, self._requests = matchers, images, requests
-        first = next(iter(matchers.values()))
-        self._objects = self._by_image(first.objects.images[first.matches[ALL_SIZES].counted])
-        self._weights, self.row_cost = weights, len(first.images) / len(images)
-
-    def _by_image(self, images: Codes) -> Array:
-        return np.bincount(images, minlength=len(self._images))
-
-    def requests(self, model: Model) -> Sequence[Request]:
-        """The same for every model."""
-        return self._requests
-
-    def prepare(self, model: Model, rows: Array | None, design: Design) -> Detected:
-        """The boxes are matched already."""
-        places = np.full(len(self._images), -1, np.int32)
-        places[slice(None) if rows is None else rows] = np.arange(design.n_rows)
-        return Detected(self._matchers[model], places, design)
-
-    def count_events(self, rows: Array | None) -> int:
-        """Images with an object."""
-        return int(np.count_nonzero(self._objects if rows is None else self._objects[rows]))
-
-    def outlines(self) -> Iterator[Outline]:
-        """Each model's precision against recall."""
-        if len(self.models) > MAX_DRAWN_MODELS:
-            return
-        for model, matcher in self._matchers.items():
-            if line := mean_curve(matcher, self._weights):
+    def outlines(self, cohort: Mapping[Model, Detected]) -> Iterator[Outline]:
+        """Draw each model's precision against its recall."""
+        for model, data in self.data.items() if len(cohort) <= MAX_DRAWN_MODELS else ():
+            if line := mean_curve(data.matcher, data.design.weights):
                 yield Outline("box_pr", model, None, *line)
 
-    def cases(self) -> CaseTable:
-        """Each image's counts at the lowest IoU threshold, with detections of any score."""
-        blocks: dict[tuple[Model, Any], dict[str, Array]] = {}
-        for model, matcher in self._matchers.items():
-            matches = matcher.matches[ALL_SIZES]
-            blocks[model, None] = {
-                "objects": self._objects,
-                "missed": self._objects - self._by_image(matcher.images[matches.found]),
-                "false": self._by_image(matcher.images[matches.called & ~matches.found]),
-            }
-        return CaseTable(self._images, blocks, {"missed": "lower", "false": "lower"})
+
+def _case_table(matchers: dict[Model, Matcher], images: list[Any]) -> CaseTable:
+    """Count each image's boxes at the lowest IoU threshold, with detections of any score."""
+    blocks: dict[tuple[Model, Any], dict[str, Array]] = {}
+    for model, matcher in matchers.items():
+        matches, count = matcher.matches[ALL_SIZES], partial(np.bincount, minlength=len(images))
+        objects = count(matcher.objects.images[matches.counted])
+        blocks[model, None] = {
+            "objects": objects,
+            "missed": objects - count(matcher.images[matches.found]),
+            "false": count(matcher.images[matches.called & ~matches.found]),
+        }
+    return CaseTable(images, blocks, {"missed": "lower", "false": "lower"})
 
 
 def _check_thresholds(values: Any) -> list[float]:
@@ -245,7 +213,10 @@ def evaluate_detection(
         model: Matcher(objects, crowd, own, thresholds, needed, most, settings.n_jobs)
         for model, own in zip(tables, found, strict=True)
     }
-    task = DetectionTask(matchers, list(known), requests, settings.design.weights)
+    places = np.arange(len(known), dtype=np.int32)
+    data = {model: Detected(own, places, settings.design) for model, own in matchers.items()}
+    task = DetectionTask("detection", data, dict.fromkeys(data, requests))
+    task.cases, task.row_cost = _case_table(matchers, list(known)), every[1].n_rows / len(known)
     detected = np.any([np.diff(own.class_starts) for own in found], axis=0)
     for boxes in (true, *detected_by.values()):
         task.notes += () if boxes.is_coco else boxes.table.notes()

@@ -16,7 +16,6 @@ from fastmedeval.engine.metric import Point, Request
 from fastmedeval.engine.options import StudyOptions, check_options
 from fastmedeval.engine.scorers.custom import named_requests
 from fastmedeval.engine.task import Model, Task
-from fastmedeval.inference.design import Design
 from fastmedeval.inputs.cases import Cases
 from fastmedeval.inputs.headings import BoxFormat, check_box_format, is_table
 from fastmedeval.inputs.masks import TAKEN_FOR_VOLUMES
@@ -37,72 +36,34 @@ from fastmedeval.tasks.imaging.streaming import map_cases
 _CURVE_RATES = (2 ** (np.arange(-32, 33) / 8)).tolist()
 
 
-class FrocTask(Task):
-    """The engine's rows are the cases."""
-
-    name = "froc"
-
-    def __init__(
-        self,
-        marked: dict[Model, Marked],
-        names: Sequence[Any],
-        metrics: Any,
-        threshold: float | None,
-        design: Design,
-    ) -> None:
-        self.models, self.notes, self._names = list(marked), [], names
-        self._findings = {model: Findings(own, design) for model, own in marked.items()}
-        self._lesions = self._findings[self.models[0]].lesions
-        if metrics is None:
-            metrics = ["cpm", *(f"sensitivity_at:{rate:g}" for rate in CPM_RATES)]
-            metrics += ["lesion_sensitivity", *["case_sensitivity"] * design.is_clustered]
-            metrics += ["patient_sensitivity", "false_marks"]
-            metrics += ["false_marks_normal", "false_marks_abnormal"][bool(self._lesions.all()) :]
-        self._requests = [
-            r
-            if r.metric.scorer is FrocScorer
-            else replace(r, threshold=threshold, view=r.metric.compute)
-            for r in named_requests(metrics, REGISTRY)
+def _requests(metrics: Any, threshold: float | None, data: Findings) -> list[Request]:
+    if metrics is None:
+        metrics = ["cpm", *(f"sensitivity_at:{rate:g}" for rate in CPM_RATES)]
+        metrics += ["lesion_sensitivity", *["case_sensitivity"] * data.design.is_clustered]
+        metrics += ["patient_sensitivity", "false_marks"]
+        metrics += ["false_marks_normal", "false_marks_abnormal"][bool(data.lesions.all()) :]
+    requests = [
+        r
+        if r.metric.scorer is FrocScorer
+        else replace(r, threshold=threshold, view=r.metric.compute)
+        for r in named_requests(metrics, REGISTRY)
+    ]
+    if any(r.metric.scorer is FrocScorer for r in requests):
+        height = REGISTRY.metrics["sensitivity_at"]
+        requests += [
+            Request(height, height.name, (x,), point=Point("froc", x)) for x in _CURVE_RATES
         ]
-        if any(r.metric.scorer is FrocScorer for r in self._requests):
-            height = REGISTRY.metrics["sensitivity_at"]
-            self._requests += [
-                Request(height, height.name, (x,), point=Point("froc", x)) for x in _CURVE_RATES
-            ]
+    return requests
 
-    def requests(self, model: Model) -> Sequence[Request]:
-        """The same for every model."""
-        return self._requests
 
-    def prepare(self, model: Model, rows: Array | None, design: Design) -> Findings:
-        """The marks are matched already."""
-        if rows is None:
-            return self._findings[model]
-        marked, places = self._findings[model].marked, np.full(len(self._names), -1, np.int32)
-        places[rows] = np.arange(len(rows))
-        lesions, false = places[marked.lesion_cases], places[marked.false_cases]
-        own = marked._replace(
-            lesion_cases=lesions[lesions >= 0],
-            lesion_scores=marked.lesion_scores[lesions >= 0],
-            false_cases=false[false >= 0],
-            false_scores=marked.false_scores[false >= 0],
-            found=marked.found[lesions >= 0],
-            called=marked.called[false >= 0],
-        )
-        return Findings(own, design)
-
-    def count_events(self, rows: Array | None) -> int:
-        """Abnormal cases."""
-        return int(np.count_nonzero(self._lesions if rows is None else self._lesions[rows]))
-
-    def cases(self) -> CaseTable:
-        """Each case's counts at the threshold."""
-        blocks: dict[tuple[Model, Any], dict[str, Array]] = {}
-        for model, own in self._findings.items():
-            found, false = own.found_and_false()
-            counts = {"lesions": own.lesions, "missed": own.lesions - found, "false": false}
-            blocks[model, None] = {name: column.astype(int) for name, column in counts.items()}
-        return CaseTable(self._names, blocks, {"missed": "lower", "false": "lower"})
+def _case_table(data: dict[Model, Findings], names: Sequence[Any]) -> CaseTable:
+    """Count each case's lesions and marks at the threshold."""
+    blocks: dict[tuple[Model, Any], dict[str, Array]] = {}
+    for model, own in data.items():
+        found, false = own.found_and_false()
+        counts = {"lesions": own.lesions, "missed": own.lesions - found, "false": false}
+        blocks[model, None] = {name: column.astype(int) for name, column in counts.items()}
+    return CaseTable(names, blocks, {"missed": "lower", "false": "lower"})
 
 
 def _check(
@@ -247,6 +208,8 @@ def evaluate_froc(
                 f"As in LUNA16, ignored findings of diameter -1 have one of {ASSUMED_DIAMETER:g}."
             )
     settings = check_options(options, len(names))
-    task = FrocTask(marked, names, metrics, threshold, settings.design)
+    data = {model: Findings(own, settings.design) for model, own in marked.items()}
+    requests = _requests(metrics, threshold, next(iter(data.values())))
+    task = Task("froc", data, dict.fromkeys(data, requests), cases=_case_table(data, names))
     task.notes += [*_notes(marked, _rule(distance, min_iou), threshold), *notes]
     return pipeline.run(task, settings)

@@ -10,6 +10,7 @@ from fastmedeval.arrays import Array, Codes, Floats, frozen
 from fastmedeval.engine.metric import Metric, Parameter, Registry, Scorer
 from fastmedeval.engine.scorers.entries import Entries
 from fastmedeval.engine.scorers.means import MeasurementScorer, Values, ValuesScorer
+from fastmedeval.engine.task import Data
 from fastmedeval.inference.bootstrap import Draws, Resampler
 from fastmedeval.inference.design import Design
 from fastmedeval.inference.support import Support
@@ -24,11 +25,30 @@ CPM_RATES = (0.125, 0.25, 0.5, 1.0, 2.0, 4.0, 8.0)
 
 
 @dataclass(frozen=True)
-class Findings:
+class Findings(Data):
     """One model's matches in some cases. A view is a rate's formula."""
 
     marked: Marked
     design: Design
+
+    def subset(self, rows: Codes, design: Design) -> "Findings":
+        """The marks are matched already."""
+        marked, places = self.marked, np.full(self.design.n_rows, -1, np.int32)
+        places[rows] = np.arange(len(rows))
+        lesions, false = places[marked.lesion_cases], places[marked.false_cases]
+        own = marked._replace(
+            lesion_cases=lesions[lesions >= 0],
+            lesion_scores=marked.lesion_scores[lesions >= 0],
+            false_cases=false[false >= 0],
+            false_scores=marked.false_scores[false >= 0],
+            found=marked.found[lesions >= 0],
+            called=marked.called[false >= 0],
+        )
+        return Findings(own, design)
+
+    def count_events(self) -> int:
+        """Count the abnormal cases."""
+        return int(np.count_nonzero(self.lesions))
 
     def count(self, cases: Codes) -> Floats:
         """By case."""
@@ -59,7 +79,7 @@ class Findings:
         return totals if cluster is None else totals[cluster]
 
 
-class FrocScorer(Scorer):
+class FrocScorer(Scorer[Findings, None]):
     """The ROC machinery, with found lesions as positives and false marks as negatives."""
 
     data: Findings
@@ -74,7 +94,7 @@ class FrocScorer(Scorer):
         own = np.append(np.ones(len(cases)) if weights is None else weights[cases], 0.0)
         rows = Rows(frozen(np.arange(len(scores)) < found.sum()), frozen(scores), frozen(own))
         design = Design(len(own), len(own), rows.weights)
-        return Predictions(rows, None, design, 1), np.append(cases, 0)
+        return Predictions(rows, None, design), np.append(cases, 0)
 
     @cached_property
     def _rates(self) -> tuple[Floats, Array]:
@@ -137,12 +157,12 @@ def _of_patients(data: Findings, found: Floats, false: Floats) -> Any:
 _NO_LESIONS = "there are no lesions"
 
 
-def _share(name: str, formula: Any, definition: str) -> Metric:
+def _share(name: str, formula: Any, definition: str) -> Metric[Any]:
     title = name.replace("_", " ").capitalize()
     return Metric(name, title, ValuesScorer, formula, definition, "A count", undefined=_NO_LESIONS)
 
 
-def _false_marks(kind: str, counts: Any) -> Metric:
+def _false_marks(kind: str, counts: Any) -> Metric[Any]:
     case = f"{kind} case".strip()
     return Metric(
         f"false_marks_{kind}".strip("_"),

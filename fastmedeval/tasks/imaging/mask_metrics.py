@@ -14,6 +14,7 @@ from fastmedeval.engine.scorers.order_statistics import MedianScorer
 from fastmedeval.inference.limits import UNBOUNDED
 
 Columns = dict[str, Floats]
+OfColumns = Callable[[Columns, str], Floats]  # also takes the requested name
 _TOLERANCE = Parameter(
     "tolerance", lambda t: math.isnan(t) or 0 <= t < 1e100, "0 or more", math.nan
 )
@@ -28,7 +29,7 @@ def _entry(
     definition: str,
     source: str,
     **details: Any,
-) -> Metric:
+) -> Metric[OfColumns]:
     """A formula takes the true, predicted and shared volumes; without one, it was measured."""
 
     def compute(columns: Columns, requested: str) -> Any:
@@ -46,7 +47,7 @@ def _entry(
 
 def _count(
     name: str, title: str, formula: Callable[[Any, Any, Any], Any], definition: str
-) -> Metric:
+) -> Metric[OfColumns]:
     return _entry(name, title, formula, definition, "A count", is_count=True, **_POSITIVE)
 
 
@@ -156,7 +157,7 @@ _OF_CASES = (
 )
 
 
-def _median(metric: Metric) -> Metric:
+def _median(metric: Metric[OfColumns]) -> Metric[OfColumns]:
     return replace(
         metric,
         name=f"median_{metric.name}",

@@ -9,11 +9,11 @@ from typing import Any, Unpack
 
 import numpy as np
 
-from fastmedeval.arrays import Array, Floats
+from fastmedeval.arrays import Array, Bools, Codes, Floats
 from fastmedeval.engine import pipeline
+from fastmedeval.engine.averages import Averages, Labelled
 from fastmedeval.engine.metric import Request
 from fastmedeval.engine.options import StudyOptions, check_integer, check_options
-from fastmedeval.engine.scorers.averages import across_labels
 from fastmedeval.engine.scorers.custom import named_requests
 from fastmedeval.engine.scorers.means import Values
 from fastmedeval.engine.task import Model, Task
@@ -33,25 +33,29 @@ _MOST_AXES = 7  # as in NIfTI
 
 
 @dataclass(frozen=True)
-class Segmented:
+class Segmented(Labelled):
     """One model's value of each metric, as `[label, case]`. A view is a metric and a label."""
 
     values: dict[str, Floats]
     penalties: dict[str, float]  # of the distances
     present: Array  # whether either mask has the label
     places: dict[Any, int]
-    rows: Array | slice
+    rows: Array
     design: Design
 
-    def view(self, key: tuple[str, Any]) -> Values:
+    def subset(self, rows: Codes, design: Design) -> "Segmented":
+        """Every case is measured already."""
+        return replace(self, rows=self.rows[rows], design=design)
+
+    def view(self, key: Any) -> Values:
         """A case without a value gets no weight."""
         values = self.values[key[0]][self.places[key[1]], self.rows]
         return Values.where_defined(values, self.design, self.penalties.get(key[0], math.inf))
 
-    def positives(self, label: Any) -> tuple[Array, Floats | None]:
-        """The cases that count for a label."""
-        rows = np.flatnonzero(self.present[self.places[label], self.rows])
-        return rows, None if self.design.weights is None else self.design.weights[rows]
+    def positives(self, label: Any, rows: slice | Array) -> tuple[Bools, Floats | None]:
+        """Flag the cases that count for a label."""
+        weights, present = self.design.weights, self.present[self.places[label], self.rows[rows]]
+        return present, None if weights is None else weights[rows]
 
 
 def _measure(request: Request) -> str:
@@ -71,71 +75,46 @@ def _columns(measured: Sequence[Measured], labels: Iterable[int], names: Iterabl
     return columns
 
 
-class SegmentationTask(Task):
-    """The engine's rows are the cases."""
+def _segmented(
+    columns: Columns, labels: Sequence[Any], wanted: Sequence[Request], design: Design
+) -> Segmented:
+    with np.errstate(all="ignore"):
+        values = {r.name: r.metric.compute(columns, r.name) * 1.0 for r in wanted}
+    largest = float(np.fmax.reduce(columns["penalty"], axis=None))
+    penalties = {r.name: largest for r in wanted if _measure(r) in DISTANCES}
+    present = columns["true"] + columns["predicted"] > 0
+    places = {label: place for place, label in enumerate(labels)}
+    return Segmented(values, penalties, present, places, np.arange(design.n_rows), design)
 
-    name = "segmentation"
 
-    def __init__(
-        self,
-        columns: dict[Model, Columns],
-        labels: dict[Model, list[Any]],
-        case_names: Sequence[Any],
-        wanted: Sequence[Request],
-    ) -> None:
-        self.models, self.notes = list(columns), []
-        self._columns, self._labels = columns, labels
-        self._case_names, self._wanted = case_names, wanted
-        with np.errstate(all="ignore"):
-            self._values = {
-                model: {r.name: r.metric.compute(own, r.name) * 1.0 for r in wanted}
-                for model, own in columns.items()
-            }
-        self._requests = {
-            model: [
-                row
-                for r in wanted
-                for row in across_labels(
-                    [replace(r, label=n, view=(r.name, n)) for n in own], [None], None
-                )
-            ]
-            for model, own in labels.items()
+def _requests(wanted: Sequence[Request], labels: Sequence[Any]) -> list[Request]:
+    """Ask for each metric's average, and then for its labels."""
+    requests, averages = [], Averages()
+    for request in wanted:
+        parts = [replace(request, label=own, view=(request.name, own)) for own in labels]
+        requests += averages.of(parts) + parts
+    return requests
+
+
+def _case_table(
+    columns: Mapping[Model, Columns],
+    data: Mapping[Model, Segmented],
+    case_names: Sequence[Any],
+    wanted: Sequence[Request],
+) -> CaseTable:
+    """Make a row for each model, label and case."""
+    repeated = {f"median_{r.metric.name}" for r in wanted}
+    shown = [r for r in wanted if not r.metric.is_count and r.metric.name not in repeated]
+    kinds = np.array(["both empty", "missed", "spurious", "present"])
+    blocks = {
+        (model, label): {
+            "status": kinds[(own["true"][i] > 0) + 2 * (own["predicted"][i] > 0)],
+            **{r.name: data[model].values[r.name][i] for r in shown},
         }
-
-    def requests(self, model: Model) -> Sequence[Request]:
-        """For the labels of the truth, and any others that this model predicts."""
-        return self._requests[model]
-
-    def prepare(self, model: Model, rows: Array | None, design: Design) -> Segmented:
-        """Every case is measured already."""
-        present = self._columns[model]["true"] + self._columns[model]["predicted"] > 0
-        places = {label: place for place, label in enumerate(self._labels[model])}
-        largest = float(np.fmax.reduce(self._columns[model]["penalty"], axis=None))
-        penalties = {r.name: largest for r in self._wanted if _measure(r) in DISTANCES}
-        return Segmented(
-            self._values[model],
-            penalties,
-            present,
-            places,
-            slice(None) if rows is None else rows,
-            design,
-        )
-
-    def cases(self) -> CaseTable:
-        """A row for each model, label and case."""
-        names = {r.metric.name for r in self._wanted}
-        repeated = {f"median_{name}" for name in names}
-        shown = [r for r in self._wanted if not r.metric.is_count and r.metric.name not in repeated]
-        kinds = np.array(["both empty", "missed", "spurious", "present"])
-        blocks = {
-            (model, label): {
-                "status": kinds[(own["true"][i] > 0) + 2 * (own["predicted"][i] > 0)],
-                **{r.name: self._values[model][r.name][i] for r in shown},
-            }
-            for model, own in self._columns.items()
-            for i, label in enumerate(self._labels[model])
-        }
-        return CaseTable(self._case_names, blocks, {r.name: r.metric.better for r in shown})
+        for model, own in columns.items()
+        for label, i in data[model].places.items()
+    }
+    return CaseTable(case_names, blocks, {r.name: r.metric.better for r in shown})
 
 
 def _check_length(value: Any, argument: str) -> float:
@@ -284,13 +263,17 @@ def evaluate_segmentation(
     )
     every = [own for result in results for own in result.values()]
     measures = ["voxel", "penalty", *measurer.distances, *measurer.tolerances]
-    columns, labels_of = {}, {}
+    settings = settings or check_options(options, len(results))
+    columns, data, requests = {}, {}, {}
     for model in cases.models:
         measured = [result[model] for result in results]
         own = names or _labels_found(measured, cases.argument(model))
         if len(own) > MAX_LABELS:
             raise ValueError(f"the masks have {len(own):,} labels; the limit is {MAX_LABELS:,}")
-        columns[model], labels_of[model] = _columns(measured, own, measures), list(own.values())
-    task = SegmentationTask(columns, labels_of, case_names, wanted)
+        columns[model] = _columns(measured, own, measures)
+        data[model] = _segmented(columns[model], list(own.values()), wanted, settings.design)
+        requests[model] = _requests(wanted, list(own.values()))
+    table = _case_table(columns, data, case_names, wanted)
+    task = Task("segmentation", data, requests, cases=table)
     task.notes += _notes(columns, measurer, {own.n_axes for own in every if not own.has_spacing})
-    return pipeline.run(task, settings or check_options(options, len(results)))
+    return pipeline.run(task, settings)

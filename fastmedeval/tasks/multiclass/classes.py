@@ -7,11 +7,12 @@ import numpy as np
 
 from fastmedeval import parallel
 from fastmedeval.arrays import Array, Bools, Codes, Floats, Scores, frozen
-from fastmedeval.engine.scorers.entries import flagged_rows
+from fastmedeval.engine.averages import Labelled
 from fastmedeval.engine.scorers.means import Values
 from fastmedeval.inference.design import Design
 from fastmedeval.inputs.class_order import ClassOrder
 from fastmedeval.inputs.matrices import transposed
+from fastmedeval.inputs.ordering import take
 from fastmedeval.kernels.columns.classes import rank_rows
 from fastmedeval.lazy import cached_property
 from fastmedeval.results.rows import Average
@@ -23,14 +24,13 @@ from fastmedeval.tasks.multilabel.findings import Findings
 
 
 @dataclass(frozen=True)
-class Classes:
+class Classes(Labelled):
     """A request's view is the name of a method here, followed by its arguments."""
 
     truth: Codes
     predictions: Array  # a class code a row, or a matrix of scores
     order: ClassOrder
     design: Design
-    n_jobs: int | None
     precision: int
 
     @property
@@ -38,16 +38,16 @@ class Classes:
         """In their order."""
         return self.order.classes
 
-    def subset(self, rows: Array, design: Design) -> "Classes":
+    def subset(self, rows: Codes, design: Design) -> "Classes":
         """Some of the rows."""
-        truth, predictions = frozen(self.truth[rows]), frozen(self.predictions[rows])
+        truth, predictions = take(self.truth, rows), take(self.predictions, rows)
         return replace(self, truth=truth, predictions=predictions, design=design)
 
     @cached_property
     def _views(self) -> dict[tuple[Any, ...], Any]:
         return {}
 
-    def view(self, key: tuple[Any, ...]) -> Any:
+    def view(self, key: Any) -> Any:
         """Each is built once."""
         if key not in self._views:
             self._views[key] = getattr(self, key[0])(*key[1:])
@@ -62,10 +62,12 @@ class Classes:
         names = np.array(self.classes)
         return names[self.truth], self.predictions if self.has_scores else names[self.predictions]
 
-    def positives(self, label: Any) -> tuple[Array, Floats | None]:
-        """The rows of a class, and their weights."""
-        rows, weights = flagged_rows(self.truth == self.classes.index(label)), self.design.weights
-        return rows, None if weights is None else weights[rows]
+    def positives(self, label: Any, rows: slice | Array) -> tuple[Bools, Floats | None]:
+        """The positives are the rows of that class."""
+        weights = self.design.weights
+        return self.truth[rows] == self.classes.index(label), None if weights is None else weights[
+            rows
+        ]
 
     @property
     def has_scores(self) -> bool:
@@ -82,16 +84,20 @@ class Classes:
         def rank(rows: slice) -> int:
             return rank_rows(self.predictions[rows], self.truth[rows], top[rows], ahead[rows])
 
-        return top, ahead, sum(parallel.run(rank, parallel.chunks(len(top), 16), self.n_jobs))
+        return (
+            top,
+            ahead,
+            sum(parallel.run(rank, parallel.chunks(len(top), 16), self.design.n_jobs)),
+        )
 
     @cached_property
     def summaries(self) -> tuple[Floats, Floats, Floats]:
         """See `row_summaries`."""
-        return row_summaries(self.predictions, self.truth, self.n_jobs)
+        return row_summaries(self.predictions, self.truth, self.design.n_jobs)
 
     def _binary(self, labels: Bools, scores: Scores) -> Predictions:
         rows = Rows(frozen(labels), frozen(scores), self.design.weights)
-        return Predictions(rows, None, self.design, self.n_jobs, self.precision)
+        return Predictions(rows, None, self.design, self.precision)
 
     def confusion(self) -> Confusion:
         """The true against the predicted class."""

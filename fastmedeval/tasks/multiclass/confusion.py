@@ -1,22 +1,24 @@
 """Metrics of a confusion matrix, which is kept as the cells that occur."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from scipy import sparse
 
-from fastmedeval.arrays import Array, Codes, Floats
-from fastmedeval.engine.metric import Metric, Request
+from fastmedeval.arrays import Array, Codes, Floats, frozen
+from fastmedeval.engine.metric import Compute, Metric, Request
 from fastmedeval.engine.scorers.formulas import gradient
 from fastmedeval.engine.scorers.sums import SumsScorer
-from fastmedeval.inference.design import Design
+from fastmedeval.inference.design import Chunk, Design
+from fastmedeval.inference.formulas import Numbers
 from fastmedeval.inference.support import Support
 from fastmedeval.inputs.categories import number
 from fastmedeval.inputs.class_order import ClassOrder
-from fastmedeval.kernels.ranking.tables import FN, FP, TN, TP
+from fastmedeval.kernels.ranking.tables import TN
 from fastmedeval.lazy import cached_property
-from fastmedeval.tasks.binary.table import TableScorer
+from fastmedeval.tasks.binary.table import OfTable, TablesScorer
 from fastmedeval.tasks.multiclass import margins
 
 
@@ -43,17 +45,25 @@ class Confusion:
         return sparse.csr_array(entries, shape=(len(self.classes), len(codes)))
 
 
-class ClassTableScorer(TableScorer):
-    """Each class against the rest, as a 2x2 table. The request's label is the class."""
+class _CellsScorer(SumsScorer[Confusion, Compute]):
+    """The bins are the matrix's cells."""
 
-    data: Any  # a Confusion
+    @property
+    def n_bins(self) -> int:
+        return len(self.data.true)
 
-    def bin_rows(self) -> tuple[Codes, int]:
-        """The matrix's cells."""
-        return self.data.cells, len(self.data.true)
+    def bins(self, chunk: Chunk) -> Codes:
+        return frozen(self.data.cells[chunk.rows])
+
+    def cells(self) -> list[Array]:
+        return [self.data.cells]
+
+
+class ClassTableScorer(_CellsScorer[OfTable], TablesScorer[Confusion]):
+    """Scores each class against the rest, as a 2x2 table. The request's label is the class."""
 
     @cached_property
-    def keys(self) -> list[Any]:
+    def table_of(self) -> list[int]:
         """The classes' codes."""
         codes = {name: code for code, name in enumerate(self.data.classes)}
         return [codes[request.label] for request in self.requests]
@@ -67,42 +77,37 @@ class ClassTableScorer(TableScorer):
             own.by_class(own.true, wrong),
         ]
 
-    def tables(self, totals: Array) -> dict[Any, Array]:
-        """All classes' at once."""
+    def tables(self, totals: Array) -> Array:
+        """Give all classes' tables at once."""
         tp, fp, fn = (summer @ totals[:, 0] for summer in self._summers)
         total = totals[:, 0].sum(axis=0)
         tn = total - tp - fp - fn
-        tables = np.stack([tp, fp, fn, np.where(tn > 1e-14 * total, tn, 0)], axis=1)
-        return dict(enumerate(tables))
+        return np.stack([tp, fp, fn, np.where(tn > 1e-14 * total, tn, 0)])
 
-    def is_swept(self, index: int) -> bool:
-        """Classes have no order to sweep."""
-        return False
-
-    def cell_of_bin(self, index: int) -> Array:
-        """Where each cell of the matrix falls in a class's table."""
-        own, code = self.data, self.keys[index]
-        called = own.predicted == code
-        return np.where(own.true == code, np.where(called, TP, FN), np.where(called, FP, TN))
+    def cell_of_bin(self, table: int) -> Array:
+        """A cell is true or called if its classes are the table's."""
+        cells = TN - (self.data.true == table) - 2 * (self.data.predicted == table)
+        return np.asarray(cells, np.uint8)
 
 
-class MarginScorer(SumsScorer):
-    """`Metric.compute` is a formula of `margins`, and how disagreements are weighted."""
+class OfMargins(NamedTuple):
+    """A formula of `margins`, and the power of their distance that disagreements count for."""
 
-    data: Confusion
+    formula: Callable[[Array, Array, Numbers, Floats], Numbers]
+    power: int
+
+
+class MarginScorer(_CellsScorer[OfMargins]):
+    """Scores the agreement beyond chance."""
 
     @classmethod
     def batch(cls, request: Request) -> object:
         """One request each, since they weigh disagreements differently."""
         return request.name
 
-    def bin_rows(self) -> tuple[Codes, int]:
-        """The matrix's cells."""
-        return self.data.cells, len(self.data.true)
-
     @cached_property
     def _penalties(self) -> Floats:
-        grades, power = self.data.grades, self.requests[0].metric.compute[1]
+        grades, power = self.data.grades, self.computes[0].power
         return margins.penalties(
             np.arange(len(self.data.classes)) if grades is None else grades, power
         )
@@ -121,16 +126,16 @@ class MarginScorer(SumsScorer):
         return np.asarray(formula(true, predicted, sums[-1], self._penalties))
 
     def _formula(self, sums: Array) -> Array:
-        return self._apply(self.requests[0].metric.compute[0], sums)
+        return self._apply(self.computes[0].formula, sums)
 
     def formulas(self, totals: Array) -> Array:
         """Through the margins."""
         return self._formula(self._summer @ totals[:, 0])[None]
 
-    def slopes(self, index: int) -> Floats:
+    def slopes(self) -> Floats:
         """By the margins, which are far fewer than the cells."""
         slopes = gradient(self._formula, self._summer @ self.totals[:, 0])
-        return np.asarray(self._summer.T @ slopes)[:, None]
+        return np.asarray(self._summer.T @ slopes)[None, :, None]
 
     def support(self, index: int) -> Support:
         """These are rescaled shares of disagreement."""
@@ -144,8 +149,8 @@ def beyond_chance(value: float, chance: float, design: Design) -> Support:
     return Support.of_all_rows(design, (min(1 - 1 / chance, value), 1.0))
 
 
-def _kappa(name: str, title: str, power: int, definition: str) -> Metric:
-    compute, undefined = (margins.kappa, power), "only one class is used"
+def _kappa(name: str, title: str, power: int, definition: str) -> Metric[OfMargins]:
+    compute, undefined = OfMargins(margins.kappa, power), "only one class is used"
     return Metric(
         name,
         title,
@@ -180,7 +185,7 @@ METRICS = (
         "mcc",
         "Matthews correlation",
         MarginScorer,
-        (margins.mcc, 0),
+        OfMargins(margins.mcc, 0),
         "The correlation of the true and the predicted classes as indicator vectors",
         "scikit-learn",
         bounds=(-1, 1),

@@ -1,6 +1,6 @@
 """`fastmedeval.evaluate_multiclass`."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Mapping
 from dataclasses import replace
 from typing import Any, Unpack
 
@@ -8,9 +8,9 @@ import numpy as np
 
 from fastmedeval.arrays import Array, Column
 from fastmedeval.engine import pipeline
+from fastmedeval.engine.averages import Averages, check_averages
 from fastmedeval.engine.metric import Metric, Parameter, Registry, Request
 from fastmedeval.engine.options import StudyOptions, check_options
-from fastmedeval.engine.scorers.averages import across_labels, check_averages
 from fastmedeval.engine.scorers.custom import AnyMetric, CustomScorer, name_metrics, request_metrics
 from fastmedeval.engine.scorers.means import ValuesScorer
 from fastmedeval.engine.task import Model, Task, argument_of, check_models, of_model
@@ -35,7 +35,7 @@ _SUM_TOLERANCE = 0.01  # probabilities are often saved with few decimals
 _K = Parameter("k", lambda value: value >= 1 and value.is_integer(), "a positive whole number")
 
 
-def _like(binary: str, name: str, title: str, definition: str, **changes: Any) -> Metric:
+def _like(binary: str, name: str, title: str, definition: str, **changes: Any) -> Metric[Any]:
     described: dict[str, Any] = {
         "name": name,
         "title": title,
@@ -105,22 +105,21 @@ REGISTRY = Registry(
 _VIEWS = {metric.name: view for metric, view in _OVERALL.items()}
 
 
-class MulticlassTask(Task):
+class MulticlassTask(Task[Classes]):
     """True classes, and each model's scores or predicted classes."""
-
-    name = "multiclass"
 
     def __init__(
         self, models: dict[Model, Classes], metrics: Any, average: Any, design: Design
     ) -> None:
-        self.models, self.notes, self._data = list(models), [], models
-        self._classes, self._averages = next(iter(models.values())).classes, check_averages(average)
-        self._requests: dict[Model, list[Request]] = {}
+        requests: dict[Model, list[Request]] = {}
+        super().__init__("multiclass", models, requests)
+        self._classes = next(iter(models.values())).classes
+        self._averages = Averages(check_averages(average))
         metrics = None if metrics is None else name_metrics(metrics)
         for model, data in models.items():
             names = self._standard_set(model) if metrics is None else metrics
             wanted = request_metrics(names, REGISTRY, design.weights is not None)
-            self._requests[model] = [row for own in wanted for row in self._expand(own, model)]
+            requests[model] = [row for own in wanted for row in self._expand(own, model)]
             if self._uses(model, "confusion", "hits", "confidence") and (n_tied := data.ranks[2]):
                 self.notes.append(
                     f"In {n_tied:,} rows{of_model(model)} classes tie for the top; "
@@ -128,13 +127,13 @@ class MulticlassTask(Task):
                 )
 
     def _uses(self, model: Model, *views: str) -> bool:
-        parts = (part for own in self._requests[model] for part in own.parts or [own])
-        return any(part.view and part.view[0] in views for part in parts)
+        parts = (part for own in self.requests[model] for part in own.parts or [own])
+        return any(isinstance(part.view, tuple) and part.view[0] in views for part in parts)
 
     def _improper_rows(self, data: Classes) -> Array:
         """Rows that are not probabilities."""
         improper = np.abs(data.summaries[0] - 1) > _SUM_TOLERANCE
-        if not all_within(data.predictions.reshape(-1), 0.0, 1.0, data.n_jobs):
+        if not all_within(data.predictions.reshape(-1), 0.0, 1.0, data.design.n_jobs):
             improper |= ((data.predictions < 0) | (data.predictions > 1)).any(axis=1)
         return np.asarray(improper)
 
@@ -150,7 +149,7 @@ class MulticlassTask(Task):
             "npv",
             "f1",
         ]
-        if (data := self._data[model]).has_scores:
+        if (data := self.data[model]).has_scores:
             names = ["auroc", "average_precision", *names]
             if self._improper_rows(data).any():
                 self.notes.append(
@@ -162,7 +161,7 @@ class MulticlassTask(Task):
         return names
 
     def _require(self, request: Request, model: Model, scores: bool) -> None:
-        argument, data = argument_of("y_score", model), self._data[model]
+        argument, data = argument_of("y_score", model), self.data[model]
         if scores and not data.has_scores:
             raise ValueError(
                 f"{request.name} needs a score for each class, but {argument} holds classes"
@@ -199,34 +198,26 @@ class MulticlassTask(Task):
                 replace(request, metric=of_class, label=k, view=("confusion",))
                 for k in self._classes
             ]
-            pooled = replace(request, threshold=1.0, view=("pooled_calls",))
+            pooled = replace(request, cut=1.0, view=("pooled_calls",))
         else:
             self._require(request, model, True)
             parts = [replace(request, label=k, view=("one_vs_rest", k)) for k in self._classes]
             pooled = replace(request, view=("one_vs_rest", Average.MICRO))
-        rows = across_labels(parts, [None] if metric is _BALANCED else self._averages, pooled)
-        return [replace(row, threshold=None) for row in rows[: 1 if metric is _BALANCED else None]]
+        averages = self._averages.of(parts, pooled)
+        return (averages or parts)[:1] if metric is _BALANCED else averages + parts
 
-    def requests(self, model: Model) -> Sequence[Request]:
-        """The standard set follows what each model gives."""
-        return self._requests[model]
+    def outlines(self, cohort: Mapping[Model, Classes]) -> Iterable[Outline]:
+        """Draw each class against the rest, if a metric ranks them."""
+        ranked = [model for model in cohort if self._uses(model, "one_vs_rest")]
+        models = {model: cohort[model].view(("findings",)).by_label for model in ranked}
+        return outlines(models, self.requests, standard=False)
 
-    def prepare(self, model: Model, rows: Array | None, design: Design) -> Classes:
-        """Nothing is derived until a scorer asks."""
-        return self._data[model] if rows is None else self._data[model].subset(rows, design)
-
-    def outlines(self) -> Iterable[Outline]:
-        """Each class against the rest, if a metric ranks them."""
-        ranked = [model for model in self.models if self._uses(model, "one_vs_rest")]
-        models = {model: self._data[model].view(("findings",)).by_label for model in ranked}
-        return outlines(models, self._requests, standard=False)
-
-    def matrices(self) -> list[ConfusionMatrix]:
-        """Each model's, if any metric uses the predicted classes."""
+    def matrices(self, cohort: Mapping[Model, Classes]) -> list[ConfusionMatrix]:
+        """Give each model's, if any metric uses the predicted classes."""
         found = []
-        for model in (model for model in self.models if self._uses(model, "confusion")):
+        for model in (model for model in cohort if self._uses(model, "confusion")):
             own, counts = (
-                self._data[model].view(("confusion",)),
+                cohort[model].view(("confusion",)),
                 np.zeros((len(self._classes),) * 2),
             )
             counts[own.true, own.predicted] = sum_by_code(
@@ -267,9 +258,9 @@ def evaluate_multiclass(
     given = check_models(y_score, "y_score", lambda own, argument: (argument, own))
     order, truth, scored, notes = check_multiclass(y_true, dict(given.values()), labels)
     settings = check_options(options, len(truth))
-    design, n_jobs = settings.design, settings.n_jobs
+    design = settings.design
     models = {
-        model: Classes(truth, settings.keep(own.values), order, design, n_jobs, own.precision)
+        model: Classes(truth, own.values, order, design, own.precision)
         for model, own in zip(given, scored.values(), strict=True)
     }
     task = MulticlassTask(models, metrics, average, design)

@@ -8,8 +8,10 @@ import numpy as np
 
 from fastmedeval.arrays import Array, Codes, Floats
 from fastmedeval.engine.metric import Request, Scorer
+from fastmedeval.engine.scorers.entries import flagged_rows
 from fastmedeval.inference.bootstrap import Draws, Resampler
 from fastmedeval.inference.support import STAKE_OF_A_RANKING, Support
+from fastmedeval.inference.units import count_and_size
 from fastmedeval.kernels.resampling.draws import LANES
 from fastmedeval.lazy import cached_property
 from fastmedeval.tasks.binary import ranking
@@ -18,23 +20,19 @@ from fastmedeval.tasks.multilabel.findings import Findings
 _AUROC = [Request(ranking.METRICS[0], "auroc")]
 
 
-class OneVsOneScorer(Scorer):
+class OneVsOneScorer(Scorer[Findings, None]):
     """Classes without weight are left out; a replicate that loses another is undefined."""
-
-    data: Findings
 
     @cached_property
     def _members(self) -> dict[Any, Array]:
-        positives = {label: self.data.positives(label) for label in self.data.by_label}
-        return {
-            k: rows for k, (rows, w) in positives.items() if len(rows) and (w is None or w.any())
-        }
+        sides = {label: self.data.positives(label, slice(None)) for label in self.data.by_label}
+        return {k: own for k, (own, w) in sides.items() if (own if w is None else w[own]).any()}
 
     @cached_property
-    def _pairs(self) -> list[tuple[Scorer, Array]]:
-        pairs: list[tuple[Scorer, Array]] = []
+    def _pairs(self) -> list[tuple[ranking.AreaScorer, Array]]:
+        pairs = []
         for first, second in itertools.combinations(self._members, 2):
-            rows = np.concatenate([self._members[first], self._members[second]])
+            rows = flagged_rows(self._members[first] | self._members[second])
             design = self.data.design.subset(rows)
             pairs += [
                 (ranking.AreaScorer(self.data.view(k).subset(rows, design), _AUROC), rows)
@@ -64,4 +62,6 @@ class OneVsOneScorer(Scorer):
             Support(own.class_units[0], own.class_sizes[0], stake=STAKE_OF_A_RANKING)
             for own in classes
         ]
-        return Support.of_mean(parts, [1 / len(parts)] * len(parts), self.data.design)
+        return Support.of_mean(
+            parts, [1 / len(parts)] * len(parts), count_and_size(self.data.design)
+        )

@@ -1,20 +1,19 @@
 """`fastmedeval.evaluate_multilabel`."""
 
 from collections import defaultdict
-from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import replace
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, replace
 from typing import Any, Unpack
 
 import numpy as np
 
-from fastmedeval.arrays import Array, Bools, Column, frozen
+from fastmedeval.arrays import Bools, Column, frozen
 from fastmedeval.engine import pipeline
+from fastmedeval.engine.averages import Averages, check_averages
 from fastmedeval.engine.metric import Request, keyed
 from fastmedeval.engine.options import StudyOptions, check_options
-from fastmedeval.engine.scorers.averages import across_labels, check_averages
 from fastmedeval.engine.scorers.custom import AnyMetric, name_metrics
 from fastmedeval.engine.task import Model, Task, check_models
-from fastmedeval.inference.design import Design
 from fastmedeval.inputs.classes import check_label_names
 from fastmedeval.inputs.columns import as_column, check_length
 from fastmedeval.inputs.labels import as_labels, negative_class, negative_notes
@@ -31,33 +30,16 @@ from fastmedeval.tasks.binary.selection import check_thresholds, select
 from fastmedeval.tasks.multilabel.findings import Findings
 
 
-class MultilabelTask(Task):
-    """Findings for each model."""
+@dataclass(eq=False)
+class MultilabelTask(Task[Findings]):
+    """Each model has findings."""
 
-    name = "multilabel"
+    is_standard: bool = False  # whether the metrics are the default ones
 
-    def __init__(
-        self,
-        models: dict[Model, Findings],
-        requests: dict[Model, list[Request]],
-        notes: list[str],
-        standard: bool,
-    ) -> None:
-        self._standard = standard
-        self.models, self.notes, self._data, self._requests = list(models), notes, models, requests
-
-    def requests(self, model: Model) -> Sequence[Request]:
-        """Models and findings may differ in their thresholds."""
-        return self._requests[model]
-
-    def prepare(self, model: Model, rows: Array | None, design: Design) -> Findings:
-        """Nothing is sorted until a scorer asks."""
-        return self._data[model] if rows is None else self._data[model].subset(rows, design)
-
-    def outlines(self) -> Iterable[Outline]:
-        """Each finding's."""
-        models = {model: data.by_label for model, data in self._data.items()}
-        return outlines(models, self._requests, self._standard)
+    def outlines(self, cohort: Mapping[Model, Findings]) -> Iterable[Outline]:
+        """Draw each finding."""
+        models = {model: data.by_label for model, data in cohort.items()}
+        return outlines(models, self.requests, self.is_standard)
 
 
 class _Findings:
@@ -129,7 +111,7 @@ def _select(
     pos_label: Any,
 ) -> tuple[dict[Model, list[Request]], list[str]]:
     """Let the binary task choose for every finding, then add the averages."""
-    averages, yes_is_one = check_averages(average), pos_label not in (0, -1)
+    averages, yes_is_one = Averages(check_averages(average)), pos_label not in (0, -1)
     by_model = isinstance(threshold, Mapping) and threshold.keys() == models.keys()
     metrics = None if metrics is None else name_metrics(metrics)
     curves = curves if curves is None or isinstance(curves, bool | str) else list(curves)
@@ -146,8 +128,8 @@ def _select(
         notes += own_notes
         counterparts = defaultdict(list)
         for name, label in labels.items():
-            for key, position in keyed(chosen[name]).items():
-                counterparts[key].append(replace(chosen[name][position], label=label, view=label))
+            for key, request in keyed(chosen[name]).items():
+                counterparts[key].append(replace(request, label=label, view=label))
         for parts in counterparts.values():
             if parts[0].point is not None:
                 requests[model] += parts
@@ -157,11 +139,11 @@ def _select(
                 not isinstance(first.threshold, str)
                 and len({(p.threshold, p.cut, p.arguments) for p in parts}) == 1
             )
-            if Average.MICRO in averages and not poolable:
+            if Average.MICRO in averages.kinds and not poolable:
                 raise ValueError(
                     "a micro average pools the labels' rows, so it needs one given threshold"
                 )
-            requests[model] += across_labels(parts, averages, replace(first, view=Average.MICRO))
+            requests[model] += averages.of(parts, replace(first, view=Average.MICRO)) + parts
     return requests, notes
 
 
@@ -213,12 +195,11 @@ def evaluate_multilabel(
             notes.append(
                 f"{name} is unknown in {np.count_nonzero(~mask):,} rows, which it leaves out."
             )
-    truths = list(map(settings.keep, truths))
 
     def check(table: Any, argument: str) -> Findings:
         own = zip(names, truths, designs, findings.columns(table, argument), strict=True)
         by_label = {
-            name: Predictions.of(truth, column, f"{argument}[{name!r}]", design, settings)
+            name: Predictions.of(truth, column, f"{argument}[{name!r}]", design)
             for name, truth, design, column in own
         }
         return Findings(by_label, settings.design)
@@ -232,7 +213,6 @@ def evaluate_multilabel(
         else check_models(y_score, "y_score", check)
     )
     requests, more_notes = _select(models, metrics, threshold, curves, average, pos_label)
-    return pipeline.run(
-        MultilabelTask(models, requests, findings.notes + notes + more_notes, metrics is None),
-        settings,
-    )
+    notes = findings.notes + notes + more_notes
+    task = MultilabelTask("multilabel", models, requests, notes, is_standard=metrics is None)
+    return pipeline.run(task, settings)

@@ -6,8 +6,8 @@ from typing import Any
 
 import numpy as np
 
-from fastmedeval.arrays import Array, Floats, frozen
-from fastmedeval.engine.scorers.entries import flagged_rows
+from fastmedeval.arrays import Array, Bools, Codes, Floats, frozen
+from fastmedeval.engine.averages import Labelled
 from fastmedeval.inference.design import Design
 from fastmedeval.lazy import cached_property
 from fastmedeval.results.rows import Average
@@ -15,29 +15,34 @@ from fastmedeval.tasks.binary.predictions import Predictions
 from fastmedeval.tasks.binary.tally import Rows
 
 
+def _interleaved(columns: list[Array]) -> Array:
+    return frozen(np.stack(columns, axis=1).reshape(-1))
+
+
 def stack(parts: list[Predictions], design: Design) -> Predictions:
     """All labels' rows as one binary problem, in which a row's copies share its unit."""
     weights = None
     if any(part.rows.weights is not None for part in parts):
-        weights = frozen(
-            np.concatenate([part.design.weigh(np.ones(design.n_rows)) for part in parts])
-        )
-    units = np.arange(design.n_rows, dtype=np.int32) if design.cluster is None else design.cluster
-    cluster = frozen(np.tile(units, len(parts)))
-    labels = frozen(np.concatenate([part.rows.labels for part in parts]))
-    scores = frozen(np.concatenate([part.rows.scores for part in parts]))
-    stacked = replace(design, n_rows=len(cluster), weights=weights, cluster=cluster)
-    return Predictions(Rows(labels, scores, weights), None, stacked, parts[0].n_jobs)
+        weights = _interleaved([part.design.weigh(np.ones(design.n_rows)) for part in parts])
+    every = np.arange(design.n_rows, dtype=np.int32)
+    cluster, rows = (
+        frozen((every if own is None else own).repeat(len(parts)))
+        for own in (design.cluster, design.cohort_rows)
+    )
+    labels = _interleaved([part.rows.labels for part in parts])
+    scores = _interleaved([part.rows.scores for part in parts])
+    stacked = replace(design, n_rows=len(rows), weights=weights, cluster=cluster, cohort_rows=rows)
+    return Predictions(Rows(labels, scores, weights), None, stacked)
 
 
 @dataclass(frozen=True)
-class Findings:
+class Findings(Labelled):
     """One model's predictions by label. A request's view is its label."""
 
     by_label: Mapping[Any, Predictions]
     design: Design
 
-    def subset(self, rows: Array, design: Design) -> "Findings":
+    def subset(self, rows: Codes, design: Design) -> "Findings":
         """Some of the rows."""
         return Findings({k: own.subset(rows, design) for k, own in self.by_label.items()}, design)
 
@@ -49,8 +54,7 @@ class Findings:
         """One label's predictions, or all of them for the micro average."""
         return self._pooled if label is Average.MICRO else self.by_label[label]
 
-    def positives(self, label: Any) -> tuple[Array, Floats | None]:
-        """The rows that have a label, and their weights."""
+    def positives(self, label: Any, rows: slice | Array) -> tuple[Bools, Floats | None]:
+        """A row whose label is unknown has no weight."""
         labels, _, weights = self.by_label[label].rows
-        rows = flagged_rows(labels)
-        return rows, None if weights is None else weights[rows]
+        return labels[rows], None if weights is None else weights[rows]

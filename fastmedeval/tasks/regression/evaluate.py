@@ -1,27 +1,29 @@
 """`fastmedeval.evaluate_regression`."""
 
 import math
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass, replace
 from functools import partial
-from typing import Any, Unpack
+from typing import Any, NamedTuple, Unpack
 
 import numpy as np
 
-from fastmedeval.arrays import Array, Column, Floats, frozen
+from fastmedeval.arrays import Array, Codes, Column, Floats, frozen
 from fastmedeval.engine import pipeline
-from fastmedeval.engine.metric import Metric, Registry, Request
+from fastmedeval.engine.metric import Metric, Registry
 from fastmedeval.engine.options import StudyOptions, check_options
 from fastmedeval.engine.scorers.custom import AnyMetric, request_metrics
 from fastmedeval.engine.scorers.formulas import gradient, or_nan
-from fastmedeval.engine.scorers.means import UnbinnedScorer
 from fastmedeval.engine.scorers.order_statistics import MedianScorer, SpearmanScorer
-from fastmedeval.engine.task import Model, Task, check_models
-from fastmedeval.inference.design import Design, sum_of_products
-from fastmedeval.inference.evidence import Evidence
+from fastmedeval.engine.scorers.sums import SumsScorer
+from fastmedeval.engine.task import Data, Model, Task, check_models
+from fastmedeval.inference.design import Chunk, Design
 from fastmedeval.inference.limits import UNBOUNDED, Limits
+from fastmedeval.inference.statistic import Statistic
 from fastmedeval.inputs.columns import all_within, as_numbers, reject
+from fastmedeval.inputs.ordering import take
 from fastmedeval.inputs.rows import same_rows
+from fastmedeval.kernels.columns.moments import sum_of_products
 from fastmedeval.lazy import cached_property
 from fastmedeval.report.report import Report
 from fastmedeval.results.rows import MAX_DRAWN_MODELS, Outline
@@ -33,12 +35,16 @@ _LARGEST = 1e70  # fourth powers must fit a float
 
 
 @dataclass(frozen=True)
-class Measurements:
+class Measurements(Data):
     """True and predicted values. Moments are of centred columns, so an offset costs no digits."""
 
     truth: Floats
     predicted: Floats
     design: Design
+
+    def subset(self, rows: Codes, design: Design) -> "Measurements":
+        """Each subset is centred on its own mean."""
+        return Measurements(take(self.truth, rows), take(self.predicted, rows), design)
 
     def columns(self) -> tuple[Floats, Floats, Floats | None]:
         """The truth, the predictions and the weights."""
@@ -120,28 +126,29 @@ Mean = Callable[..., Any]
 """Takes names of `Measurements` columns, and gives the mean of their product in each lane."""
 
 
-# Squared errors are ruled by outliers, which move a metric this way.
-_LONG_TAILS = {
-    **dict.fromkeys(["mse", "rmse", "upper_agreement_limit"], 1),
-    **dict.fromkeys(["r2", "pearson", "ccc", "lower_agreement_limit"], -1),
-}
+class OfMoments(NamedTuple):
+    """A formula of a `Mean`, and what its interval must allow for."""
+
+    formula: Callable[[Mean], Any]
+    long_tail: int = 0  # the side to which outliers move it, where they rule squared errors
+    within_units: bool = False  # whether it parts the variance between and within units
 
 
-class MomentScorer(UnbinnedScorer):
-    """`Metric.compute` is a formula of a `Mean`. Only the products that it uses are summed."""
-
-    data: Measurements
+class MomentScorer(SumsScorer[Measurements, OfMoments]):
+    """Only the products that the formulas use are summed."""
 
     @cached_property
     def _products(self) -> list[tuple[str, ...]]:
         used: dict[tuple[str, ...], Floats] = {}
-        for request in self.requests:
-            request.metric.compute(lambda *names: used.setdefault(names, np.ones(1)))
+        for own in self.computes:
+            own.formula(lambda *names: used.setdefault(names, np.ones(1)))
         return list(used)
 
-    def features(self) -> list[Floats]:
+    def features(self, chunk: Chunk) -> list[Floats]:
         """The products."""
-        columns = ([getattr(self.data, name) for name in names] for names in self._products)
+        columns = (
+            [getattr(self.data, name)[chunk.rows] for name in names] for names in self._products
+        )
         return [own[0] * own[1] if own[1:] else own[0] for own in columns]
 
     def values(self) -> Floats:
@@ -154,35 +161,31 @@ class MomentScorer(UnbinnedScorer):
     def formulas(self, totals: Array) -> Array:
         """Of the weighted means."""
         means = dict(zip(self._products, totals[0, 1:] / totals[0, 0], strict=True))
-        values = np.array([r.metric.compute(lambda *names: means[names]) for r in self.requests])
+        values = np.array([own.formula(lambda *names: means[names]) for own in self.computes])
         low, high = np.array([r.metric.bounds for r in self.requests]).T[..., None]
         values.real = values.real.clip(low, high)  # rounding can take a correlation past 1
         return values
 
-    @cached_property
-    def magnitudes(self) -> Floats:
-        """A typical size of each feature."""
+    def _magnitudes(self, chunk: Chunk) -> Floats:
         return np.array(
-            [1.0, *(np.abs(own).mean() for own in self._columns[1:] if own is not None)]
+            [chunk.n_rows, *(np.abs(chunk.weigh(own)).sum() for own in self.features(chunk))]
         )
 
-    def slopes(self, index: int) -> Floats:
-        """Each total is nudged in proportion, because their units differ."""
-        scale = np.abs(self.totals) + self.magnitudes
+    def slopes(self) -> Floats:
+        """Nudge each total in proportion, because their units differ."""
+        design = self.data.design
+        scale = np.abs(self.totals) + design.reduce(self._magnitudes) / design.n_rows
         scale[scale == 0] = 1
         relative = gradient(
-            lambda own: self.formulas(self.totals[..., None] + own * scale[..., None])[index],
-            0 * scale,
+            lambda own: self.formulas(self.totals[..., None] + own * scale[..., None]), 0 * scale
         )
         return np.asarray(relative / scale)
 
-    def limits(self, index: int, method: str, evidence: Evidence) -> Limits:
-        """Transformed wherever the metric has a bound: for correlations that is Fisher's z."""
-        name = self.requests[index].metric.name
-        limits = evidence.robust(
-            logarithmic=evidence.bounds != UNBOUNDED, long_tail=_LONG_TAILS.get(name, 0)
-        )
-        if name.endswith("agreement_limit") and evidence.design.is_clustered:
+    def limits(self, index: int, method: str, statistic: Statistic) -> Limits:
+        """Transform wherever the metric has a bound: for correlations that is Fisher's z."""
+        compute, is_bounded = self.computes[index], statistic.bounds != UNBOUNDED
+        limits = statistic.robust(logarithmic=is_bounded, long_tail=compute.long_tail)
+        if compute.within_units and statistic.design.is_clustered:
             return replace(limits, method=f"{limits.method}, for repeated measures")
         return limits
 
@@ -229,21 +232,21 @@ REGISTRY = Registry(
         "mae",
         "Mean absolute error",
         MomentScorer,
-        lambda mean: mean("absolute"),
+        OfMoments(lambda mean: mean("absolute")),
         "The mean size of the error",
     ),
     _loss(
         "mse",
         "Mean squared error",
         MomentScorer,
-        lambda mean: mean("error", "error"),
+        OfMoments(lambda mean: mean("error", "error"), 1),
         "The mean squared error",
     ),
     _loss(
         "rmse",
         "Root mean squared error",
         MomentScorer,
-        lambda mean: np.sqrt(mean("error", "error")),
+        OfMoments(lambda mean: np.sqrt(mean("error", "error")), 1),
         "Its square root",
     ),
     _loss(
@@ -253,20 +256,24 @@ REGISTRY = Registry(
         "r2",
         "R²",
         MomentScorer,
-        lambda mean: 1 - mean("error", "error") / or_nan(_variance(mean, "x")),
+        OfMoments(lambda mean: 1 - mean("error", "error") / or_nan(_variance(mean, "x")), -1),
         "1 - mean squared error / variance of the truth",
         "scikit-learn",
         bounds=(-math.inf, 1),
         undefined=_CONSTANT,
     ),
     _signed(
-        "bias", "Bias", MomentScorer, lambda mean: mean("error"), "The mean of predicted - true"
+        "bias",
+        "Bias",
+        MomentScorer,
+        OfMoments(lambda mean: mean("error")),
+        "The mean of predicted - true",
     ),
     _signed(
         "lower_agreement_limit",
         "Lower limit of agreement",
         MomentScorer,
-        partial(_agreement_limit, z=-1.96),
+        OfMoments(partial(_agreement_limit, z=-1.96), -1, within_units=True),
         "Bias - 1.96 standard deviations of the error, with n - 1; with clusters, of repeated "
         "measures",
     ),
@@ -274,14 +281,14 @@ REGISTRY = Registry(
         "upper_agreement_limit",
         "Upper limit of agreement",
         MomentScorer,
-        partial(_agreement_limit, z=1.96),
+        OfMoments(partial(_agreement_limit, z=1.96), 1, within_units=True),
         "Bias + the same",
     ),
     _correlation(
         "pearson",
         "Pearson correlation",
         MomentScorer,
-        _pearson,
+        OfMoments(_pearson, -1),
         "Covariance / the two standard deviations",
     ),
     _correlation(
@@ -295,38 +302,23 @@ REGISTRY = Registry(
         "ccc",
         "Concordance correlation",
         MomentScorer,
-        _concordance,
+        OfMoments(_concordance, -1),
         "2 x covariance / (the two variances + bias²), with n",
         source="Lin 1989",
     ),
 )
 
 
-class RegressionTask(Task):
-    """The truth, and each model's predictions."""
+class RegressionTask(Task[Measurements]):
+    """Each model has its predictions beside the truth."""
 
-    name = "regression"
-
-    def __init__(self, truth: Floats, models: dict[Model, Floats], requests: list[Request]) -> None:
-        self.models, self.notes = list(models), []
-        self._truth, self._predicted, self._requests = truth, models, requests
-
-    def requests(self, model: Model) -> Sequence[Request]:
-        """The same for every model."""
-        return self._requests
-
-    def prepare(self, model: Model, rows: Array | None, design: Design) -> Measurements:
-        """Each subset is centred on its own mean."""
-        own = slice(None) if rows is None else rows
-        return Measurements(frozen(self._truth[own]), frozen(self._predicted[model][own]), design)
-
-    def outlines(self) -> Iterator[Outline]:
-        """For Bland-Altman plots: rows counted on a grid, so that none is kept."""
-        wanted = any(r.metric.name.endswith("agreement_limit") for r in self._requests)
-        for model in self.models if wanted and len(self.models) <= MAX_DRAWN_MODELS else ():
-            predicted = self._predicted[model]
-            x, across = _on_grid((predicted + self._truth) / 2)
-            y, down = _on_grid(predicted - self._truth)
+    def outlines(self, cohort: Mapping[Model, Measurements]) -> Iterator[Outline]:
+        """Count the rows on a grid for Bland-Altman plots, so that none is kept."""
+        for model, data in cohort.items() if len(cohort) <= MAX_DRAWN_MODELS else ():
+            if not any(r.metric.name.endswith("agreement_limit") for r in self.requests[model]):
+                continue
+            x, across = _on_grid((data.predicted + data.truth) / 2)
+            y, down = _on_grid(data.error)
             counts = np.bincount(down * _GRID + across, minlength=_GRID**2).reshape(_GRID, _GRID)
             yield Outline("bland_altman", model, None, x, y, counts)
 
@@ -345,7 +337,7 @@ def _measurements(values: Column, argument: str, n_rows: int | None) -> Floats:
         reject(
             np.abs(numbers) > _LARGEST, argument, f"value{{s}} beyond {_LARGEST:g}", "Rescale them"
         )
-    return numbers
+    return frozen(numbers)
 
 
 @same_rows("y_true", "y_pred")
@@ -365,8 +357,14 @@ def evaluate_regression(
     truth = _measurements(y_true, "y_true", None)
     settings = check_options(options, len(truth))
     models = check_models(
-        y_pred, "y_pred", lambda own, name: settings.keep(_measurements(own, name, len(truth)))
+        y_pred,
+        "y_pred",
+        lambda own, name: Measurements(
+            truth, _measurements(own, name, len(truth)), settings.design
+        ),
     )
     names = [name for name in REGISTRY.metrics if name != "mse"] if metrics is None else metrics
     requests = request_metrics(names, REGISTRY, settings.design.weights is not None)
-    return pipeline.run(RegressionTask(settings.keep(truth), models, requests), settings)
+    return pipeline.run(
+        RegressionTask("regression", models, dict.fromkeys(models, requests)), settings
+    )

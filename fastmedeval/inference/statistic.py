@@ -1,12 +1,12 @@
 """What is known about one statistic, and the ways to turn that into limits."""
 
 import math
-from collections.abc import Callable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 from fastmedeval.arrays import Floats
 from fastmedeval.inference.design import Design
 from fastmedeval.inference.formulas import bessel
+from fastmedeval.inference.influence import Influence
 from fastmedeval.inference.limits import (
     Bounds,
     Limits,
@@ -22,8 +22,6 @@ from fastmedeval.inference.score_limits import (
     PseudoPatient,
 )
 from fastmedeval.inference.support import Support
-from fastmedeval.inference.variance import Deviations
-from fastmedeval.lazy import cached_property
 
 _SHARE_METHODS = {
     "auto": (ModifiedWilson, "modified Wilson score interval"),
@@ -32,35 +30,28 @@ _SHARE_METHODS = {
 }
 
 
-@dataclass(frozen=True)
-class Evidence:
-    """A statistic of one model on one set of rows."""
+@dataclass(frozen=True, eq=False)
+class Statistic:
+    """A value of one model on one set of rows."""
 
     value: float
     bounds: Bounds
     design: Design
-    replicates: Floats | None
-    _deviations: Callable[[], Deviations | None]
-    sibling_replicates: Floats | None = None  # of all statistics that were scored with this one
-    known_variance: Callable[[], float | None] = lambda: None  # without passing over the rows
+    influence: Influence | None = None
+    replicates: Floats | None = None  # under the draws that its model would get alone
+    shared_replicates: Floats | None = None  # under those of all models, for comparisons
+    is_bootstrapped: bool = False  # whether its automatic interval takes the replicates' variance
 
-    @cached_property
-    def deviations(self) -> Deviations | None:
-        """None for a statistic without influence values."""
-        return self._deviations()
-
-    @cached_property
+    @property
     def variance(self) -> float:
-        """In closed form."""
-        if (known := self.known_variance()) is not None:
-            return known
-        assert self.deviations is not None
-        return self.deviations.variance
+        """The variance in closed form."""
+        assert self.influence is not None
+        return self.influence.variance
 
     def bootstrap(self, method: str) -> Limits:
         """Percentile or BCa limits."""
         assert self.replicates is not None
-        smooth = self.deviations if method == "bca" else None
+        smooth = self.influence if method == "bca" else None
         acceleration = None if smooth is None else smooth.acceleration
         return bootstrap_limits(method, self.value, self.replicates, acceleration)
 
@@ -75,8 +66,8 @@ class Evidence:
 
         `long_tail` is the side, 1 or -1, to which outliers that the sample missed would pull.
         """
-        deviations = self.deviations
-        assert deviations is not None
+        influence = self.influence
+        assert influence is not None
         scale = "logit" if math.isfinite(self.bounds[1] - self.bounds[0]) else "log"
         method = "t interval with robust variance and Satterthwaite's degrees of freedom"
         return Wald(
@@ -84,9 +75,9 @@ class Evidence:
             self.value,
             math.sqrt(self.variance),
             self.bounds,
-            deviations.degrees_of_freedom,
+            influence.degrees_of_freedom,
             logarithmic,
-            deviations.extreme(long_tail) if long_tail else deviations.skewness * skewed,
+            influence.extreme(long_tail) if long_tail else influence.skewness * skewed,
         )
 
     def variance_source(self, support: Support, resampled: bool) -> str:
@@ -109,9 +100,9 @@ class Evidence:
             return 1.0  # as DeLong's is already
         return float(bessel(support.size) / bessel(self.design.n_units))
 
-    def pseudo_patient(self, support: Support, *, resampled: bool = False) -> PseudoPatient:
+    def pseudo_patient(self, support: Support, *, is_share: bool = False) -> PseudoPatient:
         """The automatic limits of a bounded statistic."""
-        resampled = resampled and self.replicates is not None
+        resampled = self.is_bootstrapped
         if self.replicates is not None and resampled:
             error = replicate_error(self.replicates)
             bias = replicate_bias(self.value, self.replicates) * support.is_biased
@@ -120,7 +111,9 @@ class Evidence:
         method = f"pseudo-patient interval with {self.variance_source(support, resampled)}"
         method += ", less the bootstrap's bias" * support.is_biased * resampled
         variance = error * error * self.correction(support, resampled)
-        return PseudoPatient(method, self.value, error, variance, support, self.bounds, bias)
+        return PseudoPatient(
+            method, self.value, error, variance, support, self.bounds, bias, is_share
+        )
 
     def share(self, method: str, support: Support) -> Limits:
         """Binomial limits, unless the automatic method is wanted and the trials depend."""
@@ -131,9 +124,9 @@ class Evidence:
         # Weights that only mask rows leave the others independent trials.
         are_trials = not design.is_clustered and math.isclose(size, support.count)
         if method == "auto" and not are_trials:
-            return replace(self.pseudo_patient(support), is_share=True)
+            return self.pseudo_patient(support, is_share=True)
         of_one_trial = max((self.value - low) * (high - self.value), 0.0)
-        if are_trials and (design.stratum is None or method != "auto"):
+        if are_trials and (not design.is_stratified or method != "auto"):
             return kind(name, self.value, math.sqrt(of_one_trial / size), size, support.span)
         if self.variance > 1e-24 * of_one_trial > 0:
             # For independent rows, strata can only help.
