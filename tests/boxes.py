@@ -55,3 +55,14 @@ def pycocotools(truth, detections):
     evaluation.accumulate()
     evaluation.summarize()
     return evaluation
+
+
+def crowded_image(seed, n_objects, n_axes=2):
+    """Tables of one image whose objects lie equally densely, whatever their number."""
+    rng = np.random.default_rng(seed)
+    corners = rng.integers(0, 8 * n_objects ** (1 / n_axes), (n_objects, n_axes))
+    boxes = np.hstack([corners, corners + rng.integers(6, 12, corners.shape)])
+    found = boxes.repeat(2, axis=0) + rng.integers(-1, 2, (2 * n_objects, 2 * n_axes))
+    truth = {"image_id": np.zeros(n_objects, int), "box": boxes}
+    scores = rng.random(len(found)).round(2)
+    return truth, {"image_id": np.zeros(len(found), int), "box": found, "score": scores}

@@ -63,3 +63,23 @@ def ece(y, p, w=None, n_bins=10):
     y, p, w = _arrays(y, p, w)
     bins = np.array([max(k for k in range(n_bins) if value >= k / n_bins) for value in p])
     return sum(abs(np.sum((w * (y - p))[bins == k])) for k in range(n_bins)) / w.sum()
+
+
+def box_average_precision(truth, found, iou, image_weights):
+    """COCO's, of one class without crowds. An image's id is its place among the weights."""
+    (lows, highs), free = np.hsplit(truth["box"], 2), np.ones(len(truth["box"]), bool)
+    total, tp, called, points = image_weights[truth["image_id"]].sum(), 0, 0, []
+    for row in np.lexsort((found["image_id"], -found["score"])):
+        (low, high), image = np.split(found["box"][row], 2), found["image_id"][row]
+        shared = np.maximum(np.minimum(high, highs) - np.maximum(low, lows), 0).prod(axis=1)
+        ious = shared / ((high - low).prod() + (highs - lows).prod(axis=1) - shared)
+        ious *= free & (truth["image_id"] == image)
+        if ious.max() >= iou:
+            free[np.flatnonzero(ious == ious.max())[-1]] = False
+            tp += image_weights[image]
+        called += image_weights[image]
+        points.append((tp / total, tp / called if called else 0))
+    recalls, precisions = np.transpose(points)
+    return np.mean(
+        [precisions[recalls >= r - 1e-13 * (r == 1)].max(initial=0) for r in np.linspace(0, 1, 101)]
+    )

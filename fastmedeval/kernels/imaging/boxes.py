@@ -1,39 +1,51 @@
-"""Match detections to objects, and sweep them for COCO's average precision.
+"""Match detections to objects by COCO's rules. Boxes are their lowest corner, then their highest.
 
-Bit `t` of a detection's word is about IoU threshold `t`. Boxes are their lowest corner, then
-their highest.
+Bit `t` of a detection's word is about IoU threshold `t`.
 """
 
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
 from fastmedeval.arrays import Array, Bools, Codes, Floats
 from fastmedeval.kernels.runtime.jit import helper, kernel
-from fastmedeval.kernels.runtime.simd import lowest_bit, prefetch
+from fastmedeval.kernels.runtime.simd import prefetch
 
 u64 = np.uint64
 MAX_THRESHOLDS = 64
-RECALL_STEPS = 100
+LEAF = 16  # objects in the smallest hull
 _AHEAD = 16  # detections between asking for a box and using it
+_Box = tuple[Floats, np.uint64, float]  # a table's boxes, one row, and its volume
 
 
 class Shapes(NamedTuple):
-    """Boxes, and the order that groups them by image and class."""
+    """A table's boxes, and the order that groups them by image and class.
+
+    Within a group, detections come best first, and objects that are neighbours come together.
+    """
 
     boxes: Floats
     volumes: Floats
-    sizes: Floats
+    groups: Array  # each box's image and class as one number
     order: Codes
-    groups: Array  # ascending, along that order
+
+
+class _Near(NamedTuple):
+    """Room for the objects that one detection overlaps enough."""
+
+    thresholds: Floats
+    rows: Array
+    ious: Floats
+    reached: Array  # words
 
 
 @helper
-def _shared(first: Floats, i: Any, second: Floats, j: Any) -> float:
-    n_axes, volume = first.shape[1] // 2, 1.0
-    for axis in range(n_axes):
-        high = min(first[i, n_axes + axis], second[j, n_axes + axis])
-        volume *= max(high - max(first[i, axis], second[j, axis]), 0.0)
+def _shared(first: Floats, i: np.uint64, second: Floats, j: np.uint64) -> float:
+    n_axes, volume = u64(first.shape[1] // 2), 1.0
+    for axis in (u64(0), u64(1), u64(2)):  # unrolled, unlike a range
+        if axis < n_axes:
+            high = min(first[i, n_axes + axis], second[j, n_axes + axis])
+            volume *= max(high - max(first[i, axis], second[j, axis]), 0.0)
     return volume
 
 
@@ -50,179 +62,129 @@ def overlaps(first: Floats, second: Floats, i: Array, j: Array) -> Floats:
 
 
 @helper
-def _outside(size: float, spans: Floats, span: int) -> bool:
-    return bool((size < spans[span, 0]) | (size > spans[span, 1]))
+def _widen(hulls: Floats, node: int, boxes: Floats, box: int) -> None:
+    for side in range(hulls.shape[1]):
+        ends = hulls[node, side], boxes[box, side]
+        hulls[node, side] = min(ends) if 2 * side < hulls.shape[1] else max(ends)
+
+
+@kernel
+def _enclose(objects: Shapes) -> Floats:
+    """A binary tree of boxes around runs of objects. Node `i` encloses `2 * i` and `2 * i + 1`."""
+    n_leaves, n_axes = 1, objects.boxes.shape[1] // 2
+    while n_leaves * LEAF < len(objects.order):
+        n_leaves *= 2
+    hulls = np.full((2 * n_leaves, 2 * n_axes), -np.inf)
+    hulls[:, :n_axes] = np.inf
+    for place, row in enumerate(objects.order):
+        _widen(hulls, n_leaves + place // LEAF, objects.boxes, row)
+    for node in range(len(hulls) - 1, 1, -1):
+        _widen(hulls, node // 2, hulls, node)
+    return hulls
+
+
+@helper
+def _n_apart(hulls: Floats, place: int, stop: int, boxes: Floats, box: np.uint64) -> int:
+    """How many objects from this one on lie in a hull that a box does not overlap."""
+    leaf = len(hulls) // 2 * LEAF + place
+    size = leaf & -leaf
+    while size >= LEAF and (place + size > stop or _shared(hulls, u64(leaf // size), boxes, box)):
+        size //= 2
+    return size if size >= LEAF else 0
 
 
 @helper
 def _find_near(
-    objects: Shapes, crowd: Bools, first: int, stop: int, box: Any, least: float, near: Any
+    objects: Shapes, hulls: Floats, crowd: Bools, group: range, box: _Box, near: _Near
 ) -> int:
-    """List the objects that a box overlaps enough, most first and the later of equals first."""
-    (boxes, own, volume), (others, ious), n_near = box, near, 0
-    for candidate in range(first, stop):
-        other = u64(objects.order[u64(candidate)])
-        shared = _shared(boxes, own, objects.boxes, other)
-        iou = shared / (volume if crowd[other] else volume + objects.volumes[other] - shared)
-        if iou >= least:
-            place = n_near
-            while place and ious[place - 1] <= iou:
-                others[place], ious[place] = others[place - 1], ious[place - 1]
-                place -= 1
-            others[place], ious[place] = other, iou
-            n_near += 1
+    """List the objects of an image and class that a box overlaps enough, and count them."""
+    (boxes, own, volume), place, n_near = box, group.start, 0
+    while place < group.stop:
+        apart = _n_apart(hulls, place, group.stop, boxes, own) if group.stop - place >= LEAF else 0
+        stop = place + apart if apart else min(place - place % LEAF + LEAF, group.stop)
+        for candidate in range(place + apart, stop):
+            other = u64(objects.order[u64(candidate)])
+            shared = _shared(boxes, own, objects.boxes, other)
+            iou = shared / (volume if crowd[other] else volume + objects.volumes[other] - shared)
+            if iou >= near.thresholds[0]:
+                reached = u64(0)
+                for t in range(len(near.thresholds)):
+                    reached |= u64(iou >= near.thresholds[t]) << u64(t)
+                near.rows[n_near], near.ious[n_near], near.reached[n_near] = other, iou, reached
+                n_near += 1
+        place = stop
     return n_near
+
+
+@helper
+def _assign(
+    near: _Near, n_near: int, wanted: Bools, crowd: Bools, taken: Array
+) -> tuple[np.uint64, np.uint64]:
+    """The thresholds at which a detection hits, and those at which it takes any object.
+
+    It takes the free object that it overlaps most, and the later of equals. It settles for a
+    crowd or an object of another size only if no other will do.
+    """
+    hits = settled = u64(0)
+    for _ in range(n_near):
+        choice, won = (False, 0.0, u64(0)), u64(0)
+        for i in range(n_near):
+            other = near.rows[i]
+            free = near.reached[i] & ~(settled | taken[other])
+            if free and (wanted[other], near.ious[i], other) > choice:
+                choice, won = (wanted[other], near.ious[i], other), free
+        if not won:
+            break
+        is_wanted, other = choice[0], choice[2]
+        taken[other] |= u64(0) if crowd[other] else won
+        hits, settled = hits | (won if is_wanted else u64(0)), settled | won
+    return hits, settled
 
 
 @kernel
 def match(
     objects: Shapes,
     crowd: Bools,
+    wanted: Bools,
     detections: Shapes,
+    places: Codes,
     thresholds: Floats,
     spans: Floats,
     most: int,
-    out: Array,
-    ranks: Codes,
-) -> None:
-    """For each range of sizes, a detection's hits and where it is ignored; and its rank.
+    words: Array,
+) -> Codes:
+    """Fill in each detection's words, and return its rank in its group. Both go to its place.
 
-    `out` is `[detection, span, 2]`, and both results follow the detections' order. Within a
-    group they come best first and take the free object that they overlap most. They settle
-    for a crowd or an object of another size only if no other will do.
+    For each range of sizes, `wanted[span]` flags the objects to be found, `words[place, span, 0]`
+    has the hits, and `words[place, span, 1]` the thresholds at which the detection is ignored.
     """
-    taken = np.zeros((len(crowd), len(spans)), np.uint64)
-    others, ious = np.empty(len(crowd), np.uint64), np.empty(len(crowd))
-    reached = np.empty(len(crowd), np.uint64)
-    first, stop, rank, every = 0, 0, 0, ~u64(0) >> u64(64 - len(thresholds))
-    for place in range(len(ranks)):
-        ahead = detections.order[u64(min(place + _AHEAD, len(ranks) - 1))]
-        prefetch(detections.boxes, ahead * detections.boxes.shape[1])
-        prefetch(detections.volumes, ahead)
-        own, group = u64(detections.order[place]), detections.groups[place]
-        ranks[place] = rank = rank + 1 if place and group == detections.groups[place - 1] else 0
-        while rank == 0 and stop < len(crowd) and objects.groups[stop] <= group:
-            first = first if objects.groups[first] == objects.groups[stop] else stop
-            stop += 1
-        box, n_near = (detections.boxes, own, detections.volumes[own]), 0
-        if rank < most and stop and objects.groups[first] == group:
-            n_near = _find_near(objects, crowd, first, stop, box, thresholds[0], (others, ious))
-        for i in range(n_near):
-            reached[i] = 0
-            for t in range(len(thresholds)):
-                reached[i] |= u64(ious[i] >= thresholds[t]) << u64(t)
+    boxes, volumes, groups, order = detections
+    hulls, taken, n = _enclose(objects), np.zeros(wanted.shape, np.uint64), len(crowd)
+    near = _Near(thresholds, np.empty(n, np.uint64), np.empty(n), np.empty(n, np.uint64))
+    ranks, every = np.empty(len(order), np.int32), ~u64(0) >> u64(64 - len(thresholds))
+    object_groups, group, first, stop, rank = objects.groups[objects.order], -1, 0, 0, 0
+    for i in range(len(order)):
+        ahead = u64(min(i + _AHEAD, len(order) - 1))
+        prefetch(boxes, order[ahead] * boxes.shape[1])
+        prefetch(words, places[ahead] * 2 * len(spans))
+        prefetch(ranks, places[ahead])
+        own, place = u64(order[i]), u64(places[i])
+        if groups[own] != group:
+            group, rank = groups[own], 0
+            while stop < n and object_groups[u64(stop)] < group:
+                stop += 1
+            first = stop
+            while stop < n and object_groups[u64(stop)] == group:
+                stop += 1
+        volume, candidates = volumes[own], range(first, stop if rank < most else first)
+        n_near = _find_near(objects, hulls, crowd, candidates, (boxes, own, volume), near)
         for span in range(len(spans)):
             hits = settled = u64(0)
-            for counts in (True, False):
-                for i in range(n_near):
-                    other = others[i]
-                    wanted = not (crowd[other] | _outside(objects.sizes[other], spans, span))
-                    won = reached[i] & ~(settled | taken[other, span]) & -u64(wanted == counts)
-                    taken[other, span] |= won & -u64(not crowd[other])
-                    settled |= won
-                hits = settled if counts else hits
-            left_out = _outside(box[2], spans, span) | (rank >= most)
-            out[place, span, 0] = hits
-            out[place, span, 1] = (every if left_out else settled) & ~hits
-
-
-class Ranked(NamedTuple):
-    """Detections by class and best first, as `kernels.lanes` has entries."""
-
-    units: Codes
-    weights: Floats
-    hits: Array
-    ignored: Array
-
-
-@kernel
-def keep_ranked(
-    images: Codes, words: Array, ranks: Codes, most: int, every: Any, by_image: Any, starts: Array
-) -> Ranked:
-    """The detections that count at any threshold. `starts` of the classes are moved to match."""
-    (units, weights), n = by_image, len(images)
-    hits, ignored = np.empty(n, words.dtype), np.empty(n, words.dtype)
-    kept = Ranked(np.empty(n, np.int32), np.empty(n), hits, ignored)
-    size, first = u64(0), 0
-    for label in range(1, len(starts)):
-        for i in range(u64(first), u64(starts[label])):
-            image = u64(images[i])
-            kept.units[size], kept.weights[size] = units[image], weights[image]
-            hits[size], ignored[size] = words[i, 0], words[i, 1]
-            size += u64((words[i, 1] != every) & (ranks[i] < most) & (units[image] >= 0))
-        first, starts[label] = starts[label], size
-    return kept
-
-
-@helper
-def _add(totals: Floats, row: Any, counts: Array, unit: Any, weight: float) -> None:
-    for lane in range(counts.shape[1]):
-        totals[row, lane] += counts[unit, lane] * weight
-
-
-@helper
-def _tally(ranked: Ranked, i: int, counts: Array, sign: float, tp: Floats, called: Floats) -> None:
-    """The last row of `called` counts at every threshold, and the others take from it."""
-    unit, weight = u64(ranked.units[i]), sign * ranked.weights[i]
-    hits, ignored = u64(ranked.hits[i]), u64(ranked.ignored[i])
-    _add(called, len(tp), counts, unit, weight)
-    while hits:
-        _add(tp, lowest_bit(hits), counts, unit, weight)
-        hits &= hits - u64(1)
-    while ignored:
-        _add(called, lowest_bit(ignored), counts, unit, -weight)
-        ignored &= ignored - u64(1)
-
-
-@helper
-def _steps_reached(recall: float) -> float:
-    """COCO's recall steps up to this one, with the rounding of `numpy.linspace`."""
-    nearest = np.rint(recall * RECALL_STEPS)
-    return nearest - (nearest * (1 / RECALL_STEPS) > recall and recall < 1 - 1e-12)  # type: ignore[no-any-return]
-
-
-@kernel
-def sweep_class(ranked: Ranked, counts: Array, objects: Floats, out: Floats) -> None:
-    """`out[0, threshold, lane]` is the average precision and `out[1]` the recall.
-
-    `objects` is their weight in each lane. The sweep runs from the worst detection back, so
-    that the best precision at any higher recall is known.
-    """
-    _, n_thresholds, n_lanes = out.shape
-    tp, called = np.zeros((n_thresholds, n_lanes)), np.zeros((n_thresholds + 1, n_lanes))
-    for i in range(len(ranked.units)):
-        _tally(ranked, i, counts, 1.0, tp, called)
-    best, area = np.zeros((n_thresholds, n_lanes)), np.zeros((n_thresholds, n_lanes))
-    steps = np.empty((n_thresholds, n_lanes))
-    for t in range(n_thresholds):
-        for lane in range(n_lanes):
-            out[1, t, lane] = min(tp[t, lane] / objects[lane], 1.0) if objects[lane] else np.nan
-            steps[t, lane] = _steps_reached(out[1, t, lane])
-    for i in range(len(ranked.units) - 1, -1, -1):
-        hits, unit = u64(ranked.hits[i]), u64(ranked.units[i])
-        while hits:
-            row = lowest_bit(hits)
-            for lane in range(n_lanes):
-                weight = counts[unit, lane] * ranked.weights[i]
-                precision = tp[row, lane] / (called[row, lane] + called[n_thresholds, lane])
-                best[row, lane] = max(best[row, lane], precision if weight > 0 else 0.0)
-                below = _steps_reached(max(tp[row, lane] - weight, 0.0) / objects[lane])
-                area[row, lane] += best[row, lane] * (steps[row, lane] - below)
-                steps[row, lane] = below
-            hits &= hits - u64(1)
-        _tally(ranked, i, counts, -1.0, tp, called)
-    for t in range(n_thresholds):
-        for lane in range(n_lanes):
-            mean = min((area[t, lane] + best[t, lane]) / (RECALL_STEPS + 1), 1.0)
-            out[0, t, lane] = mean if objects[lane] else np.nan
-
-
-@kernel
-def weigh_classes(
-    classes: Codes, units: Codes, weights: Floats, counts: Array, n_classes: int
-) -> Floats:
-    """The objects' weight by class and lane."""
-    totals = np.zeros((n_classes, counts.shape[1]))
-    for i in range(len(classes)):
-        _add(totals, u64(classes[i]), counts, u64(units[i]), weights[i])
-    return totals
+            if n_near:
+                hits, settled = _assign(near, n_near, wanted[span], crowd, taken[span])
+            left_out = (volume < spans[span, 0]) | (volume > spans[span, 1]) | (rank >= most)
+            words[place, span, 0] = hits
+            words[place, span, 1] = (every if left_out else settled) & ~hits
+        ranks[place] = rank
+        rank += 1
+    return ranks

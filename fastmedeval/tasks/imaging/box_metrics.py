@@ -3,17 +3,19 @@
 import math
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
 from fastmedeval.arrays import Array, Codes, Floats, frozen
-from fastmedeval.engine.metric import Metric, Parameter, Registry, Scorer
+from fastmedeval.engine.metric import Metric, Parameter, Registry, Request, Scorer
 from fastmedeval.inference.bootstrap import Draws, Resampler
 from fastmedeval.inference.design import Design
 from fastmedeval.inference.limits import Bounds
 from fastmedeval.inference.support import LIGHT_PSEUDO_PATIENT, STAKE_OF_A_RANKING, Support
-from fastmedeval.kernels.imaging.boxes import Ranked, keep_ranked, sweep_class, weigh_classes
+from fastmedeval.kernels.imaging import box_curves
+from fastmedeval.kernels.imaging.box_curves import RECALL_STEPS, Block, Series, Totals, Turns
+from fastmedeval.kernels.resampling.draws import LANES
 from fastmedeval.lazy import cached_property
 from fastmedeval.tasks.imaging.matching import Matcher
 
@@ -30,14 +32,14 @@ class Definition(NamedTuple):
     most: float = math.inf  # detections an image and class
 
 
-class Reading(NamedTuple):
-    """What a request's `arguments` hold."""
+class Selection(NamedTuple):
+    """What a request's `arguments` hold: the matches that it reads."""
 
     kind: int
     thresholds: tuple[int, ...]  # places among the matcher's
     span: Bounds
     most: float
-    label: int | None
+    label: int | None = None  # None for the mean over the classes
 
 
 @dataclass(frozen=True)
@@ -49,33 +51,59 @@ class Detected:
     design: Design
 
 
-class _Sweep:
-    """The detections and objects that count for one range of sizes and one cap."""
+class _Curves:
+    """The boxes that count for one range of sizes and one cap, each by its image's row."""
 
-    def __init__(self, data: Detected, span: Bounds, most: float, row_units: Codes) -> None:
+    def __init__(self, data: Detected, span: Bounds, most: float) -> None:
         matcher, matches = data.matcher, data.matcher.matches[span]
-        units = np.append(row_units, np.int32(-1))[data.places]
-        weights = data.design.weigh(np.ones(data.design.n_rows))[data.places]
-        self._n_thresholds = len(matcher.thresholds)
-        starts, every = matcher.detections.class_starts.copy(), np.uint64(2**self._n_thresholds - 1)
-        boxes = matcher.images, matches.words, matcher.ranks
-        self._ranked = keep_ranked(*boxes, int(most), every, (units, weights), starts)
-        self._starts = starts.tolist()
-        objects = matcher.objects
-        counted = matches.counted & (units[objects.images] >= 0)
-        images = objects.images[counted]
-        self._objects = objects.classes[counted], units[images], weights[images]
+        self._weights, self._n_thresholds = data.design.weights, len(matcher.thresholds)
+        rows, starts = data.places[matcher.objects.images], matcher.objects.class_starts
+        counted = np.flatnonzero(matches.counted & (rows >= 0))
+        self.objects = self._series(rows[counted], counted.searchsorted(starts))
 
-    def __call__(self, counts: Array) -> Floats:
-        """`[class, kind, threshold, lane]`."""
-        n_classes, n_lanes = len(self._starts) - 1, counts.shape[1]
-        objects = weigh_classes(*self._objects, counts, n_classes)
-        out = np.full((n_classes, 2, self._n_thresholds, n_lanes), math.nan)
-        for label in np.flatnonzero(objects.any(axis=1)).tolist():
-            own = slice(*self._starts[label : label + 2])
-            ranked = Ranked._make(part[own] for part in self._ranked)
-            sweep_class(ranked, counts, objects[label], out[label])
-        return out
+        starts, every = matcher.detections.class_starts.copy(), np.uint64(2**self._n_thresholds - 1)
+        boxes = matcher.images, matcher.ranks, matches.words, frozen(data.places)
+        rows, (hits, ignored) = box_curves.keep_counted(*boxes, int(most), every, starts)
+        places, following = np.flatnonzero((hits | ignored) > 0), np.roll(hits, -1)
+        following[starts[starts > 0] - 1] = 0  # a class's last detection
+        words = hits[places], ignored[places], hits[places] & ~following[places]
+        self._turns = Turns(places, *words, places.searchsorted(starts))
+        by_threshold = (self._by_threshold(rows[places], own) for own in words[:2])
+        self._all_series = self.objects, self._series(rows, starts), *by_threshold
+
+    def _series(self, rows: Codes, starts: Array) -> Series:
+        return Series(rows, None if self._weights is None else self._weights[rows], starts)
+
+    def _by_threshold(self, rows: Codes, words: Array) -> Series:
+        """For each threshold and then each class, the turns that have its bit in their word."""
+        chosen = [np.flatnonzero(words & (1 << t) > 0) for t in range(self._n_thresholds)]
+        sizes = np.diff([own.searchsorted(self._turns.starts) for own in chosen])
+        return self._series(rows[np.concatenate(chosen)], np.append(0, np.cumsum(sizes)))
+
+    def scoring(
+        self, row_units: Codes, with_precision: bool
+    ) -> Callable[[Draws], dict[int, Floats]]:
+        """A function for the recall and the precision, each as `[class, threshold, lane]`."""
+        objects, called, hits, ignored = (
+            own._replace(units=row_units.take(own.units)) for own in self._all_series
+        )
+
+        def score(draws: Draws) -> dict[int, Floats]:
+            block = Block(draws.counts, draws.n_lanes, 255 // int(draws.counts.max()))
+
+            def weigh(own: Series) -> Floats:
+                totals = box_curves.weigh_series(own, block)
+                return totals.reshape(-1, len(objects.starts) - 1, LANES).swapaxes(0, 1).copy()
+
+            to_find, tp = weigh(objects), weigh(hits)
+            scores = {RECALL: tp / np.where(to_find, to_find, np.nan)}
+            if with_precision:
+                totals = Totals(to_find, weigh(called), tp, weigh(ignored))
+                areas = box_curves.sweep_classes(called, self._turns, block, totals)
+                scores[PRECISION] = np.where(to_find, areas / (RECALL_STEPS + 1), np.nan)
+            return {kind: np.minimum(own, 1) for kind, own in scores.items()}
+
+        return score
 
 
 class BoxScorer(Scorer):
@@ -84,56 +112,48 @@ class BoxScorer(Scorer):
     data: Detected
 
     @cached_property
-    def _readings(self) -> list[Reading]:
-        return [Reading(*request.arguments) for request in self.requests]  # type: ignore[arg-type]
+    def _selections(self) -> list[Selection]:
+        return [Selection._make(request.arguments) for request in self.requests]
+
+    @cached_property
+    def _curves(self) -> _Curves:
+        return _Curves(self.data, self._selections[0].span, self._selections[0].most)
 
     @classmethod
-    def batch(cls, request: Any) -> object:
+    def batch(cls, request: Request) -> object:
         """One sweep serves every class and threshold."""
         return request.arguments[2:4]
-
-    def _scoring(self, row_units: Codes) -> Callable[[Array], Floats]:
-        sweep = _Sweep(self.data, self._readings[0].span, self._readings[0].most, row_units)
-        kinds = {(own.kind, own.thresholds) for own in self._readings}
-
-        def rows(counts: Array) -> Iterator[Floats]:
-            out = sweep(counts)
-            by_class = {(kind, own): out[:, kind, own].mean(axis=1) for kind, own in kinds}
-            for reading in self._readings:
-                own = by_class[reading.kind, reading.thresholds]
-                if reading.label is None:
-                    yield np.nansum(own, axis=0) / np.isfinite(own).sum(axis=0)
-                else:
-                    yield own[reading.label]
-
-        return lambda counts: np.array(list(rows(counts)))
 
     def values(self) -> Floats:
         """A single lane in which every image counts once."""
         row_units = frozen(np.zeros(self.data.design.n_rows, np.int32))
-        return self._scoring(row_units)(np.ones((1, 1), np.uint8))[:, 0]
+        return self.resampler(row_units)(Draws(np.ones((1, LANES), np.uint8), 1))[:, 0]
 
     def resampler(self, row_units: Codes) -> Resampler:
         """The matches stay as they are, because each lies within an image."""
-        scoring = self._scoring(row_units)
+        assert row_units.min() >= 0  # without `cells`, no image stands for another
+        means = {(own.kind, own.thresholds) for own in self._selections}
+        scoring = self._curves.scoring(row_units, any(kind == PRECISION for kind, _ in means))
 
-        def score(draws: Draws) -> Floats:
-            return scoring(draws.counts)
+        def rows(scores: dict[int, Floats]) -> Iterator[Floats]:
+            by_class = {(kind, own): scores[kind][:, own].mean(axis=1) for kind, own in means}
+            for selection in self._selections:
+                own = by_class[selection.kind, selection.thresholds]
+                if selection.label is None:
+                    yield np.nansum(own, axis=0) / np.isfinite(own).sum(axis=0)
+                else:
+                    yield own[selection.label]
 
-        return score
+        return lambda draws: np.array(list(rows(scoring(draws))))
 
     @cached_property
     def _supports(self) -> dict[int | None, Support]:
         """The units with objects, in each class and in the mean."""
-        objects, design = self.data.matcher.objects, self.data.design
-        counted = self.data.matcher.matches[self._readings[0].span].counted
-        counted = counted & (self.data.places[objects.images] >= 0)
-        rows, classes = self.data.places[objects.images[counted]], objects.classes[counted]
+        (rows, _, starts), design = self._curves.objects, self.data.design
+        classes = np.arange(len(starts) - 1).repeat(np.diff(starts))
         weights = np.ones(len(rows)) if design.weights is None else design.weights[rows]
         units = rows if design.cluster is None else design.cluster[rows]
-        pairs, places = np.unique(
-            classes.astype(np.int64) * design.n_units + units, return_inverse=True
-        )
+        pairs, places = np.unique(classes * design.n_units + units, return_inverse=True)
         labels, units = np.divmod(pairs, design.n_units)
         shares = np.nan_to_num(np.bincount(places, weights) / np.bincount(classes, weights)[labels])
         overall = np.bincount(units, shares)
@@ -146,18 +166,31 @@ class BoxScorer(Scorer):
 
     def support(self, index: int) -> Support:
         """The best precision beyond each recall is too high, most of all in a rare class."""
-        reading, supports = self._readings[index], self._supports
-        support = replace(supports[reading.label], is_biased=reading.kind == PRECISION)
-        if reading.label is not None or not support.is_biased:
+        selection, supports = self._selections[index], self._supports
+        support = replace(supports[selection.label], is_biased=selection.kind == PRECISION)
+        if selection.label is not None or not support.is_biased:
             return support
         counts = [own.count for label, own in supports.items() if label is not None and own.count]
         return replace(support, rarity=float(np.mean(np.reciprocal(counts))))
 
 
-def _entry(name: str, title: str, definition: Definition, words: str, **details: Any) -> Metric:
+def _entry(
+    name: str,
+    title: str,
+    definition: Definition,
+    words: str,
+    parameters: tuple[Parameter, ...] = (),
+) -> Metric:
     undefined = "there are no such objects"
     return Metric(
-        name, title, BoxScorer, definition, words, "pycocotools", undefined=undefined, **details
+        name,
+        title,
+        BoxScorer,
+        definition,
+        words,
+        "pycocotools",
+        parameters=parameters,
+        undefined=undefined,
     )
 
 

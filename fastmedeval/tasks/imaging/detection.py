@@ -27,19 +27,13 @@ from fastmedeval.messages import some
 from fastmedeval.report.cases import CaseTable
 from fastmedeval.report.report import Report
 from fastmedeval.results.rows import MAX_DRAWN_MODELS, Outline
-from fastmedeval.tasks.imaging.box_metrics import COCO, REGISTRY, SIZES, Detected, Reading
+from fastmedeval.tasks.imaging.box_metrics import COCO, REGISTRY, SIZES, Detected, Selection
 from fastmedeval.tasks.imaging.box_tables import list_classes, list_images
-from fastmedeval.tasks.imaging.matching import (
-    ALL_SIZES,
-    THREADED_BOXES,
-    Matcher,
-    Placed,
-    best_first,
-    mean_curve,
-)
+from fastmedeval.tasks.imaging.matching import ALL_SIZES, Matcher, Placed, mean_curve
 
 _COCO_THRESHOLDS = np.linspace(0.5, 0.95, 10).tolist()
 _COCO_SIZES = 32.0**2, 96.0**2
+_THREADED_BOXES = 20_000
 
 
 class DetectionTask(Task):
@@ -98,14 +92,14 @@ class DetectionTask(Task):
         return CaseTable(self._images, blocks, {"missed": "lower", "false": "lower"})
 
 
-def _check_thresholds(values: Any) -> list[float]:
+def _check_thresholds(values: float | Iterable[float]) -> list[float]:
     thresholds = np.ravel(np.asarray(values, float)).tolist()
     if not (thresholds and all(0 < value <= 1 for value in thresholds)):
         raise ValueError(f"iou_thresholds must be above 0 and at most 1, not {values!r}")
     return list(thresholds)
 
 
-def _spans(size_limits: Any, n_axes: int, needed: bool) -> dict[str | None, Bounds]:
+def _spans(size_limits: Bounds | None, n_axes: int, needed: bool) -> dict[str | None, Bounds]:
     if size_limits is None and n_axes == 3 and needed:
         raise ValueError("COCO's sizes are areas; for volumes, pass size_limits=(small, large)")
     limits = _COCO_SIZES if size_limits is None else np.ravel(size_limits).astype(float).tolist()
@@ -135,13 +129,11 @@ def _requests(
     requests = []
     for request, own in zip(wanted, levels, strict=True):
         kind, _, size, cap = request.metric.compute
-        reading = Reading(
-            kind, tuple(map(thresholds.index, own)), spans[size], min(cap, most), None
-        )
+        selection = Selection(kind, tuple(map(thresholds.index, own)), spans[size], min(cap, most))
         by_class = labels if size is None and cap >= 100 else {}
         rows = {None: None} | by_class if len(by_class) != 1 else by_class
         requests += [
-            replace(request, arguments=(*reading[:-1], code), label=name)  # type: ignore[arg-type]
+            replace(request, arguments=selection._replace(label=code), label=name)  # type: ignore[arg-type]
             for code, name in rows.items()
         ]
     return requests, thresholds
@@ -214,22 +206,22 @@ def evaluate_detection(
     settings = check_options(options, len(known))
     most = check_integer("max_detections", max_detections, 1, MAX_ROWS)
     names, classes = list_classes(true, every[1:])
-    counts = len(known), len(names)
     ranks = inverse(np.array([known[name] for name in in_order(known)], np.int32))
 
     def place(index: int) -> Placed:
         own = every[index].id_codes(known, "images")
-        order = best_first(every[index].numbers("score"), ranks[own], len(known)) if index else None
-        return Placed.of(every[index], own, classes[index], counts, order)
+        return Placed.of(every[index], own, classes[index], len(names), ranks, scored=index > 0)
 
-    n_jobs = settings.n_jobs if every[-1].n_rows > THREADED_BOXES else 1
+    n_jobs = settings.n_jobs if every[-1].n_rows > _THREADED_BOXES else 1
     objects, *found = parallel.run(place, range(len(every)), n_jobs)
     for table, own in zip(tables.values(), found, strict=True):
-        arguments = true.table.argument, table.argument
-        check_same_axes(objects.shapes.boxes, own.shapes.boxes, arguments)
-    crowd = np.zeros(len(objects.images), bool)
-    if "crowd" in true.table:
-        crowd = true.table.numbers("crowd") != 0
+        check_same_axes(
+            objects.shapes.boxes, own.shapes.boxes, (true.table.argument, table.argument)
+        )
+    sizes = true.table.numbers("area") if "area" in true.table else objects.shapes.volumes
+    crowd = (
+        true.table.numbers("crowd") != 0 if "crowd" in true.table else np.zeros_like(sizes, bool)
+    )
     n_axes = objects.shapes.boxes.shape[1] // 2
     if metrics is None:
         all_sizes = size_limits is not None or (true.images is not None and n_axes == 2)
@@ -237,12 +229,12 @@ def evaluate_detection(
     wanted = named_requests(metrics, REGISTRY)
     spans = _spans(size_limits, n_axes, any(r.metric.compute.size for r in wanted))
     usual = _COCO_THRESHOLDS if iou_thresholds is None else _check_thresholds(iou_thresholds)
-    present = np.bincount(objects.classes[~crowd], minlength=len(names)) > 0
+    present = np.bincount(classes[0][~crowd], minlength=len(names)) > 0
     labels = {code: names[code] for code in np.flatnonzero(present).tolist()}
     requests, thresholds = _requests(wanted, usual, spans, most, labels)
     needed = list(dict.fromkeys([ALL_SIZES, *(spans[r.metric.compute.size] for r in wanted)]))
     matchers = {
-        model: Matcher(objects, crowd, own, thresholds, needed, most, settings.n_jobs)
+        model: Matcher(objects, sizes, crowd, own, thresholds, needed, most)
         for model, own in zip(tables, found, strict=True)
     }
     task = DetectionTask(matchers, list(known), requests, settings.design.weights)

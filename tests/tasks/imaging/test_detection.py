@@ -9,13 +9,20 @@ from pytest import approx
 import fastmedeval as fme
 from fastmedeval.inference.bootstrap import Plan
 from fastmedeval.inference.design import Design
-from tests.boxes import as_table, pycocotools, scenes
+from tests import naive
+from tests.boxes import as_table, crowded_image, pycocotools, scenes
 
 ONE = {"image_id": [1], "label": ["mass"], "box": [[0, 0, 10, 10]]}
 
 
 def figures(report):
     return [report[name].value for name in report]
+
+
+def drawn(n_images):
+    plan = Plan(Design(n_images, n_images), None)
+    plan.draw(0, 0, counts := plan.empty_counts())
+    return counts.T.astype(float)
 
 
 def test_the_published_figures(reference, reference_folder):
@@ -26,7 +33,15 @@ def test_the_published_figures(reference, reference_folder):
 
 
 @pytest.mark.parametrize("seed", range(6))
-@pytest.mark.parametrize("options", [{}, {"grid": 0.01}, {"n_classes": 1, "detections_each": 130}])
+@pytest.mark.parametrize(
+    "options",
+    [
+        {},
+        {"grid": 0.01},
+        {"n_classes": 1, "detections_each": 130},
+        {"n_images": 3, "n_classes": 2, "objects_each": 90, "detections_each": 90},
+    ],
+)
 def test_against_pycocotools(seed, options):
     truth, detections = scenes(seed, **options)
     report, theirs = (
@@ -47,12 +62,50 @@ def test_a_replicate_is_the_result_on_the_drawn_images(seed):
     ]
     images = np.arange(1, 13)
     replicates = fme.evaluate_detection(*tables, images=images)["map"].replicates
-    plan = Plan(Design(12, 12), None)
-    plan.draw(0, 0, counts := plan.empty_counts())
-    for lane in range(5):
-        drawn = pd.DataFrame({"image_id": images.repeat(counts[:, lane]), "copy": range(12)})
-        copies = [own.merge(drawn).assign(image_id=lambda own: own["copy"]) for own in tables]
+    for lane, counts in enumerate(drawn(12)[:5].astype(int)):
+        sample = pd.DataFrame({"image_id": images.repeat(counts), "copy": range(12)})
+        copies = [own.merge(sample).assign(image_id=lambda own: own["copy"]) for own in tables]
         assert replicates[lane] == approx(fme.evaluate_detection(*copies, ci=None)["map"].value)
+
+
+def one_class(n_images, objects_each, detections_each):
+    truth, detections = scenes(0, n_images, 1, objects_each, detections_each, grid=0.25)
+    tables = as_table(truth["annotations"]), as_table(detections)
+    return [
+        {k: v - (k == "image_id") for k, v in own.items() if k not in ("label", "crowd")}
+        for own in tables
+    ]
+
+
+@pytest.mark.parametrize("weighted", [False, True])
+@pytest.mark.parametrize("detections_each", [4, 80])
+def test_every_lane_against_the_naive_precision(weighted, detections_each):
+    truth, found = one_class(8, 5, detections_each)
+    is_stray = np.arange(len(found["box"])) >= 30  # long runs of false detections
+    found["box"][is_stray] += 999
+    weights = np.random.default_rng(0).lognormal(0, 2, 8) if weighted else None
+    options = {"sample_weight": weights, "n_resamples": 61, "max_detections": 999}
+    estimate = fme.evaluate_detection(truth, found, images=range(8), **options)["map_50"]
+    lanes = np.vstack([np.ones(8), drawn(8)[:61]]) * (weights if weighted else 1)
+    expected = [naive.box_average_precision(truth, found, 0.5, own) for own in lanes]
+    assert [estimate.value, *estimate.replicates] == approx(expected, abs=1e-10)
+
+
+@pytest.mark.parametrize("n_axes", [2, 3])
+@pytest.mark.parametrize("n_objects", [16, 63, 700])
+def test_a_crowded_image_against_the_naive_precision(n_objects, n_axes):
+    truth, found = crowded_image(0, n_objects, n_axes)
+    for table in (truth, found):
+        table["image_id"][:5] = 1
+    options = {"metrics": ["map:0.1", "map:0.6"], "max_detections": 9999, "ci": None}
+    expected = [naive.box_average_precision(truth, found, t, np.ones(2)) for t in (0.1, 0.6)]
+    assert figures(fme.evaluate_detection(truth, found, **options)) == approx(expected, abs=1e-12)
+
+
+def test_any_number_of_threads_gives_the_same_bits():
+    truth, found = one_class(300, 2, 80)
+    reports = [fme.evaluate_detection(truth, found, n_resamples=200, n_jobs=n) for n in (1, 3)]
+    assert reports[0]["map"].replicates.tolist() == reports[1]["map"].replicates.tolist()
 
 
 def test_tables_groups_and_models():

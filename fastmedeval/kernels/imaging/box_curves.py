@@ -1,0 +1,165 @@
+"""Sweep matched detections for COCO's average precision, in 64 replicates side by side.
+
+Bit `t` of a detection's word is about IoU threshold `t`.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from fastmedeval.arrays import Array, Codes, Floats
+from fastmedeval.kernels.resampling.draws import LANES
+from fastmedeval.kernels.runtime.jit import helper, kernel
+from fastmedeval.kernels.runtime.simd import convert, full, load, lowest_bit, prefetch, store, where
+
+u64 = np.uint64
+RECALL_STEPS = 100
+_STRIP = 8  # lanes whose floats stay in registers
+_AHEAD = 40  # boxes between asking for a unit's counts and using them
+_ROUNDING = 1e-12  # a recall this near to 0 or 1 differs only by the rounding of the weights
+
+
+class Series(NamedTuple):
+    """Several lists of boxes, end to end. A box is its image's unit and weight."""
+
+    units: Codes
+    weights: Floats | None
+    starts: Array
+
+
+class Turns(NamedTuple):
+    """The detections that are not false at every threshold, by class and best first."""
+
+    places: Array  # among all the detections that count
+    hits: Array
+    ignored: Array
+    peaks: Array  # the hits that no hit follows at once; no other precision can be the best
+    starts: Array
+
+
+class Block(NamedTuple):
+    """The draws of some replicates."""
+
+    counts: Array  # [unit, lane]
+    n_lanes: int  # the lanes that are wanted
+    per_byte: int  # the sum of so many counts fits a byte
+
+
+class Totals(NamedTuple):
+    """The drawn weight of boxes as `[class, threshold, lane]`, or one class's part of that."""
+
+    objects: Array  # one row serves every threshold
+    called: Array  # all detections, likewise
+    tp: Array
+    ignored: Array
+
+
+@kernel
+def keep_counted(
+    images: Codes,
+    ranks: Codes,
+    words: Array,
+    rows: Codes,
+    most: int,
+    every: np.uint64,
+    starts: Array,
+) -> tuple[Codes, Array]:
+    """The rows and words of the detections that count at any threshold, up to a class's last hit.
+
+    `rows` has each image's row, or -1. `starts` of the classes are moved to match.
+    """
+    kept_rows, kept = np.empty(len(images), np.int32), np.empty((2, len(images)), words.dtype)
+    size, first = u64(0), 0
+    for label in range(1, len(starts)):
+        after_last_hit = size
+        for i in range(u64(first), u64(starts[label])):
+            kept_rows[size] = row = rows[u64(images[i])]
+            kept[0, size], kept[1, size] = words[i, 0], words[i, 1]
+            counts = (words[i, 1] != every) & (ranks[i] < most) & (row >= 0)
+            size += u64(counts)
+            after_last_hit = size if counts & (words[i, 0] != 0) else after_last_hit
+        first, starts[label], size = starts[label], after_last_hit, after_last_hit
+    return kept_rows[:size], kept[:, :size]
+
+
+@helper
+def _add_run(
+    total: Array, sign: int, units: Codes, weights: Floats | None, run: range, block: Block
+) -> None:
+    """Add or subtract some boxes in a row. Without weights, most of the adding is of bytes."""
+    first, stop, sums = run.start, run.stop, load(total, 0, LANES)
+    while first < stop:
+        end = min(first + block.per_byte, stop) if weights is None else first + 1
+        drawn = full(np.uint8(0), LANES)
+        for i in range(first, end):
+            ahead = min(u64(i + sign * _AHEAD), u64(len(units) - 1))
+            prefetch(block.counts, units[ahead] * LANES)
+            drawn += load(block.counts, units[u64(i)] * LANES, LANES)
+        weight = sign if weights is None else sign * weights[u64(first)]
+        sums += convert(drawn, total.dtype.type) * weight
+        first = end
+    store(total, 0, sums)
+
+
+@kernel
+def weigh_series(series: Series, block: Block) -> Floats:
+    """The drawn weight of each list's boxes."""
+    units, weights, starts = series
+    totals = np.zeros((len(starts) - 1, LANES))
+    for row in range(len(totals)):
+        _add_run(totals[row], 1, units, weights, range(starts[row], starts[row + 1]), block)
+    return totals
+
+
+@helper
+def _remove(
+    totals: Array, word: np.uint64, units: Codes, weights: Floats | None, place: int, block: Block
+) -> None:
+    """Subtract a detection at the thresholds of a word."""
+    drawn = convert(load(block.counts, units[u64(place)] * LANES, LANES), totals.dtype.type)
+    if weights is not None:
+        drawn *= weights[u64(place)]
+    while word:
+        start = np.int64(lowest_bit(word)) * LANES
+        store(totals, start, load(totals, start, LANES) - drawn)
+        word &= word - u64(1)
+
+
+@helper
+def _read_peak(totals: Totals, threshold: np.int64, n_lanes: int, best: Array, area: Array) -> None:
+    """A better precision gains at every recall step that it reaches, as `numpy.linspace` rounds."""
+    for lane in range(0, n_lanes, _STRIP):
+        at = threshold * LANES + lane
+        tp, before = load(totals.tp, at, _STRIP), load(best, at, _STRIP)
+        gain = tp / (load(totals.called, lane, _STRIP) - load(totals.ignored, at, _STRIP)) - before
+        gain = where(gain > 0, gain, 0)
+        store(best, at, before + gain)
+        recall = tp / load(totals.objects, lane, _STRIP)
+        nearest = recall * RECALL_STEPS + 2.0**52 - 2.0**52  # a float that large has no fraction
+        reach = where(recall < 1 - _ROUNDING, recall, 1)
+        steps = where(nearest * (1 / RECALL_STEPS) > reach, nearest, nearest + 1)
+        store(area, at, load(area, at, _STRIP) + where(recall > _ROUNDING, gain * steps, 0))
+
+
+@kernel
+def sweep_classes(detections: Series, turns: Turns, block: Block, totals: Totals) -> Array:
+    """The sum over the recall steps of the best precision there or beyond, shaped as `totals.tp`.
+
+    The sweep runs from the worst detection back, so that the best precision at any higher recall
+    is known. It takes the detections out of the totals as it passes them.
+    """
+    (units, weights, starts), areas = detections, np.zeros_like(totals.tp)
+    for label in range(len(areas)):
+        own = Totals(totals[0][label], totals[1][label], totals[2][label], totals[3][label])
+        area, best, stop = areas[label], np.zeros_like(own.tp), starts[label + 1]
+        for turn in range(turns.starts[label + 1] - 1, turns.starts[label] - 1, -1):
+            place, peaks = turns.places[u64(turn)], u64(turns.peaks[u64(turn)])
+            if peaks:
+                _add_run(own.called, -1, units, weights, range(place + 1, stop), block)
+                stop = place + 1
+            while peaks:
+                _read_peak(own, np.int64(lowest_bit(peaks)), block.n_lanes, best, area)
+                peaks &= peaks - u64(1)
+            _remove(own.tp, u64(turns.hits[u64(turn)]), units, weights, place, block)
+            _remove(own.ignored, u64(turns.ignored[u64(turn)]), units, weights, place, block)
+    return areas
