@@ -2,6 +2,7 @@
 
 import contextlib
 import io
+from functools import partial
 
 import hotcoco
 import numpy as np
@@ -11,8 +12,10 @@ from pytest import approx
 from scipy import ndimage
 
 import fastmedeval as fme
+from benchmarks.conftest import best_time
 from benchmarks.peer_bootstrap import SEED
-from tests.boxes import as_table, scenes
+from tests import naive
+from tests.boxes import as_table, crowded_image, scenes
 
 SHAPE, SPACING, TOLERANCE = (200, 512, 512), (2.5, 0.8, 0.8), 2.0
 
@@ -73,11 +76,18 @@ def test_segmentation(compare, kind, goal):
 
 
 @pytest.mark.parametrize(
-    ("n_images", "n_classes", "ci", "goal"),
-    [(5000, 80, None, 2), (5000, 1, None, 2), (200, 5, None, 2), (5000, 80, "auto", None)],
+    ("n_images", "n_classes", "each", "ci", "goal"),
+    [
+        (5000, 80, (7, 60), None, 2),
+        (5000, 1, (7, 60), None, 2),
+        (200, 5, (7, 60), None, 2),
+        (5000, 80, (7, 60), "auto", None),
+        (10_000, 80, (7, 100), "auto", None),
+        (100_000, 1, (1, 10), "auto", None),
+    ],
 )
-def test_boxes(compare, n_images, n_classes, ci, goal):
-    truth, found = scenes(SEED, n_images, n_classes, 7, 60, grid=1 / 1024)
+def test_boxes(compare, n_images, n_classes, each, ci, goal):
+    truth, found = scenes(SEED, n_images, n_classes, *each, grid=1 / 1024)
     tables, images = (as_table(truth["annotations"]), as_table(found)), np.arange(1, n_images + 1)
     dataset = hotcoco.COCO(truth)
     results = dataset.load_res(found)
@@ -98,3 +108,14 @@ def test_boxes(compare, n_images, n_classes, ci, goal):
     work = f"COCO's 12 figures{' with intervals' * bool(ci)}, {len(found):,} boxes"
     work += f" in {n_images:,} images, {n_classes} class{'es' * (n_classes > 1)}"
     compare("imaging", work, ours, {"hotcoco": theirs}, goal)
+
+
+def test_a_crowded_image(compare):
+    def ours(n_objects):
+        options = {"metrics": "map_50", "max_detections": 2 * n_objects, "ci": None}
+        return partial(fme.evaluate_detection, *crowded_image(SEED, n_objects), **options)
+
+    expected = naive.box_average_precision(*crowded_image(SEED, 5000), 0.5, np.ones(1))
+    assert ours(5000)()["map_50"].value == approx(expected, abs=1e-9)
+    linear = {"100 times a hundredth of the boxes": 100 * best_time(ours(5000))}
+    compare("imaging", "mAP of 1,000,000 boxes in one image", ours(500_000), linear, None)
