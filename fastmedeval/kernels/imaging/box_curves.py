@@ -10,13 +10,23 @@ import numpy as np
 from fastmedeval.arrays import Array, Codes, Floats
 from fastmedeval.kernels.resampling.draws import LANES
 from fastmedeval.kernels.runtime.jit import helper, kernel
-from fastmedeval.kernels.runtime.simd import convert, full, load, lowest_bit, prefetch, store, where
+from fastmedeval.kernels.runtime.simd import (
+    Vector,
+    convert,
+    full,
+    load,
+    lowest_bit,
+    prefetch,
+    store,
+    where,
+)
 
 u64 = np.uint64
 RECALL_STEPS = 100
 _STRIP = 8  # lanes whose floats stay in registers
 _AHEAD = 40  # boxes between asking for a unit's counts and using them
 _ROUNDING = 1e-12  # a recall this near to 0 or 1 differs only by the rounding of the weights
+_PAST_HALF = 0.50002  # rounding then gives the next whole number, despite single precision
 
 
 class Series(NamedTuple):
@@ -126,39 +136,62 @@ def _remove(
 
 
 @helper
-def _read_peak(totals: Totals, threshold: np.int64, n_lanes: int, best: Array, area: Array) -> None:
-    """A better precision gains at every recall step that it reaches, as `numpy.linspace` rounds."""
+def _steps_reached(recall: Vector) -> Vector:
+    """How many of COCO's recall steps are at most this, with the rounding of `numpy.linspace`."""
+    nearest = recall * RECALL_STEPS + 2.0**52 - 2.0**52  # a float that large has no fraction
+    reach = where(recall < 1 - _ROUNDING, recall, 1)
+    steps: Vector = where(nearest * (1 / RECALL_STEPS) > reach, nearest, nearest + 1)
+    return steps
+
+
+@helper
+def _read_peak(
+    totals: Totals,
+    threshold: np.int64,
+    n_lanes: int,
+    steps_per_hit: Array,
+    best: Array,
+    area: Array,
+) -> None:
+    """A better precision gains at every recall step that it reaches."""
     for lane in range(0, n_lanes, _STRIP):
         at = threshold * LANES + lane
         tp, before = load(totals.tp, at, _STRIP), load(best, at, _STRIP)
         gain = tp / (load(totals.called, lane, _STRIP) - load(totals.ignored, at, _STRIP)) - before
         gain = where(gain > 0, gain, 0)
         store(best, at, before + gain)
-        recall = tp / load(totals.objects, lane, _STRIP)
-        nearest = recall * RECALL_STEPS + 2.0**52 - 2.0**52  # a float that large has no fraction
-        reach = where(recall < 1 - _ROUNDING, recall, 1)
-        steps = where(nearest * (1 / RECALL_STEPS) > reach, nearest, nearest + 1)
-        store(area, at, load(area, at, _STRIP) + where(recall > _ROUNDING, gain * steps, 0))
+        if best.itemsize == 4:  # single precision cannot tell how `linspace` rounds
+            gain *= tp * load(steps_per_hit, lane, _STRIP) + _PAST_HALF + 2.0**23 - 2.0**23
+        else:
+            recall = tp / load(totals.objects, lane, _STRIP)
+            gain = where(recall > _ROUNDING, gain * _steps_reached(recall), 0)
+        store(area, at, load(area, at, _STRIP) + gain)
 
 
 @kernel
-def sweep_classes(detections: Series, turns: Turns, block: Block, totals: Totals) -> Array:
+def sweep_classes(
+    labels: Array, detections: Series, turns: Turns, block: Block, totals: Totals
+) -> Array:
     """The sum over the recall steps of the best precision there or beyond, shaped as `totals.tp`.
 
     The sweep runs from the worst detection back, so that the best precision at any higher recall
-    is known. It takes the detections out of the totals as it passes them.
+    is known. It takes the detections out of the totals as it passes them. `totals` are those of
+    `labels`, in single or double precision.
     """
     (units, weights, starts), areas = detections, np.zeros_like(totals.tp)
-    for label in range(len(areas)):
-        own = Totals(totals[0][label], totals[1][label], totals[2][label], totals[3][label])
-        area, best, stop = areas[label], np.zeros_like(own.tp), starts[label + 1]
+    for i, label in enumerate(labels):
+        own = Totals(totals.objects[i], totals.called[i], totals.tp[i], totals.ignored[i])
+        area, best, stop = areas[i], np.zeros_like(own.tp), starts[label + 1]
+        steps_per_hit = np.float32(RECALL_STEPS) / own.objects
         for turn in range(turns.starts[label + 1] - 1, turns.starts[label] - 1, -1):
             place, peaks = turns.places[u64(turn)], u64(turns.peaks[u64(turn)])
             if peaks:
                 _add_run(own.called, -1, units, weights, range(place + 1, stop), block)
                 stop = place + 1
             while peaks:
-                _read_peak(own, np.int64(lowest_bit(peaks)), block.n_lanes, best, area)
+                _read_peak(
+                    own, np.int64(lowest_bit(peaks)), block.n_lanes, steps_per_hit, best, area
+                )
                 peaks &= peaks - u64(1)
             _remove(own.tp, u64(turns.hits[u64(turn)]), units, weights, place, block)
             _remove(own.ignored, u64(turns.ignored[u64(turn)]), units, weights, place, block)

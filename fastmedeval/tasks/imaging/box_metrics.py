@@ -21,6 +21,7 @@ from fastmedeval.tasks.imaging.matching import Matcher
 
 PRECISION, RECALL = range(2)
 SIZES = ("small", "medium", "large")
+MANY_OBJECTS = 200  # from here on, a class's replicates vary far more than single precision errs
 
 
 class Definition(NamedTuple):
@@ -80,8 +81,19 @@ class _Curves:
         sizes = np.diff([own.searchsorted(self._turns.starts) for own in chosen])
         return self._series(rows[np.concatenate(chosen)], np.append(0, np.cumsum(sizes)))
 
+    def _areas(self, called: Series, block: Block, totals: Totals, exact: bool) -> Floats:
+        """Large classes take single precision, if that holds their totals without error."""
+        fits = totals.called.max(axis=(1, 2)) < 2**24
+        may_round = self._weights is None and not exact
+        is_single = (np.diff(self.objects.starts) >= MANY_OBJECTS) & fits & may_round
+        areas = np.empty_like(totals.tp)
+        for chosen, dtype in ((is_single, np.float32), (~is_single, np.float64)):
+            labels, own = np.flatnonzero(chosen), Totals(*(t[chosen].astype(dtype) for t in totals))
+            areas[labels] = box_curves.sweep_classes(labels, called, self._turns, block, own)
+        return areas
+
     def scoring(
-        self, row_units: Codes, with_precision: bool
+        self, row_units: Codes, with_precision: bool, exact: bool
     ) -> Callable[[Draws], dict[int, Floats]]:
         """A function for the recall and the precision, each as `[class, threshold, lane]`."""
         objects, called, hits, ignored = (
@@ -99,7 +111,7 @@ class _Curves:
             scores = {RECALL: tp / np.where(to_find, to_find, np.nan)}
             if with_precision:
                 totals = Totals(to_find, weigh(called), tp, weigh(ignored))
-                areas = box_curves.sweep_classes(called, self._turns, block, totals)
+                areas = self._areas(called, block, totals, exact)
                 scores[PRECISION] = np.where(to_find, areas / (RECALL_STEPS + 1), np.nan)
             return {kind: np.minimum(own, 1) for kind, own in scores.items()}
 
@@ -127,13 +139,17 @@ class BoxScorer(Scorer):
     def values(self) -> Floats:
         """A single lane in which every image counts once."""
         row_units = frozen(np.zeros(self.data.design.n_rows, np.int32))
-        return self.resampler(row_units)(Draws(np.ones((1, LANES), np.uint8), 1))[:, 0]
+        return self._scoring(row_units, exact=True)(Draws(np.ones((1, LANES), np.uint8), 1))[:, 0]
 
     def resampler(self, row_units: Codes) -> Resampler:
         """The matches stay as they are, because each lies within an image."""
+        return self._scoring(row_units, exact=False)
+
+    def _scoring(self, row_units: Codes, *, exact: bool) -> Resampler:
         assert row_units.min() >= 0  # without `cells`, no image stands for another
         means = {(own.kind, own.thresholds) for own in self._selections}
-        scoring = self._curves.scoring(row_units, any(kind == PRECISION for kind, _ in means))
+        with_precision = any(kind == PRECISION for kind, _ in means)
+        scoring = self._curves.scoring(row_units, with_precision, exact)
 
         def rows(scores: dict[int, Floats]) -> Iterator[Floats]:
             by_class = {(kind, own): scores[kind][:, own].mean(axis=1) for kind, own in means}

@@ -9,6 +9,7 @@ from pytest import approx
 import fastmedeval as fme
 from fastmedeval.inference.bootstrap import Plan
 from fastmedeval.inference.design import Design
+from fastmedeval.tasks.imaging.box_metrics import MANY_OBJECTS
 from tests import naive
 from tests.boxes import as_table, crowded_image, pycocotools, scenes
 
@@ -89,6 +90,21 @@ def test_every_lane_against_the_naive_precision(weighted, detections_each):
     lanes = np.vstack([np.ones(8), drawn(8)[:61]]) * (weights if weighted else 1)
     expected = [naive.box_average_precision(truth, found, 0.5, own) for own in lanes]
     assert [estimate.value, *estimate.replicates] == approx(expected, abs=1e-10)
+
+
+def test_single_precision_is_for_the_replicates_of_large_classes_only():
+    truth, found = one_class(100, 3, 9)
+    assert len(truth["box"]) >= MANY_OBJECTS
+    options = {"images": range(100), "n_resamples": 256}
+    single = fme.evaluate_detection(truth, found, **options)["map_50"]
+    double = fme.evaluate_detection(truth, found, sample_weight=[2] * 100, **options)["map_50"]
+    assert single.value == approx(double.value, abs=1e-14)
+    expected = naive.box_average_precision(truth, found, 0.5, drawn(100)[0])
+    assert double.replicates[0] == approx(expected, abs=1e-12)
+    errors = np.abs(single.replicates - double.replicates)
+    assert 0 < np.median(errors) < 1e-6
+    assert errors.max() <= 1 / 101  # a recall can lie on a step
+    assert (single.low, single.high) == approx((double.low, double.high), abs=1e-4)
 
 
 @pytest.mark.parametrize("n_axes", [2, 3])
