@@ -60,7 +60,7 @@ class Groupings:
         keys = [own.codes for own in self.attributes(columns, _COUNTLESS).values()]
         if self.has_strata:
             strata = as_categories(columns["strata"], "strata", None)
-            keys.append(inverse(np.argsort(list(map(repr, strata.names()))))[strata.codes])
+            keys.append(inverse(np.argsort(list(map(repr, strata.names()))).astype(np.int32))[strata.codes])
         _, first_rows = number(joint := joint_cells(keys))
         places = np.zeros(joint.max() + 1, np.int32)
         first_rows = first_rows[np.argsort(joint[first_rows])]
