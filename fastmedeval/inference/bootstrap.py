@@ -1,11 +1,13 @@
 """The bootstrap: draw units with replacement and score each replicate under the counts."""
 
+import math
 import threading
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
+from numpy.typing import DTypeLike
 
 from fastmedeval import parallel
 from fastmedeval.arrays import Array, Codes, Floats, frozen
@@ -32,6 +34,20 @@ _THREADED_UNITS = 200
 Progress = Callable[[int, int], None]
 
 
+class Scratch:
+    """Memory that is used again and again, because fresh pages cost more than filling them."""
+
+    _bytes = np.empty(0, np.uint8)
+
+    def empty(self, shape: tuple[int, ...], dtype: DTypeLike) -> Array:
+        """An array that starts a cache line, and takes the place of the one before."""
+        n_bytes = math.prod(shape) * np.dtype(dtype).itemsize
+        if n_bytes > len(self._bytes):
+            raw = np.empty(n_bytes + 64, np.uint8)
+            self._bytes = raw[-raw.ctypes.data % 64 :]
+        return np.ndarray(shape, dtype, self._bytes)
+
+
 @dataclass(frozen=True)
 class Draws:
     """A block of replicates: how often each drew each unit."""
@@ -39,6 +55,7 @@ class Draws:
     counts: Array  # [unit, lane]
     n_lanes: int  # the lanes that are wanted; the last block has spare ones
     shared: dict[object, Any] = field(default_factory=dict)  # work that several scorers need
+    scratch: Scratch = field(default_factory=Scratch)  # for one scorer at a time
 
     def lanes(self, first: int = 0, stop: int = LANES) -> Iterator[int]:
         """The wanted lanes, for scorers that take them one at a time."""
@@ -157,10 +174,7 @@ class Plan:
 
     def empty_counts(self) -> Array:
         """Room for a block's counts, with each unit at the start of a cache line."""
-        n_bytes = self.n_units * LANES * np.dtype(self.count_type).itemsize
-        raw = np.empty(n_bytes + 64, np.uint8)
-        aligned = raw[-raw.ctypes.data % 64 :][:n_bytes]
-        return aligned.view(self.count_type).reshape(self.n_units, LANES)
+        return Scratch().empty((self.n_units, LANES), self.count_type)
 
     def draw(self, seed: int, block: int, counts: Array) -> None:
         """Fill in the counts of one block of replicates."""
@@ -177,21 +191,21 @@ class Plan:
         """Each resampler's `[statistic, replicate]`, all under the same draws."""
         block_bytes = self.n_units * LANES * np.dtype(self.count_type).itemsize
         n_threads = min(parallel.thread_count(n_jobs), max(_COUNTS_BUDGET // block_bytes, 1))
-        spare: list[Array] = []
+        spare: list[tuple[Array, Scratch]] = []
         lock, done = threading.Lock(), 0
 
         def score_block(block: int) -> list[Floats]:
             nonlocal done
             with lock:
-                counts = spare.pop() if spare else self.empty_counts()
+                counts, scratch = spare.pop() if spare else (self.empty_counts(), Scratch())
             self.draw(seed, block, counts)
-            draws = Draws(counts, min(LANES, n_resamples - block * LANES))
+            draws = Draws(counts, min(LANES, n_resamples - block * LANES), scratch=scratch)
             scores = []
             for resampler in resamplers:
                 parallel.stop_if_abandoned()
                 scores.append(resampler(draws)[:, : draws.n_lanes])
             with lock:
-                spare.append(counts)
+                spare.append((counts, scratch))
                 done += draws.n_lanes
                 if progress is not None:
                     progress(done, n_resamples)

@@ -9,7 +9,7 @@ from fastmedeval.arrays import Array, Bools, Codes, Floats, frozen
 from fastmedeval.inference.bootstrap import Draws
 from fastmedeval.kernels.columns.rows import group_rows, take_flagged
 from fastmedeval.kernels.resampling.draws import LANES
-from fastmedeval.kernels.resampling.lanes import STRIP, sum_bins
+from fastmedeval.kernels.resampling.lanes import STRIP, sum_bins, weigh_bins
 
 _SUMS_IN_CACHE = 1 << 12
 
@@ -38,6 +38,10 @@ class Entries(NamedTuple):
     def weight_column(self) -> Floats:
         """The weights as the only feature."""
         return (np.ones(len(self.rows)) if self.weights is None else self.weights)[:, None]
+
+    def totals(self, draws: Draws) -> Floats:
+        """Each bin's weight, as `[bin, lane]`."""
+        return weigh_bins(draws.counts, self.units, self.weights, self.starts)
 
     def sums(self, draws: Draws, features: Floats) -> Iterator[tuple[int, Floats]]:
         """`[bin, feature, lane]` totals and their first lane: in strips, if they are many."""

@@ -73,14 +73,6 @@ def corners(tally: Array) -> tuple[Floats, Floats]:
 
 
 @kernel
-def best_precisions(tp: Floats, fp: Floats, out: Floats) -> None:
-    """At every second corner, the best precision there or at a later such corner."""
-    best = 0.0
-    for i in range(len(out) - 1, -1, -1):
-        out[i] = best = max(best, tp[u64(2 * i)] / (tp[u64(2 * i)] + fp[u64(2 * i)] + TINY))
-
-
-@kernel
 def outline(tally: Array, tp: float, fp: float, positives: float, negatives: float) -> Floats:
     """`tp, fp` at enough corners to draw the ROC and PR curves to within `RESOLUTION`."""
     n_edges = len(tally) // 3

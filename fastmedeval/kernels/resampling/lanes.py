@@ -12,12 +12,12 @@ from fastmedeval.arrays import Array, Codes, Floats
 from fastmedeval.kernels.ranking.sweep import TINY
 from fastmedeval.kernels.resampling.draws import LANES
 from fastmedeval.kernels.runtime.jit import helper, kernel
-from fastmedeval.kernels.runtime.simd import convert, full, load, prefetch, store, where
+from fastmedeval.kernels.runtime.simd import convert, count, full, load, prefetch, store, where
 
 u64 = np.uint64
-_AHEAD = 24  # entries between asking for a unit's counts and using them
-_TILE = 32  # corners that are turned from vectors into rows at a time
-STRIP = 16  # lanes that `sum_bins` handles together
+_AHEAD = 64  # entries between asking for a unit's counts and using them
+_NARROW_RUN = 256  # so many bytes add up within 16 bits
+STRIP = 16  # lanes that are handled together where all of them would take too much memory
 
 
 @helper
@@ -27,16 +27,37 @@ def _counts_of(counts: Array, units: Codes, entry: int) -> Any:
 
 
 @helper
-def _weigh(counts: Array, units: Codes, weights: Floats | None, start: int, stop: int) -> Any:
+def _weigh(
+    counts: Array,
+    units: Codes,
+    weights: Floats | None,
+    start: int,
+    stop: int,
+    dtype: type = np.float64,
+) -> Any:
     if weights is None:
         drawn = full(np.uint32(0), LANES)
+        while stop - start > 3 and counts.itemsize == 1:
+            narrow, end = full(np.uint16(0), LANES), min(start + _NARROW_RUN, stop)
+            for entry in range(start, end):
+                narrow += convert(_counts_of(counts, units, entry), np.uint16)
+            drawn, start = drawn + convert(narrow, np.uint32), end
         for entry in range(start, stop):
             drawn += convert(_counts_of(counts, units, entry), np.uint32)
-        return convert(drawn, np.float64)
+        return convert(drawn, dtype)
     total = full(0.0, LANES)
     for entry in range(start, stop):
         total += convert(_counts_of(counts, units, entry), np.float64) * weights[u64(entry)]
-    return total
+    return convert(total, dtype)
+
+
+@kernel
+def weigh_bins(counts: Array, units: Codes, weights: Floats | None, starts: Array) -> Floats:
+    """The weight of each bin's entries, as `[bin, lane]`."""
+    sums = np.empty((len(starts) - 1, LANES))
+    for index in range(len(sums)):
+        store(sums, index * LANES, _weigh(counts, units, weights, starts[index], starts[index + 1]))
+    return sums
 
 
 @kernel
@@ -69,29 +90,49 @@ def sweep_lanes(
     store(areas, LANES, where(average_precision > 1.0, full(1.0, LANES), average_precision))
 
 
+@helper
+def _n_past(values: Any, reach: Floats, side: int) -> Any:
+    return count(convert(values, np.float64) > load(reach, side * LANES, LANES))
+
+
+@helper
+def _keep(out: Array, corner: int, first_lane: int, values: Any, scratch: Array) -> None:
+    store(scratch, 0, values)
+    for lane in range(0, out.shape[1], STRIP):
+        store(out, corner * out.shape[1] + lane, load(scratch, first_lane + lane, STRIP))
+
+
 @kernel
 def lane_corners(
-    counts: Array, units: Codes, weights: Floats | None, starts: Array, first_lane: int, out: Floats
-) -> None:
-    """`out[lane, 0]` and `out[lane, 1]` are `sweep.corners` of the lanes from `first_lane` on."""
-    tp = fp = full(0.0, LANES)
-    n_corners, tile = out.shape[2], np.zeros((2, _TILE, LANES))
-    for corner in range(n_corners):
-        slot, row = 3 * ((corner - 1) // 2), corner % _TILE
-        if corner % 2:
-            fp += _weigh(counts, units, weights, starts[slot], starts[slot + 1])
-        elif corner:
-            tp += _weigh(counts, units, weights, starts[slot + 1], starts[slot + 2])
-            fp += _weigh(counts, units, weights, starts[slot + 2], starts[slot + 3])
-        store(tile, row * LANES, tp)
-        store(tile, (_TILE + row) * LANES, fp)
-        if row == _TILE - 1 or corner == n_corners - 1:
-            for lane in range(len(out)):
-                for side in range(2):
-                    for i in range(row + 1):
-                        out[lane, side, u64(corner - row + i)] = tile[
-                            side, i, u64(first_lane + lane)
-                        ]
+    counts: Array,
+    units: Codes,
+    weights: Floats | None,
+    starts: Array,
+    reach: Floats,
+    first_lane: int,
+    out: tuple[Array, Array, Array],
+) -> int:
+    """Write the arrays of a `Roc` for the lanes from `first_lane` on, and count its corners."""
+    (tps, fps, fps_above), dtype = out, out[0].dtype.type
+    scratch = np.empty(LANES, dtype)
+    tp = fp = full(dtype(0), LANES)
+    tps[0] = fps[0] = fps_above[0] = 0
+    last_slot = len(starts) - 1  # slots from here on count as empty
+    for corner in range(1, len(tps)):
+        slot = 3 * (corner - 1)
+        above, on_edge = starts[min(slot, last_slot)], starts[min(slot + 1, last_slot)]
+        tied, below = starts[min(slot + 2, last_slot)], starts[min(slot + 3, last_slot)]
+        fp += _weigh(counts, units, weights, above, on_edge, dtype)
+        _keep(fps_above, corner, first_lane, fp, scratch)
+        tp += _weigh(counts, units, weights, on_edge, tied, dtype)
+        _keep(tps, corner, first_lane, tp, scratch)
+        fp += _weigh(counts, units, weights, tied, below, dtype)
+        _keep(fps, corner, first_lane, fp, scratch)
+        if slot >= last_slot:
+            return corner + 1
+        if corner % 64 == 0 and max(_n_past(tp, reach, 0), _n_past(fp, reach, 1)) == LANES:
+            last_slot = slot + 3
+    return len(tps)
 
 
 @kernel

@@ -4,7 +4,7 @@ import math
 from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
-from typing import Any
+from typing import NamedTuple
 
 import numpy as np
 
@@ -29,10 +29,19 @@ from fastmedeval.lazy import cached_property
 from fastmedeval.tasks.binary import plausible
 from fastmedeval.tasks.binary.operating import COST
 from fastmedeval.tasks.binary.predictions import Predictions
-from fastmedeval.tasks.binary.roc import Roc, replicate_curves
+from fastmedeval.tasks.binary.roc import SLACK, WHOLE_CURVES, Roc, replicate_curves
 from fastmedeval.tasks.binary.table import TableScorer
 
 _SIGNS = {"higher": 1, "lower": -1, "neither": 0}
+
+
+class Rule(NamedTuple):
+    """How a rule chooses a corner, and how it tests the others."""
+
+    choose: Callable[..., Array]
+    test: plausible.Test
+    # The true or the false positive rate beyond which it does not look, given its parameters.
+    reach: Callable[..., tuple[float, float]] = lambda *_: (1, 1)
 
 
 class _TablesAtScores(TableScorer):
@@ -65,24 +74,24 @@ class ChosenScorer(Scorer):
         return request.threshold
 
     @cached_property
-    def _rule(self) -> Callable[[Roc], int]:
-        rule = RULES.request(self.requests[0].threshold)
-        return lambda roc: rule.metric.compute[0](roc, *rule.arguments)
+    def _rule(self) -> tuple[Rule, tuple[float, ...]]:
+        request = RULES.request(self.requests[0].threshold)
+        return request.metric.compute, request.arguments
 
     @cached_property
     def _corner(self) -> int | None:
-        chosen, rule = self._cohort.chosen_corners, self.requests[0].threshold
-        if rule not in chosen:
-            roc = Roc.of(self._cohort.tally)
-            chosen[rule] = self._rule(roc) if roc.is_defined else None
-        return chosen[rule]
+        chosen, name = self._cohort.chosen_corners, self.requests[0].threshold
+        if name not in chosen:
+            roc, (rule, arguments) = Roc.of(self._cohort.tally), self._rule
+            chosen[name] = rule.choose(roc, *arguments).item() if roc.is_defined else None
+        return chosen[name]
 
-    def _cut_at(self, corner: Any) -> Any:
-        """The prepared score at an even corner."""
+    def _cut_at(self, corner: Array | int) -> Array:
+        """The prepared score at a corner."""
         edges = self._cohort.edges
         if not len(edges):
             return np.full(np.shape(corner), math.inf)
-        return np.where(corner, edges[-(corner // 2)], math.inf)
+        return np.where(corner, edges[-corner], math.inf)
 
     @cached_property
     def _fixed(self) -> tuple[TableScorer, dict[int, int]]:
@@ -92,7 +101,7 @@ class ChosenScorer(Scorer):
         requests = [replace(self.requests[i], threshold=cut) for i in own]
         return _TablesAtScores(self.data, requests), {i: place for place, i in enumerate(own)}
 
-    def _threshold_at(self, corner: Any) -> Any:
+    def _threshold_at(self, corner: Array | int) -> Array:
         cuts = self._cut_at(corner)
         if self.data.ranked is None:
             return cuts
@@ -112,16 +121,27 @@ class ChosenScorer(Scorer):
         """Every rule chooses the score of a positive."""
         return [self.data.slots]
 
+    def _by_class(self, row_units: Codes) -> Entries:
+        labels, _, weights = self.data.rows
+        return Entries.sort((~labels).astype(np.int32), 2, row_units, weights)
+
     def _choose(self, row_units: Codes) -> Callable[[Draws], tuple[Array, Floats]]:
         """The cohort's corner and table in each lane."""
-        curves = replicate_curves(self.data, row_units)
+        curves, (rule, arguments) = replicate_curves(self.data, row_units), self._rule
+        rates = np.array(rule.reach(*arguments))[:, None] + SLACK
+        # Sums of weights depend on their order, so only whole numbers can be totalled apart.
+        stops_early = rates.min() < 1 and self.data.rows.weights is None
+        classes = self._by_class(row_units) if stops_early else None
 
         def choose(draws: Draws) -> tuple[Array, Floats]:
             corners, tables = np.zeros(LANES, int), np.full((4, LANES), math.nan)
-            for lane, roc in curves(draws):
-                if roc.is_defined:
-                    corners[lane] = self._rule(roc)
-                    tables[:, lane] = roc.table(corners[lane])
+            totals = None if classes is None else classes.totals(draws)
+            for lanes, roc in curves(draws, WHOLE_CURVES if totals is None else totals * rates):
+                if totals is not None:
+                    roc.tp[-1], roc.fp[-1] = totals[:, lanes]
+                corners[lanes] = corner = rule.choose(roc, *arguments)
+                table = np.concatenate(roc.table(corner))
+                tables[:, lanes] = np.where(roc.is_defined, table, math.nan)
             draws.shared[id(self.data), self.requests[0].threshold] = corners, tables
             return corners, tables
 
@@ -129,13 +149,12 @@ class ChosenScorer(Scorer):
 
     def _follow(self, row_units: Codes, rows: Array) -> Callable[[Draws], tuple[Array, Floats]]:
         """A subset's table at the cohort's corner in each lane."""
-        labels, _, weights = self.data.rows
-        entries = Entries.sort((~labels).astype(np.int32), 2, row_units, weights)
+        entries = self._by_class(row_units)
         slots = self._cohort.slots[rows[entries.rows]]
 
         def follow(draws: Draws) -> tuple[Array, Floats]:
             corners, of_cohort = draws.shared[id(self._cohort), self.requests[0].threshold]
-            stops = (3 * corners // 2).astype(np.uint32)
+            stops = (3 * corners).astype(np.uint32)
             tables = split_bins(draws.counts, *entries[1:], slots, stops).reshape(4, LANES)
             return corners, np.where(np.isnan(of_cohort), math.nan, tables)
 
@@ -162,9 +181,8 @@ class ChosenScorer(Scorer):
 
     def _plausible(self, value: float, error: float) -> Limits:
         """The limits of the threshold itself. Beyond the positives lie the cohort's extremes."""
-        cohort, rule = self._cohort, RULES.request(self.requests[0].threshold)
-        test = rule.metric.compute[1]
-        too_high = test(Roc.of(cohort.tally), cohort.class_sizes, *rule.arguments)[::-1]
+        cohort, (rule, arguments) = self._cohort, self._rule
+        too_high = rule.test(Roc.of(cohort.tally), cohort.class_sizes, *arguments)[::-1, 0]
         scores = cohort.rows.scores
         cuts = np.concatenate([[scores.min()], cohort.edges, [scores.max()]])
         cuts = cuts if cohort.ranked is None else cohort.ranked[cuts.astype(int)]
@@ -221,38 +239,31 @@ class DecidedScorer(Scorer):
         return NoLimits("given", evidence.value, math.nan)
 
 
-def _rule(
-    name: str,
-    choose: Callable[..., Any],
-    test: plausible.Test,
-    definition: str,
-    *parameters: Parameter,
-) -> Metric:
-    return Metric(name, name, ChosenScorer, (choose, test), definition, parameters=parameters)
+def _rule(name: str, rule: Rule, definition: str, *parameters: Parameter) -> Metric:
+    return Metric(name, name, ChosenScorer, rule, definition, parameters=parameters)
 
 
 RULES = Registry(
     _rule(
-        "youden", Roc.at_youden, plausible.against_youden, "The highest sensitivity + specificity"
+        "youden",
+        Rule(Roc.at_youden, plausible.against_youden),
+        "The highest sensitivity + specificity",
     ),
     _rule(
         "specificity",
-        Roc.at_specificity,
-        plausible.against_specificity,
+        Rule(Roc.at_specificity, plausible.against_specificity, lambda least: (1, 1 - least)),
         "The best sensitivity with at least this specificity",
         Parameter("specificity"),
     ),
     _rule(
         "sensitivity",
-        Roc.at_sensitivity,
-        plausible.against_sensitivity,
+        Rule(Roc.at_sensitivity, plausible.against_sensitivity, lambda least: (least, 1)),
         "The best specificity with at least this sensitivity",
         Parameter("sensitivity"),
     ),
     _rule(
         "cost",
-        Roc.at_least_cost,
-        plausible.against_least_cost,
+        Rule(Roc.at_least_cost, plausible.against_least_cost),
         "The least cost, if a miss costs COST false alarms",
         COST,
     ),

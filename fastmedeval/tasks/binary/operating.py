@@ -11,24 +11,23 @@ import numpy as np
 
 from fastmedeval.arrays import Array, Codes, Floats
 from fastmedeval.engine.metric import Metric, Parameter, Scorer
-from fastmedeval.inference.bootstrap import Draws, Resampler
+from fastmedeval.inference.bootstrap import Resampler
 from fastmedeval.inference.limits import Bounds
 from fastmedeval.inference.support import Support
-from fastmedeval.kernels.ranking.sweep import area_between
-from fastmedeval.kernels.resampling.draws import LANES
+from fastmedeval.kernels.resampling.curves import best_precisions, misordered_pairs
 from fastmedeval.lazy import cached_property
 from fastmedeval.tasks.binary.curves import standardise
 from fastmedeval.tasks.binary.predictions import Predictions
-from fastmedeval.tasks.binary.roc import Roc, replicate_curves
+from fastmedeval.tasks.binary.roc import SLACK, WHOLE_CURVES, Roc, at, replicate_curves
 
 COST = Parameter("cost", lambda value: 0 < value < math.inf, "positive")
 
 
 @dataclass(frozen=True)
 class Reading:
-    """A function of a curve and of arrays of parameters, and how to bound its error."""
+    """A function of curves and columns of parameters to `[point, lane]`, and its bounds."""
 
-    function: Callable[..., Any]
+    function: Callable[..., Floats]
     rests_on: Literal["positives", "fewer"] = "fewer"
     bounds: Callable[..., Bounds] | None = None  # where they depend on the parameters
     is_best_of_many: bool = False
@@ -40,26 +39,25 @@ class CurveScorer(Scorer):
     data: Predictions
 
     @cached_property
-    def _batches(self) -> list[tuple[Callable[..., Any], list[int], Floats]]:
+    def _batches(self) -> list[tuple[Callable[..., Floats], list[int], Floats]]:
         """Requests of one metric go in one call, which makes a band as cheap as a point."""
         indices = defaultdict(list)
         for index, request in enumerate(self.requests):
             indices[request.metric.compute.function].append(index)
         return [
-            (function, own, np.array([self.requests[i].arguments for i in own]).T)
+            (function, own, np.array([self.requests[i].arguments for i in own]).T[..., None].copy())
             for function, own in indices.items()
         ]
 
-    def _read(self, roc: Roc, out: Floats) -> None:
-        if roc.is_defined:
-            for function, indices, arguments in self._batches:
-                out[indices] = function(roc, *arguments)
+    def _read(self, roc: Roc) -> Floats:
+        values = np.empty((len(self.requests), roc.tp.shape[1]))
+        for function, indices, arguments in self._batches:
+            values[indices] = function(roc, *arguments)
+        return np.where(roc.is_defined, values, math.nan)
 
     def values(self) -> Floats:
         """NaN without both classes."""
-        values = np.full(len(self.requests), math.nan)
-        self._read(Roc.of(self.data.tally), values)
-        return values
+        return self._read(Roc.of(self.data.tally))[:, 0]
 
     def cells(self) -> list[Array]:
         """The curve depends on the tally alone."""
@@ -68,14 +66,7 @@ class CurveScorer(Scorer):
     def resampler(self, row_units: Codes) -> Resampler:
         """Every replicate chooses its own points."""
         curves = replicate_curves(self.data, row_units)
-
-        def score(draws: Draws) -> Floats:
-            scores = np.full((LANES, len(self.requests)), math.nan)
-            for lane, roc in curves(draws):
-                self._read(roc, scores[lane])
-            return scores.T
-
-        return score
+        return lambda draws: np.hstack([self._read(roc) for _, roc in curves(draws, WHOLE_CURVES)])
 
     def bounds(self, index: int) -> Bounds:
         """A raw partial area cannot exceed the width of its range."""
@@ -91,55 +82,62 @@ class CurveScorer(Scorer):
         return Support(count, size, self.bounds(index), is_biased=reading.is_best_of_many)
 
 
-def _sensitivity(roc: Roc, specificity: Floats) -> Any:
-    return roc.tp[roc.last_within(specificity)] / roc.positives
+def _sensitivity(roc: Roc, specificity: Floats) -> Floats:
+    return at(roc.tp, roc.at_specificity(specificity)) / roc.positives
 
 
-def _specificity(roc: Roc, sensitivity: Floats) -> Any:
-    return 1 - roc.fp[roc.at_sensitivity(sensitivity)] / roc.negatives
+def _specificity(roc: Roc, sensitivity: Floats) -> Floats:
+    return 1 - at(roc.fp, roc.at_sensitivity(sensitivity)) / roc.negatives
 
 
-def _interpolated_sensitivity(roc: Roc, specificity: Floats) -> Any:
-    left = roc.last_within(specificity)
-    right = np.minimum(left + 1, len(roc.fp) - 1)
-    run = roc.fp[right] - roc.fp[left]
-    along = np.maximum((1 - specificity) * roc.negatives - roc.fp[left], 0) / np.where(run, run, 1)
-    return (roc.tp[left] + along * (roc.tp[right] - roc.tp[left])) / roc.positives
+def _interpolated_sensitivity(roc: Roc, specificity: Floats) -> Floats:
+    return roc.height((1 - specificity) * roc.negatives, SLACK * roc.negatives) / roc.positives
 
 
-def _mirrored(roc: Roc) -> Roc:
-    """The curve with the classes' roles exchanged."""
-    return Roc(roc.negatives - roc.fp[::-1], roc.positives - roc.tp[::-1])
+def _interpolated_specificity(roc: Roc, sensitivity: Floats) -> Floats:
+    corner = roc.at_sensitivity(sensitivity)
+    tp, fp, _, tn = roc.table(corner)
+    found = tp - at(roc.tp, np.maximum(corner - 1, 0))
+    back = np.maximum(tp - sensitivity * roc.positives, 0) / np.where(found, found, 1)
+    return (tn + back * (fp - at(roc.fp_above, corner))) / roc.negatives
 
 
-def _interpolated_specificity(roc: Roc, sensitivity: Floats) -> Any:
-    return _interpolated_sensitivity(_mirrored(roc), sensitivity)
+def _best_precisions(roc: Roc) -> Floats:
+    best_precisions(roc.tp, roc.fp, precisions := np.empty(roc.tp.shape))
+    return precisions
 
 
-def _precision(roc: Roc, recall: Floats) -> Any:
-    return roc.best_precision[roc.at_sensitivity(recall) // 2]
+def _precision(roc: Roc, recall: Floats) -> Floats:
+    return at(_best_precisions(roc), roc.at_sensitivity(recall))
 
 
-def _interpolated_ap(roc: Roc) -> Any:
-    return np.sum(np.diff(roc.tp[::2]) * roc.best_precision[1:]) / roc.positives
+def _interpolated_ap(roc: Roc) -> Floats:
+    areas: Floats = np.einsum("cl,cl->l", np.diff(roc.tp, axis=0), _best_precisions(roc)[1:])
+    return np.minimum(areas / roc.positives, 1.0)
 
 
-def _youden(roc: Roc) -> Any:
-    corner = roc.at_youden()
-    return roc.tp[corner] / roc.positives - roc.fp[corner] / roc.negatives
+def _youden(roc: Roc) -> Floats:
+    tp, fp, _, _ = roc.table(roc.at_youden())
+    return tp / roc.positives - fp / roc.negatives
 
 
-def _least_cost(roc: Roc, costs: Floats) -> Any:
-    _, fp, fn, _ = roc.table([roc.at_least_cost(cost) for cost in costs])
+def _least_cost(roc: Roc, costs: Floats) -> Floats:
+    _, fp, fn, _ = roc.table(roc.at_least_cost(costs))
     return (costs * fn + fp) / (roc.positives + roc.negatives)
 
 
-def _partial(roc: Roc, low: Floats, high: Floats, *, mirrored: bool, raw: bool) -> Any:
-    roc = _mirrored(roc) if mirrored else roc
+def _area(roc: Roc, share: Floats, mirrored: bool) -> Floats:
+    """The area under the curve up to a false positive rate, or right of it up to a sensitivity."""
+    width = roc.negatives if mirrored else share * roc.negatives
+    height = share * roc.positives if mirrored else roc.height(width, 0 * width)
+    area = width * height - misordered_pairs(roc.tp, roc.fp, roc.fp_above, height)
+    return area / (roc.positives * roc.negatives)
+
+
+def _partial(roc: Roc, low: Floats, high: Floats, *, mirrored: bool, raw: bool) -> Floats:
     starts, stops = 1 - high, 1 - low
-    ranges = zip(starts * roc.negatives, stops * roc.negatives, strict=True)
-    areas = np.array([area_between(roc.fp, roc.tp, *own) for own in ranges])
-    areas = np.minimum(areas / (roc.positives * roc.negatives), stops - starts)
+    first, last = (low, high) if mirrored else (starts, stops)
+    areas = np.clip(_area(roc, last, mirrored) - _area(roc, first, mirrored), 0, stops - starts)
     return areas if raw else standardise(areas, starts, stops)
 
 

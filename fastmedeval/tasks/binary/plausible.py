@@ -8,11 +8,11 @@ from collections.abc import Callable
 import numpy as np
 
 from fastmedeval.arrays import Floats
-from fastmedeval.tasks.binary.roc import Roc
+from fastmedeval.tasks.binary.roc import Roc, at
 
 Sizes = tuple[float, float]  # the effective numbers of positives and of negatives
 Test = Callable[..., Floats]
-"""For each threshold from the highest down, the normal deviates by which it is too high."""
+"""A column, from the highest threshold down: the normal deviates by which each is too high."""
 
 
 def _of_share(shares: Floats, target: float, size: float) -> Floats:
@@ -21,18 +21,18 @@ def _of_share(shares: Floats, target: float, size: float) -> Floats:
 
 def against_specificity(roc: Roc, sizes: Sizes, specificity: float) -> Floats:
     """A score test of each threshold's specificity."""
-    return _of_share(1 - roc.fp[2::2] / roc.negatives, specificity, sizes[1])
+    return _of_share(1 - roc.fp[1:-1] / roc.negatives, specificity, sizes[1])
 
 
 def against_sensitivity(roc: Roc, sizes: Sizes, sensitivity: float) -> Floats:
     """A score test of each threshold's sensitivity."""
-    return -_of_share(roc.tp[2::2] / roc.positives, sensitivity, sizes[0])
+    return -_of_share(roc.tp[1:-1] / roc.positives, sensitivity, sizes[0])
 
 
-def against_least_cost(roc: Roc, sizes: Sizes, cost: float) -> Floats:
+def against_least_cost(roc: Roc, sizes: Sizes, cost: Floats | float) -> Floats:
     """A score test that the rows between each threshold and the cheapest one gain nothing."""
     best = roc.at_least_cost(cost)
-    found, false = roc.tp[best] - roc.tp[2::2], roc.fp[best] - roc.fp[2::2]
+    found, false = at(roc.tp, best) - roc.tp[1:-1], at(roc.fp, best) - roc.fp[1:-1]
     positive, negative = roc.positives / sizes[0], roc.negatives / sizes[1]  # a unit's weight
     n_between = abs(found) / positive + abs(false) / negative
     loss = (cost * found - false) / np.sqrt(n_between * cost * positive * negative)

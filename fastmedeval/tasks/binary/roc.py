@@ -1,101 +1,123 @@
-"""An ROC curve as its corners, and the rules that choose a point on it."""
+"""ROC curves side by side, and the rules that choose a point on each."""
 
+import math
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
 
-from fastmedeval.arrays import Array, Codes, Floats
+from fastmedeval import parallel
+from fastmedeval.arrays import Array, Bools, Codes, Floats
 from fastmedeval.engine.scorers.entries import Entries
 from fastmedeval.inference.bootstrap import Draws
-from fastmedeval.kernels.ranking.sweep import best_precisions, corners
+from fastmedeval.kernels.ranking.sweep import corners
+from fastmedeval.kernels.resampling.curves import cheapest_corners, first_reaching
 from fastmedeval.kernels.resampling.draws import LANES
 from fastmedeval.kernels.resampling.lanes import STRIP, lane_corners
 from fastmedeval.lazy import cached_property
 from fastmedeval.tasks.binary.predictions import Predictions
 
-_CORNERS_OF_ALL_LANES = 1 << 16  # they take a kilobyte each
-_SLACK = 1e-12  # so that 1 - 0.9 allows one false positive in ten
+_CURVES_BUDGET = 1 << 27  # bytes; longer curves come a part of the lanes at a time
+SLACK = 1e-12  # so that 1 - 0.9 allows one false positive in ten
+WHOLE_CURVES = np.full((2, LANES), math.inf)
+
+
+def at(values: Array, corner: Array) -> Floats:
+    """Each lane's value at its own corner, or at each of `corner[point, lane]`."""
+    n_lanes = values.shape[1]
+    return np.asarray(values.take(corner * n_lanes + np.arange(n_lanes)), float)
 
 
 @dataclass(frozen=True)
 class Roc:
-    """Corner `2 k` is the threshold at the `k`-th highest score of a positive; 0 is above all.
+    """Curves as `[corner, lane]`: a block of replicates, or the observed curve as one lane.
 
-    The choosing methods return the best such corner, the highest if several tie.
+    Corner `k` is the threshold at the `k`-th highest score of a positive. Corner 0 is above
+    all scores and the last is below all. The choosing methods return `[point, lane]`: the best
+    corner for each parameter in a column of them, and the highest if several tie.
     """
 
-    tp: Floats
-    fp: Floats
+    tp: Array
+    fp: Array
+    fp_above: Array  # without the negatives that are tied with the threshold
 
     @classmethod
     def of(cls, tally: Array) -> "Roc":
         """The curve of a tally."""
-        return cls(*corners(tally))
-
-    @property
-    def positives(self) -> Any:
-        """Their total weight."""
-        return self.tp[-1]
-
-    @property
-    def negatives(self) -> Any:
-        """Their total weight."""
-        return self.fp[-1]
+        tp, fp = corners(tally)
+        columns = np.append(tp[::2], tp[-1]), np.append(fp[::2], fp[-1]), np.append(0, fp[1::2])
+        return cls(*(column.reshape(-1, 1) for column in columns))
 
     @cached_property
-    def best_precision(self) -> Floats:
-        """At each threshold, the best precision at that recall or a higher one."""
-        precisions = np.empty(len(self.tp) // 2)
-        best_precisions(self.tp, self.fp, precisions)
-        return precisions
+    def positives(self) -> Floats:
+        """Their total weight in each lane."""
+        return self.tp[-1:].astype(float)
 
-    def table(self, corner: Any) -> tuple[Any, Any, Any, Any]:
-        """`tp, fp, fn, tn` at a corner."""
-        tp, fp = self.tp[corner], self.fp[corner]
-        return tp, fp, self.positives - tp, self.negatives - fp
-
-    def last_within(self, specificity: Any) -> Any:
-        """The last corner, of any kind, that has at least this specificity."""
-        return self.fp.searchsorted((1 - specificity + _SLACK) * self.negatives, "right") - 1
-
-    def at_specificity(self, specificity: Any) -> Any:
-        """The most sensitive threshold that has at least this specificity."""
-        return self.tp.searchsorted(self.tp[self.last_within(specificity)])
-
-    def at_sensitivity(self, sensitivity: Any) -> Any:
-        """The most specific threshold that has at least this sensitivity."""
-        return self.tp.searchsorted((sensitivity - _SLACK) * self.positives)
-
-    def at_least_cost(self, cost: float) -> int:
-        """The cheapest threshold, if a miss costs as much as `cost` false alarms."""
-        gain = cost * self.tp[::2] - self.fp[::2]
-        return 2 * int(np.argmax(gain >= gain.max() - 1e-14 * cost * self.positives))
-
-    def at_youden(self) -> int:
-        """The threshold with the highest sensitivity plus specificity."""
-        return self.at_least_cost(self.negatives / self.positives)
+    @cached_property
+    def negatives(self) -> Floats:
+        """Their total weight in each lane."""
+        return self.fp[-1:].astype(float)
 
     @property
-    def is_defined(self) -> bool:
-        """Whether both classes have weight."""
-        return bool(self.positives > 0 and self.negatives > 0)
+    def is_defined(self) -> Bools:
+        """Whether both classes have weight in each lane."""
+        return (self.positives > 0) & (self.negatives > 0)
+
+    def table(self, corner: Array) -> tuple[Floats, Floats, Floats, Floats]:
+        """`tp, fp, fn, tn` at a corner."""
+        tp, fp = at(self.tp, corner), at(self.fp, corner)
+        return tp, fp, self.positives - tp, self.negatives - fp
+
+    def height(self, false: Floats, slack: Floats) -> Floats:
+        """The true positives at so many false ones: linear across ties, and level at the end."""
+        beyond = first_reaching(self.fp, np.nextafter(false + slack, math.inf))
+        low, left = at(self.tp, beyond - 1), at(self.fp_above, beyond)
+        tied = at(self.fp, beyond) - left
+        along = np.maximum(false - left, 0) / np.where(tied, tied, math.inf)
+        return low + along * (at(self.tp, beyond) - low)
+
+    def at_specificity(self, specificity: Floats | float) -> Array:
+        """The most sensitive threshold that has at least this specificity."""
+        beyond = first_reaching(self.fp, (1 - specificity + SLACK) * self.negatives)
+        return first_reaching(self.tp, at(self.tp, beyond - 1))
+
+    def at_sensitivity(self, sensitivity: Floats | float) -> Array:
+        """The most specific threshold that has at least this sensitivity."""
+        return first_reaching(self.tp, (sensitivity - SLACK) * self.positives)
+
+    def at_least_cost(self, cost: Floats | float) -> Array:
+        """The cheapest threshold, if a miss costs as much as `cost` false alarms."""
+        costs = cost * np.ones_like(self.positives)
+        return np.array([cheapest_corners(self.tp, self.fp, of_lanes) for of_lanes in costs])
+
+    def at_youden(self) -> Array:
+        """The threshold with the highest sensitivity plus specificity."""
+        return self.at_least_cost(self.negatives / self.positives)
 
 
 def replicate_curves(
     data: Predictions, row_units: Codes
-) -> Callable[[Draws], Iterator[tuple[int, Roc]]]:
-    """A function that yields each lane of a block with its curve."""
-    entries = Entries.sort(data.slots, len(data.tally), row_units, data.rows.weights)
-    n_corners = 2 * (len(data.tally) // 3) + 2
-    width = LANES if n_corners <= _CORNERS_OF_ALL_LANES else STRIP
+) -> Callable[[Draws, Floats], Iterator[tuple[slice, Roc]]]:
+    """A function that yields a block's lanes with their curves, each valid until the next.
 
-    def curves(draws: Draws) -> Iterator[tuple[int, Roc]]:
-        out = np.empty((width, 2, n_corners))
+    Once every lane has passed its `tp` or `fp` in `reach[:, lane]`, one more corner ends the
+    curves without adding any weight.
+    """
+    _, units, weights, starts = Entries.sort(
+        data.slots, len(data.tally), row_units, data.rows.weights
+    )
+    has_ties = bool((starts[2::3] < starts[3::3]).any())
+    shape, dtype = (2 + has_ties, len(starts) // 3 + 2), np.dtype("u4" if weights is None else "f8")
+    width = LANES
+    while width > STRIP and math.prod(shape) * width * dtype.itemsize > _CURVES_BUDGET:
+        width //= 2
+
+    def curves(draws: Draws, reach: Floats) -> Iterator[tuple[slice, Roc]]:
+        room = draws.scratch.empty((*shape, width), dtype)
         for first in range(0, draws.n_lanes, width):
-            lane_corners(draws.counts, *entries[1:], first, out)
-            for lane in draws.lanes(first, first + width):
-                yield lane, Roc(out[lane - first, 0], out[lane - first, 1])
+            parallel.stop_if_abandoned()
+            out = room[0], room[1], room[-1]  # without ties, the last two are one
+            n_corners = lane_corners(draws.counts, units, weights, starts, reach, first, out)
+            yield slice(first, first + width), Roc(*(side[:n_corners] for side in out))
 
     return curves

@@ -24,7 +24,7 @@ from fastmedeval.inputs.objects import Objects, model_tables, number_ids
 from fastmedeval.inputs.roster import Roster, gathered_with
 from fastmedeval.report.cases import CaseTable
 from fastmedeval.report.report import Report
-from fastmedeval.tasks.imaging.lesion_metrics import CPM_RATES, REGISTRY, Findings, FrocScorer
+from fastmedeval.tasks.imaging.lesion_metrics import CPM_RATES, REGISTRY, FrocScorer, MarkedCases
 from fastmedeval.tasks.imaging.lesions import (
     ASSUMED_DIAMETER,
     UNKNOWN_DIAMETER,
@@ -51,7 +51,7 @@ class FrocTask(Task):
         design: Design,
     ) -> None:
         self.models, self.notes, self._names = list(marked), [], names
-        self._findings = {model: Findings(own, design) for model, own in marked.items()}
+        self._findings = {model: MarkedCases(own, design) for model, own in marked.items()}
         self._lesions = self._findings[self.models[0]].lesions
         if metrics is None:
             metrics = ["cpm", *(f"sensitivity_at:{rate:g}" for rate in CPM_RATES)]
@@ -74,7 +74,7 @@ class FrocTask(Task):
         """The same for every model."""
         return self._requests
 
-    def prepare(self, model: Model, rows: Array | None, design: Design) -> Findings:
+    def prepare(self, model: Model, rows: Array | None, design: Design) -> MarkedCases:
         """The marks are matched already."""
         if rows is None:
             return self._findings[model]
@@ -89,7 +89,7 @@ class FrocTask(Task):
             found=marked.found[lesions >= 0],
             called=marked.called[false >= 0],
         )
-        return Findings(own, design)
+        return MarkedCases(own, design)
 
     def count_events(self, rows: Array | None) -> int:
         """Abnormal cases."""
@@ -99,7 +99,7 @@ class FrocTask(Task):
         """Each case's counts at the threshold."""
         blocks: dict[tuple[Model, Any], dict[str, Array]] = {}
         for model, own in self._findings.items():
-            found, false = own.found_and_false()
+            found, false = own.found_and_false
             counts = {"lesions": own.lesions, "missed": own.lesions - found, "false": false}
             blocks[model, None] = {name: column.astype(int) for name, column in counts.items()}
         return CaseTable(self._names, blocks, {"missed": "lower", "false": "lower"})

@@ -1,30 +1,31 @@
 """The FROC curve, and the rates of lesions, cases and false marks at a threshold."""
 
 import math
+from collections.abc import Callable
 from dataclasses import dataclass, replace
-from typing import Any
 
 import numpy as np
 
-from fastmedeval.arrays import Array, Codes, Floats, frozen
+from fastmedeval.arrays import Array, Bools, Codes, Floats, frozen
 from fastmedeval.engine.metric import Metric, Parameter, Registry, Scorer
 from fastmedeval.engine.scorers.entries import Entries
 from fastmedeval.engine.scorers.means import MeasurementScorer, Values, ValuesScorer
 from fastmedeval.inference.bootstrap import Draws, Resampler
 from fastmedeval.inference.design import Design
 from fastmedeval.inference.support import Support
-from fastmedeval.kernels.resampling.draws import LANES
 from fastmedeval.lazy import cached_property
 from fastmedeval.tasks.binary.predictions import Predictions
-from fastmedeval.tasks.binary.roc import Roc, replicate_curves
+from fastmedeval.tasks.binary.roc import SLACK, WHOLE_CURVES, Roc, replicate_curves
 from fastmedeval.tasks.binary.tally import Rows
 from fastmedeval.tasks.imaging.lesions import Marked
 
 CPM_RATES = (0.125, 0.25, 0.5, 1.0, 2.0, 4.0, 8.0)
+Ratio = tuple[Floats | Bools, Floats]  # each case's numerator and denominator
+Formula = Callable[["MarkedCases", Floats, Floats], Ratio]  # of the found lesions and false marks
 
 
 @dataclass(frozen=True)
-class Findings:
+class MarkedCases:
     """One model's matches in some cases. A view is a rate's formula."""
 
     marked: Marked
@@ -39,6 +40,7 @@ class Findings:
         """By case."""
         return self.count(self.marked.lesion_cases)
 
+    @cached_property
     def found_and_false(self) -> tuple[Floats, Floats]:
         """By case, at the threshold."""
         marked = self.marked
@@ -47,9 +49,9 @@ class Findings:
             self.count(marked.false_cases[marked.called]),
         )
 
-    def view(self, formula: Any) -> Values:
+    def view(self, formula: Formula) -> Values:
         """A ratio of sums, as the cases' ratios weighted by their denominators."""
-        above, below = formula(self, *self.found_and_false())
+        above, below = formula(self, *self.found_and_false)
         ratios = np.divide(above, below, out=np.zeros(len(below)), where=below > 0)
         return Values(ratios, replace(self.design, weights=frozen(self.design.weigh(below))))
 
@@ -62,19 +64,20 @@ class Findings:
 class FrocScorer(Scorer):
     """The ROC machinery, with found lesions as positives and false marks as negatives."""
 
-    data: Findings
+    data: MarkedCases
 
     @cached_property
     def _marks(self) -> tuple[Predictions, Codes]:
-        """With a false mark of no weight, so that there is always a row."""
+        """The found lesions and the false marks as rows, and the case of each."""
         marked, weights = self.data.marked, self.data.design.weights
         found = marked.lesion_scores > -math.inf
         cases = np.concatenate([marked.lesion_cases[found], marked.false_cases])
-        scores = np.concatenate([marked.lesion_scores[found], marked.false_scores, [0.0]])
-        own = np.append(np.ones(len(cases)) if weights is None else weights[cases], 0.0)
-        rows = Rows(frozen(np.arange(len(scores)) < found.sum()), frozen(scores), frozen(own))
-        design = Design(len(own), len(own), rows.weights)
-        return Predictions(rows, None, design, 1), np.append(cases, 0)
+        scores = np.concatenate([marked.lesion_scores[found], marked.false_scores])
+        labels = np.arange(len(scores)) < found.sum()
+        if weights is not None:
+            weights = frozen(weights[cases])
+        rows = Rows(frozen(labels), frozen(scores), weights)
+        return Predictions(rows, None, Design(len(cases), len(cases), weights), 1), cases
 
     @cached_property
     def _rates(self) -> tuple[Floats, Array]:
@@ -82,35 +85,32 @@ class FrocScorer(Scorer):
         rates = [request.arguments or CPM_RATES for request in self.requests]
         return np.concatenate(rates), np.cumsum([0, *map(len, rates)])
 
-    def _read(self, roc: Roc, n_cases: float, n_lesions: float) -> Floats:
+    def _read(self, roc: Roc, n_cases: Floats, n_lesions: Floats) -> Floats:
         rates, starts = self._rates
-        found = np.interp(rates * n_cases * (1 + 1e-14), roc.fp, roc.tp)
-        return np.minimum(np.add.reduceat(found, starts[:-1]) / np.diff(starts) / n_lesions, 1.0)
-
-    @cached_property
-    def _denominators(self) -> Floats:
-        design = self.data.design
-        return np.column_stack(
-            [design.weigh(np.ones(design.n_rows)), design.weigh(self.data.lesions)]
-        )
+        false = rates[:, None] * n_cases
+        found = np.add.reduceat(roc.height(false, 1e-14 * false), starts[:-1])
+        return np.minimum(found / np.diff(starts)[:, None] / n_lesions, 1.0)
 
     def values(self) -> Floats:
         """Linear between the curve's points, and level after the last."""
-        return self._read(Roc.of(self._marks[0].tally), *self._denominators.sum(axis=0))
+        design, roc = self.data.design, Roc.of(self._marks[0].tally)
+        totals = (design.weigh(own).sum() for own in (np.ones(design.n_rows), self.data.lesions))
+        return self._read(roc, *totals)[:, 0]
 
     def resampler(self, row_units: Codes) -> Resampler:
         """Each replicate has its own curve, and its own numbers of cases and lesions."""
-        marks, cases = self._marks
-        curves = replicate_curves(marks, frozen(row_units[cases]))
-        entries = Entries.sort(np.zeros(len(row_units), np.int32), 1, row_units, None)
-        denominators = self._denominators[entries.rows]
+        (marks, mark_cases), weights = self._marks, self.data.design.weights
+        curves = replicate_curves(marks, frozen(row_units.take(mark_cases)))
+        cases = np.concatenate([np.arange(len(row_units)), self.data.marked.lesion_cases])
+        is_lesion = (np.arange(len(cases)) >= len(row_units)).astype(np.int32)
+        weights = None if weights is None else weights[cases]
+        denominators = Entries.sort(is_lesion, 2, row_units[cases], weights)
+        highest_rate = self._rates[0].max() * (1 + SLACK)
 
         def score(draws: Draws) -> Floats:
-            scores = np.empty((LANES, len(self.requests)))
-            totals = next(entries.sums(draws, denominators))[1]
-            for lane, roc in curves(draws):
-                scores[lane] = self._read(roc, *totals[0, :, lane])
-            return scores.T
+            totals = denominators.totals(draws)
+            parts = curves(draws, np.array([WHOLE_CURVES[0], highest_rate * totals[0]]))
+            return np.hstack([self._read(roc, *totals[:, lanes]) for lanes, roc in parts])
 
         return score
 
@@ -123,11 +123,11 @@ class FrocScorer(Scorer):
         return self._lesions
 
 
-def _of_lesions(data: Findings, found: Floats, false: Floats) -> Any:
+def _of_lesions(data: MarkedCases, found: Floats, false: Floats) -> Ratio:
     return found, data.lesions
 
 
-def _of_patients(data: Findings, found: Floats, false: Floats) -> Any:
+def _of_patients(data: MarkedCases, found: Floats, false: Floats) -> Ratio:
     """A patient's abnormal cases share one vote."""
     abnormal = (data.lesions > 0).astype(float)
     vote = abnormal / np.maximum(data.in_patient(abnormal), 1)
@@ -137,18 +137,18 @@ def _of_patients(data: Findings, found: Floats, false: Floats) -> Any:
 _NO_LESIONS = "there are no lesions"
 
 
-def _share(name: str, formula: Any, definition: str) -> Metric:
+def _share(name: str, formula: Formula, definition: str) -> Metric:
     title = name.replace("_", " ").capitalize()
     return Metric(name, title, ValuesScorer, formula, definition, "A count", undefined=_NO_LESIONS)
 
 
-def _false_marks(kind: str, counts: Any) -> Metric:
+def _false_marks(kind: str, counts: Callable[[Floats], Bools]) -> Metric:
     case = f"{kind} case".strip()
     return Metric(
         f"false_marks_{kind}".strip("_"),
         f"False marks per {case}",
         MeasurementScorer,
-        lambda data, found, false: (false, counts(data.lesions) * 1.0),
+        lambda data, found, false: (false, counts(data.lesions).astype(float)),
         f"Their mean number in each {case}",
         "A count",
         better="lower",
@@ -180,7 +180,7 @@ REGISTRY = Registry(
     _share("lesion_sensitivity", _of_lesions, "The share of lesions that are hit"),
     _share(
         "case_sensitivity",
-        lambda data, found, false: (found > 0, (data.lesions > 0) * 1.0),
+        lambda data, found, false: (found > 0, (data.lesions > 0).astype(float)),
         "The share of abnormal cases with a lesion that is hit",
     ),
     _share("patient_sensitivity", _of_patients, "The same of clusters; without them, of cases"),
