@@ -7,9 +7,10 @@ import numpy as np
 
 from fastmedeval.arrays import Array, Floats
 from fastmedeval.kernels.ranking.sweep import TINY
-from fastmedeval.kernels.runtime.jit import kernel
+from fastmedeval.kernels.runtime.jit import helper, kernel
 
 u64 = np.uint64
+_STRETCH = 8  # corners between those at which the best precision is kept
 
 
 @kernel
@@ -27,16 +28,36 @@ def first_reaching(ascending: Array, levels: Floats) -> Array:
     return found
 
 
+@helper
+def _precision(tp: Array, fp: Array, corner: int, lane: int) -> float:
+    found = np.float64(tp[u64(corner), lane])
+    return float(found / (found + fp[u64(corner), lane] + TINY))
+
+
 @kernel
-def best_precisions(tp: Array, fp: Array, out: Floats) -> None:
-    """At each corner, the best precision there or at a later one."""
-    best = np.zeros(tp.shape[1])
-    for step in range(len(tp)):
-        corner = u64(len(tp) - 1 - step)
-        for lane in range(len(best)):
-            found = np.float64(tp[corner, lane])
-            best[lane] = max(best[lane], found / (found + fp[corner, lane] + TINY))
-            out[corner, lane] = best[lane]
+def best_precisions(tp: Array, fp: Array, corners: Array) -> tuple[Floats, Floats]:
+    """The best precision at or after each of `corners[point, lane]`, and its sum over positives."""
+    n_corners, n_lanes = tp.shape
+    best, sums = np.zeros(n_lanes), np.zeros(n_lanes)
+    after_stretch = np.zeros((n_corners // _STRETCH + 1, n_lanes))
+    for corner in range(n_corners - 1, 0, -1):
+        if (corner + 1) % _STRETCH == 0:
+            for lane in range(n_lanes):
+                after_stretch[corner // _STRETCH, lane] = best[lane]
+        for lane in range(n_lanes):
+            best[lane] = max(best[lane], _precision(tp, fp, corner, lane))
+            sums[lane] += best[lane] * (
+                tp[u64(corner), lane] - np.float64(tp[u64(corner - 1), lane])
+            )
+    found = np.empty(corners.shape)
+    for point in range(len(corners)):
+        for lane in range(n_lanes):
+            stretch = corners[point, lane] // _STRETCH
+            precision = after_stretch[stretch, lane]
+            for corner in range(corners[point, lane], min((stretch + 1) * _STRETCH, n_corners)):
+                precision = max(precision, _precision(tp, fp, corner, lane))
+            found[point, lane] = precision
+    return found, sums
 
 
 @kernel

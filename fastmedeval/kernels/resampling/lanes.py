@@ -97,6 +97,9 @@ def _n_past(values: Any, reach: Floats, side: int) -> Any:
 
 @helper
 def _keep(out: Array, corner: int, first_lane: int, values: Any, scratch: Array) -> None:
+    if out.shape[1] == LANES:
+        store(out, corner * LANES, values)
+        return
     store(scratch, 0, values)
     for lane in range(0, out.shape[1], STRIP):
         store(out, corner * out.shape[1] + lane, load(scratch, first_lane + lane, STRIP))
@@ -126,7 +129,8 @@ def lane_corners(
         _keep(fps_above, corner, first_lane, fp, scratch)
         tp += _weigh(counts, units, weights, on_edge, tied, dtype)
         _keep(tps, corner, first_lane, tp, scratch)
-        fp += _weigh(counts, units, weights, tied, below, dtype)
+        if tied < below:
+            fp += _weigh(counts, units, weights, tied, below, dtype)
         _keep(fps, corner, first_lane, fp, scratch)
         if slot >= last_slot:
             return corner + 1

@@ -102,18 +102,13 @@ def _interpolated_specificity(roc: Roc, sensitivity: Floats) -> Floats:
     return (tn + back * (fp - at(roc.fp_above, corner))) / roc.negatives
 
 
-def _best_precisions(roc: Roc) -> Floats:
-    best_precisions(roc.tp, roc.fp, precisions := np.empty(roc.tp.shape))
-    return precisions
-
-
 def _precision(roc: Roc, recall: Floats) -> Floats:
-    return at(_best_precisions(roc), roc.at_sensitivity(recall))
+    return best_precisions(roc.tp, roc.fp, roc.at_sensitivity(recall))[0]
 
 
 def _interpolated_ap(roc: Roc) -> Floats:
-    areas: Floats = np.einsum("cl,cl->l", np.diff(roc.tp, axis=0), _best_precisions(roc)[1:])
-    return np.minimum(areas / roc.positives, 1.0)
+    _, sums = best_precisions(roc.tp, roc.fp, np.empty((0, 0), np.int64))
+    return np.minimum(sums / roc.positives, 1.0)
 
 
 def _youden(roc: Roc) -> Floats:
@@ -129,7 +124,7 @@ def _least_cost(roc: Roc, costs: Floats) -> Floats:
 def _area(roc: Roc, share: Floats, mirrored: bool) -> Floats:
     """The area under the curve up to a false positive rate, or right of it up to a sensitivity."""
     width = roc.negatives if mirrored else share * roc.negatives
-    height = share * roc.positives if mirrored else roc.height(width, 0 * width)
+    height = share * roc.positives if mirrored else roc.height(width)
     area = width * height - misordered_pairs(roc.tp, roc.fp, roc.fp_above, height)
     return area / (roc.positives * roc.negatives)
 

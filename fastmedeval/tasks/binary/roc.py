@@ -10,7 +10,7 @@ from fastmedeval import parallel
 from fastmedeval.arrays import Array, Bools, Codes, Floats
 from fastmedeval.engine.scorers.entries import Entries
 from fastmedeval.inference.bootstrap import Draws
-from fastmedeval.kernels.ranking.sweep import corners
+from fastmedeval.kernels.ranking.sweep import TINY, corners
 from fastmedeval.kernels.resampling.curves import cheapest_corners, first_reaching
 from fastmedeval.kernels.resampling.draws import LANES
 from fastmedeval.kernels.resampling.lanes import STRIP, lane_corners
@@ -68,9 +68,9 @@ class Roc:
         tp, fp = at(self.tp, corner), at(self.fp, corner)
         return tp, fp, self.positives - tp, self.negatives - fp
 
-    def height(self, false: Floats, slack: Floats) -> Floats:
+    def height(self, false: Floats, slack: Floats | float = 0) -> Floats:
         """The true positives at so many false ones: linear across ties, and level at the end."""
-        beyond = first_reaching(self.fp, np.nextafter(false + slack, math.inf))
+        beyond = first_reaching(self.fp, false + (slack + TINY))
         low, left = at(self.tp, beyond - 1), at(self.fp_above, beyond)
         tied = at(self.fp, beyond) - left
         along = np.maximum(false - left, 0) / np.where(tied, tied, math.inf)
@@ -114,7 +114,7 @@ def replicate_curves(
 
     def curves(draws: Draws, reach: Floats) -> Iterator[tuple[slice, Roc]]:
         room = draws.scratch.empty((*shape, width), dtype)
-        for first in range(0, draws.n_lanes, width):
+        for first in range(0, LANES, width):
             parallel.stop_if_abandoned()
             out = room[0], room[1], room[-1]  # without ties, the last two are one
             n_corners = lane_corners(draws.counts, units, weights, starts, reach, first, out)
