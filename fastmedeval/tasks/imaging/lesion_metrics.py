@@ -49,6 +49,19 @@ class MarkedCases:
             self.count(marked.false_cases[marked.called]),
         )
 
+    @cached_property
+    def marks(self) -> tuple[Predictions, Codes]:
+        """The found lesions and the false marks as rows, and the case of each."""
+        marked, weights = self.marked, self.design.weights
+        found = marked.lesion_scores > -math.inf
+        cases = np.concatenate([marked.lesion_cases[found], marked.false_cases])
+        scores = np.concatenate([marked.lesion_scores[found], marked.false_scores])
+        labels = np.arange(len(scores)) < found.sum()
+        if weights is not None:
+            weights = frozen(weights[cases])
+        rows = Rows(frozen(labels), frozen(scores), weights)
+        return Predictions(rows, None, Design(len(cases), len(cases), weights), 1), cases
+
     def view(self, formula: Formula) -> Values:
         """A ratio of sums, as the cases' ratios weighted by their denominators."""
         above, below = formula(self, *self.found_and_false)
@@ -67,19 +80,6 @@ class FrocScorer(Scorer):
     data: MarkedCases
 
     @cached_property
-    def _marks(self) -> tuple[Predictions, Codes]:
-        """The found lesions and the false marks as rows, and the case of each."""
-        marked, weights = self.data.marked, self.data.design.weights
-        found = marked.lesion_scores > -math.inf
-        cases = np.concatenate([marked.lesion_cases[found], marked.false_cases])
-        scores = np.concatenate([marked.lesion_scores[found], marked.false_scores])
-        labels = np.arange(len(scores)) < found.sum()
-        if weights is not None:
-            weights = frozen(weights[cases])
-        rows = Rows(frozen(labels), frozen(scores), weights)
-        return Predictions(rows, None, Design(len(cases), len(cases), weights), 1), cases
-
-    @cached_property
     def _rates(self) -> tuple[Floats, Array]:
         """All requests' false marks a case, and where each request's begin."""
         rates = [request.arguments or CPM_RATES for request in self.requests]
@@ -93,13 +93,13 @@ class FrocScorer(Scorer):
 
     def values(self) -> Floats:
         """Linear between the curve's points, and level after the last."""
-        design, roc = self.data.design, Roc.of(self._marks[0].tally)
+        design, roc = self.data.design, Roc.of(self.data.marks[0].tally)
         totals = (design.weigh(own).sum() for own in (np.ones(design.n_rows), self.data.lesions))
         return self._read(roc, *totals)[:, 0]
 
     def resampler(self, row_units: Codes) -> Resampler:
         """Each replicate has its own curve, and its own numbers of cases and lesions."""
-        (marks, mark_cases), weights = self._marks, self.data.design.weights
+        (marks, mark_cases), weights = self.data.marks, self.data.design.weights
         curves = replicate_curves(marks, frozen(row_units.take(mark_cases)))
         cases = np.concatenate([np.arange(len(row_units)), self.data.marked.lesion_cases])
         is_lesion = (np.arange(len(cases)) >= len(row_units)).astype(np.int32)

@@ -1,7 +1,7 @@
 """Which lesions a model's marks hit: by centre distance, box overlap or connected components."""
 
 import math
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
@@ -14,8 +14,8 @@ from fastmedeval.inputs.objects import Objects, check_same_axes
 from fastmedeval.inputs.precision import precision_of, rounded
 from fastmedeval.kernels.columns.rows import group_rows
 from fastmedeval.kernels.imaging.boxes import overlaps
+from fastmedeval.kernels.imaging.hierarchy import touching_pairs
 
-_PAIRS_AT_ONCE = 1 << 20
 _ONE_CHANNEL = "Give each case only the channel of the lesions, and only that of their scores"
 UNKNOWN_DIAMETER, ASSUMED_DIAMETER = -1.0, 10.0  # LUNA16's convention for ignored findings
 
@@ -38,7 +38,7 @@ class Marked(NamedTuple):
         lesion_cases: Codes,
         mark_cases: Codes,
         scores: Floats,
-        hits: tuple[Array, Array],
+        hits: Array | tuple[Array, Array],
         ignored: Array,
         threshold: float,
     ) -> "Marked":
@@ -84,23 +84,6 @@ def _lowest(threshold: float | None, precision: int) -> float:
     return -math.inf if threshold is None else float(rounded(threshold, precision))
 
 
-def _pairs(
-    marks: Codes, targets: Codes, n_cases: int, is_hit: Callable[[Array, Array], Bools]
-) -> tuple[Array, Array]:
-    """The marks and targets of one case that hit, found a bounded number of pairs at a time."""
-    order, starts = group_rows(targets, n_cases)
-    sizes = np.diff(starts)[marks]
-    ends = np.cumsum(sizes)
-    cuts = ends.searchsorted(np.arange(_PAIRS_AT_ONCE, sizes.sum(), _PAIRS_AT_ONCE))
-    found = []
-    for rows in np.split(np.arange(len(marks)), cuts):
-        i, before = rows.repeat(sizes[rows]), np.cumsum(sizes[rows]) - sizes[rows]
-        j = order[np.arange(len(i)) + (starts[marks[rows]] - before).repeat(sizes[rows])]
-        hit = is_hit(i, j) if len(i) else np.empty(0, bool)
-        found.append((i[hit], j[hit]))
-    return np.concatenate([i for i, _ in found]), np.concatenate([j for _, j in found])
-
-
 @dataclass(frozen=True)
 class Criterion:
     """When a mark hits: by box overlap if `min_iou` is given, and else by its centre."""
@@ -121,34 +104,33 @@ class Criterion:
 
     def _hits(
         self, marks: Objects, cases: Codes, targets: Objects, are_ignored: bool
-    ) -> tuple[Array, Array]:
-        arguments, least = (targets.argument, marks.argument), self.min_iou
-        if least is None:
+    ) -> tuple[Codes, Array]:
+        """The targets' cases, and the marks and targets that hit as `[side, pair]`."""
+        if self.min_iou is None:
             theirs, own = targets.centers(), marks.centers()
-            reach = self._radii(targets, are_ignored) ** 2
+            radii = self._radii(targets, are_ignored)
+            boxes = np.hstack([theirs - radii[:, None], theirs + radii[:, None]])
         else:
-            theirs, own = targets.boxes()[0], marks.boxes()[0]
-        check_same_axes(theirs, own, arguments)
-
-        def is_hit(i: Array, j: Array) -> Bools:
-            if least is not None:
-                return _enough(overlaps(own, theirs, i, j), least)
-            gaps = own.take(i, axis=0) - theirs.take(j, axis=0)
-            return np.asarray(np.einsum("ij,ij->i", gaps, gaps) < reach[j])
-
-        return _pairs(cases, targets.id_codes(self.cases, "cases"), len(self.cases), is_hit)
+            theirs, own = (boxes := targets.boxes()[0]), marks.boxes()[0]
+        check_same_axes(theirs, own, (targets.argument, marks.argument))
+        target_cases = targets.id_codes(self.cases, "cases")
+        by_case = group_rows(target_cases, len(self.cases))
+        i, j = pairs = touching_pairs(frozen(own), cases, frozen(boxes), *by_case).T.copy()
+        if not len(i):
+            return target_cases, pairs
+        if self.min_iou is not None:
+            return target_cases, pairs[:, _enough(overlaps(own, theirs, i, j), self.min_iou)]
+        gaps = own.take(i, axis=0) - theirs.take(j, axis=0)
+        return target_cases, pairs[:, np.einsum("ij,ij->i", gaps, gaps) < radii[j] ** 2]
 
     def match(self, lesions: Objects, marks: Objects, ignore: Objects) -> Marked:
         """A mark counts for every lesion that it hits."""
         cases = marks.id_codes(self.cases, "cases")
-        return Marked.of(
-            lesions.id_codes(self.cases, "cases"),
-            cases,
-            marks.numbers("score"),
-            self._hits(marks, cases, lesions, False),
-            self._hits(marks, cases, ignore, True)[0],
-            _lowest(self.threshold, marks.precision("score")),
-        )
+        scores = marks.numbers("score")
+        lesion_cases, hits = self._hits(marks, cases, lesions, False)
+        _, (ignored, _) = self._hits(marks, cases, ignore, True)
+        threshold = _lowest(self.threshold, marks.precision("score"))
+        return Marked.of(lesion_cases, cases, scores, hits, ignored, threshold)
 
 
 def _enough(ious: Floats, least: float) -> Bools:

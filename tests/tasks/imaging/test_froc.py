@@ -74,6 +74,50 @@ def test_estimates_and_replicates_against_a_naive_sweep(seed):
     assert report["cpm"].replicates[:5] == approx(expected)
 
 
+@pytest.mark.parametrize("weighted", [False, True])
+def test_replicates_of_a_curve_that_runs_far_past_the_highest_rate(weighted):
+    rng = np.random.default_rng(0)
+    lesions, marks = (
+        pd.DataFrame(
+            {"case_id": rng.integers(0, 30, n), "center": list(rng.uniform(0, 40, (n, 2)))}
+        )
+        for n in (400, 1500)
+    )
+    lesions["diameter"], marks["score"] = 6.0, rng.random(1500).round(3)
+    weights = rng.random(30) if weighted else None
+    report = fme.evaluate_froc(lesions, marks, cases=CASES, sample_weight=weights, metrics="cpm")
+    plan = Plan(Design(30, 30), None)
+    plan.draw(0, 0, counts := plan.empty_counts())
+    for lane in (0, 63):
+        drawn = counts[:, lane] * (weights if weighted else 1.0)
+        assert report["cpm"].replicates[lane] == approx(naive_curve(lesions, marks, drawn).mean())
+
+
+@pytest.mark.parametrize("extent", [(60, 60), (30, 30, 30), (1, 900), (1, 1)])
+@pytest.mark.parametrize("min_iou", [None, 0, 0.2])
+def test_crowded_cases_against_every_pair(extent, min_iou):
+    rng = np.random.default_rng(1)
+    lesion_cases, mark_cases = (rng.geometric(0.4, n) for n in (500, 700))
+    # Whole numbers put many pairs exactly on the boundary.
+    lows, centers = (rng.integers(0, extent, (n, len(extent))) for n in (500, 700))
+    sizes = np.append(rng.integers(1, 7, 499), 50)
+    highs = lows + sizes[:, None]
+    if min_iou is None:
+        lesions, marks = {"center": lows, "diameter": sizes}, {"center": centers}
+        hits = np.linalg.norm(centers[:, None] - lows, axis=2) < sizes / 2
+    else:
+        lesions, marks = {"box": np.c_[lows, highs]}, {"box": np.c_[centers, centers + 3]}
+        sides = np.minimum(centers[:, None] + 3, highs) - np.maximum(centers[:, None], lows)
+        shared = sides.clip(0).prod(axis=2)
+        ious = shared / (3 ** len(extent) + sizes ** len(extent) - shared)
+        hits = (ious >= min_iou) & (ious > 0)
+    hits &= mark_cases[:, None] == lesion_cases
+    lesions["case_id"], marks["case_id"], marks["score"] = lesion_cases, mark_cases, np.ones(700)
+    report = fme.evaluate_froc(lesions, marks, cases=CASES, min_iou=min_iou, ci=None)
+    assert report["lesion_sensitivity"].value == approx(hits.any(axis=0).mean())
+    assert report["false_marks"].value == approx((~hits.any(axis=1)).sum() / 30)
+
+
 LESIONS = {
     "case_id": list("aabc"),
     "center": [[0, 0], [50, 0], [0, 0], [0, 0]],
