@@ -57,18 +57,14 @@ class Draws:
     shared: dict[object, Any] = field(default_factory=dict)  # work that several scorers need
     scratch: Scratch = field(default_factory=Scratch)  # for one scorer at a time
 
-    def lanes(self, first: int = 0, stop: int = LANES) -> Iterator[int]:
-        """The wanted lanes, for scorers that take them one at a time."""
-        for lane in range(first, min(stop, self.n_lanes)):
-            parallel.stop_if_abandoned()
-            yield lane
-
     def rows(self, row_units: Codes) -> Iterator[tuple[int, Array]]:
         """Each wanted lane with its count for every row."""
         for first in range(0, self.n_lanes, 8):
             # Eight lanes at a time are one word a row, which keeps the gather cheap.
             strip = self.counts[:, first : first + 8].take(row_units, axis=0)
-            yield from ((lane, strip[:, lane - first]) for lane in self.lanes(first, first + 8))
+            for lane in range(first, min(first + 8, self.n_lanes)):
+                parallel.stop_if_abandoned()
+                yield lane, strip[:, lane - first]
 
 
 Resampler = Callable[[Draws], Floats]
