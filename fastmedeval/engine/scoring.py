@@ -32,7 +32,7 @@ class Layout:
         batches = defaultdict(list)
         for request in dict.fromkeys(part for own in requests for part in own.needs()):
             kind = request.metric.scorer
-            batches[kind, kind.batch(request), request.view, request.point is None].append(request)
+            batches[kind, kind.batch(request), request.view].append(request)
         self.batches = list(batches.values())
         self.averages = [request for request in requests if request.parts]
 
@@ -100,9 +100,9 @@ class Scoring:
         design = self.cohort.design.subset(rows)
         data = {model: own.subset(rows, design) for model, own in self.cohort.data.items()}
         scorers = [
-            (type(own)(_view(data[block.model], own.requests), own.requests, own), block.model)
+            (type(block.scorer)(_view(data[block.model], batch), batch, block.scorer), block.model)
             for block in self.cohort.blocks
-            if (own := block.scorer).requests[0].point is None
+            if (batch := [request for request in block.scorer.requests if request.point is None])
         ]
         return Subset(group, design, data, self._score(scorers, design))
 
@@ -211,7 +211,8 @@ class Scoring:
         for own, joined in zip(
             families.values(), plan.replicate(resamplers, *options), strict=True
         ):
-            yield from zip(own, np.split(frozen(joined), len(own)), strict=True)
+            starts = np.cumsum([len(block.values) for block in own[:-1]], dtype=int)
+            yield from zip(own, np.split(frozen(joined), starts), strict=True)
 
 
 def _view(data: Data, batch: Sequence[Request]) -> Sampled:

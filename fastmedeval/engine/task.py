@@ -1,7 +1,7 @@
 """What the engine needs from a task."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any, Generic, Self, TypeVar
 
@@ -24,7 +24,7 @@ class Data(ABC):
     def subset(self, rows: Codes, design: Design) -> Self:
         """Take some of the rows, or all in another order. They have the given design."""
 
-    def view(self, key: Hashable) -> Sampled:
+    def view(self, key: Any) -> Sampled:
         """Derive the simpler data that a request's `view` names, such as one class's."""
         raise NotImplementedError
 

@@ -143,6 +143,8 @@ def _correlation_of_replicates(first: Floats | None, second: Floats | None) -> f
     if np.count_nonzero(both) < 2:
         return 0.0
     x, y = (side[both] - side[both].mean() for side in (first, second))
+    if any(abs(a).max() <= 1e-13 * abs(b[both][0]) for a, b in ((x, first), (y, second))):
+        return 0.0  # a side that varies by rounding alone
     return correlation(np.sum(x * y), np.sum(x * x), np.sum(y * y))
 
 

@@ -1,7 +1,7 @@
 """`fastmedeval.evaluate_agreement`: how well raters agree on the truth."""
 
 import itertools
-from collections.abc import Iterable, Mapping
+from collections.abc import Hashable, Iterable, Mapping
 from dataclasses import dataclass, replace
 from typing import Any, Unpack
 
@@ -39,7 +39,7 @@ class Ratings(Data):
         """Take the ratings of some rows."""
         return Ratings({k: own[rows] for k, own in self.codes.items()}, self.n_classes, design)
 
-    def view(self, pair: Any) -> Confusion:
+    def view(self, pair: tuple[Hashable, Hashable]) -> Confusion:
         """Two raters against each other."""
         first, second = (self.codes[rater] for rater in pair)
         return Confusion.of(

@@ -3,7 +3,7 @@
 import math
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, replace
-from typing import Any, Unpack
+from typing import Unpack
 
 import numpy as np
 
@@ -75,7 +75,7 @@ class Queries(Data):
         """Each query is scored once, whatever groups it is in."""
         return replace(self, rows=self.rows[rows], design=design)
 
-    def view(self, key: Any) -> Values:
+    def view(self, key: "tuple[OfQueries, int]") -> Values:
         """Each query's value. One that has none gets no weight."""
         formula, depth = key
         values = formula(self, self.ranking.sums(depth), depth)[self.rows]

@@ -3,12 +3,12 @@
 import math
 from collections.abc import Callable, Iterator
 from dataclasses import replace
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from fastmedeval.arrays import Array, Codes, Floats
-from fastmedeval.engine.metric import Metric, Parameter, Registry, Request, Scorer
+from fastmedeval.engine.metric import AnyScorer, Metric, Parameter, Registry, Request, Scorer
 from fastmedeval.engine.scorers.entries import Entries
 from fastmedeval.inference.bootstrap import Draws, Resampler
 from fastmedeval.inference.limits import (
@@ -29,10 +29,19 @@ from fastmedeval.lazy import cached_property
 from fastmedeval.tasks.binary import plausible
 from fastmedeval.tasks.binary.operating import COST
 from fastmedeval.tasks.binary.predictions import Predictions, slots_among
-from fastmedeval.tasks.binary.roc import Roc, replicate_curves
-from fastmedeval.tasks.binary.table import TableScorer
+from fastmedeval.tasks.binary.roc import SLACK, WHOLE_CURVES, Roc, replicate_curves
+from fastmedeval.tasks.binary.table import OfTable, TableScorer
 
 _SIGNS = {"higher": 1, "lower": -1, "neither": 0}
+
+
+class Rule(NamedTuple):
+    """How a rule chooses a corner, and how it tests the others."""
+
+    choose: Callable[..., Array]
+    test: plausible.Test
+    # The true or the false positive rate beyond which it does not look, given its parameters.
+    reach: Callable[..., tuple[float, float]] = lambda *_: (1, 1)
 
 
 class _TablesAtScores(TableScorer):
@@ -42,13 +51,11 @@ class _TablesAtScores(TableScorer):
         return thresholds.astype(self.data.rows.scores.dtype)
 
 
-class ChosenScorer(Scorer[Predictions, Any]):
+class ChosenScorer(Scorer[Predictions, OfTable | None]):
     """Serves the requests of one rule: table metrics, and the threshold itself.
 
     The rule is applied to the whole cohort, so that all groups share one threshold.
     """
-
-    data: Predictions
 
     fits_on_cohort = True
 
@@ -62,23 +69,23 @@ class ChosenScorer(Scorer[Predictions, Any]):
         return request.threshold
 
     @cached_property
-    def _rule(self) -> Callable[[Roc], int]:
-        rule = RULES.request(self.requests[0].threshold)
-        return lambda roc: rule.metric.compute[0](roc, *rule.arguments)
+    def _rule(self) -> tuple[Rule, tuple[float, ...]]:
+        request = RULES.request(self.requests[0].threshold)
+        return request.metric.compute, request.arguments
 
     @cached_property
     def _corner(self) -> int | None:
         if self.cohort is not self:
             return self.cohort._corner
-        roc = Roc.of(self.data.tally)
-        return self._rule(roc) if roc.is_defined else None
+        roc, (rule, arguments) = Roc.of(self.data.tally), self._rule
+        return rule.choose(roc, *arguments).item() if roc.is_defined else None
 
-    def _cut_at(self, corner: Any) -> Any:
-        """The prepared score at an even corner."""
+    def _cut_at(self, corner: Array | int) -> Array:
+        """The prepared score at a corner."""
         edges = self._cohort.edges
         if not len(edges):
             return np.full(np.shape(corner), math.inf)
-        return np.where(corner, edges[-(corner // 2)], math.inf)
+        return np.where(corner, edges[-corner], math.inf)
 
     @cached_property
     def _fixed(self) -> tuple[TableScorer, dict[int, int]]:
@@ -88,7 +95,7 @@ class ChosenScorer(Scorer[Predictions, Any]):
         requests = [replace(self.requests[i], threshold=cut) for i in own]
         return _TablesAtScores(self.data, requests), {i: place for place, i in enumerate(own)}
 
-    def _threshold_at(self, corner: Any) -> Any:
+    def _threshold_at(self, corner: Array | int) -> Array:
         cuts = self._cut_at(corner)
         if self.data.ranked is None:
             return cuts
@@ -108,33 +115,42 @@ class ChosenScorer(Scorer[Predictions, Any]):
         """Every rule chooses the score of a positive."""
         return [self.data.slots]
 
+    def _by_class(self, row_units: Codes) -> Entries:
+        labels, _, weights = self.data.rows
+        return Entries.sort((~labels).astype(np.int32), 2, row_units, weights)
+
     def refitter(self, row_units: Codes) -> Resampler:
         """Give the cohort's corner and table in each lane."""
-        curves = replicate_curves(self.data, row_units)
+        curves, (rule, arguments) = replicate_curves(self.data, row_units), self._rule
+        rates = np.array(rule.reach(*arguments))[:, None] + SLACK
+        # Sums of weights depend on their order, so only whole numbers can be totalled apart.
+        stops_early = rates.min() < 1 and self.data.rows.weights is None
+        classes = self._by_class(row_units) if stops_early else None
 
         def choose(draws: Draws) -> Floats:
-            chosen = np.full((5, LANES), math.nan)
-            chosen[0] = 0
-            for lane, roc in curves(draws):
-                if roc.is_defined:
-                    corner = self._rule(roc)
-                    chosen[:, lane] = corner, *roc.table(corner)
-            return chosen
+            corners, tables = np.zeros(LANES), np.full((4, LANES), math.nan)
+            totals = None if classes is None else classes.totals(draws)
+            for lanes, roc in curves(draws, WHOLE_CURVES if totals is None else totals * rates):
+                if totals is not None:
+                    roc.tp[-1], roc.fp[-1] = totals[:, lanes]
+                corners[lanes] = corner = rule.choose(roc, *arguments)
+                table = np.concatenate(roc.table(corner))
+                tables[:, lanes] = np.where(roc.is_defined, table, math.nan)
+            return np.vstack([corners, tables])
 
         return choose
 
     def resampler(self, row_units: Codes) -> Resampler:
         """Tabulate these rows at the cohort's corner in each lane."""
         if self.cohort is not self:
-            labels, _, weights = self.data.rows
-            entries = Entries.sort((~labels).astype(np.int32), 2, row_units, weights)
+            entries = self._by_class(row_units)
             slots = slots_among(self._cohort.index, self.data.rows.take(entries.rows))
 
         def score(draws: Draws) -> Floats:
             assert draws.fitted is not None
             corners, tables = draws.fitted[0].astype(int), draws.fitted[1:]
             if self.cohort is not self:
-                stops = (3 * corners // 2).astype(np.uint32)
+                stops = (3 * corners).astype(np.uint32)
                 own = split_bins(draws.counts, *entries[1:], slots, stops).reshape(4, LANES)
                 tables = np.where(np.isnan(tables), math.nan, own)
             thresholds = np.where(np.isnan(tables[0]), math.nan, self._threshold_at(corners))
@@ -149,9 +165,8 @@ class ChosenScorer(Scorer[Predictions, Any]):
 
     def _plausible(self, value: float, error: float) -> Limits:
         """The limits of the threshold itself. Beyond the positives lie the cohort's extremes."""
-        cohort, rule = self._cohort, RULES.request(self.requests[0].threshold)
-        test = rule.metric.compute[1]
-        too_high = test(Roc.of(cohort.tally), cohort.class_sizes, *rule.arguments)[::-1]
+        cohort, (rule, arguments) = self._cohort, self._rule
+        too_high = rule.test(Roc.of(cohort.tally), cohort.class_sizes, *arguments)[::-1, 0]
         scores = cohort.rows.scores
         cuts = np.concatenate([[scores.min()], cohort.edges, [scores.max()]])
         cuts = cuts if cohort.ranked is None else cohort.ranked[cuts.astype(int)]
@@ -194,7 +209,7 @@ class ChosenScorer(Scorer[Predictions, Any]):
         return Stretched(method, limits.value, error, limits, stretch, optimism, statistic.bounds)
 
 
-class DecidedScorer(Scorer[Predictions, Any]):
+class DecidedScorer(Scorer[Predictions, OfTable | None]):
     """The threshold of yes/no predictions, which no rule moves."""
 
     def values(self) -> Floats:
@@ -218,38 +233,32 @@ class DecidedScorer(Scorer[Predictions, Any]):
         return NoLimits("given", statistic.value, math.nan)
 
 
-def _rule(
-    name: str,
-    choose: Callable[..., Any],
-    test: plausible.Test,
-    definition: str,
-    *parameters: Parameter,
-) -> Metric[Any]:
-    return Metric(name, name, ChosenScorer, (choose, test), definition, parameters=parameters)
+def _rule(name: str, rule: Rule, definition: str, *parameters: Parameter) -> Metric[Any]:
+    scorer: type[AnyScorer] = ChosenScorer  # which looks a rule up by its name
+    return Metric(name, name, scorer, rule, definition, parameters=parameters)
 
 
 RULES = Registry(
     _rule(
-        "youden", Roc.at_youden, plausible.against_youden, "The highest sensitivity + specificity"
+        "youden",
+        Rule(Roc.at_youden, plausible.against_youden),
+        "The highest sensitivity + specificity",
     ),
     _rule(
         "specificity",
-        Roc.at_specificity,
-        plausible.against_specificity,
+        Rule(Roc.at_specificity, plausible.against_specificity, lambda least: (1, 1 - least)),
         "The best sensitivity with at least this specificity",
         Parameter("specificity"),
     ),
     _rule(
         "sensitivity",
-        Roc.at_sensitivity,
-        plausible.against_sensitivity,
+        Rule(Roc.at_sensitivity, plausible.against_sensitivity, lambda least: (least, 1)),
         "The best specificity with at least this sensitivity",
         Parameter("sensitivity"),
     ),
     _rule(
         "cost",
-        Roc.at_least_cost,
-        plausible.against_least_cost,
+        Rule(Roc.at_least_cost, plausible.against_least_cost),
         "The least cost, if a miss costs COST false alarms",
         COST,
     ),

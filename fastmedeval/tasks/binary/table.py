@@ -369,9 +369,9 @@ class TableScorer(TablesScorer[Predictions]):
         return cells
 
     @classmethod
-    def batch(cls, request: Request) -> bool:
-        """Windows with an upper end go apart from thresholds, which one sweep can serve."""
-        return isinstance(request.threshold, tuple)
+    def batch(cls, request: Request) -> tuple[bool, bool]:
+        """Curves are never resampled, and one sweep serves only windows without an upper end."""
+        return request.point is None, isinstance(request.threshold, tuple)
 
     @cached_property
     def swept(self) -> UnitTables | None:

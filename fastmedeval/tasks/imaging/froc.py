@@ -23,7 +23,7 @@ from fastmedeval.inputs.objects import Objects, model_tables, number_ids
 from fastmedeval.inputs.roster import Roster, gathered_with
 from fastmedeval.report.cases import CaseTable
 from fastmedeval.report.report import Report
-from fastmedeval.tasks.imaging.lesion_metrics import CPM_RATES, REGISTRY, Findings, FrocScorer
+from fastmedeval.tasks.imaging.lesion_metrics import CPM_RATES, REGISTRY, FrocScorer, MarkedCases
 from fastmedeval.tasks.imaging.lesions import (
     ASSUMED_DIAMETER,
     UNKNOWN_DIAMETER,
@@ -36,7 +36,7 @@ from fastmedeval.tasks.imaging.streaming import map_cases
 _CURVE_RATES = (2 ** (np.arange(-32, 33) / 8)).tolist()
 
 
-def _requests(metrics: Any, threshold: float | None, data: Findings) -> list[Request]:
+def _requests(metrics: Any, threshold: float | None, data: MarkedCases) -> list[Request]:
     if metrics is None:
         metrics = ["cpm", *(f"sensitivity_at:{rate:g}" for rate in CPM_RATES)]
         metrics += ["lesion_sensitivity", *["case_sensitivity"] * data.design.is_clustered]
@@ -56,11 +56,11 @@ def _requests(metrics: Any, threshold: float | None, data: Findings) -> list[Req
     return requests
 
 
-def _case_table(data: dict[Model, Findings], names: Sequence[Any]) -> CaseTable:
+def _case_table(data: dict[Model, MarkedCases], names: Sequence[Any]) -> CaseTable:
     """Count each case's lesions and marks at the threshold."""
     blocks: dict[tuple[Model, Any], dict[str, Array]] = {}
     for model, own in data.items():
-        found, false = own.found_and_false()
+        found, false = own.found_and_false
         counts = {"lesions": own.lesions, "missed": own.lesions - found, "false": false}
         blocks[model, None] = {name: column.astype(int) for name, column in counts.items()}
     return CaseTable(names, blocks, {"missed": "lower", "false": "lower"})
@@ -208,7 +208,7 @@ def evaluate_froc(
                 f"As in LUNA16, ignored findings of diameter -1 have one of {ASSUMED_DIAMETER:g}."
             )
     settings = check_options(options, len(names))
-    data = {model: Findings(own, settings.design) for model, own in marked.items()}
+    data = {model: MarkedCases(own, settings.design) for model, own in marked.items()}
     requests = _requests(metrics, threshold, next(iter(data.values())))
     task = Task("froc", data, dict.fromkeys(data, requests), cases=_case_table(data, names))
     task.notes += [*_notes(marked, _rule(distance, min_iou), threshold), *notes]

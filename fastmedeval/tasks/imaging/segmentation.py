@@ -1,7 +1,7 @@
 """`fastmedeval.evaluate_segmentation`."""
 
 import math
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Hashable, Iterable, Iterator, Mapping, Sequence
 from concurrent.futures import Executor
 from dataclasses import dataclass, replace
 from numbers import Real
@@ -47,7 +47,7 @@ class Segmented(Labelled):
         """Every case is measured already."""
         return replace(self, rows=self.rows[rows], design=design)
 
-    def view(self, key: Any) -> Values:
+    def view(self, key: tuple[str, Hashable]) -> Values:
         """A case without a value gets no weight."""
         values = self.values[key[0]][self.places[key[1]], self.rows]
         return Values.where_defined(values, self.design, self.penalties.get(key[0], math.inf))

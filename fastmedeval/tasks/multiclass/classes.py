@@ -47,7 +47,7 @@ class Classes(Labelled):
     def _views(self) -> dict[tuple[Any, ...], Any]:
         return {}
 
-    def view(self, key: Any) -> Any:
+    def view(self, key: tuple[Any, ...]) -> Any:
         """Each is built once."""
         if key not in self._views:
             self._views[key] = getattr(self, key[0])(*key[1:])
