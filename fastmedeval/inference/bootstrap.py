@@ -104,11 +104,13 @@ class Multinomial:
             marks = np.diff(-(-tickets >> shift))
             guide = np.repeat(np.arange(len(sizes), dtype=np.int32), marks)
         # Strata of a similar size share a rate, which keeps the tables few.
-        octaves = np.frexp(np.diff(tickets[stratum_starts]))[1] - 1
-        kinds = np.repeat(octaves, np.diff(stratum_starts)) * (int(sizes.max()) + 1) + sizes
+        grades = (
+            np.frexp(np.diff(tickets[stratum_starts]).astype(float) ** 4)[1] - 1
+        )  # four an octave
+        kinds = np.repeat(grades, np.diff(stratum_starts)) * (int(sizes.max()) + 1) + sizes
         table, examples = number(kinds)
-        octave = kinds[examples] // (int(sizes.max()) + 1)
-        rates = np.maximum(1 - _SLACK * 0.5 ** (octave / 2), 0)
+        grade = kinds[examples] // (int(sizes.max()) + 1)
+        rates = np.maximum(1 - _SLACK * 0.5 ** (grade / 8), 0)
         self._poisson = tabulate_poisson(rates * sizes[examples])
         self._urn = Urn(stratum_starts, tickets, guide, shift, table)
 

@@ -1,5 +1,6 @@
 """Every way of drawing must have the distribution of the textbook bootstrap."""
 
+import numba
 import numpy as np
 import pytest
 from scipy import stats
@@ -7,7 +8,7 @@ from scipy import stats
 import fastmedeval as fme
 from fastmedeval.inference.bootstrap import Plan
 from fastmedeval.inference.design import check_design
-from fastmedeval.kernels.resampling.draws import tabulate_poisson
+from fastmedeval.kernels.resampling.draws import advance, tabulate_poisson
 from tests import naive
 from tests.cohorts import cohort
 
@@ -93,9 +94,33 @@ def test_replicates_and_seeds_are_independent():
 @pytest.mark.parametrize("mean", [0.0, 0.2, 1.0, 63.0, 32_000.0])
 def test_poisson_tables_reach_the_tails(mean):
     table = tabulate_poisson(np.array([mean]))
-    counts = np.arange(len(table.cdf)) - table.bulk[0, 0]
-    np.testing.assert_allclose(table.cdf, stats.poisson(mean).cdf(counts), atol=1e-10)
+    counts = np.arange(len(table.cuts)) - table.entries[0, 0]
+    at_once = (table.cuts + 2.0**15 + 1) / 2**16
+    at_once[: table.entries[0, 2]] = 0
+    mixture = at_once + (1 - at_once[-1]) * table.left_over
+    np.testing.assert_allclose(mixture, stats.poisson(mean).cdf(counts), rtol=0, atol=1e-10)
+    assert (np.diff(table.left_over) >= 0).all()
     assert stats.poisson(mean).sf(counts[-1]) < 1e-18
+
+
+def test_the_rarest_counts_are_drawn_as_often_as_they_should_be():
+    plan = Plan(check_design(100_000, None, None, None, None), None)
+
+    def n_rare(draws):
+        return (draws.counts >= 7).sum(axis=0, keepdims=True)
+
+    found = int(plan.replicate([n_rare], 640, 1, None)[0].sum())
+    chance = stats.binom(100_000, 1e-5).sf(6)
+    assert stats.binomtest(found, 64_000_000, chance).pvalue > SIGNIFICANCE
+
+
+def test_the_generators_are_numpys_sfc64():
+    theirs = [np.random.SFC64(seed) for seed in range(16)]
+    generators = np.column_stack([own.state["state"]["state"] for own in theirs])
+    step, words = numba.njit(lambda state, out: advance(state, out)), np.empty((5, 16), np.uint64)
+    for row in words:
+        step(generators, row)
+    np.testing.assert_array_equal(words.T, [own.random_raw(5) for own in theirs])
 
 
 N = 120

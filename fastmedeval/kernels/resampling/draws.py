@@ -2,7 +2,7 @@
 
 Independent Poisson counts are multinomial given their total. Each unit draws one with a
 mean a little under its size; a stratum starts over if any replicate overshoots, and single
-uniform draws make up the shortfall. Random numbers hash a counter, so no state is shared.
+uniform draws make up the shortfall. Each block seeds its own generators from a hash.
 """
 
 from typing import Any, NamedTuple
@@ -13,29 +13,36 @@ from fastmedeval.arrays import Array, Codes, Floats
 from fastmedeval.kernels.runtime.jit import helper, kernel
 from fastmedeval.kernels.runtime.simd import (
     as_word,
+    convert,
     count,
     full,
-    halves,
     load,
     lowest_bit,
+    signed_above,
     store,
     where,
 )
 
 LANES = 64
-_WORDS = LANES // 2
-_RARE = 2.0**-12  # tails this thin are left to the scalar search
-u32, u64 = np.uint32, np.uint64
+_WORDS = LANES // 4  # generators, whose words give each lane 16 bits
+_RARE = 2.0**-12  # counts this unlikely are left to the scalar search
+NARROW_RUN = 256  # so many bytes add up within 16 bits
+u16, u32, u64 = np.uint16, np.uint32, np.uint64
 _GOLDEN = u64(0x9E3779B97F4A7C15)
-_STEPS = np.arange(_WORDS, dtype=np.uint64) * _GOLDEN
 
 
 class Poisson(NamedTuple):
-    """The distribution functions of several means, end to end, to double precision."""
+    """The distributions of several means, end to end, each as a mixture of two parts.
 
-    cdf: Floats
-    cuts: Array  # the same, scaled to 32 bits
-    bulk: Array  # per mean: the entry of count 0, and the first and last outside the tails
+    Each likely count owns a range of the signed 16-bit numbers, for its probability rounded down.
+    The few numbers past the last range draw again, from what the rounding has left over.
+    """
+
+    cuts: Array  # the last number of each likely count's range
+    left_over: Floats  # the distribution function of that second draw
+    # Per mean: the entries of count 0, of its lowest count, and of its lowest and highest likely
+    # counts; and then its number of entries.
+    entries: Array
 
 
 class Urn(NamedTuple):
@@ -45,7 +52,7 @@ class Urn(NamedTuple):
     ticket_starts: Array  # per unit
     guide: Codes  # the unit that owns ticket `i << guide_shift`
     guide_shift: int
-    table: Codes  # per unit, its row of `Poisson.bulk`
+    table: Codes  # per unit, its row of `Poisson.entries`
 
 
 @helper
@@ -61,62 +68,75 @@ def tabulate_poisson(means: Floats) -> Poisson:
     size = 0
     for mean in means:
         low, high = _reach(mean)
-        size += high - low + 2
-    cdf, cuts = np.empty(size), np.empty(size, np.uint32)
-    bulk = np.empty((len(means), 3), np.int64)
-    start = 0
+        size += high - low + 1
+    cuts, left_over = np.empty(size, np.int16), np.empty(size)
+    entries, start = np.empty((len(means), 5), np.int64), 0
     for table in range(len(means)):
         low, high = _reach(means[table])
-        zero, term = start + 1 - low, 1.0
-        cdf[start] = 0.0
-        for k in range(low, high + 1):
-            cdf[zero + k] = cdf[zero + k - 1] + term
-            term *= means[table] / (k + 1)
-        first = last = start
-        for entry in range(start, zero + high + 1):
-            cdf[entry] /= cdf[zero + high]
-            cuts[entry] = min(cdf[entry] * 2.0**32, 2.0**32 - 1)
-            first += cdf[entry] < _RARE
-            last += cdf[entry] < 1 - _RARE
-        bulk[table, 0], bulk[table, 1], bulk[table, 2] = zero, first, last
-        start = zero + high + 1
-    return Poisson(cdf, cuts, bulk)
+        stop, term, total = start + high - low + 1, 1.0, 0.0
+        for entry in range(start, stop):
+            left_over[entry] = term
+            total += term
+            term *= means[table] / (low + entry - start + 1)
+        first, last, cut, left = stop, start, -(2**15) - 1, 0.0
+        for entry in range(start, stop):
+            chance = left_over[entry] / total
+            owned = 0 if chance < _RARE else int(chance * (2**16 - 1))
+            if owned:
+                first, last = min(first, entry), entry
+            cut, left = cut + owned, left + (chance * 2**16 - owned)
+            cuts[entry], left_over[entry] = cut, left
+        for entry in range(start, stop):
+            left_over[entry] /= left
+        entries[table] = start - low, start, first, last, stop - start
+        start = stop
+    return Poisson(cuts, left_over, entries)
 
 
 @helper
-def _mix(state: Any) -> Any:
-    """SplitMix64's output function, on a word or on a vector of them."""
+def _mix(state: np.uint64) -> np.uint64:
+    """SplitMix64's output function."""
     state = (state ^ (state >> u64(30))) * u64(0xBF58476D1CE4E5B9)
     state = (state ^ (state >> u64(27))) * u64(0x94D049BB133111EB)
     return state ^ (state >> u64(31))
 
 
 @helper
-def _poisson_counts(poisson: Poisson, table: int, state: np.uint64, scratch: Array) -> Any:
-    """One count a lane, by inverting the distribution function."""
-    cuts, bulk = poisson.cuts, poisson.bulk
-    zero, first, last = bulk[u64(table), 0], bulk[u64(table), 1], bulk[u64(table), 2]
-    uniform = halves(_mix(load(_STEPS, 0, _WORDS) + state))
-    counts = full(u32(first - zero), LANES)
-    for entry in range(first, last):
-        counts = where(uniform >= cuts[u64(entry)], counts + 1, counts)
+def advance(generators: Array, words: Array) -> None:
+    """The next word of each column's SFC64, which needs none of the products that AVX2 lacks."""
+    a, b = load(generators, 0, _WORDS), load(generators, _WORDS, _WORDS)
+    c, counter = load(generators, 2 * _WORDS, _WORDS), load(generators, 3 * _WORDS, _WORDS)
+    word = a + b + counter
+    store(generators, 0, b ^ (b >> 11))
+    store(generators, _WORDS, c + (c << 3))
+    store(generators, 2 * _WORDS, ((c << 24) ^ (c >> 40)) + word)
+    store(generators, 3 * _WORDS, counter + 1)
+    store(words, 0, word)
 
-    floor = cuts[u64(first - 1)]
-    in_tails = as_word(uniform - floor >= cuts[u64(last)] - floor)
-    if in_tails:
-        store(scratch, 0, uniform)
-        store(scratch, LANES, counts)
-        while in_tails:
-            lane = lowest_bit(in_tails)
-            finer = (_mix(~state + lane) >> u64(43)) * 2.0**-21
-            exact, entry = (scratch[0, lane] + finer) * 2.0**-32, first
-            while poisson.cdf[entry - 1] > exact:
-                entry -= 1
-            while poisson.cdf[entry] <= exact:
-                entry += 1
-            scratch[1, lane] = entry - zero
-            in_tails &= in_tails - u64(1)
-        counts = load(scratch, LANES, LANES)
+
+@helper
+def _poisson_counts(poisson: Poisson, table: int, state: np.uint64, uniforms: Array) -> Any:
+    """One count for each lane's uniform number. It overwrites them, and hashes `state` for more."""
+    cuts, left_over, entries = poisson.cuts, poisson.left_over, poisson.entries[u64(table)]
+    zero, first, last = entries[0], entries[2], entries[3]
+    uniform, counts = convert(load(uniforms, 0, LANES), u16), full(u16(first - zero), LANES)
+    for entry in range(first, last):
+        counts = where(signed_above(uniform, cuts[u64(entry)]), counts + 1, counts)
+
+    again = as_word(signed_above(uniform, cuts[u64(last)]))
+    if again:
+        store(uniforms, 0, counts)
+        while again:
+            lane = lowest_bit(again)
+            exact = (_mix(~state + lane) >> u64(11)) * 2.0**-53
+            low, n_left = entries[1], entries[4]
+            while n_left > 1:
+                half = n_left // 2
+                low += half * (left_over[low + half - 1] <= exact)
+                n_left -= half
+            uniforms[lane] = low - zero
+            again &= again - u64(1)
+        counts = convert(load(uniforms, 0, LANES), u16)
     return counts
 
 
@@ -136,7 +156,12 @@ def draw_counts(
 ) -> None:
     """Fill `counts[unit, lane]`, which depends on nothing but the arguments."""
     state = _mix(_mix(u64(seed)) + u64(block) * _GOLDEN)
-    scratch = np.empty((2, LANES), np.uint32)
+    generators, words = np.ones((4, _WORDS), u64), np.empty(_WORDS, u64)
+    for place in range(3 * _WORDS):
+        generators.flat[place] = _mix(state)
+        state += _GOLDEN
+    uniforms, shortfalls = words.view(np.int16), np.empty(LANES, u32)
+    run = NARROW_RUN if counts.itemsize == 1 else 1
     for stratum in range(len(urn.stratum_starts) - 1):
         first, stop = urn.stratum_starts[stratum], urn.stratum_starts[stratum + 1]
         offset = u64(urn.ticket_starts[first])
@@ -146,16 +171,20 @@ def draw_counts(
         )
         while True:
             totals = full(u32(0), LANES)
-            for unit in range(first, stop):
-                drawn = _poisson_counts(poisson, urn.table[u64(unit)], state, scratch)
-                store(counts, unit * LANES, drawn)
-                totals += drawn
-                state += u64(_WORDS) * _GOLDEN
+            for start in range(first, stop, run):
+                narrow = full(u16(0), LANES)
+                for unit in range(start, min(start + run, stop)):
+                    advance(generators, words)
+                    drawn = _poisson_counts(poisson, urn.table[u64(unit)], state, uniforms)
+                    store(counts, unit * LANES, drawn)
+                    narrow += drawn
+                    state += _GOLDEN
+                totals += convert(narrow, u32)
             if count(totals > wanted) == 0:
                 break
-        store(scratch, 0, wanted - totals)
+        store(shortfalls, 0, wanted - totals)
         for lane in range(LANES):
-            for _ in range(scratch[0, lane]):
+            for _ in range(shortfalls[lane]):
                 word = _mix(state)
                 state += _GOLDEN
                 scaled = (word >> u64(32)) * size + ((word & u64(2**32 - 1)) * size >> u64(32))

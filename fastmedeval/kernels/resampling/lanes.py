@@ -10,13 +10,12 @@ import numpy as np
 
 from fastmedeval.arrays import Array, Codes, Floats
 from fastmedeval.kernels.ranking.sweep import TINY
-from fastmedeval.kernels.resampling.draws import LANES
+from fastmedeval.kernels.resampling.draws import LANES, NARROW_RUN
 from fastmedeval.kernels.runtime.jit import helper, kernel
 from fastmedeval.kernels.runtime.simd import convert, count, full, load, prefetch, store, where
 
 u64 = np.uint64
 _AHEAD = 64  # entries between asking for a unit's counts and using them
-_NARROW_RUN = 256  # so many bytes add up within 16 bits
 STRIP = 16  # lanes that are handled together where all of them would take too much memory
 
 
@@ -38,7 +37,7 @@ def _weigh(
     if weights is None:
         drawn = full(np.uint32(0), LANES)
         while stop - start > 3 and counts.itemsize == 1:
-            narrow, end = full(np.uint16(0), LANES), min(start + _NARROW_RUN, stop)
+            narrow, end = full(np.uint16(0), LANES), min(start + NARROW_RUN, stop)
             for entry in range(start, end):
                 narrow += convert(_counts_of(counts, units, entry), np.uint16)
             drawn, start = drawn + convert(narrow, np.uint32), end

@@ -232,3 +232,15 @@ _define("lt", "icmp_unsigned", "fcmp_ordered", "<")
 _define("gt", "icmp_unsigned", "fcmp_ordered", ">")
 _define("ge", "icmp_unsigned", "fcmp_ordered", ">=")
 _define("eq", "icmp_unsigned", "fcmp_ordered", "==")
+_define("lshift", "shl", "shl")
+
+
+@intrinsic
+def signed_above(_: Any, values: Any, limit: Any) -> Any:
+    """`values > limit` for signed integers: one instruction on AVX2, where `>` takes three."""
+
+    def build(context: Any, builder: Any, _: Any, args: Any) -> Any:
+        limits = _broadcast(context, builder, args[1], limit, values)
+        return builder.icmp_signed(">", args[0], limits)
+
+    return Vector(types.boolean, values.width)(values, limit), build
