@@ -18,7 +18,7 @@ from fastmedeval.inference.units import PerUnit
 from fastmedeval.messages import suggest
 from fastmedeval.synonyms import resolve
 
-MANY_UNITS = 2000  # from here on, influence values give the variance that a bootstrap would
+MANY_UNITS = 1000  # from here on, influence values give the variance that a bootstrap would
 
 
 class Sampled(Protocol):

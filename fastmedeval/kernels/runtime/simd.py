@@ -139,17 +139,6 @@ def convert(_: Any, values: Any, dtype: Any) -> Any:
     return vector(values, dtype), build
 
 
-@intrinsic
-def halves(_: Any, words: Any) -> Any:
-    """64-bit words as twice as many 32-bit words."""
-    vector = Vector(types.uint32, 2 * words.width)
-
-    def build(context: Any, builder: Any, _: Any, args: Any) -> Any:
-        return builder.bitcast(args[0], context.get_value_type(vector))
-
-    return vector(words), build
-
-
 def _as_word(builder: Any, mask: Any) -> Any:
     return builder.zext(builder.bitcast(mask, ir.IntType(mask.type.count)), ir.IntType(64))
 
