@@ -83,6 +83,9 @@ class BandedAreaScorer(AreaScorer):
         assert self.data.areas is not None
         return self.data.areas
 
+    def squares(self, area: int) -> None:
+        """The cells' tally is too coarse."""
+
     def row_influences(self, chunk: Chunk) -> dict[int, Floats]:
         """Read them from the partition."""
         model = self.data.cells.model

@@ -59,14 +59,14 @@ class _DistributedTask(BinaryTask):
 
 def _on_partitions(request: Request, is_banded: bool) -> Request:
     """Send a request to the rows or the bands where cells cannot serve it."""
-    if request.point is not None and request.point.curve == "calibration":
-        raise NeedsRowsError("the calibration curve")
     if is_banded and request.metric.scorer in (CurveScorer, ChosenScorer):
         name = f"the {request.point.curve} curve" if request.point else request.name
         raise NeedsRowsError(f"{name} with this many distinct scores of positives")
     if is_banded and request.metric.scorer is AreaScorer:
         return replace(request, metric=replace(request.metric, scorer=BandedAreaScorer))
-    return replace(request, view="rows") if request.metric.scorer in _OF_EXACT_SCORES else request
+    is_binned = request.point is not None and request.point.curve == "calibration"
+    is_exact = is_binned or request.metric.scorer in _OF_EXACT_SCORES
+    return replace(request, view="rows") if is_exact else request
 
 
 def _cuts(gathered: ScoreSample, threshold: Any, precision: int) -> Scores:

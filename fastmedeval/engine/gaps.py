@@ -7,16 +7,16 @@ Only where the groups are too many to pair them all does it keep the rows, and s
 import itertools
 import math
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
-from fastmedeval.arrays import Codes, Floats
+from fastmedeval.arrays import Floats
 from fastmedeval.engine.estimating import Estimates, estimate
-from fastmedeval.engine.scorers.entries import flagged_rows
 from fastmedeval.engine.scoring import Scoring, Subset
 from fastmedeval.inference.contrasts import correlation, takes_replicates
-from fastmedeval.inference.influence import covariances
+from fastmedeval.inference.design import Design
+from fastmedeval.inference.influence import Influence, covariances
 from fastmedeval.results.comparisons import MAX_LISTED_GROUPS, Gaps
 from fastmedeval.results.rows import EVERYONE_ELSE, Group
 
@@ -25,6 +25,8 @@ def correlations(first: Estimates, second: Estimates, ci: str | None, may_share:
     """Correlate two subsets' statistics; NaN where that is left to the replicates."""
     pairs = list(zip(first.statistics.values(), second.statistics.values(), strict=True))
     found = np.array([math.nan if takes_replicates(a, b, ci) else 0.0 for a, b in pairs])
+    if not (may_share or first.subset.design.is_stratified):
+        return found
     places = np.flatnonzero(found == 0).tolist()
     mine, theirs = ([own for i in places if (own := pairs[i][side].influence)] for side in (0, 1))
     for place, covariance in zip(
@@ -35,20 +37,24 @@ def correlations(first: Estimates, second: Estimates, ci: str | None, may_share:
     return found
 
 
-def _outside(rows: Codes, n_rows: int) -> Codes:
-    flags = np.ones(n_rows, bool)
-    flags[rows] = False
-    return flagged_rows(flags)
+def _without_rows(found: Estimates) -> Estimates:
+    """Keep what the gaps of a group need if no other shares its units or its strata."""
+    nobody, unmeasured = Design(0, 0), Influence(())
+    statistics = {
+        key: replace(own, design=nobody, influence=own.influence and unmeasured)
+        for key, own in found.statistics.items()
+    }
+    return found._replace(subset=Subset(found.subset.group, nobody, {}, []), statistics=statistics)
 
 
 def subsets_of(scoring: Scoring, name: str) -> Iterator[Subset]:
     """Score the groups, the reference first, and then everyone else for each that needs it."""
     attribute, references = scoring.settings.attributes[name], scoring.settings.reference
-    members = dict(attribute.members())
+    members = dict(attribute.members(scoring.settings.design))
     for group in sorted(members, key=lambda own: name not in references or own != references[name]):
-        yield scoring.subset((name, group), members[group])
-    for rows in members.values() if _has_rest(scoring, name) else ():
-        yield scoring.subset(None, _outside(rows, len(attribute.codes)))
+        yield scoring.subset((name, group), members.pop(group))
+    for group in attribute.groups if _has_rest(scoring, name) else ():
+        yield scoring.subset(None, attribute.others(group, scoring.settings.design))
 
 
 def _has_rest(scoring: Scoring, name: str) -> bool:
@@ -72,8 +78,10 @@ def estimate_groups(
             own = correlations(found, other, settings.ci, may_share)
             gaps.add(subset.group, other.subset.group[1], own)
         if pairs_all or (name in settings.reference and not held):
-            held.append(found)
+            is_linked = may_share or settings.design.is_stratified
+            held.append(found if is_linked else _without_rows(found))
         yield found
+        del found, subset  # so that their rows are freed before the next are taken
     while held and _has_rest(scoring, name):
         _add_rest(scoring, held.pop(0), next(subsets), gaps, may_share)
 
@@ -95,11 +103,11 @@ class KeptRows:
     def __call__(self, gaps: Gaps, group: Group, reference: object) -> None:
         """Add one group's pairing with everyone else, or all groups' with a reference."""
         scoring, name, settings = self.scoring, group[0], self.scoring.settings
-        members = dict(settings.attributes[name].members())
+        members = dict(settings.attributes[name].members(settings.design))
         may_share = settings.attributes[name].splits_units(settings.design)
         if reference is EVERYONE_ELSE:
-            rows = members[group[1]]
-            wanted = [(group, rows), (None, _outside(rows, len(settings.attributes[name].codes)))]
+            others = settings.attributes[name].others(group[1], settings.design)
+            wanted = [(group, members[group[1]]), (None, others)]
         else:
             wanted = [
                 ((name, own), members.pop(own)) for own in dict.fromkeys([reference, *members])

@@ -11,11 +11,14 @@ from typing import Any
 import numpy as np
 
 from fastmedeval.arrays import Array, Codes, Column, frozen
+from fastmedeval.engine.scorers.entries import flagged_rows
 from fastmedeval.inference.design import Design
 from fastmedeval.inputs.categories import as_categories, number
 from fastmedeval.inputs.class_order import ascending, declared_order
 from fastmedeval.inputs.columns import as_column, as_numbers, find_missing, named_columns
+from fastmedeval.inputs.ordering import take
 from fastmedeval.inputs.precision import precision_of, rounded
+from fastmedeval.kernels.columns.moments import sum_by_code
 from fastmedeval.kernels.columns.rows import group_rows
 
 MAX_GROUPS = 10_000
@@ -26,32 +29,43 @@ _FEW_GROUPS, _UNITS_OF_AN_ID = 100, 4
 class Attribute:
     """A code per row, and each group's range of codes. Ranges overlap in rolling windows."""
 
-    codes: Codes
+    codes: Array  # in the order of the input
     groups: dict[Any, range]
     has_all_gaps: bool = True  # whether any group may be asked for as the reference
 
     @classmethod
     def of(cls, codes: Array, names: Sequence[Any]) -> "Attribute":
         """One group for each code that occurs."""
-        present = np.flatnonzero(np.bincount(codes)).tolist()
+        codes = frozen(codes.astype(np.int32, copy=False))
+        present = np.flatnonzero(sum_by_code(codes, None, len(names))).tolist()
         groups = {names[code]: range(code, code + 1) for code in present}
-        return cls(frozen(codes.astype(np.int32)), groups)
+        return cls(frozen(codes.astype(np.uint8 if len(names) < 256 else np.int32)), groups)
 
-    def members(self) -> Iterator[tuple[Any, Codes]]:
-        """Give each group with its rows, in ascending order."""
+    def _codes_of(self, design: Design) -> Array:
+        rows = design.given_rows
+        return self.codes if rows is None else take(self.codes, rows, design.n_jobs)
+
+    def members(self, design: Design) -> Iterator[tuple[Any, Codes]]:
+        """Give each group with its rows of the cohort's design, in ascending order."""
         n_codes = max(int(self.codes.max()) + 1, *(own.stop for own in self.groups.values()))
-        order, starts = group_rows(self.codes, n_codes)
+        order, starts = group_rows(self._codes_of(design), n_codes)
         for name, own in self.groups.items():
             rows = order[starts[own.start] : starts[own.stop]]
             yield name, frozen(np.sort(rows) if own[1:] else rows)
 
+    def others(self, name: Any, design: Design) -> Codes:
+        """Give the rows that are not in a group."""
+        codes, own = self._codes_of(design), self.groups[name]
+        return flagged_rows((codes < own.start) | (codes >= own.stop))
+
     def splits_units(self, design: Design) -> bool:
-        """Tell whether a unit may be in several groups. Its rows must lie side by side."""
+        """Tell whether a unit of the cohort's design may be in several groups."""
+        if any(own[1:] for own in self.groups.values()):
+            return True
         if design.cluster is None:
-            return design.is_clustered or any(own[1:] for own in self.groups.values())
-        same_unit = design.cluster[1:] == design.cluster[:-1]
-        differs = same_unit & (self.codes[1:] != self.codes[:-1])
-        return bool(differs.any()) or any(own[1:] for own in self.groups.values())
+            return design.is_clustered
+        codes, same_unit = self._codes_of(design), design.cluster[1:] == design.cluster[:-1]
+        return bool((same_unit & (codes[1:] != codes[:-1])).any())
 
 
 class Grouping(ABC):
@@ -89,7 +103,8 @@ def _as_attribute(column: Column | Grouping, argument: str, design: Design) -> A
         present = declared_order(column, categories) or ascending(present)
     places = {name: place for place, name in enumerate(present)}
     order = sorted(range(len(names)), key=lambda code: places.get(names[code], len(places)))
-    return Attribute.of(np.argsort(order)[categories.codes], [names[code] for code in order])
+    ranks = take(np.argsort(order).astype(np.int32), categories.codes)
+    return Attribute.of(ranks, [names[code] for code in order])
 
 
 @dataclass(frozen=True)

@@ -2,7 +2,7 @@
 
 import secrets
 from collections.abc import Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from numbers import Integral, Real
 from typing import Any, Literal, TypedDict, get_args
 
@@ -11,7 +11,6 @@ from fastmedeval.arrays import Column
 from fastmedeval.engine.groups import Attribute, Grouping, check_attributes
 from fastmedeval.inference.bootstrap import Progress
 from fastmedeval.inference.design import Design, check_design
-from fastmedeval.inputs.ordering import take
 from fastmedeval.inputs.spelling import canonical
 from fastmedeval.messages import some, suggest
 
@@ -52,17 +51,6 @@ class Settings:
     seed: int
     n_jobs: int | None
     progress: Progress | None
-
-    def in_order_of_units(self) -> "Settings":
-        """Reorder the rows, if need be, so that each unit's lie side by side."""
-        design = self.design.in_order_of_units()
-        if design.given_rows is None:
-            return self
-        attributes = {
-            name: replace(own, codes=take(own.codes, design.given_rows, self.n_jobs))
-            for name, own in self.attributes.items()
-        }
-        return replace(self, design=design, attributes=attributes)
 
 
 def check_integer(argument: str, value: object, lowest: int, highest: int) -> int:

@@ -5,11 +5,11 @@ import math
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from fastmedeval import __version__
+from fastmedeval import __version__, parallel
 from fastmedeval.engine.best import correct_best
 from fastmedeval.engine.estimating import Estimates, Key, estimate
 from fastmedeval.engine.gaps import KeptRows, estimate_groups, subsets_of
@@ -24,7 +24,7 @@ from fastmedeval.inputs.spelling import lookalikes
 from fastmedeval.messages import some
 from fastmedeval.report.report import Report
 from fastmedeval.results.comparisons import MAX_LISTED_GROUPS, Comparisons, Gaps
-from fastmedeval.results.rows import Curve, Estimate, Sample, Study
+from fastmedeval.results.rows import Comparison, Curve, Estimate, Group, Sample, Study
 
 _FEW_UNITS, _FEW_EVENTS, _FEW_CLUSTERS = 30, 10, 15
 
@@ -141,7 +141,7 @@ def _keeps_rows(settings: Settings) -> bool:
 
 def score(task: Task[Any], settings: Settings) -> Scoring:
     """Put the rows in order of their units, and score the cohort."""
-    settings, data = settings.in_order_of_units(), task.data
+    settings, data = replace(settings, design=settings.design.in_order_of_units()), task.data
     design, rows = settings.design, settings.design.given_rows
     if rows is None and _keeps_rows(settings) and not isinstance(design, Aggregated):
         # A copy, because the caller's rows may change.
@@ -163,30 +163,41 @@ def _estimate_all(scoring: Scoring, gaps: Gaps, same_truth: bool) -> Iterator[Es
         yield from estimate_groups(scoring, name, subsets, gaps, same_truth)
 
 
+class _Found(NamedTuple):
+    """What is kept of a subset once its rows are let go."""
+
+    sample: Sample
+    estimates: dict[Key, Estimate]
+    comparisons: dict[Key, Comparison]
+    notes: list[str]
+    notes_on_limits: set[str]
+
+    @classmethod
+    def of(cls, found: Estimates) -> "_Found":
+        return cls(count(found.subset), *found[2:])
+
+
 def run(task: Task[Any], settings: Settings) -> Report:
     """Evaluate a task."""
     _check(task, settings)
     names = {name: list(own.groups) for name, own in settings.attributes.items()}
     groups = [None, *((name, group) for name, own in names.items() for group in own)]
     gaps = Gaps(names, settings.reference, settings.ci)
-    samples, estimates, comparisons = {}, {}, {}
-    notes, notes_on_limits = [], set[str]()
     with np.errstate(all="ignore"):  # 0 / 0 is how a metric comes to be undefined
         scoring = score(task, settings)
         scoring.check_size(len(groups))
         best = None if settings.best_by is None else correct_best(scoring, settings.best_by)
-        outlines = list(task.outlines(scoring.cohort.data))
-        matrices = list(task.matrices(scoring.cohort.data))
-        for found in _estimate_all(scoring, gaps, task.models_share_truth):
-            group = found.subset.group
-            samples[group], estimates[group] = count(found.subset), found.estimates
-            comparisons[group] = found.comparisons
-            notes += found.notes
-            notes_on_limits |= found.notes_on_limits
-            del found  # and with it the subset's rows
+        # These are lazy, and the figures' sorts would leave the other threads idle.
+        stages: list[Iterable[Any]] = [
+            map(_Found.of, _estimate_all(scoring, gaps, task.models_share_truth)),
+            task.outlines(scoring.cohort.data),
+            task.matrices(scoring.cohort.data),
+        ]
+        subsets, outlines, matrices = parallel.run(list, stages, scoring.n_threads(settings.design))
     if _keeps_rows(settings):
         gaps.from_rows = KeptRows(scoring)
 
+    found: dict[Group | None, _Found] = {own.sample.group: own for own in subsets}
     requests: dict[Key, Request] = {
         (model, key): own
         for model, layout in scoring.layouts.items()
@@ -196,17 +207,18 @@ def run(task: Task[Any], settings: Settings) -> Report:
     places = [
         (group, (model, key))
         for key, group, model in itertools.product(keys, groups, task.data)
-        if (model, key) in estimates[group]
+        if (model, key) in found[group].estimates
     ]
-    results = [(requests[key], estimates[group][key]) for group, key in places]
+    results = [(requests[key], found[group].estimates[key]) for group, key in places]
     undefined, partly_undefined = _undefined(results)
     if undefined:
         warn_undefined(" ".join(undefined))
-    notes = [*undefined, *task.notes, *notes, *sorted(notes_on_limits), *partly_undefined]
-    of_models = (comparisons[group].get(key) for group, key in places)
+    notes = [*undefined, *task.notes, *(note for own in subsets for note in own.notes)]
+    notes += [*sorted({note for own in subsets for note in own.notes_on_limits}), *partly_undefined]
+    of_models = (found[group].comparisons.get(key) for group, key in places)
     return Report(
         describe(task, settings, scoring.has_drawn or best is not None),
-        [samples[group] for group in groups],
+        [found[group].sample for group in groups],
         [own for request, own in results if request.point is None],
         Comparisons(list(filter(None, of_models)), gaps),
         list(_curves(results)),

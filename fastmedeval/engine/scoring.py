@@ -89,10 +89,14 @@ class Scoring:
         self._planned = self._to_resample(self.cohort, if_small=bool(settings.attributes))
         self._plans: dict[tuple[Model, ...], Plan] = {}
 
+    def n_threads(self, design: Design) -> int:
+        """Say how many jobs on some rows are worth running side by side."""
+        if design.n_rows * self._row_cost < _THREADED_ROWS:
+            return 1
+        return min(parallel.thread_count(self.settings.n_jobs), _MOST_THREADS)
+
     def _score(self, scorers: list[tuple[AnyScorer, Model]], design: Design) -> list[Block]:
-        n_threads = 1
-        if design.n_rows * self._row_cost >= _THREADED_ROWS:
-            n_threads = min(parallel.thread_count(self.settings.n_jobs), _MOST_THREADS)
+        n_threads = self.n_threads(design)
         return parallel.run(lambda own: Block(*own, own[0].values()), scorers, n_threads)
 
     def subset(self, group: Group | None, rows: Codes) -> Subset:

@@ -54,9 +54,9 @@ class Chunk(NamedTuple):
         bins: Codes | None = None,
         column_of_bin: Array = _ONE_COLUMN,
     ) -> None:
-        """Add each row's value, or 1, to `out[column, unit]`, in the column that its bin has."""
+        """Sum each row's value, or 1, into the empty `out[column, unit]`, by its bin's column."""
         if self.cluster is None and bins is None:
-            out[0] += 1 if values is None else values
+            out[0] = 1 if values is None else values
         else:
             units = _each_alone(self.n_rows) if self.cluster is None else self.cluster
             values = values if values is None else frozen(values)

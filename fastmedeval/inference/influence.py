@@ -45,21 +45,25 @@ class Influence:
         )
 
     @classmethod
-    def of_two_samples(cls, sums: UnitSums, sizes: tuple[int, int]) -> "Influence":
+    def of_two_samples(
+        cls, sums: UnitSums, sizes: tuple[int, int], squares: Sequence[float] | None
+    ) -> "Influence":
         """Take the first two columns as the influence of two samples, of so many units each.
 
         Each sample gets its own n / (n - 1), and they may share units. For the AUROC this is
-        DeLong's variance and, with clusters, Obuchowski's.
+        DeLong's variance and, with clusters, Obuchowski's. `squares` are the columns' sums of
+        squares, where they are known.
         """
-        design, factors = sums.design, np.array(list(map(unbiasing, sizes)))
+        design, (first, second) = sums.design, map(unbiasing, sizes)
         if design.is_stratified:
             return cls.of(sums, [1, 1])
-        parts = [factors]
+        factors = [(first, second)]
         if design.is_clustered:
             shared = unbiasing(design.n_units)
-            parts = [np.full(2, shared), *np.diag(factors - shared)]
-        terms = (sums.weighted(np.sqrt(own).tolist()) for own in parts)
-        return cls(tuple(PerUnit(own, design, is_influence=True) for own in terms))
+            factors = [(shared, shared), (first - shared, 0), (0, second - shared)]
+        terms = (sums.weighted(np.sqrt(own).tolist()) for own in factors)
+        parts = tuple(PerUnit(own, design, is_influence=True) for own in terms)
+        return cls(parts, None if squares is None else first * squares[0] + second * squares[1])
 
     @classmethod
     def combined(cls, influences: "Sequence[Influence]", weights: Sequence[float]) -> "Influence":
@@ -124,8 +128,8 @@ class Influence:
 
 def covariances(first: Sequence[Influence], second: Sequence[Influence], may_share: bool) -> Floats:
     """Give the covariance of each statistic of one subset with its counterpart in another."""
-    if not first or not (may_share or first[0].design.is_stratified):
-        return np.zeros(len(first))
+    if not first:
+        return np.zeros(0)
     sides = ([part for own in side for part in own.parts] for side in (first, second))
     starts = np.cumsum([0, *(len(own.parts) for own in first[:-1])])
     return np.add.reduceat(cross_products(next(sides), next(sides), may_share), starts)

@@ -52,9 +52,20 @@ class Limits(ABC):
         """The limit `z` normal deviates out: a lower one if `z` is negative."""
 
     def interval(self, confidence_level: float) -> Bounds:
-        """The two-sided interval."""
-        z = normal_quantile(confidence_level)
-        return float(self.bound(-z)), float(self.bound(z))
+        """Give the two-sided interval."""
+        return self.ends(normal_quantile(confidence_level))
+
+    def ends(self, z: float) -> Bounds:
+        """Give both limits. The last are remembered, because every contrast asks for them again."""
+        known: tuple[float, Bounds] | None = self.__dict__.get("_ends")
+        if known is None or known[0] != z:
+            known = self.__dict__["_ends"] = z, (float(self.bound(-z)), float(self.bound(z)))
+        return known[1]
+
+    def end(self, z: float) -> float:
+        """Give `bound(z)`, from memory if it is one of the last `ends`."""
+        known: tuple[float, Bounds] | None = self.__dict__.get("_ends")
+        return known[1][z > 0] if known and known[0] == abs(z) else float(self.bound(z))
 
     def _deviates(self, null: float) -> float:
         """Find the z whose limit is `null`."""

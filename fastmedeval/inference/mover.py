@@ -19,8 +19,8 @@ class Recovered(Limits):
 
     def _margins(self, z: float) -> tuple[float, float]:
         return (
-            abs(float(self.first.bound(z)) - self.first.value),
-            abs(float(self.second.bound(-z)) - self.second.value),
+            abs(self.first.end(z) - self.first.value),
+            abs(self.second.end(-z) - self.second.value),
         )
 
     def bound(self, z: float) -> float:

@@ -118,7 +118,7 @@ class Propagated(Limits):
 
     def bound(self, z: float) -> float:
         """At an infinite estimate no change can be measured, so all parts move at once."""
-        ends = [part.bound(side * z * self.stretch) for part in self.parts for side in (-1, 1)]
+        ends = [end for part in self.parts for end in part.ends(abs(z) * self.stretch)]
         forward, back = LINKS[self.link]
         with np.errstate(all="ignore"):
             centre = float(forward(self.value))

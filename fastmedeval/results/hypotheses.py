@@ -21,6 +21,7 @@ from fastmedeval.results.rows import (
 )
 
 Scale = Literal["difference", "ratio", "exact McNemar", "asymptotic McNemar"]
+_SHARED_FIELDS = [field.name for field in fields(Result)]
 
 
 def hypothesis(
@@ -73,15 +74,15 @@ def decide(
     limits = [_limits(comparison, scale) for comparison in family]
     raw = [pvalue(own.tails(null), alternative) for own in limits]
     differences = []
-    for comparison, own, p, adjusted in zip(family, limits, raw, holm(raw).tolist(), strict=True):
+    for comparison, own, p, adjusted in zip(
+        family, limits, raw, holm(raw).tolist() if raw[1:] else raw, strict=True
+    ):
         estimate = comparison.estimate
         replicates = comparison.contrast.replicates
         if scale == "ratio":
             replicates = getattr(own, "replicates", None)
         low, high = own.interval(estimate.confidence_level)
-        values: dict[str, Any] = {
-            field.name: getattr(estimate, field.name) for field in fields(Result)
-        }
+        values: dict[str, Any] = {name: getattr(estimate, name) for name in _SHARED_FIELDS}
         values |= {
             "value": own.value,
             "low": low,

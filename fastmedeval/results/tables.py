@@ -1,6 +1,7 @@
 """Results as plain records, for JSON and data frames."""
 
 import csv
+import functools
 import io
 import json
 import math
@@ -19,6 +20,7 @@ Columns = dict[str, list[Any]]
 Builder = Callable[[], Columns]
 
 
+@functools.cache
 def _names(kind: Any) -> list[str]:
     names = [field.name for field in fields(kind) if field.repr]
     if "group" in names:
@@ -28,7 +30,7 @@ def _names(kind: Any) -> list[str]:
 
 def record(row: Any) -> dict[str, Any]:
     """A dataclass's shown fields, with a group split into its attribute and its value."""
-    values = {name: getattr(row, name, None) for name in _names(row)}
+    values = {name: getattr(row, name, None) for name in _names(row.__class__)}
     if group := values.get("group"):
         values["attribute"], values["group"] = group
     if delong := getattr(row, "delong", None):
@@ -38,19 +40,19 @@ def record(row: Any) -> dict[str, Any]:
 
 def strict(value: Any) -> Any:
     """Only JSON's types: NaN becomes None, and infinities and other objects become text."""
+    if isinstance(value, float):
+        if math.isinf(value):
+            return "Infinity" if value > 0 else "-Infinity"
+        return None if math.isnan(value) else float(value)
+    if value is None or isinstance(value, (int, str)):
+        return value
     if is_dataclass(value):
         value = record(value)
     if isinstance(value, dict):
         return {str(name): strict(item) for name, item in value.items()}
     if isinstance(value, np.ndarray):
-        value = value.tolist()
-    if isinstance(value, list | tuple):
-        return [strict(item) for item in value]
-    if isinstance(value, float):
-        if math.isinf(value):
-            return "Infinity" if value > 0 else "-Infinity"
-        return None if math.isnan(value) else float(value)
-    return value if value is None or isinstance(value, int | str) else str(value)
+        return strict(value.tolist())
+    return list(map(strict, value)) if isinstance(value, list | tuple) else str(value)
 
 
 def stored(content: Any) -> dict[str, Any]:

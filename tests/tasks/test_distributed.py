@@ -93,7 +93,7 @@ def test_average_precision_of_many_events(design, monkeypatch):
 )
 @pytest.mark.parametrize(
     "options",
-    [{"threshold": 0.3, "curves": ["roc", "pr", "scores"]}, {"threshold": ["youden", 0.5]}],
+    [{"threshold": 0.3, "curves": True}, {"threshold": ["youden", 0.5]}],
 )
 def test_independent_rows_get_the_same_replicates(shape, options):
     y, s = cohort(3000, 0.1, shape, np.float32)
@@ -138,7 +138,6 @@ def test_columns_in_memory_and_filtered_frames_line_up():
     ("options", "reason"),
     [
         ({"metrics": "brier", "ci": "bca"}, "a bootstrap of the calibration metrics"),
-        ({"curves": "calibration"}, "the calibration curve"),
     ],
 )
 def test_what_needs_the_rows_gathers_only_a_few(options, reason, monkeypatch):

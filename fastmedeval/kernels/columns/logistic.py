@@ -50,11 +50,11 @@ def _exp(x: float) -> float:
 
 
 @kernel
-def log_losses(labels: Bools, risks: Floats, margin: float) -> Floats:
+def log_losses(labels: Floats, risks: Floats, margin: float) -> Floats:
     """Give minus the log of each true class's probability, kept a margin away from 0 and 1."""
     losses = np.empty(len(risks))
     for i in range(len(risks)):
-        of_truth = risks[i] if labels[i] else 1 - risks[i]
+        of_truth = risks[i] if labels[i] > 0 else 1 - risks[i]
         losses[i] = -_log(min(max(of_truth, margin), 1 - margin))
     return losses
 

@@ -6,10 +6,14 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from fastmedeval.arrays import Floats
+from fastmedeval.arrays import Codes, Floats, Scores, frozen
 from fastmedeval.engine.metric import Point, Registry, Request
-from fastmedeval.inputs.ordering import sort, stable_order
+from fastmedeval.engine.scorers.entries import flagged_rows
+from fastmedeval.inference.design import Chunk
+from fastmedeval.inputs.ordering import sort, stable_order, take
+from fastmedeval.kernels.columns.moments import sum_by_code
 from fastmedeval.tasks.binary.predictions import Predictions
+from fastmedeval.tasks.binary.tally import Rows
 
 CURVES = ("roc", "pr", "calibration", "decision", "scores")
 NEED_PROBABILITIES = ("calibration", "decision")
@@ -17,7 +21,7 @@ _STEPS = np.arange(101) / 100
 # Screening works at low false positive rates and low risks, so those get finer steps.
 _FINE_STEPS = np.union1d(_STEPS, np.arange(1, 10) / 1000)
 RISKS = _FINE_STEPS[1:-1]
-_CALIBRATION_BINS, _SCORE_BINS = 10, 20
+_TENTHS, _SCORE_BINS, _COARSE_BINS = np.arange(1, 10), 20, 1 << 14
 
 
 def _windows(inner_cuts: Floats) -> list[tuple[float, float]]:
@@ -25,17 +29,44 @@ def _windows(inner_cuts: Floats) -> list[tuple[float, float]]:
     return list(itertools.pairwise(cuts))
 
 
-def calibration_bins(data: Predictions) -> tuple[Floats, Floats, Floats]:
-    """The deciles that cut the scores, and each bin's mean score and share of positives."""
-    _, scores, weights = data.rows
-    tenths = np.arange(1, _CALIBRATION_BINS)
-    if weights is None:  # a sort is several times as quick as np.quantile
-        cuts = sort(scores.copy())[(tenths * len(scores) - 1) // _CALIBRATION_BINS]
+def _coarse_bins(scores: Scores) -> Codes:
+    """Bin scores from 0 upward by their leading bits."""
+    return frozen((scores.astype(np.float32).view(np.int32) >> 17) & (_COARSE_BINS - 1))
+
+
+def _deciles(data: Predictions) -> Scores:
+    """Find the coarse bins that hold the deciles, and sort only the rows in those."""
+
+    def weigh(chunk: Chunk) -> Floats:
+        return sum_by_code(_coarse_bins(data.read(chunk).scores), chunk.weights, _COARSE_BINS)
+
+    def collect(chunk: Chunk) -> list[Rows]:
+        rows = data.read(chunk)
+        return [rows.take(flagged_rows(take(holds_one, _coarse_bins(rows.scores))))]
+
+    if data.design.n_observed < _COARSE_BINS:
+        holds_one, skipped = np.ones(_COARSE_BINS, bool), np.zeros(1)
+    else:
+        reached = np.cumsum(sizes := data.design.reduce(weigh))
+        holds_one = np.zeros(_COARSE_BINS, bool)
+        for slack in (1 - 1e-9, 1 + 1e-9):  # for the rounding of weights
+            holds_one[reached.searchsorted(_TENTHS / 10 * slack * reached[-1])] = True
+        skipped = np.cumsum(sizes * ~holds_one)
+    parts = data.design.reduce(collect)
+    scores = np.concatenate([own.scores for own in parts])
+    if parts[0].weights is None:
+        scores, weights = sort(scores), np.ones(len(scores))
     else:
         order = stable_order(scores)
-        reached = np.cumsum(weights.take(order))
-        cuts = scores[order[(reached * _CALIBRATION_BINS).searchsorted(tenths * reached[-1])]]
-    cuts = np.unique(cuts)
+        scores, weights = scores[order], np.concatenate([own.weights for own in parts])[order]
+    reached = np.cumsum(weights) + skipped.take(_coarse_bins(scores), mode="clip")
+    places = (reached * 10).searchsorted(_TENTHS * (weights.sum() + skipped[-1]))
+    return np.unique(scores.take(places, mode="clip"))
+
+
+def calibration_bins(data: Predictions) -> tuple[Floats, Floats, Floats]:
+    """Give the deciles that cut the scores, and each bin's mean score and share of positives."""
+    cuts = _deciles(data)
     sizes, sums = data.sum_by_cuts(cuts, of_scores=True)
     return cuts.astype(float), sums.sum(axis=1) / sizes.sum(axis=1), sizes[:, 1] / sizes.sum(axis=1)
 

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 from scipy import special
 
-from fastmedeval.arrays import Array, Bools, Codes, Floats, frozen
+from fastmedeval.arrays import Array, Codes, Floats, frozen
 from fastmedeval.engine.metric import Compute, Metric, Parameter, Request
 from fastmedeval.engine.scorers.formulas import magnitude, or_nan
 from fastmedeval.engine.scorers.sums import SumsScorer
@@ -35,7 +35,7 @@ class _RiskScorer(SumsScorer[Predictions, Compute]):
         return self.data.equal_rows
 
 
-Feature = Callable[[Bools, Floats, int], Floats]  # of the labels, the scores and their precision
+Feature = Callable[[Floats, Floats, int], Floats]  # of the labels, the scores and their precision
 
 
 @dataclass(frozen=True)
@@ -60,11 +60,8 @@ class MeanScorer(_RiskScorer[OfMean]):
     def features(self, chunk: Chunk) -> list[Floats]:
         """Give only those that a request uses."""
         rows, precision = self.data.read(chunk), self.data.precision
-        risks = self.data.risks(rows)
-        return [
-            rows.labels.astype(float),
-            *(own(rows.labels, risks, precision) for own in self._wanted),
-        ]
+        labels, risks = rows.labels.astype(float), self.data.risks(rows)
+        return [labels, *(own(labels, risks, precision) for own in self._wanted)]
 
     def _arguments(self, totals: Array, compute: OfMean) -> tuple[Numbers, Numbers, Numbers]:
         weight, positives, *sums = totals[0]
@@ -84,16 +81,16 @@ class MeanScorer(_RiskScorer[OfMean]):
         return replace(statistic, bounds=span).share("auto", support)
 
 
-def _risk(labels: Bools, risks: Floats, precision: int) -> Floats:
+def _risk(labels: Floats, risks: Floats, precision: int) -> Floats:
     return risks
 
 
-def _squared_error(labels: Bools, risks: Floats, precision: int) -> Floats:
+def _squared_error(labels: Floats, risks: Floats, precision: int) -> Floats:
     errors = risks - labels
     return np.square(errors, out=errors)
 
 
-def _surprise(labels: Bools, risks: Floats, precision: int) -> Floats:
+def _surprise(labels: Floats, risks: Floats, precision: int) -> Floats:
     return log_losses(labels, risks, log_loss_margin(precision))
 
 

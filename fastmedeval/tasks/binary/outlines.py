@@ -1,6 +1,7 @@
 """Curves without bands, so cheap that a report can be drawn without keeping its rows."""
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -35,28 +36,29 @@ def _ranking(data: Predictions) -> Iterator[Line]:
         yield "pr", tp[found] / tp[-1], tp[found] / (tp + fp)[found]
 
 
-def _class_weights(data: Predictions, cuts: Floats) -> Floats:
-    """`[class, bin]`, with the negatives first."""
-    distinct, places = np.unique(data.in_score_terms(cuts), return_index=True)
-    weights = np.zeros((len(cuts) + 1, 2))
-    weights[np.append(places, len(cuts))] = data.sum_by_cuts(distinct)[0]
-    return weights.T
+def _class_weights(data: Predictions, *cuts: Floats) -> Iterator[Floats]:
+    """Give `[class, bin]` for each list of cuts, with the negatives first, from one pass."""
+    own_terms = list(map(data.in_score_terms, cuts))
+    distinct = np.unique(np.concatenate(own_terms))
+    sums = data.sum_by_cuts(distinct)[0]
+    for own in own_terms:
+        weights = np.zeros((len(own) + 1, 2))
+        np.add.at(weights, np.append(0, own.searchsorted(distinct, "right")), sums)
+        yield weights.T
 
 
-def _scores(data: Predictions) -> Iterator[Line]:
-    edges = bands.score_edges(data)
-    names = "negative_scores", "positive_scores"
-    for name, weights in zip(names, _class_weights(data, edges[1:-1]), strict=True):
+def _scores(data: Predictions, with_risks: bool = False) -> Iterator[Line]:
+    edges, risks = bands.score_edges(data), bands.RISKS
+    by_score, *by_risk = _class_weights(data, edges[1:-1], *[risks] * with_risks)
+    for name, weights in zip(("negative_scores", "positive_scores"), by_score, strict=True):
         yield name, edges[:-1] / 2 + edges[1:] / 2, weights / weights.sum()
-
-
-def _probabilities(data: Predictions) -> Iterator[Line]:
-    _, means, observed = bands.calibration_bins(data)
-    yield "calibration", means[~np.isnan(means)], observed[~np.isnan(means)]
-    below = np.cumsum(_class_weights(data, bands.RISKS), axis=1)
-    (tn, fn), (negatives, positives) = below[:, :-1], below[:, -1]
-    yield "decision", bands.RISKS, net_benefit(positives - fn, negatives - tn, fn, tn, bands.RISKS)
-    yield "treat_all", bands.RISKS, net_benefit(positives, negatives, 0, 0, bands.RISKS)
+    for weights in by_risk:
+        _, means, observed = bands.calibration_bins(data)
+        yield "calibration", means[~np.isnan(means)], observed[~np.isnan(means)]
+        below = np.cumsum(weights, axis=1)
+        (tn, fn), (negatives, positives) = below[:, :-1], below[:, -1]
+        yield "decision", risks, net_benefit(positives - fn, negatives - tn, fn, tn, risks)
+        yield "treat_all", risks, net_benefit(positives, negatives, 0, 0, risks)
 
 
 def _kinds(
@@ -65,9 +67,8 @@ def _kinds(
     """Only the `standard` set pays for further passes over the rows."""
     scorers = {request.metric.scorer for request in requests}
     ranks = any(issubclass(own, AreaScorer | CurveScorer | ChosenScorer) for own in scorers)
-    calibrates = standard and any(r.metric.needs_probabilities for r in requests)
-    wanted = {_ranking: ranks, _scores: standard, _probabilities: calibrates}
-    return [kind for kind, is_wanted in wanted.items() if is_wanted]
+    calibrates = any(r.metric.needs_probabilities for r in requests)
+    return [*[_ranking] * ranks, *[partial(_scores, with_risks=calibrates)] * standard]
 
 
 def outlines(

@@ -64,11 +64,8 @@ class Predictions(Data):
 
     def subset(self, rows: Codes, design: Design) -> Self:
         """Take some of the rows. Their weights may mask some that the design counts."""
-        labels, scores, weights = (
-            None if own is None else take(own, rows, self.n_jobs) for own in self.rows
-        )
-        assert labels is not None
-        assert scores is not None
+        labels, scores = (take(own, rows, self.n_jobs) for own in self.rows[:2])
+        weights = None if self.rows.weights is None else take(self.rows.weights, rows, self.n_jobs)
         design = design if weights is None else replace(design, weights=weights)
         return replace(self, rows=Rows(labels, scores, weights), design=design)
 

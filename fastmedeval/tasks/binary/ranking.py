@@ -9,7 +9,7 @@ from fastmedeval.engine.metric import MANY_UNITS, Metric, Scorer
 from fastmedeval.engine.scorers.entries import Entries
 from fastmedeval.inference.bootstrap import Draws, Resampler
 from fastmedeval.inference.design import Chunk
-from fastmedeval.inference.influence import Influence
+from fastmedeval.inference.influence import Influence, unbiasing
 from fastmedeval.inference.limits import Limits
 from fastmedeval.inference.statistic import Statistic
 from fastmedeval.inference.support import STAKE_OF_A_RANKING, Support
@@ -74,7 +74,7 @@ class AreaScorer(Scorer[Predictions, int]):
     @cached_property
     def _sums(self) -> UnitSums:
         """The influence of each class on the AUROC, and of all rows on average precision."""
-        self.data.index, self._tables  # noqa: B018 - once, and not on each thread
+        self._tables  # noqa: B018 - once, and not on each thread
         rows = copy.copy(self)  # so that no cycle of references keeps the rows in memory
 
         def add(chunk: Chunk, out: Floats) -> None:
@@ -86,11 +86,21 @@ class AreaScorer(Scorer[Predictions, int]):
 
         return UnitSums(self.data.design, 2 + (AP in self.computes), add)
 
+    def squares(self, area: int) -> tuple[float, float] | None:
+        """Sum each class's squared influence values, if the tally says all about the rows."""
+        design = self.data.design
+        if not design.is_simple or design.is_clustered or design.is_stratified:
+            return None
+        squares = self.data.tally[::-1] * self._tables[area] ** 2
+        return float(squares[1::3].sum()), float(squares[::3].sum() + squares[2::3].sum())
+
     def influence(self, index: int) -> Influence:
         """Take DeLong's placement values, or their counterpart for average precision."""
+        squares = self.squares(self.computes[index])
         if self.computes[index] == AUROC:
-            return Influence.of_two_samples(self._sums, self.data.class_units)
-        return Influence.of(self._sums, [1], first=2)
+            return Influence.of_two_samples(self._sums, self.data.class_units, squares)
+        variance = None if squares is None else sum(squares) * unbiasing(self.data.design.n_units)
+        return Influence.of(self._sums, [1], 2, variance)
 
     def needs_replicates(self, index: int) -> bool:
         """The AUROC's variance has a closed form."""
