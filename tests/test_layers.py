@@ -55,6 +55,12 @@ def test_no_modules_import_each_other_in_a_circle():
     assert set(graphlib.TopologicalSorter(imports).static_order()) == set(modules)
 
 
+def test_type_checkers_see_every_public_name():
+    tree = ast.parse((ROOT / "__init__.py").read_text(encoding="utf-8"))
+    seen = {node.asname for node in ast.walk(tree) if isinstance(node, ast.alias) and node.asname}
+    assert seen == set(fastmedeval.__all__)
+
+
 @pytest.mark.parametrize("module", [fastmedeval, fastmedeval.metrics])
 def test_public_functions_have_examples(module):
     public = (getattr(module, name) for name in module.__all__)

@@ -6,6 +6,7 @@ from typing import Annotated
 import fastmedeval as fme
 from fastmedeval.cli.console import progress_bar, say
 from fastmedeval.cli.options import switch
+from fastmedeval.tasks import TASKS
 
 
 def metrics(
@@ -13,24 +14,9 @@ def metrics(
 ) -> None:
     """List the metrics of every task."""
     from fastmedeval.report.plain import grid
-    from fastmedeval.tasks import agreement, retrieval
-    from fastmedeval.tasks.binary import selection
-    from fastmedeval.tasks.imaging import box_metrics, lesion_metrics, mask_metrics
-    from fastmedeval.tasks.multiclass import evaluate as multiclass
-    from fastmedeval.tasks.regression import evaluate as regression
 
-    registries = {
-        "Binary and multilabel": selection.REGISTRY,
-        "Multiclass": multiclass.OWN_METRICS,
-        "Regression": regression.REGISTRY,
-        "Retrieval": retrieval.REGISTRY,
-        "Agreement": agreement.REGISTRY,
-        "Segmentation": mask_metrics.REGISTRY,
-        "Detection": box_metrics.REGISTRY,
-        "Lesions": lesion_metrics.REGISTRY,
-    }
-    for title, registry in registries.items():
-        entries = registry.metrics.values()
+    for title, registry in ((task.title, task.registry()) for task in TASKS if task.title):
+        entries = registry.listed
         names = grid({"Name": [m.usage for m in entries], title: [m.title for m in entries]})
         listing = f"## {title}\n\n{registry.catalogue()}" if markdown else "\n".join(names)
         say(f"{listing}\n\n")

@@ -6,13 +6,13 @@ from typing import Any
 import numpy as np
 
 from fastmedeval.distributed.partitions import Partition, Partitions
+from fastmedeval.inference.design import by_unit
 from fastmedeval.inputs.categories import as_categories
 from fastmedeval.inputs.columns import as_column
 from fastmedeval.inputs.dask_columns import dask_module
 from fastmedeval.inputs.ids import as_ids
 from fastmedeval.inputs.ordering import take
 from fastmedeval.inputs.spelling import as_number, as_text, loose
-from fastmedeval.kernels.columns.rows import group_rows
 
 
 def _key(patient: Any) -> float:
@@ -36,7 +36,7 @@ def with_keys(part: Partition) -> Partition:
 
 def _numbered(part: Partition) -> Partition:
     ids = as_ids(part.columns["id"], "cluster", None)
-    order = group_rows(ids.codes, len(ids))[0]
+    order = by_unit(ids.codes)
     columns = {name: own for name, own in part.columns.items() if name not in ("id", "key", "row")}
     return Partition(
         {name: take(own, order) for name, own in (columns | {"cluster": ids.codes}).items()}

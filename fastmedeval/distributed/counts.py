@@ -11,7 +11,7 @@ import numpy as np
 from fastmedeval.arrays import Array, Column, Scores, frozen
 from fastmedeval.engine import pipeline
 from fastmedeval.engine.options import StudyOptions, check_options
-from fastmedeval.engine.scorers.custom import AnyMetric, name_metrics
+from fastmedeval.engine.scorers.custom import AnyMetric, calls_functions, name_metrics
 from fastmedeval.inference.aggregated import Aggregated
 from fastmedeval.inference.design import Design
 from fastmedeval.inputs.batches import batch_labels, batch_scores, check_one_negative
@@ -24,6 +24,7 @@ from fastmedeval.kernels.ranking.runs import merge_runs
 from fastmedeval.messages import some
 from fastmedeval.report.report import Report
 from fastmedeval.tasks.binary.predictions import Predictions
+from fastmedeval.tasks.binary.selection import REGISTRY
 from fastmedeval.tasks.binary.tally import Rows
 from fastmedeval.tasks.binary.task import BinaryTask, Thresholds
 
@@ -190,12 +191,12 @@ class ScoreCounts:
         if not n_rows:
             raise ValueError("there are no rows yet; call update first")
         named = None if metrics is None else name_metrics(metrics)
-        calls_functions = any(map(callable, (named or {}).values()))
-        if calls_functions and n_rows > MAX_ROWS_FOR_FUNCTIONS:
+        needs_rows = calls_functions(named, REGISTRY)
+        if needs_rows and n_rows > MAX_ROWS_FOR_FUNCTIONS:
             raise ValueError(
                 f"a function as a metric is limited to {MAX_ROWS_FOR_FUNCTIONS:,} rows"
             )
-        if calls_functions or n_rows <= _LIGHTLY_TIED * len(scores):
+        if needs_rows or n_rows <= _LIGHTLY_TIED * len(scores):
             labels, scores = labels.repeat(counts), scores.repeat(counts)
             design = Design(n_rows, n_rows, n_jobs=options.get("n_jobs"))
         else:

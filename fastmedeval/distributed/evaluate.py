@@ -17,7 +17,7 @@ from fastmedeval.distributed.survey import ScoreSample, Survey, distinct, survey
 from fastmedeval.engine import pipeline
 from fastmedeval.engine.metric import Request
 from fastmedeval.engine.options import Settings, StudyOptions, check_options, check_reference
-from fastmedeval.engine.scorers.custom import name_metrics
+from fastmedeval.engine.scorers.custom import calls_functions, name_metrics
 from fastmedeval.engine.task import Model, check_models
 from fastmedeval.errors import NeedsRowsError
 from fastmedeval.inference.aggregated import Aggregated
@@ -37,6 +37,7 @@ from fastmedeval.tasks.binary.operating import CurveScorer
 from fastmedeval.tasks.binary.predictions import Predictions
 from fastmedeval.tasks.binary.ranking import AreaScorer
 from fastmedeval.tasks.binary.recalibration import RecalibrationScorer
+from fastmedeval.tasks.binary.selection import REGISTRY
 from fastmedeval.tasks.binary.task import BinaryTask, check_task
 
 MAX_GATHERED_ROWS = 50_000_000
@@ -198,7 +199,7 @@ def evaluate_distributed(
     try:
         if settings.best_by is not None:
             raise NeedsRowsError("best_by=")
-        if any(map(callable, (named or {}).values())):
+        if calls_functions(named, REGISTRY):
             raise NeedsRowsError("a function as a metric")
         precisions = {model: precision_of(column) for model, (_, column) in models.items()}
         task, settings = _task(design, found, precisions, groupings, asked, settings)

@@ -50,11 +50,11 @@ def _without_rows(found: Estimates) -> Estimates:
 def subsets_of(scoring: Scoring, name: str) -> Iterator[Subset]:
     """Score the groups, the reference first, and then everyone else for each that needs it."""
     attribute, references = scoring.settings.attributes[name], scoring.settings.reference
-    members = dict(attribute.members(scoring.settings.design))
+    members = dict(attribute.members())
     for group in sorted(members, key=lambda own: name not in references or own != references[name]):
         yield scoring.subset((name, group), members.pop(group))
     for group in attribute.groups if _has_rest(scoring, name) else ():
-        yield scoring.subset(None, attribute.others(group, scoring.settings.design))
+        yield scoring.subset(None, attribute.others(group))
 
 
 def _has_rest(scoring: Scoring, name: str) -> bool:
@@ -103,10 +103,10 @@ class KeptRows:
     def __call__(self, gaps: Gaps, group: Group, reference: object) -> None:
         """Add one group's pairing with everyone else, or all groups' with a reference."""
         scoring, name, settings = self.scoring, group[0], self.scoring.settings
-        members = dict(settings.attributes[name].members(settings.design))
+        members = dict(settings.attributes[name].members())
         may_share = settings.attributes[name].splits_units(settings.design)
         if reference is EVERYONE_ELSE:
-            others = settings.attributes[name].others(group[1], settings.design)
+            others = settings.attributes[name].others(group[1])
             wanted = [(group, members[group[1]]), (None, others)]
         else:
             wanted = [

@@ -29,7 +29,7 @@ _FEW_GROUPS, _UNITS_OF_AN_ID = 100, 4
 class Attribute:
     """A code per row, and each group's range of codes. Ranges overlap in rolling windows."""
 
-    codes: Array  # in the order of the input
+    codes: Array
     groups: dict[Any, range]
     has_all_gaps: bool = True  # whether any group may be asked for as the reference
 
@@ -41,21 +41,17 @@ class Attribute:
         groups = {names[code]: range(code, code + 1) for code in present}
         return cls(frozen(codes.astype(np.uint8 if len(names) < 256 else np.int32)), groups)
 
-    def _codes_of(self, design: Design) -> Array:
-        rows = design.given_rows
-        return self.codes if rows is None else take(self.codes, rows, design.n_jobs)
-
-    def members(self, design: Design) -> Iterator[tuple[Any, Codes]]:
-        """Give each group with its rows of the cohort's design, in ascending order."""
+    def members(self) -> Iterator[tuple[Any, Codes]]:
+        """Give each group with its rows, in ascending order."""
         n_codes = max(int(self.codes.max()) + 1, *(own.stop for own in self.groups.values()))
-        order, starts = group_rows(self._codes_of(design), n_codes)
+        order, starts = group_rows(self.codes, n_codes)
         for name, own in self.groups.items():
             rows = order[starts[own.start] : starts[own.stop]]
             yield name, frozen(np.sort(rows) if own[1:] else rows)
 
-    def others(self, name: Any, design: Design) -> Codes:
+    def others(self, name: Any) -> Codes:
         """Give the rows that are not in a group."""
-        codes, own = self._codes_of(design), self.groups[name]
+        codes, own = self.codes, self.groups[name]
         return flagged_rows((codes < own.start) | (codes >= own.stop))
 
     def splits_units(self, design: Design) -> bool:
@@ -64,7 +60,7 @@ class Attribute:
             return True
         if design.cluster is None:
             return design.is_clustered
-        codes, same_unit = self._codes_of(design), design.cluster[1:] == design.cluster[:-1]
+        codes, same_unit = self.codes, design.cluster[1:] == design.cluster[:-1]
         return bool((same_unit & (codes[1:] != codes[:-1])).any())
 
 

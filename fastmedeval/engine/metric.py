@@ -29,6 +29,7 @@ class Sampled(Protocol):
         """The sampling of the rows that count."""
 
 
+Better = Literal["higher", "lower", "neither"]
 Rows = TypeVar("Rows", bound=Sampled)
 Compute = TypeVar("Compute")
 
@@ -53,7 +54,7 @@ class Metric(Generic[Compute]):
     compute: Compute  # what tells the scorer's metrics apart, such as a formula
     definition: str
     source: str = ""
-    better: Literal["higher", "lower", "neither"] = "higher"
+    better: Better = "higher"
     bounds: Bounds = (0.0, 1.0)
     parameters: tuple[Parameter, ...] = ()
     methods: tuple[str, ...] = ()  # closed-form values of `ci` that apply
@@ -201,17 +202,17 @@ def keyed(requests: Iterable[Request]) -> dict[object, Request]:
 class Registry:
     """The metrics of one task."""
 
-    def __init__(self, *metrics: Metric[Any], noun: str = "metric") -> None:
-        self._noun = noun
-        self.metrics = {metric.name: metric for metric in metrics}
+    def __init__(
+        self, *metrics: Metric[Any], borrowed: Iterable[Metric[Any]] = (), noun: str = "metric"
+    ) -> None:
+        """`borrowed` metrics can be asked for too, but are in another task's catalogue."""
+        self._noun, self.listed = noun, metrics
+        self.metrics = {metric.name: metric for metric in (*borrowed, *metrics)}
 
     def catalogue(self) -> str:
-        """The metrics as a Markdown table."""
+        """Write the metrics as a Markdown table."""
         rows = [("Name", "Metric", "Definition", "Better", "Source"), ("---",) * 5]
-        rows += [
-            (f"`{m.usage}`", m.title, m.definition, m.better, m.source)
-            for m in self.metrics.values()
-        ]
+        rows += [(f"`{m.usage}`", m.title, m.definition, m.better, m.source) for m in self.listed]
         return "\n".join(f"| {' | '.join(row)} |" for row in rows)
 
     def request(self, text: object) -> Request:

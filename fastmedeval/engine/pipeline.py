@@ -20,6 +20,8 @@ from fastmedeval.engine.task import Task
 from fastmedeval.errors import warn_undefined
 from fastmedeval.inference.aggregated import Aggregated
 from fastmedeval.inference.contrasts import RESAMPLING
+from fastmedeval.inference.design import by_unit
+from fastmedeval.inputs.ordering import take
 from fastmedeval.inputs.spelling import lookalikes
 from fastmedeval.messages import some
 from fastmedeval.report.report import Report
@@ -141,15 +143,17 @@ def _keeps_rows(settings: Settings) -> bool:
 
 def score(task: Task[Any], settings: Settings) -> Scoring:
     """Put the rows in order of their units, and score the cohort."""
-    settings, data = replace(settings, design=settings.design.in_order_of_units()), task.data
-    design, rows = settings.design, settings.design.given_rows
-    if rows is None and _keeps_rows(settings) and not isinstance(design, Aggregated):
-        # A copy, because the caller's rows may change.
-        rows = np.arange(design.n_rows, dtype=np.int32)
-        if design.weights is not None:
-            settings = replace(settings, design=replace(design, weights=design.weights.copy()))
-    if rows is not None:
-        data = {model: own.subset(rows, settings.design) for model, own in data.items()}
+    design, data = settings.design, task.data
+    # The caller's rows may change, so a report that keeps them needs a copy.
+    if design.has_scattered_units or (_keeps_rows(settings) and not isinstance(design, Aggregated)):
+        cluster = design.cluster
+        order = np.arange(design.n_rows, dtype=np.int32) if cluster is None else by_unit(cluster)
+        attributes = {
+            name: replace(own, codes=take(own.codes, order, settings.n_jobs))
+            for name, own in settings.attributes.items()
+        }
+        settings = replace(settings, design=design.reordered(order), attributes=attributes)
+        data = {model: own.subset(order, settings.design) for model, own in data.items()}
     return Scoring(data, task.requests, settings, task.row_cost)
 
 

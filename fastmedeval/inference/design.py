@@ -24,7 +24,7 @@ from fastmedeval.kernels.columns.rows import group_rows
 from fastmedeval.kernels.columns.units import add_by_unit, renumber_units
 from fastmedeval.lazy import cached_property
 
-CHUNK_ROWS = 1 << 15
+CHUNK_ROWS = 1 << 16
 _MOST_JOBS = 32
 _ONE_COLUMN, _BY_CLASS = (frozen(np.array(own, np.uint8)) for own in ([0], [1, 0]))
 
@@ -87,16 +87,20 @@ class Design:
     n_jobs: int | None = 1
     cohort_rows: Codes | None = None  # for a subset, its rows' places in the cohort
     cohort_units: Codes | None = None  # and its units'
-    given_rows: Codes | None = None  # if the cohort was reordered, each row's place in the input
+    given_cluster: Codes | None = None  # if the cohort was reordered, its units as they came
 
-    def in_order_of_units(self) -> "Design":
-        """Put each unit's rows side by side, as chunks and subsets need them."""
-        if self.cluster is None or not (self.cluster[1:] < self.cluster[:-1]).any():
-            return self
-        order = frozen(group_rows(self.cluster, self.n_units)[0])
-        weights = None if self.weights is None else take(self.weights, order, self.n_jobs)
-        cluster = take(self.cluster, order, self.n_jobs)
-        return replace(self, weights=weights, cluster=cluster, given_rows=order)
+    @property
+    def has_scattered_units(self) -> bool:
+        """Whether the rows must be reordered, as chunks and subsets need units in one piece."""
+        return self.cluster is not None and bool((self.cluster[1:] < self.cluster[:-1]).any())
+
+    def reordered(self, order: Codes) -> "Design":
+        """Describe a copy of the cohort's rows in another order."""
+        weights, cluster = (
+            None if own is None else take(own, order, self.n_jobs)
+            for own in (self.weights, self.cluster)
+        )
+        return replace(self, weights=weights, cluster=cluster, given_cluster=self.cluster)
 
     def subset(self, rows: Codes) -> "Design":
         """Describe some of the cohort's rows, which must ascend."""
@@ -114,6 +118,16 @@ class Design:
             cohort_rows=rows,
             cohort_units=units,
         )
+
+    @cached_property
+    def _taken(self) -> dict[int, tuple[Array, Array]]:
+        return {}
+
+    def take_shared(self, column: Array, rows: Codes) -> Array:
+        """Take this design's rows from a column, once for all the models that have it."""
+        if id(column) not in self._taken:
+            self._taken[id(column)] = column, take(column, rows, self.n_jobs)
+        return self._taken[id(column)][1]
 
     def masked(self, counted: Bools | None) -> "Design":
         """Keep the units, but give no weight to the rows that do not count."""
@@ -210,7 +224,8 @@ class Design:
     def _chunks(self) -> list[Chunk]:
         n_strata = 0 if self.stratum_sizes is None else len(self.stratum_sizes)
         n_places = self.n_rows if self.cluster is None else self.n_units
-        n_chunks = min(-(-self.n_rows // max(CHUNK_ROWS, n_strata)), n_places)
+        size = CHUNK_ROWS if self.cluster is None else CHUNK_ROWS // 2  # clusters take more columns
+        n_chunks = min(-(-self.n_rows // max(size, n_strata)), n_places)
         return list(map(self.chunk, _equal_slices(n_places, n_chunks)))
 
     def reduce(
@@ -241,6 +256,11 @@ class Design:
         return np.asarray(
             _fold(of_piece, _equal_slices(len(shared), n_chunks), operator.add, self.n_jobs)
         )
+
+
+def by_unit(cluster: Codes) -> Codes:
+    """List the rows unit by unit, and in their own order within each."""
+    return frozen(group_rows(cluster, int(cluster.max()) + 1)[0])
 
 
 def _count_strata(n_strata: int, chunk: Chunk) -> Floats:

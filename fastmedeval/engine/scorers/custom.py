@@ -13,6 +13,7 @@ import numpy as np
 from fastmedeval.arrays import Array, Codes, Floats
 from fastmedeval.engine.metric import Metric, Registry, Request, Sampled, Scorer
 from fastmedeval.inference.bootstrap import Draws, Resampler
+from fastmedeval.inference.design import by_unit
 from fastmedeval.inference.limits import UNBOUNDED
 from fastmedeval.inputs.ordering import stable_order
 from fastmedeval.kernels.resampling.draws import LANES
@@ -35,10 +36,11 @@ class CustomScorer(Scorer[Columns, Callable[..., float]]):
     @cached_property
     def _as_given(self) -> Array:
         """The rows in the order of the input, on which a function may rely."""
-        given, rows = self.data.design.given_rows, self.data.design.cohort_rows
+        given, rows = self.data.design.given_cluster, self.data.design.cohort_rows
         if given is None:
             return np.arange(self.data.design.n_rows)
-        return stable_order((given if rows is None else given[rows]).view(np.uint32))
+        places = by_unit(given)
+        return stable_order((places if rows is None else places[rows]).view(np.uint32))
 
     def _call(self, request: Request, rows: Array) -> float:
         truth, predictions, weights = self.data.columns()
@@ -69,20 +71,21 @@ class CustomScorer(Scorer[Columns, Callable[..., float]]):
         return score
 
 
-def custom_request(name: str, function: Callable[..., Any], weighted: bool) -> Request:
+def custom_metric(name: str, function: Callable[..., float]) -> Metric[Callable[..., float]]:
     """Wrap a function as a metric."""
-    if weighted:
-        try:
-            inspect.signature(function).bind(None, None, sample_weight=None)
-        except TypeError:
-            raise ValueError(
-                f"the study has weights, so the metric {name!r} must take sample_weight="
-            ) from None
     undefined = "the function returns NaN or raises an error"
-    metric = Metric(
+    return Metric(
         name, name, CustomScorer, function, "", "", "neither", UNBOUNDED, undefined=undefined
     )
-    return Request(metric, name)
+
+
+def _require_weights(request: Request) -> None:
+    try:
+        inspect.signature(request.metric.compute).bind(None, None, sample_weight=None)
+    except TypeError:
+        raise ValueError(
+            f"the study has weights, so the metric {request.name!r} must take sample_weight="
+        ) from None
 
 
 def name_metrics(metrics: Any) -> dict[str, Any]:
@@ -109,15 +112,23 @@ def request_metrics(metrics: Any, registry: Registry, weighted: bool) -> list[Re
     requests: dict[str, Request] = {}
     for name, metric in name_metrics(metrics).items():
         if callable(metric):
-            request = custom_request(name, metric, weighted)
+            request = Request(custom_metric(name, metric), name)
         else:
             request = registry.request(metric)
             request = request if name == metric else replace(request, name=name)
+        if weighted and request.metric.scorer is CustomScorer:
+            _require_weights(request)
         if requests.setdefault(request.name, request).metric is not request.metric:
             raise ValueError(
                 f"two metrics are named {request.name!r}; pass metrics={{name: metric}}"
             )
     return list(requests.values())
+
+
+def calls_functions(metrics: Any, registry: Registry) -> bool:
+    """Tell whether any of the metrics is a user's function of the rows."""
+    requests = [] if metrics is None else request_metrics(metrics, registry, False)
+    return any(request.metric.scorer is CustomScorer for request in requests)
 
 
 def named_requests(metrics: Any, registry: Registry) -> list[Request]:

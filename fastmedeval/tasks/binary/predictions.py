@@ -64,8 +64,9 @@ class Predictions(Data):
 
     def subset(self, rows: Codes, design: Design) -> Self:
         """Take some of the rows. Their weights may mask some that the design counts."""
-        labels, scores = (take(own, rows, self.n_jobs) for own in self.rows[:2])
-        weights = None if self.rows.weights is None else take(self.rows.weights, rows, self.n_jobs)
+        labels, scores, weights = self.rows
+        labels, scores = design.take_shared(labels, rows), take(scores, rows, self.n_jobs)
+        weights = None if weights is None else design.take_shared(weights, rows)
         design = design if weights is None else replace(design, weights=weights)
         return replace(self, rows=Rows(labels, scores, weights), design=design)
 

@@ -93,14 +93,10 @@ _OVERALL = {
 _BALANCED = _like(
     "sensitivity", "balanced_accuracy", "Balanced accuracy", "The macro average of sensitivity"
 )
-OWN_METRICS = Registry(*_OVERALL, _BALANCED)
 REGISTRY = Registry(
-    *ranking.METRICS,
-    *operating.METRICS,
-    *rates.METRICS,
-    *recalibration.METRICS,
     *_OVERALL,
     _BALANCED,
+    borrowed=(*ranking.METRICS, *operating.METRICS, *rates.METRICS, *recalibration.METRICS),
 )
 _VIEWS = {metric.name: view for metric, view in _OVERALL.items()}
 
