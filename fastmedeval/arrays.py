@@ -18,7 +18,7 @@ Item = TypeVar("Item", bound=np.generic)
 
 
 def frozen(array: NDArray[Item]) -> NDArray[Item]:
-    """A read-only view.
+    """Give a read-only view.
 
     Numba compiles again for each mix of writable and read-only arguments, so all rows
     reach the kernels read-only. That also protects the caller's data.

@@ -13,7 +13,7 @@ from fastmedeval.errors import UndefinedMetricWarning
 from fastmedeval.inference.bootstrap import Progress
 
 Call = Callable[[], object]
-_ROWS, _ROWS_TO_BAND = 3000, 400_000
+_ROWS, _ROWS_TO_TIER = 3000, 400_000
 _FLOATS = (np.float64, np.float32)
 
 
@@ -22,7 +22,7 @@ def _call(function: Callable[..., object], *arguments: Any, **keywords: Any) -> 
 
 
 def _binary(rng: np.random.Generator) -> Iterator[Call]:
-    for dtype, n_rows in itertools.product(_FLOATS, (_ROWS, _ROWS_TO_BAND)):
+    for dtype, n_rows in itertools.product(_FLOATS, (_ROWS, _ROWS_TO_TIER)):
         y, s, w = rng.random(n_rows) < 0.5, rng.random(n_rows).astype(dtype), rng.random(n_rows)
         for weights, scores in itertools.product((None, w), (s, np.sort(s))):
             for function in (fme.metrics.roc_auc_score, fme.metrics.roc_curve):

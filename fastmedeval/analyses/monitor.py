@@ -77,7 +77,7 @@ def _by_window(
 def _drift_report(
     scores: Scores, windows: Windows, options: dict[str, Any]
 ) -> tuple[Report, list[float]]:
-    """By window, the share of scores that reach each of the reference's quantiles; and those."""
+    """Give each window's share of scores that reach the reference's quantiles, and those."""
     in_reference = windows.codes == 0
     weights = options["sample_weight"][in_reference] if "sample_weight" in options else None
     quantiles = np.quantile(

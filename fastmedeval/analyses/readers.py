@@ -89,7 +89,7 @@ def _check_one_scale(
 
 
 def _jackknife(influence: Influence, data: Predictions) -> Influence:
-    """For the AUROC of independent rows, leaving one out rescales each class's influence."""
+    """Rescale each class's influence on the AUROC, as leaving out one independent row would."""
     scales = [math.sqrt(unbiasing(n) / unbiasing(data.design.n_units)) for n in data.class_units]
     terms = [(sums, side, own * scales[side]) for sums, side, own in influence.parts[0].terms]
     return Influence((PerUnit(terms, data.design, is_influence=True),))
@@ -100,7 +100,7 @@ def _covariance(
 ) -> tuple[Floats, str]:
     """Give the covariance of the columns' values from sampling cases, and its method."""
     if statistics[0].is_bootstrapped:
-        replicates = np.array([own.shared_replicates for own in statistics])
+        replicates = np.array([statistic.shared_replicates for statistic in statistics])
         return np.cov(replicates[:, np.isfinite(replicates).all(axis=0)]), "bootstrap"
     influences, method = [own.influence for own in statistics if own.influence], "linearised"
     if not influences:
@@ -110,8 +110,8 @@ def _covariance(
         if data.design.is_simple and not data.design.is_stratified:
             influences, method = [_jackknife(own, data) for own in influences], "jackknife"
     differences = [a.minus(b) for a, b in itertools.product(influences, repeat=2)]
-    measure(part for own in differences for part in own.parts)
-    variances = np.array([own.variance for own in influences])
+    measure(part for difference in differences for part in difference.parts)
+    variances = np.array([influence.variance for influence in influences])
     of_differences = np.reshape([own.variance for own in differences], (len(variances), -1))
     return (variances + variances[:, None] - of_differences) / 2, method
 
@@ -184,10 +184,10 @@ def evaluate_readers(
     with np.errstate(all="ignore"):
         scoring = pipeline.score(task, settings)
         found = estimate(
-            next(scoring.resampled([scoring.cohort])), scoring.layouts, scoring.settings
+            next(scoring.resampled([scoring.cohort])), scoring.batchings, scoring.settings
         )
         estimates = list(found.estimates.values())
-        for own in (own for own in estimates if not math.isfinite(own.value)):
+        for own in (estimate for estimate in estimates if not math.isfinite(estimate.value)):
             why = request.metric.undefined
             raise ValueError(f"{request.name} has no finite value for {own.model}: {why}")
         statistics = list(found.statistics.values())

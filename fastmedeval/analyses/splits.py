@@ -51,7 +51,7 @@ class SplitCheck(Presentable):
         return self.ok
 
     def to_dict(self) -> dict[str, Any]:
-        """Strict JSON's types."""
+        """Give the result in the types of strict JSON."""
         return {**tables.stored(self), "ok": self.ok}
 
     def _tables(self) -> dict[str, tables.Builder]:
@@ -63,7 +63,7 @@ class SplitCheck(Presentable):
         if self.ok and self.overlaps:
             verdict = "No id is shared, but some differ only in leading zeros; check those."
         columns = {
-            "Sets": [" and ".join(map(str, own.splits)) for own in self.overlaps],
+            "Sets": [" and ".join(map(str, overlap.splits)) for overlap in self.overlaps],
             "Patients": [f"{own.n_patients:,}" for own in self.overlaps],
             "Their rows": [" and ".join(f"{n:,}" for n in own.n_rows) for own in self.overlaps],
             "Lookalike ids": [

@@ -55,7 +55,7 @@ class Windows(Grouping):
         return {span: int(sizes[own.start : own.stop].sum()) for span, own in self.spans.items()}
 
     def take(self, rows: Array | slice) -> "Windows":
-        """For some of the rows."""
+        """Keep the windows of some of the rows."""
         return Windows(frozen(self.codes[rows]), self.spans)
 
     def attribute(self, argument: str, design: Design) -> Attribute:

@@ -12,8 +12,8 @@ import pyarrow as pa
 
 from fastmedeval.arrays import Array
 from fastmedeval.cli.files.cells import Cells
-from fastmedeval.cli.files.classes import Classes, naming_classes
-from fastmedeval.cli.files.table import Table
+from fastmedeval.cli.files.classes import ColumnClasses, naming_classes
+from fastmedeval.cli.files.table import InputTable
 from fastmedeval.cli.job import Job
 from fastmedeval.cli.outcomes import KNOWN
 
@@ -29,13 +29,13 @@ def _holds_classes(columns: Sequence[Cells]) -> bool:
     return len({cells.model for cells in columns}) == len(columns) and not columns[0].holds_lists
 
 
-def with_classes(truth: str | None, labels: list[str] | None) -> Callable[[Table], Table]:
+def with_classes(truth: str | None, labels: list[str] | None) -> Callable[[InputTable], InputTable]:
     """For `Job.read`: a word such as None is a class where `labels` has it."""
 
     def named(columns: list[Cells]) -> list[Cells]:
         return [naming_classes(c, labels) for c in columns] if _holds_classes(columns) else columns
 
-    def prepare(table: Table) -> Table:
+    def prepare(table: InputTable) -> InputTable:
         given = table.given | ({truth: named(table.given[truth])} if truth else {})
         predicted = {name: named(own) for name, own in table.predicted.items()}
         return replace(table, given=given, predicted=predicted)
@@ -43,11 +43,11 @@ def with_classes(truth: str | None, labels: list[str] | None) -> Callable[[Table
     return prepare
 
 
-def classes_of(job: Job, columns: Sequence[Cells], labels: list[str] | None) -> Classes:
+def classes_of(job: Job, columns: Sequence[Cells], labels: list[str] | None) -> ColumnClasses:
     """The classes that some columns share."""
-    classes = Classes(columns, labels or ())
+    classes = ColumnClasses(columns, labels or ())
     if classes.are_codes:
-        job.notes.append("Classes with decimals were read as codes, each as it is written.")
+        job.notes.append("ColumnClasses with decimals were read as codes, each as it is written.")
     return classes
 
 

@@ -11,7 +11,7 @@ from fastmedeval.arrays import Column
 from fastmedeval.cli import console
 from fastmedeval.cli.files.cells import Cells
 from fastmedeval.cli.files.join import read_joined
-from fastmedeval.cli.files.table import Selected, Table, read_table
+from fastmedeval.cli.files.table import InputTable, Selected, read_table
 from fastmedeval.cli.models import Models
 from fastmedeval.cli.options import Analysis, Files, Output, Sampling, split
 from fastmedeval.cli.outcomes import HOW_TO_MAP
@@ -32,7 +32,9 @@ def one(selected: Selected, selection: str) -> Cells:
     return columns[0]
 
 
-def _load(files: Files, given: Sequence[str], predicted: Sequence[str], is_list: bool) -> Table:
+def _load(
+    files: Files, given: Sequence[str], predicted: Sequence[str], is_list: bool
+) -> InputTable:
     if files.on is not None and files.same_order:
         raise ValueError("give either --on or --same-order")
     if bool(files.predictions) != (files.on is not None or files.same_order):
@@ -54,7 +56,7 @@ class Job:
     ) -> None:
         self.sampling, self.analysis, self.output = sampling, analysis, output
         self.destinations = output.paths | ({} if per_case is None else {"per_case": per_case})
-        self.table = Table({}, {})
+        self.table = InputTable({}, {})
         self.progress: Callable[..., None] | None = None
         self.rendered: dict[Path, str] = {}
         self.failures: Sequence[str] = ()
@@ -73,7 +75,7 @@ class Job:
         predicted: Sequence[str],
         spared: Sequence[str] = (),
         may_lack_header: bool = False,
-        prepare: Callable[[Table], Table] | None = None,
+        prepare: Callable[[InputTable], InputTable] | None = None,
     ) -> None:
         """`spared` columns may have missing values, as those of groups may.
 
@@ -97,7 +99,7 @@ class Job:
         given: Sequence[str],
         models: Models,
         spared: Sequence[str] = (),
-        prepare: Callable[[Table], Table] | None = None,
+        prepare: Callable[[InputTable], InputTable] | None = None,
     ) -> None:
         """`read`, and then `name_models`."""
         self.read(files, given, models.selections, spared, prepare=prepare)
@@ -111,7 +113,7 @@ class Job:
             self.analysis = dataclasses.replace(self.analysis, baseline=baseline)
 
     def need_one_model(self) -> None:
-        """For a command that cannot compare."""
+        """Refuse several models in a command that cannot compare them."""
         if len(self.table.predicted) > 1:
             raise ValueError(
                 f"this command takes one model, not {some(self.table.predicted)}; run it for each"

@@ -108,7 +108,7 @@ class Models:
 
 
 def number_or_rule(text: str) -> float | str:
-    """A threshold."""
+    """Read a threshold, which is a number or the name of a rule."""
     try:
         return float(text)
     except ValueError:
@@ -118,7 +118,7 @@ def number_or_rule(text: str) -> float | str:
 def thresholds(
     texts: Sequence[str] | None, models: Collection[str], read: Callable[[list[str]], Any]
 ) -> Any:
-    """From `[MODEL=]VALUE`: a mapping if any names a model, whose own values replace the others."""
+    """Read `[MODEL=]VALUE`. If any names a model, give a mapping in which its values prevail."""
     given: dict[str | None, list[str]] = {}
     for text in texts or ():
         word, equals, value = text.rpartition("=")

@@ -135,7 +135,7 @@ class Sampling:
 
     @property
     def columns(self) -> list[str]:
-        """Those that the flags name."""
+        """List the columns that the flags name."""
         return list(filter(None, [self.cluster, self.strata, self.sample_weight]))
 
 
@@ -173,7 +173,7 @@ class Analysis:
 
     @property
     def edges(self) -> dict[str, list[float]]:
-        """Of each column of `--bands`."""
+        """Give the edges for each column of `--bands`."""
         edges: dict[str, list[float]] = {}
         for text in self.bands or ():
             name, _, numbers = text.rpartition("=")
@@ -195,7 +195,7 @@ class Analysis:
 
     @property
     def columns(self) -> list[str]:
-        """Those that the flags name."""
+        """List the columns that the flags name."""
         return [*self.attributes, *(self.crossed or ())]
 
 
@@ -211,5 +211,5 @@ class Output:
 
     @property
     def paths(self) -> dict[str, Path]:
-        """By format."""
+        """Give the path of each format that is to be saved."""
         return {name: path for name, path in vars(self).items() if isinstance(path, Path)}

@@ -9,7 +9,7 @@ import pyarrow as pa
 from fastmedeval.arrays import Bools
 from fastmedeval.cli.files.cells import Cells, label
 from fastmedeval.cli.files.classes import naming_outcomes
-from fastmedeval.cli.files.table import Table
+from fastmedeval.cli.files.table import InputTable
 from fastmedeval.cli.options import Meanings, split
 
 KNOWN = "\0known"  # among a table's given columns, under a name that nobody can type
@@ -57,13 +57,13 @@ class Outcomes:
         values = pa.chunked_array([pa.array([str(negative), str(positive)]).take(codes)])
         return replace(cells, values=values), ~flags["unknown"]
 
-    def _read(self, table: Table) -> tuple[Table, list[Bools]]:
+    def _read(self, table: InputTable) -> tuple[InputTable, list[Bools]]:
         columns = [naming_outcomes(cells, self._named) for cells in table.given[self._truth]]
         mapped = list(map(self._mapped, columns)) if self._meanings else []
         given = table.given | {self._truth: [cells for cells, _ in mapped] or columns}
         return replace(table, given=given), [known for _, known in mapped]
 
-    def of_one(self, table: Table) -> Table:
+    def of_one(self, table: InputTable) -> InputTable:
         """The table without the rows whose truth is unknown."""
         table, known = self._read(table)
         if not known or known[0].all():
@@ -72,7 +72,7 @@ class Outcomes:
             raise ValueError("--as-unknown leaves no row")
         return table.take(np.flatnonzero(known[0]))
 
-    def of_findings(self, table: Table) -> Table:
+    def of_findings(self, table: InputTable) -> InputTable:
         """The table with `KNOWN` columns, if some value is unknown."""
         table, known = self._read(table)
         advice = (  # dropping a row would lose its other findings

@@ -40,7 +40,7 @@ def _subject(row: Result) -> str:
 
 
 class Requirement:
-    """Such as `auroc.low>=0.85`, `groups.sensitivity>0.8` or `difference.auroc.low>0`."""
+    """A condition, such as `auroc.low>=0.85` or `difference.auroc.low>0`."""
 
     def __init__(self, wording: str) -> None:
         parts = _GRAMMAR.fullmatch(wording.strip())
@@ -56,7 +56,7 @@ class Requirement:
         return bool(_OPERATORS[self._operator](value, float(self._bound)))
 
     def _subjects(self, report: Report, models: list[str | None]) -> list[Result]:
-        """These models' results, at every threshold."""
+        """Find these models' results at every threshold."""
         metric = resolve(self._metric, report.metrics)
         if metric not in report.metrics:
             report.get(metric)  # says what there is instead

@@ -58,7 +58,7 @@ def _numbers(cells: Cells) -> Any:
 
 
 def _id_column(source: Source, role: str, path: Path) -> str:
-    """By its usual names. A single column may have a vaguer one."""
+    """Find the ids by their usual names. A single column may have a vaguer one."""
     found = headings.candidates(role, source.header)
     if not source.header[1:] and source.header[0].strip().casefold() in _LIST_HEADERS:
         found = source.header
@@ -69,7 +69,7 @@ def _id_column(source: Source, role: str, path: Path) -> str:
 
 def _check_first(ids: Cells, path: Path) -> None:
     """In a list that seems to have no header, a first line unlike the rest is one after all."""
-    first, *rest = (bool(_CODE.fullmatch(str(own))) for own in ids.spellings)
+    first, *rest = (bool(_CODE.fullmatch(str(spelling))) for spelling in ids.spellings)
     if not first and 2 * sum(rest) > len(rest):
         raise ValueError(
             f"{path} begins with {ids.spellings[0]!r}, which looks like a header; "
@@ -199,7 +199,7 @@ def running(
     sampling: Sampling,
     analysis: Analysis,
 ) -> Iterator[ScansJob]:
-    """As `job.running`. A model is named after its file or folder, unless it is NAME=PATH."""
+    """Run as `job.running` does. A model is named after its path, unless it is NAME=PATH."""
     job = ScansJob(sampling, analysis, output, per_case)
     job.paths, job.encoding = name_paths(models), encoding
     paths = [*filter(None, inputs), *job.paths.values()]

@@ -13,7 +13,7 @@ from fastmedeval.cli import options
 from fastmedeval.cli.options import Analysis, Files, Output, Sampling, column, split, switch
 
 if TYPE_CHECKING:
-    from fastmedeval.cli.files.table import Table
+    from fastmedeval.cli.files.table import InputTable
     from fastmedeval.cli.job import Job
 
 Ratings = Annotated[str, column("One column a rater: a list, or a pattern.", "COLUMNS")]
@@ -161,7 +161,7 @@ def readers(
         if rating and reader and case and not panels:
             aids = list(filter(None, [modality]))
 
-            def prepare(table: "Table") -> "Table":
+            def prepare(table: "InputTable") -> "InputTable":
                 unaided = ("none", "None", "NONE")
                 return outcomes.of_one(table).changed(aids, lambda own: own.keeping(unaided))
 
@@ -245,7 +245,7 @@ def monitor(
 
     with running(files.paths, output, sampling) as job:
         late, outcomes = list(filter(None, [truth])), Outcomes(truth or "", pos_label)
-        prepare: Callable[[Table], Table] | None = (
+        prepare: Callable[[InputTable], InputTable] | None = (
             outcomes.of_one if truth and task in ("binary", "multilabel") else None
         )
         if task == "multiclass":
@@ -297,7 +297,7 @@ def check_splits(
         if len({file.resolve() for file in files}) < len(files):
             raise ValueError("one file is given twice")
 
-        def prepare(table: "Table") -> "Table":
+        def prepare(table: "InputTable") -> "InputTable":
             return table.changed(
                 [split] if split else [], lambda own: own.keeping(NOT_PYTHONS_NONE)
             )

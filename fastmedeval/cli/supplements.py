@@ -82,7 +82,7 @@ def _folds(report: Report, attribute: str) -> Supplement:
 def supplements(
     report: Report, analysis: Analysis, verdicts: Sequence[Verdict]
 ) -> Iterator[Supplement]:
-    """Those that the flags ask for."""
+    """Make the further sections that the flags ask for."""
     if analysis.margin or analysis.alternative:
         yield _tests(report, analysis)
     if (sites := analysis.sites) is not None:
@@ -95,12 +95,12 @@ def supplements(
         yield _folds(report, analysis.folds)
     if verdicts:
         columns = {
-            "Requirement": [own.requirement for own in verdicts],
-            "Of": [own.subject for own in verdicts],
-            "Value": [text.number(own.value) for own in verdicts],
-            "Met": ["yes" if own.met else "NO" for own in verdicts],
+            "Requirement": [verdict.requirement for verdict in verdicts],
+            "Of": [verdict.subject for verdict in verdicts],
+            "Value": [text.number(verdict.value) for verdict in verdicts],
+            "Met": ["yes" if verdict.met else "NO" for verdict in verdicts],
         }
-        records = [own._asdict() for own in verdicts]
+        records = [verdict._asdict() for verdict in verdicts]
         tests = (
             f"{text.joined(v.requirement, v.subject or None)}: {v.test}."
             for v in verdicts

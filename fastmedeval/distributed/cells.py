@@ -7,7 +7,7 @@ from typing import Self
 import numpy as np
 
 from fastmedeval.arrays import Array, Codes, Floats, Scores, frozen
-from fastmedeval.distributed.design import Cells, DistributedDesign
+from fastmedeval.distributed.design import DistributedDesign, ScoreCells
 from fastmedeval.distributed.partitions import Partition
 from fastmedeval.errors import NeedsRowsError
 from fastmedeval.inference.design import Chunk, Design
@@ -18,7 +18,7 @@ from fastmedeval.tasks.binary.ranking import AreaScorer
 from fastmedeval.tasks.binary.tally import Rows
 
 
-def count_cells(design: DistributedDesign, model: int, cuts: Scores) -> tuple[Cells, Floats]:
+def count_cells(design: DistributedDesign, model: int, cuts: Scores) -> tuple[ScoreCells, Floats]:
     """Find the cells and their weights in one pass. The lowest score must be a cut."""
     profiles = design.profiles
 
@@ -30,20 +30,20 @@ def count_cells(design: DistributedDesign, model: int, cuts: Scores) -> tuple[Ce
 
     totals = design.partitions.sum(tally)
     bins = np.flatnonzero(totals[0])
-    return Cells(model, cuts, bins, totals[0, bins]), frozen(totals[-1, bins])
+    return ScoreCells(model, cuts, bins, totals[0, bins]), frozen(totals[-1, bins])
 
 
 @dataclass(frozen=True, kw_only=True)
 class CellPredictions(Predictions):
     """It has one row for each cell, and reads a partition's rows from the partition's chunks."""
 
-    cells: Cells
+    cells: ScoreCells
     distributed: DistributedDesign
     areas: tuple[float, float] | None = None  # where the cells are too coarse to give them
 
     @classmethod
     def of_cells(
-        cls, cells: Cells, weights: Floats, design: DistributedDesign, precision: int
+        cls, cells: ScoreCells, weights: Floats, design: DistributedDesign, precision: int
     ) -> Self:
         """Let each cell's lowest score stand for it."""
         design = replace(design, n_rows=len(weights), weights=weights, cells=cells)
@@ -73,8 +73,8 @@ class CellPredictions(Predictions):
         raise NeedsRowsError("a bootstrap of the calibration metrics")
 
 
-class BandedAreaScorer(AreaScorer):
-    """Takes the areas and their influence values from `rank_in_bands`."""
+class TieredAreaScorer(AreaScorer):
+    """Takes the areas and their influence values from `rank_in_tiers`."""
 
     data: CellPredictions
 

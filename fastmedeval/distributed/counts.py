@@ -86,7 +86,7 @@ class ScoreCounts:
     @classmethod
     @same_rows("scores", "positives", "negatives")
     def from_counts(cls, scores: Column, positives: Column, negatives: Column) -> Self:
-        """From the number of each class at each score. Scores may repeat, in any order."""
+        """Take the number of each class at each score. Scores may repeat, in any order."""
         values, new = batch_scores(scores, "scores", None, None), cls()
         order, runs = stable_order(values), []
         for name, column in (("negatives", negatives), ("positives", positives)):
@@ -219,7 +219,7 @@ class ScoreCounts:
             "pos_label": self.pos_label,
             "negative_labels": list(self._negative_labels),
             "precision": self._precision,
-            "runs": [[(part.dtype.str, part.tobytes()) for part in own] for own in runs],
+            "runs": [[(part.dtype.str, part.tobytes()) for part in run] for run in runs],
         }
 
     def __setstate__(self, state: dict[str, Any]) -> None:

@@ -21,7 +21,7 @@ MAX_RESAMPLED_CELLS = 1 << 18  # each partition returns 512 bytes for each, 32 t
 
 
 @dataclass(frozen=True, eq=False)
-class Cells:
+class ScoreCells:
     """Rows that no threshold that matters tells apart. Bin `2 k + label` reaches `k` cuts."""
 
     model: int
@@ -46,8 +46,8 @@ class DistributedDesign(Aggregated):
     has_weights: bool
     profiles: Bools | None = None  # for a subset, those that belong to it
     n_profiles: int = 0
-    cells: Cells | None = None
-    cohort_cells: tuple[Cells, ...] = ()  # of all models
+    cells: ScoreCells | None = None
+    cohort_cells: tuple[ScoreCells, ...] = ()  # of all models
     draws_cells = False  # one plan serves all models, in one pass a block
 
     def __getstate__(self) -> dict[str, Any]:

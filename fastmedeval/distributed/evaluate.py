@@ -8,12 +8,12 @@ from typing import Any, cast
 import numpy as np
 
 from fastmedeval.arrays import Codes, Column, Scores
-from fastmedeval.distributed.bands import quantiles, rank_in_bands
-from fastmedeval.distributed.cells import BandedAreaScorer, CellPredictions, count_cells
+from fastmedeval.distributed.cells import CellPredictions, TieredAreaScorer, count_cells
 from fastmedeval.distributed.clusters import by_cluster, with_keys
 from fastmedeval.distributed.design import DistributedDesign
 from fastmedeval.distributed.groups import MAX_PROFILES, Groupings, joined
 from fastmedeval.distributed.survey import ScoreSample, Survey, distinct, survey
+from fastmedeval.distributed.tiers import quantiles, rank_in_tiers
 from fastmedeval.engine import pipeline
 from fastmedeval.engine.metric import Request
 from fastmedeval.engine.options import Settings, StudyOptions, check_options, check_reference
@@ -29,8 +29,8 @@ from fastmedeval.inputs.rows import PER_ROW_OPTIONS, as_mapping
 from fastmedeval.inputs.spelling import canonical
 from fastmedeval.kernels.columns.logistic import EPSILON
 from fastmedeval.report.report import Report
-from fastmedeval.results.rows import Outline
-from fastmedeval.tasks.binary import bands
+from fastmedeval.results.rows import PlotData
+from fastmedeval.tasks.binary import curve_points
 from fastmedeval.tasks.binary.calibration import BinnedScorer, MeanScorer
 from fastmedeval.tasks.binary.chosen import ChosenScorer
 from fastmedeval.tasks.binary.operating import CurveScorer
@@ -47,7 +47,7 @@ _OF_EXACT_SCORES = MeanScorer, BinnedScorer, RecalibrationScorer
 
 
 class _DistributedTask(BinaryTask):
-    def outlines(self, cohort: Mapping[Model, Predictions]) -> Iterable[Outline]:
+    def plot_data(self, cohort: Mapping[Model, Predictions]) -> Iterable[PlotData]:
         """Draw from the cells, which are too coarse for the calibration figure."""
         cells = {
             model: replace(
@@ -55,16 +55,16 @@ class _DistributedTask(BinaryTask):
             )
             for model, data in cohort.items()
         }
-        return (own for own in super().outlines(cells) if own.name != "calibration")
+        return (own for own in super().plot_data(cells) if own.name != "calibration")
 
 
-def _on_partitions(request: Request, is_banded: bool) -> Request:
-    """Send a request to the rows or the bands where cells cannot serve it."""
-    if is_banded and request.metric.scorer in (CurveScorer, ChosenScorer):
+def _on_partitions(request: Request, is_tiered: bool) -> Request:
+    """Send a request to the rows or the tiers where cells cannot serve it."""
+    if is_tiered and request.metric.scorer in (CurveScorer, ChosenScorer):
         name = f"the {request.point.curve} curve" if request.point else request.name
         raise NeedsRowsError(f"{name} with this many distinct scores of positives")
-    if is_banded and request.metric.scorer is AreaScorer:
-        return replace(request, metric=replace(request.metric, scorer=BandedAreaScorer))
+    if is_tiered and request.metric.scorer is AreaScorer:
+        return replace(request, metric=replace(request.metric, scorer=TieredAreaScorer))
     is_binned = request.point is not None and request.point.curve == "calibration"
     is_exact = is_binned or request.metric.scorer in _OF_EXACT_SCORES
     return replace(request, view="rows") if is_exact else request
@@ -81,7 +81,11 @@ def _cuts(gathered: ScoreSample, threshold: Any, precision: int) -> Scores:
         if isinstance(t, Real)
     ]
     low, high, kind = gathered.extremes.min(), gathered.extremes.max(), gathered.extremes.dtype
-    figures = bands.RISKS, bands.equal_bins(0, 1), bands.equal_bins(float(low), float(high))
+    figures = (
+        curve_points.RISKS,
+        curve_points.equal_bins(0, 1),
+        curve_points.equal_bins(float(low), float(high)),
+    )
     margins = np.array([EPSILON, log_loss_margin(precision)])
     fixed = rounded(np.concatenate([numbers, margins, 1 - margins, *figures]), precision).astype(
         kind
@@ -139,17 +143,17 @@ def _task(
 
     # The requests come first, to find what is wrong with them before any row is moved.
     task = _DistributedTask(dict(predictions(design)), settings, *asked)
-    is_banded = {m: own.positives is None for m, own in zip(counted, found.by_model, strict=True)}
+    is_tiered = {m: own.positives is None for m, own in zip(counted, found.by_model, strict=True)}
     task.requests = {
-        m: [_on_partitions(r, is_banded[m]) for r in task.requests[m]] for m in counted
+        m: [_on_partitions(r, is_tiered[m]) for r in task.requests[m]] for m in counted
     }
     partitions, areas = design.partitions, {}
     partitions = partitions.map(with_keys) if design.has_clusters else partitions
     for place, (model, requests) in enumerate(task.requests.items()):
-        if any(request.metric.scorer is BandedAreaScorer for request in requests):
+        if any(request.metric.scorer is TieredAreaScorer for request in requests):
             if attributes:
                 raise NeedsRowsError("by= with this many distinct scores of positives")
-            partitions, areas[model] = rank_in_bands(
+            partitions, areas[model] = rank_in_tiers(
                 partitions, place, found.by_model[place].sample
             )
     design = replace(design, partitions=partitions, n_profiles=n_profiles)
@@ -174,7 +178,7 @@ def evaluate_distributed(
     pos_label: Any,
     options: StudyOptions,
 ) -> Report:
-    """`evaluate`. What cannot be done by partition gathers the rows, if they are few enough."""
+    """Evaluate Dask columns. What partitions cannot do gathers the rows, if they are few enough."""
     plain = cast(dict[str, Any], options)
     in_memory = plain | dict.fromkeys([*PER_ROW_OPTIONS, "reference"])
     settings = replace(

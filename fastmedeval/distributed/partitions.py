@@ -80,7 +80,7 @@ class Partition:
         return chunk._replace(columns=self.columns)
 
     def predictions(self, model: int) -> Predictions:
-        """Give one model's."""
+        """Give one model's predictions in this partition."""
         rows = Rows(self.get("label"), self.get(f"score {model}"), self.get("weight"))
         return Predictions(rows, None, self.design)
 

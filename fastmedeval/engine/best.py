@@ -38,15 +38,15 @@ def _overall(requests: Sequence[Request], metric: str) -> Request:
 
 def _resampler(request: Request, blocks: Sequence[Block], plan: Plan) -> Resampler:
     """Score one request, which may be an average over labels."""
-    parts = [own.scorer.resampler(plan.units_of(own.scorer.data.design)) for own in blocks]
+    parts = [block.scorer.resampler(plan.units_of(block.scorer.data.design)) for block in blocks]
     if not request.parts:
         return parts[0]
-    served = [own for block in blocks for own in block.scorer.requests]
+    served = [request for block in blocks for request in block.scorer.requests]
     values = dict(zip(served, np.concatenate([block.values for block in blocks]), strict=True))
     labels = counted_labels(request, values)
 
     def score(draws: Draws) -> Floats:
-        scores = dict(zip(served, np.concatenate([own(draws) for own in parts]), strict=True))
+        scores = dict(zip(served, np.concatenate([part(draws) for part in parts]), strict=True))
         return np.broadcast_to(mean_of_labels(request, labels, scores), (1, LANES))
 
     return score
@@ -54,11 +54,11 @@ def _resampler(request: Request, blocks: Sequence[Block], plan: Plan) -> Resampl
 
 def correct_best(scoring: Scoring, metric: str) -> Best:
     """Pick by a metric, and estimate how well picking by it does on new data."""
-    layouts, settings = scoring.layouts, scoring.settings
-    if len(layouts) < 2:
+    batchings, settings = scoring.batchings, scoring.settings
+    if len(batchings) < 2:
         raise ValueError(f"best_by={metric!r} needs several models")
-    models = sorted(layouts, key=str)  # so that their order does not settle ties
-    own = [_overall(list(layouts[model].keyed.values()), metric) for model in models]
+    models = sorted(batchings, key=str)  # so that their order does not settle ties
+    own = [_overall(list(batchings[model].keyed.values()), metric) for model in models]
     entry = own[0].metric
     chooses = any(request.metric.chooses_threshold for request in own)
     if entry.better == "neither" or chooses or entry.is_count:
@@ -67,7 +67,7 @@ def correct_best(scoring: Scoring, metric: str) -> Best:
     plan = Plan(settings.design, None)  # a cell's count would not say which rows were left out
     chosen = {model: [request] for model, request in zip(models, own, strict=True)}
     alone = Scoring(scoring.cohort.data, chosen, replace(settings, ci=None))
-    found = estimate(alone.cohort, alone.layouts, alone.settings)
+    found = estimate(alone.cohort, alone.batchings, alone.settings)
     apparent = np.array([own.value for own in found.estimates.values()])
     blocks = [[block for block in alone.cohort.blocks if block.model == model] for model in models]
     resamplers = [_resampler(*side, plan) for side in zip(own, blocks, strict=True)]

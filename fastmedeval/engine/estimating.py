@@ -8,7 +8,7 @@ from typing import NamedTuple
 from fastmedeval.engine.averages import LabelAverage
 from fastmedeval.engine.metric import AnyScorer, Request
 from fastmedeval.engine.options import Settings
-from fastmedeval.engine.scoring import Block, Layout, Subset, method_of
+from fastmedeval.engine.scoring import Batching, Block, Subset, method_of
 from fastmedeval.engine.task import Model
 from fastmedeval.inference.contrasts import RESAMPLING, Pair
 from fastmedeval.inference.influence import Influence
@@ -23,7 +23,7 @@ from fastmedeval.results.rows import Comparison, DeLong, Estimate, count_undefin
 Key = tuple[Model, object]  # a model, and what `keyed` calls a request
 
 
-class Scored:
+class FromScorer:
     """A statistic that comes straight from a scorer."""
 
     def __init__(self, scorer: AnyScorer, index: int, statistic: Statistic) -> None:
@@ -47,7 +47,7 @@ class Scored:
         return self._scorer.limits(self._index, method, self.statistic)
 
 
-Source = Scored | LabelAverage
+Source = FromScorer | LabelAverage
 
 
 class Estimates(NamedTuple):
@@ -61,7 +61,7 @@ class Estimates(NamedTuple):
     notes_on_limits: set[str]
 
 
-def _statistics(block: Block, with_intervals: bool) -> Iterator[tuple[Request, Scored]]:
+def _statistics(block: Block, with_intervals: bool) -> Iterator[tuple[Request, FromScorer]]:
     scorer, alone, shared = block.scorer, block.replicates, block.shared_replicates
     for index, (request, value) in enumerate(
         zip(scorer.requests, block.values.tolist(), strict=True)
@@ -78,7 +78,7 @@ def _statistics(block: Block, with_intervals: bool) -> Iterator[tuple[Request, S
             and scorer.needs_replicates(index)
             and not scorer.outgrows_replicates(index),
         )
-        yield request, Scored(scorer, index, statistic)
+        yield request, FromScorer(scorer, index, statistic)
 
 
 def _ends(limits: Limits, level: float) -> Bounds | None:
@@ -126,25 +126,25 @@ def _pair(source: Source, baseline: Source, method: str | None, same_truth: bool
 
 def estimate(
     subset: Subset,
-    layouts: Mapping[Model, Layout],
+    batchings: Mapping[Model, Batching],
     settings: Settings,
     baseline: Model = None,
     same_truth: bool = True,
 ) -> Estimates:
     """Give every request its interval, and compare it with the baseline's if there is one."""
-    sources: dict[Model, dict[Request, Source]] = {model: {} for model in layouts}
+    sources: dict[Model, dict[Request, Source]] = {model: {} for model in batchings}
     wanted: list[PerUnit] = []
     for block in subset.blocks:
         sources[block.model].update(_statistics(block, settings.ci is not None))
         wanted += block.scorer.auxiliary() if settings.ci not in (None, *RESAMPLING) else ()
     requests: dict[Key, Request] = {}
     notes: list[str] = []
-    for model, layout in layouts.items():
+    for model, batching in batchings.items():
         own = sources[model]
-        for request in layout.averages:
+        for request in batching.averages:
             own[request] = average = LabelAverage(request, own, subset.data[model].design)
             notes += average.notes()
-        requests |= {(model, key): r for key, r in layout.keyed.items() if r in own}
+        requests |= {(model, key): r for key, r in batching.keyed.items() if r in own}
         for request, source in own.items():
             if not source.statistic.is_bootstrapped or settings.ci == "bca":
                 wanted += _unmeasured(source.statistic.influence, method_of(request, settings))

@@ -70,7 +70,7 @@ def estimate_groups(
     may_share, held = attribute.splits_units(settings.design), list[Estimates]()
     pairs_all = len(attribute.groups) <= MAX_LISTED_GROUPS and attribute.has_all_gaps
     for subset in itertools.islice(subsets, len(attribute.groups)):
-        found = estimate(subset, scoring.layouts, settings, settings.baseline, same_truth)
+        found = estimate(subset, scoring.batchings, settings, settings.baseline, same_truth)
         assert subset.group is not None
         gaps.estimates[subset.group] = list(found.estimates.values())
         for other in held:
@@ -88,7 +88,7 @@ def estimate_groups(
 
 def _add_rest(scoring: Scoring, own: Estimates, rest: Subset, gaps: Gaps, may_share: bool) -> None:
     assert own.subset.group is not None
-    others = estimate(rest, scoring.layouts, scoring.settings)
+    others = estimate(rest, scoring.batchings, scoring.settings)
     gaps.everyone_else[own.subset.group] = list(others.estimates.values())
     found = correlations(own, others, scoring.settings.ci, may_share)
     gaps.add(own.subset.group, EVERYONE_ELSE, found)
@@ -114,12 +114,12 @@ class KeptRows:
             ]
         with np.errstate(all="ignore"):
             subsets = scoring.resampled(itertools.starmap(scoring.subset, wanted))
-            first = estimate(next(subsets), scoring.layouts, settings)
+            first = estimate(next(subsets), scoring.batchings, settings)
             for subset in subsets:
                 if subset.group is None:
                     _add_rest(scoring, first, subset, gaps, may_share)
                 else:
-                    own = estimate(subset, scoring.layouts, settings)
+                    own = estimate(subset, scoring.batchings, settings)
                     gaps.add(
                         subset.group, reference, correlations(own, first, settings.ci, may_share)
                     )

@@ -30,7 +30,7 @@ class Sampled(Protocol):
 
 
 Better = Literal["higher", "lower", "neither"]
-Rows = TypeVar("Rows", bound=Sampled)
+ScorerData = TypeVar("ScorerData", bound=Sampled)
 Compute = TypeVar("Compute")
 
 
@@ -113,12 +113,14 @@ class Request:
         return self.parts + self.positives or (self,)
 
 
-class Scorer(ABC, Generic[Rows, Compute]):
+class Scorer(ABC, Generic[ScorerData, Compute]):
     """Prepares one model's rows once, then scores several requests under any counts."""
 
     fits_on_cohort = False  # whether groups share something that is fitted on the whole cohort
 
-    def __init__(self, data: Rows, requests: Sequence[Request], cohort: Self | None = None) -> None:
+    def __init__(
+        self, data: ScorerData, requests: Sequence[Request], cohort: Self | None = None
+    ) -> None:
         self.data, self.requests, self._cohort_scorer = data, requests, cohort
         self.computes: list[Compute] = [request.metric.compute for request in requests]
 

@@ -38,7 +38,7 @@ class StudyOptions(TypedDict, total=False):
 
 @dataclass(frozen=True)
 class Settings:
-    """Checked options."""
+    """The options of a study, once they are checked."""
 
     design: Design
     attributes: dict[str, Attribute]
@@ -63,7 +63,7 @@ def check_integer(argument: str, value: object, lowest: int, highest: int) -> in
 
 
 def check_level(level: object) -> float:
-    """A confidence level."""
+    """Check a confidence level."""
     if not (isinstance(level, Real) and 0 < float(level) < 1):
         raise ValueError(f"confidence_level must be between 0 and 1, such as 0.95, not {level!r}")
     return float(level)

@@ -162,7 +162,7 @@ def _estimate_all(scoring: Scoring, gaps: Gaps, same_truth: bool) -> Iterator[Es
     settings = scoring.settings
     groups = (subsets_of(scoring, name) for name in settings.attributes)
     subsets = scoring.resampled(itertools.chain([scoring.cohort], *groups))
-    yield estimate(next(subsets), scoring.layouts, settings, settings.baseline, same_truth)
+    yield estimate(next(subsets), scoring.batchings, settings, settings.baseline, same_truth)
     for name in settings.attributes:
         yield from estimate_groups(scoring, name, subsets, gaps, same_truth)
 
@@ -194,20 +194,22 @@ def run(task: Task[Any], settings: Settings) -> Report:
         # These are lazy, and the figures' sorts would leave the other threads idle.
         stages: list[Iterable[Any]] = [
             map(_Found.of, _estimate_all(scoring, gaps, task.models_share_truth)),
-            task.outlines(scoring.cohort.data),
+            task.plot_data(scoring.cohort.data),
             task.matrices(scoring.cohort.data),
         ]
-        subsets, outlines, matrices = parallel.run(list, stages, scoring.n_threads(settings.design))
+        subsets, plot_data, matrices = parallel.run(
+            list, stages, scoring.n_threads(settings.design)
+        )
     if _keeps_rows(settings):
         gaps.from_rows = KeptRows(scoring)
 
-    found: dict[Group | None, _Found] = {own.sample.group: own for own in subsets}
+    found: dict[Group | None, _Found] = {subset.sample.group: subset for subset in subsets}
     requests: dict[Key, Request] = {
         (model, key): own
-        for model, layout in scoring.layouts.items()
-        for key, own in layout.keyed.items()
+        for model, batching in scoring.batchings.items()
+        for key, own in batching.keyed.items()
     }
-    keys = _merged(list(layout.keyed) for layout in dict.fromkeys(scoring.layouts.values()))
+    keys = _merged(list(batching.keyed) for batching in dict.fromkeys(scoring.batchings.values()))
     places = [
         (group, (model, key))
         for key, group, model in itertools.product(keys, groups, task.data)
@@ -217,7 +219,7 @@ def run(task: Task[Any], settings: Settings) -> Report:
     undefined, partly_undefined = _undefined(results)
     if undefined:
         warn_undefined(" ".join(undefined))
-    notes = [*undefined, *task.notes, *(note for own in subsets for note in own.notes)]
+    notes = [*undefined, *task.notes, *(note for subset in subsets for note in subset.notes)]
     notes += [*sorted({note for own in subsets for note in own.notes_on_limits}), *partly_undefined]
     of_models = (found[group].comparisons.get(key) for group, key in places)
     return Report(
@@ -226,7 +228,7 @@ def run(task: Task[Any], settings: Settings) -> Report:
         [own for request, own in results if request.point is None],
         Comparisons(list(filter(None, of_models)), gaps),
         list(_curves(results)),
-        outlines,
+        plot_data,
         matrices,
         task.cases,
         best,

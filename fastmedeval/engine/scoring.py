@@ -24,13 +24,13 @@ _MOST_THREADS = 4  # each may hold a few arrays as long as the rows
 _ROWS_AWAITING_DRAWS = 1 << 23  # subsets share a run of the draws until they hold this many
 
 
-class Layout:
+class Batching:
     """Which scorers serve one model's requests. It is the same in the cohort and in groups."""
 
     def __init__(self, requests: Sequence[Request]) -> None:
         self.keyed = keyed(requests)
         batches = defaultdict(list)
-        for request in dict.fromkeys(part for own in requests for part in own.needs()):
+        for request in dict.fromkeys(part for request in requests for part in request.needs()):
             kind = request.metric.scorer
             batches[kind, kind.batch(request), request.view].append(request)
         self.batches = list(batches.values())
@@ -77,12 +77,12 @@ class Scoring:
     ) -> None:
         self.settings, self._row_cost, self.has_drawn = settings, row_cost, False
         distinct = {id(own): own for own in requests.values()}  # models may share their requests
-        layouts = {key: Layout(own) for key, own in distinct.items()}
-        self.layouts = {model: layouts[id(own)] for model, own in requests.items()}
+        batchings = {key: Batching(own) for key, own in distinct.items()}
+        self.batchings = {model: batchings[id(own)] for model, own in requests.items()}
         scorers = [
             (batch[0].metric.scorer(_view(data[model], batch), batch), model)
-            for model, layout in self.layouts.items()
-            for batch in layout.batches
+            for model, batching in self.batchings.items()
+            for batch in batching.batches
         ]
         self.cohort = Subset(None, settings.design, data, self._score(scorers, settings.design))
         # A group may be too small to do without replicates, and it has the cohort's draws.
@@ -122,10 +122,10 @@ class Scoring:
                     and scorer.needs_replicates(index)
                     and (if_small or not scorer.outgrows_replicates(index))
                 ):
-                    needy.update((block.model, own) for own in scorer.requests)
+                    needy.update((block.model, request) for request in scorer.requests)
                     break
-        for model, layout in self.layouts.items() if needy else ():
-            for average in layout.averages:
+        for model, batching in self.batchings.items() if needy else ():
+            for average in batching.averages:
                 if any((model, part) in needy for part in average.parts):
                     needy.update((model, own) for own in average.needs())
         return [b for b in subset.blocks if any((b.model, r) in needy for r in b.scorer.requests)]
@@ -147,7 +147,7 @@ class Scoring:
         for subset in subsets:
             waiting.append(subset)
             blocks += self._to_resample(subset)
-            n_rows += subset.design.n_rows * len(self.layouts)
+            n_rows += subset.design.n_rows * len(self.batchings)
             del subset
             if not blocks or n_rows > max(_ROWS_AWAITING_DRAWS, 2 * self._n_cohort_rows):
                 self._resample(blocks)
@@ -159,7 +159,7 @@ class Scoring:
 
     @property
     def _n_cohort_rows(self) -> int:
-        return self.cohort.design.n_rows * len(self.layouts)
+        return self.cohort.design.n_rows * len(self.batchings)
 
     def _resample(self, blocks: list[Block]) -> None:
         """Cells depend on every model, so an automatic interval takes the model's own draws."""
@@ -186,7 +186,7 @@ class Scoring:
         distinct = {key.ctypes.data: key for own in keys for key in own or ()}.values()
         if isinstance(design, Aggregated):
             return design.plan(list(distinct))
-        if any(own is None for own in keys):
+        if any(key is None for key in keys):
             return Plan(design, None)
         # A micro average has a row for each label.
         columns = [own for key in distinct for own in key.reshape(design.n_rows, -1).T]

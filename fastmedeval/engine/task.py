@@ -9,7 +9,7 @@ from fastmedeval.arrays import Codes
 from fastmedeval.engine.metric import Request, Sampled
 from fastmedeval.inference.design import Design
 from fastmedeval.report.cases import CaseTable
-from fastmedeval.results.rows import ConfusionMatrix, Outline
+from fastmedeval.results.rows import ConfusionMatrix, PlotData
 
 Checked = TypeVar("Checked")
 Model = str | None
@@ -52,7 +52,7 @@ class Task(Generic[TaskData]):
         """Give each model's confusion matrix, where the task has one."""
         return ()
 
-    def outlines(self, cohort: Mapping[Model, TaskData]) -> Iterable[Outline]:
+    def plot_data(self, cohort: Mapping[Model, TaskData]) -> Iterable[PlotData]:
         """Give what the figures are drawn from."""
         return ()
 

@@ -32,7 +32,7 @@ RESAMPLING = ("percentile", "bca")
 
 @dataclass(frozen=True)
 class Contrast:
-    """Two statistics compared."""
+    """The limits of the difference and of the ratio of two statistics."""
 
     difference: Limits
     ratio: Limits
@@ -200,7 +200,9 @@ def _paired(
     known = _snapped(limits[0].value, limits[1].value), math.sqrt(variance)
     if math.isnan(variance) and not support.binomial:  # as with a single event
         return combine(*limits, 0.0, first.bounds)
-    width = max(own.span[1] for own in supports) - min(own.span[0] for own in supports)
+    width = max(support.span[1] for support in supports) - min(
+        support.span[0] for support in supports
+    )
     degrees, correction = max(support.sizes[0] - 1, 1), first.correction(support, resampled)
     difference: Limits
     if discordance and all(own.binomial for own in supports) and not first.design.is_stratified:
@@ -242,14 +244,14 @@ def unpaired(
     """Compare statistics of different rows: by Welch's test where it holds, and else by MOVER."""
     sides = [own for own in (first, second) if isinstance(own, PseudoPatient)]
     if len(sides) < 2 or not all(
-        own.support.has_two_samples and own.variance >= 0 for own in sides
+        side.support.has_two_samples and side.variance >= 0 for side in sides
     ):
         return combine(first, second, correlation, bounds, _welch((first, second), n_units))
     error = add_errors(first.standard_error, second.standard_error, correlation)
     degrees = float(
-        welch_degrees([own.variance for own in sides], [own.support.size for own in sides])
+        welch_degrees([side.variance for side in sides], [side.support.size for side in sides])
     )
-    support = min((own.support for own in sides), key=lambda own: own.count)
+    support = min((side.support for side in sides), key=lambda own: own.count)
     method = sides[0].method.replace("pseudo-patient", "score") + " and Welch's degrees of freedom"
     known, sizes = (
         (_snapped(first.value, second.value), error),

@@ -12,7 +12,7 @@ from fastmedeval.inference.limits import Limits
 
 @dataclass(frozen=True)
 class Score(Limits):
-    """See `score_upper`."""
+    """The score interval of a difference, whose formula is `score_upper`."""
 
     variance: float
     slope: float  # of the variance, toward higher differences
@@ -38,7 +38,7 @@ class Score(Limits):
 
 @dataclass(frozen=True)
 class Tango(Limits):
-    """For two shares of the same independent trials."""
+    """Tango's interval for two shares of the same independent trials."""
 
     discordant: float  # as a share of the trials
     size: float

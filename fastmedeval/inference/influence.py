@@ -61,15 +61,15 @@ class Influence:
         if design.is_clustered:
             shared = unbiasing(design.n_units)
             factors = [(shared, shared), (first - shared, 0), (0, second - shared)]
-        terms = (sums.weighted(np.sqrt(own).tolist()) for own in factors)
-        parts = tuple(PerUnit(own, design, is_influence=True) for own in terms)
+        terms = (sums.weighted(np.sqrt(factor).tolist()) for factor in factors)
+        parts = tuple(PerUnit(term, design, is_influence=True) for term in terms)
         return cls(parts, None if squares is None else first * squares[0] + second * squares[1])
 
     @classmethod
     def combined(cls, influences: "Sequence[Influence]", weights: Sequence[float]) -> "Influence":
         """Give the influence of a weighted sum of statistics of the same units."""
         parts = []
-        for place in range(max(len(own.parts) for own in influences)):
+        for place in range(max(len(influence.parts) for influence in influences)):
             pairs = zip(influences, weights, strict=True)
             present = [(own.parts[place], weight) for own, weight in pairs if own.parts[place:]]
             parts.append(PerUnit.combined(*zip(*present, strict=True)))

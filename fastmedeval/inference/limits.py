@@ -97,10 +97,10 @@ class Limits(ABC):
 
 @dataclass(frozen=True)
 class NoLimits(Limits):
-    """For an undefined estimate, or where no interval was wanted."""
+    """Stands in where an estimate is undefined, or where no interval was wanted."""
 
     def bound(self, z: float) -> float:
-        """Always NaN."""
+        """There is no limit, so this is NaN."""
         return math.nan
 
 
@@ -114,7 +114,7 @@ class Wald(Limits):
     skewness: float = 0.0  # of the estimate; the variance is taken to grow toward its long tail
 
     def bound(self, z: float) -> float:
-        """Never outside the bounds."""
+        """Give a limit that never lies outside the bounds."""
         low, high = self.bounds
         t = widen(z, self.degrees_of_freedom)
         if self.skewness * t > 0:
@@ -130,7 +130,7 @@ class Wald(Limits):
         return self.value + distance * math.expm1(min(step / distance, 700))
 
     def tails(self, null: float) -> tuple[float, float]:
-        """In closed form, so that tiny p-values keep their digits."""
+        """Use a closed form where there is one, so that tiny p-values keep their digits."""
         if self.logarithmic or self.skewness or not self.standard_error > 0:
             return super().tails(null)
         statistic = (self.value - null) / self.standard_error
@@ -187,7 +187,7 @@ class Inverted(Limits):
         return cls(method, value, error, tuple(sides))
 
     def bound(self, z: float) -> float:
-        """Never short of the estimate."""
+        """Give a limit that never falls short of the estimate."""
         deviates, limits = self.sides[z > 0]
         limit = float(limits[max(int(deviates.searchsorted(-abs(z))) - 1, 0)])
         return max(limit, self.value) if z > 0 else min(limit, self.value)
@@ -260,7 +260,7 @@ def replicate_error(replicates: Floats) -> float:
 
 
 def replicate_bias(value: float, replicates: Floats) -> float:
-    """By how much the finite replicates lie above the estimate on average."""
+    """Say by how much the finite replicates lie above the estimate on average."""
     finite = replicates[np.isfinite(replicates)]
     return float(finite.mean() - value) if len(finite) and math.isfinite(value) else 0.0
 

@@ -23,7 +23,7 @@ class OrderStatistics(Limits):
 
     @property
     def may_be_a_point(self) -> bool:
-        """If many values tie, but not all."""
+        """The interval may be a point if many values tie, but not all."""
         return self.varies
 
     @classmethod

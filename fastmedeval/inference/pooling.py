@@ -68,7 +68,7 @@ def _simultaneous(parts: Sequence[Limits], level: float) -> tuple[Floats, Floats
 
 
 def range_interval(parts: Sequence[Limits], level: float) -> Bounds:
-    """For the largest true value minus the smallest."""
+    """Give an interval for the largest true value minus the smallest."""
     low, high = _simultaneous(parts, level)
     # The highest limit and the lowest one count only if they belong to different parts.
     top, bottom = np.argsort(-high)[:2], np.argsort(low)[:2]
@@ -136,14 +136,14 @@ def _between(values: Floats, variances: Floats, cochran: float) -> float:
 
 
 def prediction_interval(values: Floats, variances: Floats, level: float) -> Bounds:
-    """For a new site's true value, averaged over what the variance between sites may be.
+    """Bound a new site's true value, averaged over what the variance between sites may be.
 
     That variance has the confidence distribution that follows from Q being chi-squared.
     """
     levels, shares = np.polynomial.legendre.leggauss(_NODES)
     cochrans = special.chdtri(len(values) - 1, (levels + 1) / 2)
-    betweens = np.array([_between(values, variances, own) for own in cochrans])
-    means, of_means, _ = np.array([_fit(values, variances, own) for own in betweens]).T
+    betweens = np.array([_between(values, variances, cochran) for cochran in cochrans])
+    means, of_means, _ = np.array([_fit(values, variances, between) for between in betweens]).T
     spreads = np.sqrt(betweens + of_means)
     reach = 40 * spreads.max() + np.ptp(values)
 

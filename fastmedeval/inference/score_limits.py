@@ -63,7 +63,7 @@ class ClopperPearson(Proportion):
 
 @dataclass(frozen=True)
 class PseudoPatient(Limits):
-    """See `pseudo_patient_lower`."""
+    """The automatic limits of a bounded statistic, whose formula is `pseudo_patient_lower`."""
 
     variance: float
     support: Support

@@ -78,7 +78,7 @@ class PerUnit:
 
     @property
     def moments(self) -> Moments:
-        """From an earlier `measure`, or else from a pass of its own."""
+        """The moments from an earlier `measure`, or else from a pass of their own."""
         if self.measured is None:
             measure([self])
         assert self.measured is not None
@@ -176,7 +176,7 @@ class _Pass:
         def stratum_totals(chunk: Chunk) -> Floats:
             assert chunk.stratum is not None
             columns = frozen(self.columns(chunk, design))
-            totals = [sum_by_code(chunk.stratum, own, len(scale)) for own in columns]
+            totals = [sum_by_code(chunk.stratum, column, len(scale)) for column in columns]
             return np.reshape(totals, (self._width, len(scale)))
 
         def centred(chunk: Chunk) -> Floats:
@@ -223,7 +223,7 @@ def cross_products(first: Sequence[PerUnit], second: Sequence[PerUnit], may_shar
     """Sum the products of pairs of influence values, from two subsets of one cohort."""
     sums, designs = dict.fromkeys(first, 0.0), (first[0].design, second[0].design)
     partner = dict(zip(first, second, strict=True))
-    scales = [_stratum_scale(own) for own in designs if own.is_stratified]
+    scales = [_stratum_scale(design) for design in designs if design.is_stratified]
 
     def of_chunks(passes: Sequence[_Pass], *chunks: Chunk) -> Floats:
         sides = zip(passes, chunks, designs, strict=True)

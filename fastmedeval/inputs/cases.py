@@ -18,7 +18,7 @@ _END = object()
 
 
 class Case(NamedTuple):
-    """Arrays or paths."""
+    """One case's truth and predictions, as arrays or as paths."""
 
     name: Any  # its key, its file, or else its position
     truth: Any
@@ -31,7 +31,7 @@ class Case(NamedTuple):
 
 
 def _stem(file_name: str) -> str:
-    suffix = next((own for own in SUFFIXES if file_name.lower().endswith(own)), "")
+    suffix = next((suffix for suffix in SUFFIXES if file_name.lower().endswith(suffix)), "")
     return str(canonical(file_name[: len(file_name) - len(suffix)]))
 
 
@@ -57,7 +57,7 @@ def _file_namings(masks: Any) -> list[Names]:
         return []
     paths = list(map(Path, masks))
     stems, folders = [_stem(own.name) for own in paths], as_names(own.parent.name for own in paths)
-    namings = [stems, as_names(own.name for own in paths), as_names(map(str, masks))]
+    namings = [stems, as_names(path.name for path in paths), as_names(map(str, masks))]
     return namings + [folders] * (len(set(folders)) == len(folders) > 1)
 
 
@@ -115,7 +115,7 @@ class Cases:
         listing = None if pandas_index(truths) is None else truths
         self._roster = Roster(arguments[0], namings, listing)
         is_models = isinstance(predictions, Mapping) and set(as_names(predictions)).isdisjoint(
-            itertools.chain(self.names or (), *(own for own in namings if own[1:]))
+            itertools.chain(self.names or (), *(naming for naming in namings if naming[1:]))
         )
         if is_models and not (predictions and all(isinstance(name, str) for name in predictions)):
             raise ValueError(f"{arguments[1]} must map the cases, or model names as text, to masks")
@@ -175,7 +175,7 @@ class Cases:
             lengths = spacing.to_numpy() if hasattr(spacing, "to_numpy") else spacing
             if not _is_nested(lengths):
                 return itertools.repeat(tuple(map(float, lengths)))
-            spacings = [tuple(map(float, own)) for own in lengths]
+            spacings = [tuple(map(float, length)) for length in lengths]
         except (TypeError, LookupError, ValueError):
             raise ValueError(
                 "spacing must give a length for each axis, once or for each case"

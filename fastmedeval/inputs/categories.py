@@ -46,7 +46,7 @@ class Categories:
         return len(self.first_rows)
 
     def renamed(self, names: Sequence[Any]) -> "Categories":
-        """With these values behind the codes."""
+        """Give a copy with these values behind the codes."""
         codes = self.codes
         return replace(self, _values_at=lambda rows: [names[code] for code in codes[rows].tolist()])
 
@@ -210,7 +210,7 @@ def _number_values(
 
 
 def _composed(found: Categories) -> Categories:
-    """With one code for all the Unicode forms of a text."""
+    """Give one code to all the Unicode forms of a text."""
     spellings = found.names()
     names = [canonical(name) if isinstance(name, str) else name for name in spellings]
     if all(map(operator.is_, names, spellings)):

@@ -14,7 +14,7 @@ _FARTHEST = 1e50  # so that a volume fits a float
 
 
 def _floats(values: Column, argument: str) -> Floats:
-    """With NaN for a missing value."""
+    """Convert to floats, with NaN for a missing value."""
     array = as_array(values, argument)
     if array.dtype == object and array.ndim:
         missing = find_missing(array.reshape(-1)).reshape(array.shape)
@@ -23,7 +23,7 @@ def _floats(values: Column, argument: str) -> Floats:
 
 
 def _matrix(column: Column, argument: str) -> Floats:
-    """`[row, number]`. A row that is None, NaN or empty is NaN throughout."""
+    """Stack rows of numbers. A row that is None, NaN or empty is NaN throughout."""
     with contextlib.suppress(TypeError, ValueError):
         array = as_array(column, argument)
         return (

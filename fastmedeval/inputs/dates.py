@@ -34,7 +34,7 @@ def _day(value: object) -> np.datetime64:
 
 
 def as_days(values: Column, argument: str, n_rows: int | None) -> Array:
-    """`datetime64[D]`. A time with a zone counts for the day in that zone."""
+    """Convert to `datetime64[D]`. A time with a zone counts for the day in that zone."""
     if getattr(getattr(values, "dtype", None), "tz", None):  # pandas
         values = (values.dt if hasattr(values, "dt") else values).tz_localize(None)
     elif getattr(getattr(values, "dtype", None), "time_zone", None):  # Polars

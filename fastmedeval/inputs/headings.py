@@ -95,7 +95,7 @@ def candidates(role: str, names: Iterable[Any]) -> list[Any]:
 
 
 def check_box_format(box_format: Any) -> BoxFormat | None:
-    """None leaves it to the columns' names."""
+    """Check `box_format`. None leaves it to the columns' names."""
     if box_format is not None and box_format not in get_args(BoxFormat):
         raise ValueError(f"write {_FORMATS}, not {box_format!r}")
     return box_format  # type: ignore[no-any-return]
@@ -125,7 +125,7 @@ def _stated(box_format: BoxFormat | None, subject: str) -> BoxFormat:
 
 
 def format_of(columns: Sequence[str], box_format: BoxFormat | None) -> BoxFormat:
-    """Of columns that the user listed as a box. They are corners unless they are named as sizes."""
+    """Tell the format of columns listed as a box: corners, unless they are named as sizes."""
     if box_format is not None or not _A_SIZE.search(columns[-1]):
         return box_format or "xyxy"
     layout = box_layout(columns, None, "the box")
@@ -137,7 +137,7 @@ def usual_names(box_format: BoxFormat | None, n_axes: int) -> list[str]:
     """Names that leave no doubt about the format. Without one, those of a centre."""
     if box_format is None:
         return list(_CENTERS[0][:n_axes])
-    first, second, _ = next(own for own in _BOXES if own[2] == box_format)
+    first, second, _ = next(box for box in _BOXES if box[2] == box_format)
     return [*first[:n_axes], *second[:n_axes]]
 
 
@@ -158,7 +158,7 @@ def is_table(mapping: Iterable[Any], id_column: str) -> bool:
     keys = list(mapping)
     if {id_column, "annotations", "score", "box", "center"}.intersection(keys):
         return True
-    places = ["boxes", "bbox", *(own[0][0] for own in _BOXES)]
+    places = ["boxes", "bbox", *(box[0][0] for box in _BOXES)]
     return bool(_present(SPELLINGS[id_column], keys) and _present(places, keys))
 
 

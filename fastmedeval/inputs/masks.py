@@ -108,7 +108,7 @@ def _from_image(source: Any, name: str, channel_axis: int | None, advice: str) -
     skewed = None if np.allclose(cosines, np.eye(len(axes)), rtol=0, atol=_SLACK / 10) else steps
     affine = None if image.origin is None else np.column_stack([image.steps, image.origin])
     planes = _planes(image.values, axes, channel_axis)
-    return [Volume(name, own, spacing, affine, skewed, image.scale) for own in planes]
+    return [Volume(name, plane, spacing, affine, skewed, image.scale) for plane in planes]
 
 
 def as_channels(

@@ -33,7 +33,7 @@ class Scored(NamedTuple):
 
 
 class Multiclass(NamedTuple):
-    """Checked input. `models` is by the name of the argument."""
+    """Multiclass input, once it is checked. `models` is by the name of the argument."""
 
     order: ClassOrder
     truth: Codes
@@ -123,11 +123,11 @@ def _further_classes(scores: _Scores, met: list[Any]) -> list[Any]:
 def _class_order(
     met: list[Any], declared: list[Any] | None, tables: Sequence[_Scores]
 ) -> ClassOrder:
-    widths = {own.matrix.shape[1] for own in tables}
+    widths = {table.matrix.shape[1] for table in tables}
     if declared is not None and set(met) <= set(declared) and widths <= {len(declared)}:
         return in_given_order(declared, declared)
     classes = list(
-        dict.fromkeys([*met, *(c for own in tables for c in _further_classes(own, met))])
+        dict.fromkeys([*met, *(c for table in tables for c in _further_classes(table, met))])
     )
     if declared is not None and set(classes) <= set(declared):
         return in_given_order(classes, declared)

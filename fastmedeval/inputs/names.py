@@ -53,12 +53,12 @@ def _spellings(names: Sequence[Any]) -> Iterator[tuple[Sequence[Any], Sequence[A
     yield list(map(str, names)), names
     words = list(map(_words, names))
     texts = [[_plain(word[0]) for word in own] for own in words]
-    folded = [[word.casefold() for word in own] for own in texts]
+    folded = [[word.casefold() for word in text] for text in texts]
     most = min(map(len, words)) - 1 if names[1:] else 0
     ends = _n_shared(folded), _n_shared([own[::-1] for own in folded])
     for start, end in itertools.product(*(range(max(min(n, most), 0) + 1) for n in ends)):
         kept = slice(start, -end or None)
-        stems = [_span(own[kept]) for own in words]
+        stems = [_span(word[kept]) for word in words]
         for spelt in (texts, folded):
             yield ["".join(own[kept]) for own in spelt], stems if start or end else names
     joined = ["".join(own) for own in folded]
@@ -90,7 +90,7 @@ def matches_all(names: Sequence[Any], wanted: Sequence[Any]) -> bool:
 
 
 def _resemblances(names: Sequence[Any], wanted: Sequence[Any]) -> dict[int, set[int]]:
-    """For a wanted name, the columns that share a word with it, whole or abbreviated."""
+    """Find the columns that share a word with a wanted name, whole or abbreviated."""
 
     def telling_words(own: Sequence[Any]) -> list[set[str]]:
         words = [{_plain(word[0]).casefold() for word in _words(name)} for name in own]

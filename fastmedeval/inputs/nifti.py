@@ -22,7 +22,7 @@ _FAULTS = OSError, EOFError, ValueError, ArithmeticError, LookupError, MemoryErr
 
 
 class Image(NamedTuple):
-    """Only the first three axes of the values can be space."""
+    """A file's voxels. Only the first three axes of the values can be space."""
 
     values: Array
     steps: Floats  # a column for each axis of space: one voxel's step, in millimetres

@@ -160,7 +160,7 @@ class Objects:
             return contiguous(as_numbers(values, self._name(role), self.n_rows), float)
 
     def precision(self, role: str) -> int:
-        """That of a column's own type."""
+        """Give the precision of a column's own type."""
         if not self.n_rows:
             return precision_of(())
         column = self._column(role)
@@ -169,7 +169,7 @@ class Objects:
         return precision_of(column)
 
     def centers(self) -> Floats:
-        """In two or three dimensions."""
+        """Give each object's centre, in two or three dimensions."""
         return self._places
 
     def boxes(self) -> tuple[Floats, Floats]:

@@ -16,7 +16,7 @@ _NO_ROWS = np.empty(0, np.int32)
 
 @functools.cache
 def _numpy_sorts_slowly() -> bool:
-    """Its AVX-512 sort rests on an instruction that AMD's Zen 4 emulates, at a fifth the speed."""
+    """Detect AMD's Zen 4, on which NumPy's AVX-512 sort runs at a fifth of its speed."""
     return bool(binding.get_host_cpu_name() == "znver4")
 
 

@@ -17,7 +17,7 @@ _NAMES = {"bfloat16": BFLOAT, "float16|halffloat": HALF, r"float32|\bfloat\b": S
 
 
 def precision_of(values: Column) -> int:
-    """Of a column or a matrix. Anything but a narrow float counts as double."""
+    """Give a column's or a matrix's precision. Anything but a narrow float counts as double."""
     if isinstance(values, list | tuple):
         first = precision_of(values[0]) if values else DOUBLE
         return first if first == DOUBLE else max(map(precision_of, values))

@@ -118,7 +118,7 @@ class Roster:
         return bool(ours.names == theirs.names or not is_default_index(ours))
 
     def _is_shuffled_frame(self, column: Column, names: Names) -> bool:
-        """Its row numbers may be ids by chance, as when both count from 0."""
+        """Spot a frame whose row numbers may be ids by chance, as when both count from 0."""
         ours, theirs = pandas_index(self._listing), pandas_index(column)
         if ours is None or not is_row_count(theirs) or len(ours) != len(names):
             return False

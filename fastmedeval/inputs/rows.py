@@ -53,7 +53,7 @@ def as_mapping(value: Any) -> Any:
 
 
 @dataclass(frozen=True)
-class Table:
+class NamedColumns:
     """Named columns that cannot be taken for a mapping of models."""
 
     columns: Mapping[Any, Column]
@@ -63,14 +63,14 @@ class Table:
 
 
 def as_table(table: Any) -> Any:
-    """A mapping of columns as a `Table`; anything else as it is."""
-    return Table(table) if isinstance(table, Mapping) else table
+    """A mapping of columns as a `NamedColumns`; anything else as it is."""
+    return NamedColumns(table) if isinstance(table, Mapping) else table
 
 
 def take_rows(table: Any, rows: Array | slice) -> Any:
     """Some rows of a column or a table, in its own library, which keeps its types."""
-    if isinstance(table, Table):
-        return Table(take_rows(table.columns, rows))
+    if isinstance(table, NamedColumns):
+        return NamedColumns(take_rows(table.columns, rows))
     if isinstance(table, Mapping):
         return {name: take_rows(column, rows) for name, column in table.items()}
     if isinstance(rows, slice):

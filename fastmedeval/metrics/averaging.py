@@ -46,7 +46,7 @@ def average_labels(
 
 
 def one_hot(codes: Codes, n_classes: int) -> Bools:
-    """`[class, row]`."""
+    """Flag the rows of each class, as `[class, row]`."""
     return np.asarray(codes == np.arange(n_classes, dtype=np.int32)[:, None])
 
 

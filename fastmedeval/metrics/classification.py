@@ -133,8 +133,8 @@ def cohen_kappa_score(
     matrix = _matrix(_crosstab(y1, y2, sample_weight), labels)
     penalty, value = margins.penalties(np.arange(len(matrix)), powers.index(weights)), math.nan
     if matrix.any():
-        sums = matrix.sum(axis=1)[:, None], matrix.sum(axis=0)[:, None], np.sum(matrix * penalty)
-        value = float(margins.kappa(*sums, penalty)[0])
+        sums = matrix.sum(axis=1)[:, None], matrix.sum(axis=0)[:, None]
+        value = float(margins.kappa(*sums, np.asarray(np.sum(matrix * penalty)), penalty)[0])
     if math.isnan(value):
         warn_undefined(f"cohen_kappa_score is undefined, and set to {replace_undefined_by}.")
         return replace_undefined_by
@@ -158,9 +158,9 @@ def _label_sums(
         true, predicted = both if names is None else (own[:, names] for own in both)
         weights, flags = as_weights(weights, len(true)), (true & predicted, true, predicted)
         if average == "samples":
-            return np.array([own.sum(axis=1) for own in flags], float), weights
+            return np.array([flag.sum(axis=1) for flag in flags], float), weights
         return np.array(
-            [own.sum(axis=0) if weights is None else weights @ own for own in flags], float
+            [flag.sum(axis=0) if weights is None else weights @ flag for flag in flags], float
         ), None
 
     table = Crosstab.of(y_true, y_pred, weights)

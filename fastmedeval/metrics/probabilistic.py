@@ -63,7 +63,7 @@ def _classes(y_true: Any, labels: Column | None, n_columns: int) -> Array:
 def _summarise(
     y_true: Any, matrix: Scores, epsilon: float, labels: Column | None
 ) -> tuple[Array, Array]:
-    """Per row, the probabilities of the true classes, and the squared error."""
+    """Give each row's probability of the true class, and its squared error."""
     if is_matrix(y_true):
         flags = indicators(y_true, "y_true")
         if flags.shape != matrix.shape:

@@ -22,7 +22,7 @@ _AVERAGES = ("raw_values", "uniform_average")
 
 
 def _outputs(values: Column, argument: str, n_rows: int | None) -> list[Array]:
-    """Float columns. They are checked for missing values only if a sum turns out not finite."""
+    """Give float columns. They are checked for missing values only if a sum is not finite."""
     array = values if type(values) is np.ndarray else as_array(values, argument)
     if array.ndim not in (1, 2) or 0 in array.shape[1:]:
         raise ValueError(

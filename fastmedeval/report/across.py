@@ -68,7 +68,7 @@ class Fairness(Presentable):
         }
 
     def sections(self) -> Iterator[Section]:
-        """One table."""
+        """Show the result as one table."""
         gaps = vars(self).values()
         columns = {
             "Criterion": [name.replace("_", " ").capitalize() for name in vars(self)],
@@ -82,7 +82,7 @@ class Fairness(Presentable):
 
 
 def fairness(estimates: Mapping[str, Sequence[Estimate]]) -> Fairness:
-    """From each group's `FAIRNESS_METRICS`."""
+    """Compare the groups by their `FAIRNESS_METRICS`."""
     level = estimates["sensitivity"][0].confidence_level
     rates = [
         _disparity(estimates[name], (1 + level) / 2) for name in ("sensitivity", "specificity")
@@ -90,7 +90,7 @@ def fairness(estimates: Mapping[str, Sequence[Estimate]]) -> Fairness:
     larger = max(rates, key=lambda own: math.inf if math.isnan(own.value) else own.value)
     odds = replace(
         larger,
-        undefined_groups=tuple(dict.fromkeys(g for own in rates for g in own.undefined_groups)),
+        undefined_groups=tuple(dict.fromkeys(g for rate in rates for g in rate.undefined_groups)),
     )
     if not math.isnan(odds.value):
         odds = replace(odds, low=max(own.low for own in rates), high=max(own.high for own in rates))

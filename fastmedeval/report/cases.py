@@ -19,7 +19,7 @@ _SHOWN_COLUMNS = 5
 
 @dataclass(frozen=True)
 class CaseTable:
-    """For each model and label, columns with a value for each case."""
+    """Holds, for each model and label, columns with a value for each case."""
 
     names: Sequence[Any]
     blocks: Mapping[tuple[str | None, Any], Mapping[str, Array]]
@@ -42,7 +42,7 @@ class CaseTable:
         }
 
     def worst(self, metric: str | None, n_cases: int) -> Columns:
-        """Worst first. Where neither direction is better, that is the farthest from 0."""
+        """List the worst first. Where no direction is better, the farthest from 0 is worst."""
         if metric not in (None, *self.better) or not self.better:
             raise KeyError(f"cases can be ranked by {some(self.better)}, not by {metric!r}")
         keys = []
@@ -53,7 +53,7 @@ class CaseTable:
         return self.columns(order[~np.isnan(keys[-1][order])][:n_cases])
 
     def table(self, *, with_names: bool) -> Table:
-        """The worst cases. Pages name none, because a name may identify a patient."""
+        """Tabulate the worst cases. Pages name none, because a name may identify a patient."""
 
         def cell(value: Any) -> str:
             if isinstance(value, float):

@@ -23,7 +23,7 @@ from fastmedeval.results.rows import (
     Difference,
     Estimate,
     Group,
-    Outline,
+    PlotData,
     Result,
     Sample,
     Study,
@@ -56,7 +56,7 @@ class Results:
         estimates: Sequence[Estimate],
         comparisons: Comparisons,
         curves: Sequence[Curve],
-        outlines: Sequence[Outline],
+        plot_data: Sequence[PlotData],
         matrices: Sequence[ConfusionMatrix],
         cases: CaseTable | None,
         best: Best | None,
@@ -65,7 +65,7 @@ class Results:
         self.study, self.samples, self.estimates = study, tuple(samples), tuple(estimates)
         self.curves, self.best, self.notes = tuple(curves), best, tuple(notes)
         self.confusion_matrices, self._comparisons = tuple(matrices), comparisons
-        self.outlines, self.cases = tuple(outlines), cases
+        self.plot_data, self.cases = tuple(plot_data), cases
         self.supplements: tuple[Section, ...] = ()  # further sections of the text and the page
         self.tests: tuple[Difference, ...] = ()  # of other hypotheses, which those sections show
         # Every model's difference and then every group's, with two-sided p-values.
@@ -97,7 +97,7 @@ class Results:
         threshold: float | str | None = None,
         average: AverageName | None = None,
     ) -> Estimate:
-        """One estimate. `model` and `threshold` may be left out where there is only one.
+        """Look up one estimate. `model` and `threshold` may be left out where there is only one.
 
         `group` is an attribute and a value, as in `("sex", "F")`; a missing value is None.
         Without `label`, a metric that has labels gives the macro average, or `average`.
@@ -138,7 +138,7 @@ class Results:
         return self._unless_ambiguous(_narrow(found, name, label=label, model=model), name, model)
 
     def confusion_matrix(self, *, model: str | None = None) -> ConfusionMatrix:
-        """A multiclass model's."""
+        """Give a multiclass model's confusion matrix."""
         if not self.confusion_matrices:
             raise KeyError("only a multiclass report with a metric such as sensitivity has one")
         return _narrow(self.confusion_matrices, "the confusion matrix", model=model)
@@ -173,7 +173,7 @@ class Results:
         margin: float = 0.0,
         **which: Any,
     ) -> Difference:
-        """As `difference`, but divided. A `margin` of 0.1 allows 10% worse."""
+        """Compare as `difference` does, but by division. A `margin` of 0.1 allows 10% worse."""
         return self._comparisons.test(self._find(metric, **which), "ratio", alternative, margin)
 
     def mcnemar(

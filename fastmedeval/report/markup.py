@@ -73,7 +73,7 @@ def html_page(title: str, sections: Iterable[Section]) -> str:
 
 
 def html_fragment(sections: Iterable[Section]) -> str:
-    """Without figures or styles, for a notebook."""
+    """Write HTML without figures or styles, for a notebook."""
     plain = [
         Section(own.heading, [block for block in own.blocks if not isinstance(block, Figure)])
         for own in sections

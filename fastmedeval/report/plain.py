@@ -26,7 +26,7 @@ def paragraph(lead: str, content: str) -> list[str]:
 
 
 def plain(sections: Iterable[Section]) -> str:
-    """Without headings or figures."""
+    """Write sections as text, without headings or figures."""
     parts = []
     for block in (block for section in sections for block in section.blocks):
         if isinstance(block, Table):

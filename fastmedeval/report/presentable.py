@@ -56,7 +56,7 @@ class Presentable(ABC):
         return _save(markup.markdown(title or self.title, self.sections()), path)
 
     def to_csv(self, path: Destination = None, *, table: str | None = None) -> str:
-        """A long table. Text that a spreadsheet would run as a formula gets a leading quote."""
+        """Write a long table. Text that a spreadsheet would take for a formula gets a quote."""
         return _save(tables.as_csv(self._columns(table)), path)
 
     def to_pandas(self, table: str | None = None) -> Any:

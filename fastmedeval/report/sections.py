@@ -134,7 +134,7 @@ class _Page:
         yield from _pivot(own, "Label", lambda e: text.joined(e.label, e.model), self.name)
 
     def label_figures(self) -> Iterator[Block]:
-        drawn = dict.fromkeys(own.label for own in self.report.outlines if own.label is not None)
+        drawn = dict.fromkeys(own.label for own in self.report.plot_data if own.label is not None)
         for label in drawn:
             yield from self.figures(_OF_EACH_LABEL, label)
         if len(drawn) == MAX_DRAWN_LABELS:

@@ -30,7 +30,7 @@ def value_of(result: Any) -> str:
 
 
 def percent(share: float) -> str:
-    """Without trailing zeros."""
+    """Write a percentage without trailing zeros."""
     return f"{100 * share:g}%"
 
 
@@ -47,7 +47,7 @@ def with_interval(result: Any) -> str:
 
 
 def probability(value: float) -> str:
-    """A p-value."""
+    """Write a p-value for a reader."""
     return "" if math.isnan(value) else "<0.0001" if value < 0.0001 else f"{value:.4f}"
 
 
@@ -93,16 +93,16 @@ def row_nouns(task: str) -> tuple[str, str]:
 def sizes(samples: Sequence[Sample], study: Study) -> dict[str, list[str]]:
     """The columns of a table of groups."""
     return {
-        "Group": [group_name(own.group) or "All" for own in samples],
+        "Group": [group_name(sample.group) or "All" for sample in samples],
         row_nouns(study.task)[1].title(): [f"{own.rows:,}" for own in samples],
         "Clusters": [f"{own.units:,}" for own in samples] * study.clustered,
         "Positive": ["" if own.events is None else f"{own.events:,}" for own in samples],
-        "Size": ["small" * own.small for own in samples],
+        "Size": ["small" * sample.small for sample in samples],
     }
 
 
 def cohort(study: Study, sample: Sample) -> str:
-    """Its size, as a sentence."""
+    """Describe the cohort's size in a sentence."""
     size = f"{sample.rows:,} {row_nouns(study.task)[sample.rows != 1]}"
     size += f" in {sample.units:,} clusters" * study.clustered
     if sample.events is not None:

@@ -59,7 +59,7 @@ class DeLong:
 
     @classmethod
     def of(cls, limits: Limits, level: float) -> "DeLong | None":
-        """For an AUROC; None for other metrics."""
+        """Give DeLong's interval for an AUROC, and None for other metrics."""
         if not (isinstance(limits, PseudoPatient) and limits.support.has_two_samples):
             return None
         return cls(*Wald("", limits.value, limits.standard_error, limits.bounds).interval(level))
@@ -135,7 +135,7 @@ class Curve:
 
 
 @dataclass(frozen=True, eq=False)
-class Outline:
+class PlotData:
     """A line to draw or, with counts, the edges of a grid. Neither holds any row."""
 
     name: str
@@ -190,7 +190,7 @@ class Best:
 
 @dataclass(frozen=True)
 class Study:
-    """What was run."""
+    """The task and the options that a report came from."""
 
     task: str
     models: tuple[str | None, ...]

@@ -39,7 +39,7 @@ def record(row: Any) -> dict[str, Any]:
 
 
 def strict(value: Any) -> Any:
-    """Only JSON's types: NaN becomes None, and infinities and other objects become text."""
+    """Convert to JSON's types: NaN becomes None, and infinities and other objects become text."""
     if isinstance(value, float):
         if math.isinf(value):
             return "Infinity" if value > 0 else "-Infinity"

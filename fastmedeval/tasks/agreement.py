@@ -31,7 +31,7 @@ MAX_RATERS, MAX_CLASSES = 50, 30
 class Ratings(Data):
     """Each rater's class for each row."""
 
-    codes: dict[Any, Codes]
+    codes: dict[Hashable, Codes]
     n_classes: int
     design: Design
 
@@ -55,12 +55,12 @@ class FleissScorer(SumsScorer[Ratings, None]):
         columns = [own[chunk.rows] for own in self.data.codes.values()]
         votes = [sum(codes == k for codes in columns) for k in range(self.data.n_classes)]
         n = len(columns)
-        disagreeing = sum(own * (n - own) for own in votes) / (n * (n - 1))
-        return [np.asarray(disagreeing), *(np.asarray(own / n) for own in votes)]
+        disagreeing = sum(vote * (n - vote) for vote in votes) / (n * (n - 1))
+        return [np.asarray(disagreeing), *(np.asarray(vote / n) for vote in votes)]
 
-    def _chance(self, totals: Array) -> Any:
+    def _chance(self, totals: Array) -> Array:
         shares = totals[0, 2:] / totals[0, 0]
-        return (shares * (1 - shares)).sum(axis=0)
+        return np.asarray((shares * (1 - shares)).sum(axis=0))
 
     def formulas(self, totals: Array) -> Array:
         """By chance, all raters draw from the same shares of the classes."""
@@ -68,7 +68,7 @@ class FleissScorer(SumsScorer[Ratings, None]):
         return np.asarray(1 - totals[:, 1] / totals[:, 0] / or_nan(chance))
 
     def support(self, index: int) -> Support:
-        """As for Cohen's kappa."""
+        """Kappa is a rescaled share of all rows."""
         chance = float(self._chance(self.totals))
         return beyond_chance(self.values()[index], chance, self.data.design)
 

@@ -102,7 +102,7 @@ def register_metric(
     if np.shape(bounds) != (2,) or not bounds[0] < bounds[1]:
         raise ValueError(f"bounds must be the lowest and the highest value, not {bounds!r}")
     for registry in _REGISTRIES[of]:
-        built_in = [own.name for own in registry.metrics.values() if own.definition]
+        built_in = [metric.name for metric in registry.metrics.values() if metric.definition]
         if (known := resolve(name, built_in)) in built_in:
             raise ValueError(f"{name!r} is the built-in metric {known!r}; choose another name")
     metric: Metric[Any] = custom_metric(name, function)

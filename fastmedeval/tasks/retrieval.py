@@ -51,7 +51,7 @@ class Ranking:
         self._sums: dict[int, Floats] = {}
 
     def sums(self, depth: int) -> Floats:
-        """See `score_queries`."""
+        """Give what `score_queries` sums over each query's items down to a depth."""
         if depth not in self._sums:
             self._sums[depth] = score_queries(self._relevance, self._scores, self._starts, depth)
         return self._sums[depth]
@@ -68,7 +68,7 @@ class Queries(Data):
 
     @cached_property
     def n_relevant(self) -> Floats:
-        """Per query of the whole cohort."""
+        """The number of relevant items for each query of the whole cohort."""
         return np.asarray(self.ideal.sums(_EVERY_ITEM)[HITS].round())
 
     def subset(self, rows: Codes, design: Design) -> "Queries":
@@ -76,7 +76,7 @@ class Queries(Data):
         return replace(self, rows=self.rows[rows], design=design)
 
     def view(self, key: "tuple[OfQueries, int]") -> Values:
-        """Each query's value. One that has none gets no weight."""
+        """Give each query its value. One that has none gets no weight."""
         formula, depth = key
         values = formula(self, self.ranking.sums(depth), depth)[self.rows]
         return Values.where_defined(values.clip(0, 1), self.design)

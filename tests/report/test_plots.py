@@ -46,7 +46,7 @@ def test_thinning_is_invisible(ax, prevalence):
 
 
 def test_lines_without_bands_agree_with_the_banded_curves(report):
-    for own in report.outlines[2:]:
+    for own in report.plot_data[2:]:
         assert own.y == pytest.approx(report.curve(own.name).y)
 
 
@@ -77,7 +77,7 @@ def test_bland_altman(ax):
     report = fme.evaluate_regression(truth, truth + np.sin(truth))
     levels = [line.get_ydata()[0] for line in report.plot("bland_altman", ax=ax).lines]
     assert levels[0] == report["bias"].value
-    assert (len(levels), report.outlines[0].counts.sum()) == (3, 100)
+    assert (len(levels), report.plot_data[0].counts.sum()) == (3, 100)
 
 
 def test_monitoring_marks_alarms(ax):

@@ -211,14 +211,14 @@ class Cells:
             raise
 
     def numbers(self) -> Array:
-        """With a decimal point or a decimal comma, but not both."""
+        """Read numbers with a decimal point or a decimal comma, but not both."""
         self._reject_missing()
         if pa.types.is_temporal(self._plain.type):
             raise ValueError(f"column {self.name!r} must be numeric, not {self._plain.type}")
         return self._as_text_numbers(self._plain) if self.is_text else np.asarray(self._plain)
 
     def finite_numbers(self) -> Array:
-        """For a task whose own error would not name the column."""
+        """Refuse missing numbers here, where the task's own error would not name the column."""
         numbers = self.numbers()
         self.reject((numbers == np.inf) | (numbers == -np.inf), "infinite value{s}")
         return numbers

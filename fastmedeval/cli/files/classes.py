@@ -53,24 +53,24 @@ def _are_codes(columns: Sequence[Cells], labels: Sequence[str]) -> bool:
     return repeat and any(isinstance(_key(v), float) for own in columns[:1] for v in own.spellings)
 
 
-class Classes:
+class ColumnClasses:
     """One name for each class across several columns: the first spelling that was met."""
 
     def __init__(self, columns: Sequence[Cells], labels: Sequence[str] = ()) -> None:
         self._names: dict[object, Any] = {}
-        present = [own.present() for own in columns]
+        present = [column.present() for column in columns]
         spellings = [{fold(str(text)) for text in own.spellings} for own in present]
         self._yes_or_no = len(columns) > 1 and all(
-            set(map(label, own)) <= {0, 1} and len(set(map(label, own))) == len(own)
-            for own in spellings
+            set(map(label, spelling)) <= {0, 1} and len(set(map(label, spelling))) == len(spelling)
+            for spelling in spellings
         )
         self.are_codes = _are_codes(present, labels)
         # Among codes, 1 in one column is still 1.0 in another, unless some column has both.
         wholes = [[k for k in map(_key, own) if isinstance(k, int)] for own in (*spellings, labels)]
-        self._whole_codes_differ = any(len(set(own)) < len(own) for own in wholes)
+        self._whole_codes_differ = any(len(set(whole)) < len(whole) for whole in wholes)
 
     def name(self, value: object) -> Any:
-        """Of a cell, or of a word that the user typed."""
+        """Name the class that a cell, or a word that the user typed, stands for."""
         text, key = str(value).strip(), _key(value)
         if self.are_codes:
             as_written = isinstance(key, float) or (
@@ -81,6 +81,6 @@ class Classes:
         return self._names.setdefault(label(text) if self._yes_or_no else key, first)
 
     def of(self, column: Cells) -> Array:
-        """Each row's class."""
+        """Give each row's class."""
         column = column.as_text() if self.are_codes else column
         return column.recode(list(map(self.name, column.spellings)))

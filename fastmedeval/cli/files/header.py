@@ -10,7 +10,7 @@ from fastmedeval.messages import some, suggest
 SEARCHED_RECORDS = 100  # a header may follow a title, but not this far down
 
 
-class Match(NamedTuple):
+class HeaderMatch(NamedTuple):
     """One column of a selection."""
 
     place: int
@@ -23,20 +23,20 @@ def fold(name: str) -> str:
     return " ".join(unicodedata.normalize("NFKC", name).casefold().split())
 
 
-def _named(name: str, header: Sequence[str]) -> list[Match]:
+def _named(name: str, header: Sequence[str]) -> list[HeaderMatch]:
     """The columns of this name, spelt exactly so if there is a choice."""
     places = [place for place, found in enumerate(header) if found.strip() == name.strip()]
     places = places or [place for place, found in enumerate(header) if fold(found) == fold(name)]
-    return [Match(place, name, name) for place in places]
+    return [HeaderMatch(place, name, name) for place in places]
 
 
-def _fitting(pattern: str, header: Sequence[str]) -> list[Match]:
+def _fitting(pattern: str, header: Sequence[str]) -> list[HeaderMatch]:
     before, _, after = map(re.escape, pattern.partition("*"))
     fits = (re.fullmatch(f"{before}(.+){after}", found.strip(), re.I | re.S) for found in header)
-    return [Match(place, fit[0], fit[1]) for place, fit in enumerate(fits) if fit]
+    return [HeaderMatch(place, fit[0], fit[1]) for place, fit in enumerate(fits) if fit]
 
 
-def _candidates(selection: str, header: Sequence[str]) -> dict[str, list[Match]]:
+def _candidates(selection: str, header: Sequence[str]) -> dict[str, list[HeaderMatch]]:
     if found := _named(selection, header):
         return {selection: found}
     terms = [term.strip() for term in selection.split(",")]
@@ -48,9 +48,9 @@ def count_found(selections: Sequence[str], header: Sequence[str]) -> int:
     return sum(bool(own) for each in selections for own in _candidates(each, header).values())
 
 
-def select(selection: str, header: Sequence[str]) -> list[Match]:
+def select(selection: str, header: Sequence[str]) -> list[HeaderMatch]:
     """The columns of a name, a pattern with one `*`, or a comma-separated list of either."""
-    matches: dict[str, Match] = {}
+    matches: dict[str, HeaderMatch] = {}
     for term, found in _candidates(selection, header).items():
         if not found:
             hint = suggest(term, header)

@@ -12,7 +12,7 @@ from fastmedeval.arrays import Array, Column
 from fastmedeval.cli.files.cells import Cells, composed
 from fastmedeval.cli.files.header import count_found, fold
 from fastmedeval.cli.files.sources import Source, open_source
-from fastmedeval.cli.files.table import Selected, Table, about, read_columns, take
+from fastmedeval.cli.files.table import InputTable, Selected, about, read_columns, take
 from fastmedeval.inputs.ids import as_ids, check_spellings
 
 _WHOLE = r"^(-?\d+)\.0+$"
@@ -46,13 +46,13 @@ def _places(ids: Column, among: Column) -> Array:
 
 
 def _match(first: Sequence[Cells], second: Sequence[Cells], paths: tuple[Path, Path]) -> Array:
-    """For each row of the first file, its row in the second. 101.0 is 101, but 007 is not 7."""
+    """Find each row of the first file in the second. 101.0 is 101, but 007 is not 7."""
     if [fold(own.name) for own in first] != [fold(own.name) for own in second]:
         raise ValueError(f"--on names other columns in {paths[0]} than in {paths[1]}; list them")
     texts = list(map(_text, first)), list(map(_text, second))
     ids = list(map(_together, texts))
     if ((rows := _places(*ids)) < 0).any():  # respelling is slow, and seldom needed
-        ids = [_together(list(map(_one_spelling, own))) for own in texts]
+        ids = [_together(list(map(_one_spelling, text))) for text in texts]
         rows = _places(*ids)
     for own, parts in zip(ids, (first, second), strict=True):
         repeated = _places(own, own) != np.arange(len(own))
@@ -85,7 +85,7 @@ def read_joined(
     predicted: Sequence[str],
     sheet: str | None = None,
     encoding: str | None = None,
-) -> Table:
+) -> InputTable:
     """Predictions from each model's file; other columns from the first file that has them.
 
     Without `on`, the files' rows are in the same order.
@@ -122,4 +122,4 @@ def read_joined(
         found |= {name: other[name] for name in borrowed}
         for name in own:
             scores[name] += [replace(cells, model=model) for cells in other[name]]
-    return Table({name: found[name] for name in given}, scores)
+    return InputTable({name: found[name] for name in given}, scores)

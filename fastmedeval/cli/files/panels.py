@@ -31,7 +31,7 @@ class Readings:
         case[0].reject(incomplete[self._cases.codes], kind, quote=True)
 
     def panels(self, ratings: Array) -> dict[str, Any]:
-        """By modality and reader, the ratings of the cases."""
+        """Arrange the ratings of the cases by modality and reader."""
         table = ratings[self._order].reshape(len(self._modalities), len(self._readers), -1)
         return {
             str(modality): dict(zip(map(str, self._readers), own, strict=True))

@@ -22,7 +22,7 @@ def _check_rows(n_rows: int) -> None:
 
 
 class Parquet:
-    """Only the wanted columns leave the disk."""
+    """A Parquet file, of which only the wanted columns leave the disk."""
 
     notes: Sequence[str] = ()
 
@@ -33,14 +33,14 @@ class Parquet:
             _check_rows(opened.metadata.num_rows)
 
     def read(self, places: Sequence[int]) -> list[Any]:
-        """With the file's own types."""
+        """Read columns with the file's own types."""
         names = [self.header[place] for place in places]
         with pyarrow.parquet.ParquetFile(self._file) as opened:
             table = opened.read(names)
         return [table[name] for name in names]
 
     def place_of(self, row: int) -> str:
-        """Counted from 1."""
+        """Name a row by its number, counted from 1."""
         return f"row {row + 1}"
 
 
@@ -90,7 +90,7 @@ class ParquetParts:
         self.header: list[str] = self._dataset.schema.names
 
     def read(self, places: Sequence[int]) -> list[Any]:
-        """In the order of the parts."""
+        """Read columns in the order of the parts."""
         return list(self._dataset.to_table([self.header[place] for place in places]).columns)
 
     def place_of(self, row: int) -> str:

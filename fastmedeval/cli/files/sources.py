@@ -47,11 +47,11 @@ class InMemory:
         self.header, self._columns = list(columns), columns
 
     def read(self, places: Sequence[int]) -> list[Any]:
-        """As Arrow arrays."""
+        """Read columns as Arrow arrays."""
         return [pa.chunked_array([self._columns[self.header[place]]]) for place in places]
 
     def place_of(self, row: int) -> str:
-        """Counted from 1."""
+        """Name a row by its number, counted from 1."""
         return f"row {row + 1}"
 
 
@@ -64,7 +64,7 @@ class Headless:
         self.notes = [*source.notes, note]
 
     def read(self, places: Sequence[int]) -> list[Any]:
-        """The list."""
+        """Give the list as a column."""
         (rest,) = self._source.read(places)
         return [pa.chunked_array([[self._first], *rest.chunks], pa.string())]
 

@@ -27,24 +27,24 @@ def about(path: Path) -> Iterator[None]:
 
 
 @dataclass(frozen=True)
-class Table:
+class InputTable:
     """Predictions are kept apart, as another file may give them the truth's column names."""
 
     given: Selected
     predicted: Selected
     n_dropped: int = 0
 
-    def changed(self, names: Sequence[str], change: Callable[[Cells], Cells]) -> "Table":
-        """With another reading of some given columns."""
+    def changed(self, names: Sequence[str], change: Callable[[Cells], Cells]) -> "InputTable":
+        """Give a copy in which some columns are read in another way."""
         return replace(
             self, given=self.given | {n: list(map(change, self.given[n])) for n in names}
         )
 
-    def take(self, rows: Array) -> "Table":
-        """Some rows."""
+    def take(self, rows: Array) -> "InputTable":
+        """Keep some of the rows."""
         return replace(self, given=take(self.given, rows), predicted=take(self.predicted, rows))
 
-    def without_missing(self, spared: Sequence[str]) -> "Table":
+    def without_missing(self, spared: Sequence[str]) -> "InputTable":
         """The rows that have a value in every column but the `spared` ones."""
         needed = [own for name, own in self.given.items() if name not in spared]
         flags = (cells.missing for own in (*needed, *self.predicted.values()) for cells in own)
@@ -90,10 +90,12 @@ def read_source(
     predicted: Sequence[str],
     path: Path,
     may_be_empty: bool = False,
-) -> Table:
-    """Both kinds of column from one source."""
+) -> InputTable:
+    """Read both the predictions and the other columns from one source."""
     found = read_columns(source, [*given, *predicted], path, may_be_empty)
-    return Table({name: found[name] for name in given}, {name: found[name] for name in predicted})
+    return InputTable(
+        {name: found[name] for name in given}, {name: found[name] for name in predicted}
+    )
 
 
 def read_table(
@@ -103,7 +105,7 @@ def read_table(
     sheet: str | None = None,
     encoding: str | None = None,
     may_lack_header: bool = False,
-) -> Table:
+) -> InputTable:
     """Read the named columns of a file. A list of one given column `may_lack_header`."""
     with about(path):
         source = open_source(path, [*given, *predicted], sheet, encoding)

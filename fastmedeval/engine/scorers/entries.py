@@ -22,7 +22,7 @@ def flagged_rows(flags: Bools) -> Array:
 
 
 class Entries(NamedTuple):
-    """See `kernels.lanes`."""
+    """The rows that stand for units, in order of their bins, as `kernels.lanes` takes them."""
 
     rows: Codes
     units: Codes

@@ -1,7 +1,6 @@
 """Differentiate a metric's formula, and the pieces that keep a formula differentiable."""
 
 from collections.abc import Callable
-from typing import Any
 
 import numpy as np
 
@@ -20,7 +19,7 @@ def gradient(formula: Callable[[Array], Array], totals: Floats) -> Floats:
     return np.asarray(nudged.imag / step).reshape(*nudged.shape[:-1], *totals.shape)
 
 
-def or_nan(divisor: Any) -> Any:
+def or_nan(divisor: Floats) -> Floats:
     """A divisor for formulas: NaN unless it is positive, so that the result is undefined."""
     return np.where(np.real(divisor) > 0, divisor, np.nan)
 

@@ -39,7 +39,7 @@ class ValuesScorer(SumsScorer[Values, Compute]):
         return [self.data.values[chunk.rows]]
 
     def formulas(self, totals: Array) -> Array:
-        """Their weighted mean."""
+        """Take the weighted mean of the values."""
         return np.tile(totals[0, 1] / totals[0, 0], (len(self.requests), 1))
 
     @cached_property
@@ -54,15 +54,15 @@ class ValuesScorer(SumsScorer[Values, Compute]):
 
 
 class MeasurementScorer(ValuesScorer[Compute]):
-    """For values that mostly vary little, so that a rare failure dominates their mean."""
+    """Scores values that mostly vary little, so that a rare failure dominates their mean."""
 
     def support(self, index: int) -> Support | None:
-        """With a whole worst-case patient, as in the published bound."""
+        """Allow for a whole worst-case patient, as the published bound does."""
         own = super().support(index)
         return own and replace(own, weight=1.0)
 
     def limits(self, index: int, method: str, statistic: Statistic) -> Limits:
-        """Without a finite range, Student's limits."""
+        """Take Student's limits where the range is not finite."""
         if statistic.design.n_units > 1 and (support := self.support(index)):
             return statistic.pseudo_patient(support)
         if self._count_and_size[0] > 1 and statistic.variance > 1e-24 * statistic.value**2:
@@ -78,5 +78,5 @@ class TotalScorer(ValuesScorer[Compute]):
         return np.tile(totals[0, 1], (len(self.requests), 1))
 
     def limits(self, index: int, method: str, statistic: Statistic) -> Limits:
-        """None."""
+        """A count has no interval."""
         return NoLimits("observed count", statistic.value, math.nan)

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Callable
-from typing import Any, Protocol
+from typing import Protocol
 
 import numpy as np
 
@@ -28,7 +28,7 @@ class HasValues(Sampled, Protocol):
 
     @property
     def values(self) -> Floats:
-        """The numbers."""
+        """The number that each row has."""
 
 
 class MedianScorer(Scorer[HasValues, Compute]):
@@ -52,7 +52,7 @@ class MedianScorer(Scorer[HasValues, Compute]):
         return float(self._medians(np.zeros(n_rows, np.int32))(np.ones((1, LANES), np.uint8))[0])
 
     def values(self) -> Floats:
-        """Under a count of 1 for every row."""
+        """Count every row once."""
         return np.full(len(self.requests), self._median)
 
     def resampler(self, row_units: Codes) -> Resampler:
@@ -101,6 +101,9 @@ class MedianScorer(Scorer[HasValues, Compute]):
         return NoLimits("not estimable", statistic.value, math.nan)
 
 
+_RankMoments = tuple[Floats, Floats, Floats, np.float64, np.float64, np.float64]
+
+
 class SpearmanScorer(Scorer[Columns, None]):
     """The weighted correlation of weighted mid-ranks."""
 
@@ -109,22 +112,23 @@ class SpearmanScorer(Scorer[Columns, None]):
         return list(map(dense_ranks, self.data.columns()[:2]))
 
     def _above(self, side: int, values: Floats) -> Floats:
-        """Per row, the sum of the values of rows that outrank it, and half that of its ties."""
+        """Sum, for each row, the values of rows that outrank it, and half those of its ties."""
         codes, n_levels = self._levels[side]
         sums = sum_by_code(codes, frozen(values), n_levels)
         return look_up(np.cumsum(sums[::-1])[::-1] - sums / 2, codes, None)
 
-    def _moments(self, weights: Floats) -> tuple[Any, ...]:
+    def _moments(self, weights: Floats) -> _RankMoments:
         """The rows' shares, their centred ranks, and the covariance and variances of those."""
         shares = weights / weights.sum()
         u, v = (0.5 - self._above(side, shares) for side in (0, 1))
         uv, uu, vv = (
             np.float64(sum_of_products(a * shares, b)) for a, b in ((u, v), (u, u), (v, v))
         )
-        return shares, u, v, uv, *(own if own > 1e-20 else np.float64("nan") for own in (uu, vv))
+        uu, vv = (own if own > 1e-20 else np.float64("nan") for own in (uu, vv))
+        return shares, u, v, uv, uu, vv
 
     @staticmethod
-    def _correlation(moments: tuple[Any, ...]) -> float:
+    def _correlation(moments: _RankMoments) -> float:
         *_, uv, uu, vv = moments
         return float(np.clip(uv / np.sqrt(uu * vv), -1, 1))
 
@@ -134,7 +138,7 @@ class SpearmanScorer(Scorer[Columns, None]):
         return design.weigh(np.ones(design.n_rows))
 
     @cached_property
-    def _observed(self) -> tuple[Any, ...]:
+    def _observed(self) -> _RankMoments:
         return self._moments(self._weights)
 
     def values(self) -> Floats:
@@ -169,5 +173,5 @@ class SpearmanScorer(Scorer[Columns, None]):
         return False
 
     def limits(self, index: int, method: str, statistic: Statistic) -> Limits:
-        """On Fisher's scale."""
+        """Take Student's limits on Fisher's scale."""
         return statistic.robust(logarithmic=True)

@@ -6,7 +6,7 @@ from abc import abstractmethod
 import numpy as np
 
 from fastmedeval.arrays import Array, Codes, Floats
-from fastmedeval.engine.metric import Compute, Rows, Scorer
+from fastmedeval.engine.metric import Compute, Scorer, ScorerData
 from fastmedeval.engine.scorers.entries import Entries
 from fastmedeval.engine.scorers.formulas import gradient
 from fastmedeval.inference.bootstrap import Draws, Resampler
@@ -18,7 +18,7 @@ from fastmedeval.kernels.resampling.draws import LANES
 from fastmedeval.lazy import cached_property
 
 
-class SumsScorer(Scorer[Rows, Compute]):
+class SumsScorer(Scorer[ScorerData, Compute]):
     """Each row falls in a bin, and adds its weight and its weighted features to the totals."""
 
     @property
@@ -45,10 +45,10 @@ class SumsScorer(Scorer[Rows, Compute]):
         columns = self._columns(chunk)
         if self.n_bins == 1:
             return np.array(
-                [[chunk.n_rows if own is None else own.sum() for own in columns]], float
+                [[chunk.n_rows if column is None else column.sum() for column in columns]], float
             )
         bins = self.bins(chunk)
-        return np.array([sum_by_code(bins, own, self.n_bins) for own in columns]).T
+        return np.array([sum_by_code(bins, column, self.n_bins) for column in columns]).T
 
     @cached_property
     def totals(self) -> Floats:

@@ -40,7 +40,7 @@ def count_pairs(
 
 @kernel
 def read_rows(matrix: Scores, truth: Codes, sums: Floats, true: Floats, errors: Floats) -> None:
-    """Per row: the sum, the true class's score, and the squared distance from the truth."""
+    """Give each row's sum, its true class's score, and its squared distance from the truth."""
     for row in range(len(matrix)):
         total = squares = 0.0
         own = u64(truth[row])

@@ -51,7 +51,7 @@ def take_flagged(flags: Bools, values: Scores | None, out: Array) -> int:
 def assign_bins(
     index: Index, shift: int, labels: Bools, scores: Scores, bins: Array, sizes: Array
 ) -> None:
-    """Bin the rows by class within bands of about `2**shift` edges. Ties share a band."""
+    """Bin the rows by class within tiers of about `2**shift` edges. Ties share a tier."""
     ranks = np.empty(BLOCK, np.uint32)
     for start in range(0, len(scores), BLOCK):
         stop = start + BLOCK

@@ -29,7 +29,7 @@ _ROUNDING = 1e-12  # a recall this near to 0 or 1 differs only by the rounding o
 _PAST_HALF = 0.50002  # rounding then gives the next whole number, despite single precision
 
 
-class Series(NamedTuple):
+class BoxSeries(NamedTuple):
     """Several lists of boxes, end to end. A box is its image's unit and weight."""
 
     units: Codes
@@ -47,7 +47,7 @@ class Turns(NamedTuple):
     starts: Array
 
 
-class Block(NamedTuple):
+class BlockCounts(NamedTuple):
     """The draws of some replicates."""
 
     counts: Array  # [unit, lane]
@@ -94,7 +94,7 @@ def keep_counted(
 
 @helper
 def _add_run(
-    total: Array, sign: int, units: Codes, weights: Floats | None, run: range, block: Block
+    total: Array, sign: int, units: Codes, weights: Floats | None, run: range, block: BlockCounts
 ) -> None:
     """Add or subtract some boxes in a row. Without weights, most of the adding is of bytes."""
     first, stop, sums = run.start, run.stop, load(total, 0, LANES)
@@ -112,7 +112,7 @@ def _add_run(
 
 
 @kernel
-def weigh_series(series: Series, block: Block) -> Floats:
+def weigh_series(series: BoxSeries, block: BlockCounts) -> Floats:
     """The drawn weight of each list's boxes."""
     units, weights, starts = series
     totals = np.zeros((len(starts) - 1, LANES))
@@ -123,7 +123,12 @@ def weigh_series(series: Series, block: Block) -> Floats:
 
 @helper
 def _remove(
-    totals: Array, word: np.uint64, units: Codes, weights: Floats | None, place: int, block: Block
+    totals: Array,
+    word: np.uint64,
+    units: Codes,
+    weights: Floats | None,
+    place: int,
+    block: BlockCounts,
 ) -> None:
     """Subtract a detection at the thresholds of a word."""
     drawn = convert(load(block.counts, units[u64(place)] * LANES, LANES), totals.dtype.type)
@@ -170,7 +175,7 @@ def _read_peak(
 
 @kernel
 def sweep_classes(
-    labels: Array, detections: Series, turns: Turns, block: Block, totals: Totals
+    labels: Array, detections: BoxSeries, turns: Turns, block: BlockCounts, totals: Totals
 ) -> Array:
     """The sum over the recall steps of the best precision there or beyond, shaped as `totals.tp`.
 

@@ -11,11 +11,11 @@ from fastmedeval.kernels.runtime.jit import kernel
 
 
 class Surroundings(NamedTuple):
-    """What a band of scores must know of the whole cohort."""
+    """What a tier of scores must know of the whole cohort."""
 
     areas: tuple[float, float]
     totals: tuple[float, float]  # the weight of the positives and of the negatives
-    above: tuple[float, float] = 0.0, 0.0  # the same, of the higher bands
+    above: tuple[float, float] = 0.0, 0.0  # the same, of the higher tiers
     below: tuple[float, float] = 0.0, 0.0  # what `ap_influence` returns for the lower ones
 
 
@@ -37,7 +37,7 @@ def auroc_influence(tally: Array, around: Surroundings, table: Floats) -> None:
 def ap_influence(tally: Array, around: Surroundings, table: Floats) -> tuple[float, float]:
     """A row changes the precision of every positive at or below its score.
 
-    Return what one more negative above the band takes from their sum, and a positive adds.
+    Return what one more negative above the tier takes from their sum, and a positive adds.
     """
     (tp, fp), (lost, gained), positives = around.above, around.below, around.totals[0]
     n_edges = len(tally) // 3

@@ -1,7 +1,7 @@
 """Sweep a threshold down a tally, from the highest score to the lowest.
 
-Large inputs are tallied in bands of scores. `tp` and `fp` are the positive and negative
-weight above the band, so that each band can be swept on its own.
+Large inputs are tallied in tiers of scores. `tp` and `fp` are the positive and negative
+weight above the tier, so that each tier can be swept on its own.
 """
 
 import numpy as np
@@ -112,7 +112,7 @@ KEEP_ALL, DROP_EQUAL_STEPS, DROP_FLAT = range(3)
 def extend_curve(
     edges: Scores, tally: Array, drop: int, curve: tuple[Floats, Floats, Floats], state: Floats
 ) -> None:
-    """Append a band's points to the curve's `tp`, `fp` and thresholds, after its origin.
+    """Append a tier's points to the curve's `tp`, `fp` and thresholds, after its origin.
 
     Every score must be an edge. `state` carries the last point's place and the step that
     led to it, so that the next point can overwrite one that turns out to be redundant.

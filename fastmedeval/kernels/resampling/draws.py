@@ -95,7 +95,7 @@ def tabulate_poisson(means: Floats) -> Poisson:
 
 @helper
 def _mix(state: np.uint64) -> np.uint64:
-    """SplitMix64's output function."""
+    """Scramble a word with SplitMix64's output function."""
     state = (state ^ (state >> u64(30))) * u64(0xBF58476D1CE4E5B9)
     state = (state ^ (state >> u64(27))) * u64(0x94D049BB133111EB)
     return state ^ (state >> u64(31))

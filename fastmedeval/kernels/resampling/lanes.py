@@ -181,7 +181,7 @@ def split_bins(
 
 @kernel
 def middle_entries(counts: Array, units: Codes, weights: Floats | None) -> Array:
-    """Per lane, the first entry that reaches half the total weight and the first past it.
+    """Find each lane's first entry that reaches half the total weight, and the first past it.
 
     Both are one beyond the last entry where there is no weight.
     """

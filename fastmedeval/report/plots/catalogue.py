@@ -11,7 +11,7 @@ from fastmedeval.report import text
 from fastmedeval.report.lookup import Results
 from fastmedeval.report.plots import curves, style, summaries
 from fastmedeval.report.plots.style import Axes
-from fastmedeval.results.rows import MAX_DRAWN_MODELS, ConfusionMatrix, Curve, Estimate, Outline
+from fastmedeval.results.rows import MAX_DRAWN_MODELS, ConfusionMatrix, Curve, Estimate, PlotData
 
 
 class _Lines(NamedTuple):
@@ -50,9 +50,9 @@ def _matching(items: Iterable[Any], **wanted: Any) -> list[Any]:
 
 
 def _series(report: Results, kind: _Lines, model: str | None, label: Any) -> list[curves.Series]:
-    lines: dict[tuple[Any, Any], dict[str, Outline | Curve]] = defaultdict(dict)
+    lines: dict[tuple[Any, Any], dict[str, PlotData | Curve]] = defaultdict(dict)
     bands: dict[tuple[Any, Any], dict[str, Curve]] = defaultdict(dict)
-    for own in _matching([*report.curves, *report.outlines], model=model, label=label):
+    for own in _matching([*report.curves, *report.plot_data], model=model, label=label):
         lines[own.model, own.label][own.name] = own
         if isinstance(own, Curve):
             bands[own.model, own.label][own.name] = own
@@ -103,7 +103,7 @@ def _has(report: Results, kind: str, model: str | None, label: Any) -> bool:
             label is None and bool(_matching(report.confusion_matrices, model=model))
         )
     name = _LINES[kind].curve if kind in _LINES else kind
-    found = _matching([*report.outlines, *report.curves], name=name, model=model)
+    found = _matching([*report.plot_data, *report.curves], name=name, model=model)
     return any(own.label == label for own in found)
 
 
@@ -148,7 +148,7 @@ def plot(
     attribute: str | None = None,
     **which: Any,
 ) -> Axes:
-    """See `Report.plot`."""
+    """Draw a figure of any kind; `Report.plot` explains the arguments."""
     which = dict.fromkeys(("model", "label", "threshold")) | which
     if kind not in KINDS:
         raise ValueError(f"unknown figure {kind!r}.{suggest(kind, KINDS)} Known: {some(KINDS)}")
@@ -167,7 +167,7 @@ def plot(
     found: Sequence[Any] = (
         _series(report, _LINES[kind], model, label)
         if kind in _LINES
-        else _matching(report.outlines, name=kind, model=model)
+        else _matching(report.plot_data, name=kind, model=model)
     )
     if not found:
         raise KeyError(

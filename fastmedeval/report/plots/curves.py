@@ -8,7 +8,7 @@ import numpy as np
 
 from fastmedeval.report.plots import style
 from fastmedeval.report.plots.style import GUIDE, Axes
-from fastmedeval.results.rows import MAX_BANDS, Curve, Outline
+from fastmedeval.results.rows import MAX_BANDS, Curve, PlotData
 
 _MARGIN = -0.015, 1.015
 
@@ -18,7 +18,7 @@ class Series:
     """One model's and label's lines and bands, by name."""
 
     name: str
-    lines: dict[str, Outline | Curve]
+    lines: dict[str, PlotData | Curve]
     bands: dict[str, Curve]
 
 
@@ -33,7 +33,7 @@ def _draw(ax: Axes, series: Sequence[Series], name: str, **options: Any) -> list
 
 
 def roc(ax: Axes, series: Sequence[Series]) -> None:
-    """With the diagonal of chance."""
+    """Draw ROC curves, with the diagonal of chance."""
     ax.plot([0, 1], [0, 1], **GUIDE)
     style.legend(ax, _draw(ax, series, "roc"), loc="lower right")
     ax.set(xlabel="1 - specificity", ylabel="Sensitivity", xlim=_MARGIN, ylim=_MARGIN)

@@ -24,7 +24,7 @@ _SETTINGS_IN_USE = threading.Lock()  # Matplotlib's settings are global
 
 
 def colour(index: int) -> str:
-    """Of a series."""
+    """Pick the colour of a series."""
     return _COLOURS[index % len(_COLOURS)]
 
 
@@ -72,7 +72,7 @@ def legend(ax: Axes, entries: Sequence[tuple[Any, str]], **placing: Any) -> None
 
 
 def series_names(keys: Sequence[tuple[Any, Any]]) -> Iterator[str]:
-    """For each model and label, the parts that tell it from the others."""
+    """Name each model and label by the parts that tell it from the others."""
     varies = [len(set(part)) > 1 for part in zip(*keys, strict=True)]
     for key in keys:
         yield ", ".join(literal(part) for part, own in zip(key, varies, strict=True) if own)

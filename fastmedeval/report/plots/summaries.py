@@ -8,7 +8,7 @@ import numpy as np
 from fastmedeval.report import text
 from fastmedeval.report.plots import style
 from fastmedeval.report.plots.style import GUIDE, Axes
-from fastmedeval.results.rows import ConfusionMatrix, Outline
+from fastmedeval.results.rows import ConfusionMatrix, PlotData
 
 _ANNOTATED_CLASSES, _NAMED_CLASSES = 8, 30
 Interval = tuple[float, float, float]  # the value, then its ends
@@ -61,7 +61,7 @@ def confusion(ax: Axes, matrix: ConfusionMatrix) -> None:
     ax.spines[:].set_visible(False)
 
 
-def bland_altman(ax: Axes, grid: Outline, levels: Mapping[str, Interval]) -> None:
+def bland_altman(ax: Axes, grid: PlotData, levels: Mapping[str, Interval]) -> None:
     """Cells shaded by their rows, under the bias and the limits of agreement."""
     assert grid.counts is not None
     shades = np.ma.masked_equal(np.log1p(grid.counts), 0)
@@ -85,7 +85,7 @@ def monitoring(ax: Axes | None, looks: Sequence[Any], quantity: str, of_change: 
 
     ax, days = style.axes(ax), np.array([look.end for look in looks], "datetime64[D]")
     fields = ("change", "change_low", "change_high") if of_change else ("value", "low", "high")
-    values, lows, highs = np.array([[getattr(own, name) for own in looks] for name in fields])
+    values, lows, highs = np.array([[getattr(look, name) for look in looks] for name in fields])
     reference = 0 if of_change else np.fmax.reduce([look.reference for look in looks])
     alarms = np.array([look.alarm for look in looks])
     ax.vlines(days, lows, highs, color=style.colour(0), linewidth=1)

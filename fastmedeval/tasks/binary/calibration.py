@@ -4,7 +4,6 @@ import math
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import partial
-from typing import Any
 
 import numpy as np
 from scipy import special
@@ -14,7 +13,6 @@ from fastmedeval.engine.metric import Compute, Metric, Parameter, Request
 from fastmedeval.engine.scorers.formulas import magnitude, or_nan
 from fastmedeval.engine.scorers.sums import SumsScorer
 from fastmedeval.inference.design import Chunk
-from fastmedeval.inference.formulas import Numbers
 from fastmedeval.inference.limits import UNBOUNDED, Bounds, Limits, Overestimated
 from fastmedeval.inference.statistic import Statistic
 from fastmedeval.inference.support import Support
@@ -43,11 +41,11 @@ class OfMean:
     """A feature of each row, and a formula of the classes' weights and the feature's sum."""
 
     feature: Feature
-    formula: Callable[[Numbers, Numbers, Numbers], Numbers]
+    formula: Callable[[Array, Array, Array], Array]
     logarithmic: bool = True  # a few events dominate these means and skew them
     skewed: bool = False
     # Its range, for a metric that is a rescaled count where the rows do not vary.
-    span: Callable[[float, float, float], Bounds] | None = None
+    span: Callable[[Floats, Floats, Floats], Bounds] | None = None
 
 
 class MeanScorer(_RiskScorer[OfMean]):
@@ -55,7 +53,7 @@ class MeanScorer(_RiskScorer[OfMean]):
 
     @cached_property
     def _wanted(self) -> list[Feature]:
-        return list(dict.fromkeys(own.feature for own in self.computes))
+        return list(dict.fromkeys(compute.feature for compute in self.computes))
 
     def features(self, chunk: Chunk) -> list[Floats]:
         """Give only those that a request uses."""
@@ -63,7 +61,7 @@ class MeanScorer(_RiskScorer[OfMean]):
         labels, risks = rows.labels.astype(float), self.data.risks(rows)
         return [labels, *(own(labels, risks, precision) for own in self._wanted)]
 
-    def _arguments(self, totals: Array, compute: OfMean) -> tuple[Numbers, Numbers, Numbers]:
+    def _arguments(self, totals: Array, compute: OfMean) -> tuple[Array, Array, Array]:
         weight, positives, *sums = totals[0]
         return weight - positives, positives, sums[self._wanted.index(compute.feature)]
 
@@ -94,16 +92,16 @@ def _surprise(labels: Floats, risks: Floats, precision: int) -> Floats:
     return log_losses(labels, risks, log_loss_margin(precision))
 
 
-def _mean(negatives: Any, positives: Any, total: Any) -> Any:
+def _mean(negatives: Floats, positives: Floats, total: Floats) -> Floats:
     return total / (negatives + positives)
 
 
-def _scaled(negatives: Any, positives: Any, total: Any) -> Any:
+def _scaled(negatives: Floats, positives: Floats, total: Floats) -> Floats:
     uninformed = negatives * positives / (negatives + positives)
     return 1 - total / or_nan(uninformed)
 
 
-def _observed_over_expected(negatives: Any, positives: Any, total: Any) -> Any:
+def _observed_over_expected(negatives: Floats, positives: Floats, total: Floats) -> Floats:
     return positives / total
 
 
@@ -196,7 +194,10 @@ METRICS = (
         "Scaled Brier score",
         MeanScorer,
         OfMean(
-            _squared_error, _scaled, skewed=True, span=lambda n, p, _: (_scaled(n, p, n + p), 1.0)
+            _squared_error,
+            _scaled,
+            skewed=True,
+            span=lambda n, p, _: (float(_scaled(n, p, n + p)), 1.0),
         ),
         "1 - Brier / (prevalence x (1 - prevalence))",
         better="higher",
@@ -217,7 +218,9 @@ METRICS = (
         "observed_expected",
         "Observed / expected",
         MeanScorer,
-        OfMean(_risk, _observed_over_expected, span=lambda n, p, total: (0.0, (n + p) / total)),
+        OfMean(
+            _risk, _observed_over_expected, span=lambda n, p, total: (0.0, float((n + p) / total))
+        ),
         "Positives / the sum of p; ideally 1",
         better="neither",
         bounds=(0, math.inf),

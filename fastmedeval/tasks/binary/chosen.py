@@ -102,7 +102,7 @@ class ChosenScorer(Scorer[Predictions, OfTable | None]):
         return np.where(corner, self.data.ranked[np.where(corner, cuts, 0).astype(int)], math.inf)
 
     def values(self) -> Floats:
-        """NaN without both classes."""
+        """Score at the chosen threshold. Without both classes there is none, and all is NaN."""
         if self._corner is None:
             return np.full(len(self.requests), math.nan)
         values = np.full(len(self.requests), float(self._threshold_at(self._corner)))
@@ -182,7 +182,7 @@ class ChosenScorer(Scorer[Predictions, OfTable | None]):
                 yield from influence.parts if influence.known_variance is None else ()
 
     def support(self, index: int) -> Support | None:
-        """That at a fixed threshold, but the choice makes the trials depend on each other."""
+        """Take the support at a fixed threshold, but as trials that depend on each other."""
         fixed, places = self._fixed
         own = fixed.support(places[index]) if index in places else None
         return own and replace(own, binomial=False)
@@ -213,11 +213,11 @@ class DecidedScorer(Scorer[Predictions, OfTable | None]):
     """The threshold of yes/no predictions, which no rule moves."""
 
     def values(self) -> Floats:
-        """Where yes begins."""
+        """Give the score from which a prediction means yes."""
         return np.array([request.cut for request in self.requests], float)
 
     def cells(self) -> list[Array]:
-        """No row matters."""
+        """All rows are alike, because none matters."""
         return [np.zeros(self.data.design.n_rows, np.int32)]
 
     def resampler(self, row_units: Codes) -> Resampler:
@@ -225,11 +225,11 @@ class DecidedScorer(Scorer[Predictions, OfTable | None]):
         return lambda draws: np.repeat(self.values()[:, None], LANES, axis=1)
 
     def needs_replicates(self, index: int) -> bool:
-        """Nothing varies."""
+        """Nothing varies, so nothing is resampled."""
         return False
 
     def limits(self, index: int, method: str, statistic: Statistic) -> Limits:
-        """None."""
+        """A given threshold has no interval."""
         return NoLimits("given", statistic.value, math.nan)
 
 

@@ -27,10 +27,10 @@ def _normalise(
     )
 
 
-def areas(bands: list[Swept]) -> tuple[float, float]:
+def areas(tiers: list[Swept]) -> tuple[float, float]:
     """AUROC and average precision; NaN where a class that they need has no weight."""
-    misordered, precisions = (math.fsum(band[i] for band in bands) for i in (0, 1))
-    return _normalise(misordered, precisions, *bands[-1][2:])
+    misordered, precisions = (math.fsum(tier[i] for tier in tiers) for i in (0, 1))
+    return _normalise(misordered, precisions, *tiers[-1][2:])
 
 
 def small_areas(y_true: object, y_score: object) -> tuple[float, float] | None:
@@ -81,13 +81,13 @@ def counts_at_thresholds(
     rows: Rows, drop: int, n_jobs: int | None
 ) -> tuple[Floats, Floats, Floats]:
     """True and false positives at each distinct score, descending from infinity."""
-    bands = tally_rows(rows, n_jobs, every_score=True)
-    most = sum(len(band.edges) for band in bands) + 1
+    tiers = tally_rows(rows, n_jobs, every_score=True)
+    most = sum(len(tier.edges) for tier in tiers) + 1
     tp, fp, thresholds = np.empty(most), np.empty(most), np.empty(most)
     tp[0], fp[0], thresholds[0] = 0.0, 0.0, np.inf
     state = np.zeros(3)
-    while bands:
-        extend_curve(*bands.pop(), drop, (tp, fp, thresholds), state)
+    while tiers:
+        extend_curve(*tiers.pop(), drop, (tp, fp, thresholds), state)
     for array in (tp, fp, thresholds):
         array.resize(int(state[0]) + 1, refcheck=False)
     return tp, fp, thresholds

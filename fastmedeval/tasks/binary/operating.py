@@ -36,8 +36,6 @@ class Reading:
 class CurveScorer(Scorer[Predictions, Reading]):
     """Builds each replicate's curve once, and reads all requests off it."""
 
-    data: Predictions
-
     @cached_property
     def _batches(self) -> list[tuple[Callable[..., Floats], list[int], Floats]]:
         """Requests of one metric go in one call, which makes a band as cheap as a point."""
@@ -56,7 +54,7 @@ class CurveScorer(Scorer[Predictions, Reading]):
         return np.where(roc.is_defined, values, math.nan)
 
     def values(self) -> Floats:
-        """NaN without both classes."""
+        """Read the observed curve. Without both classes, all is NaN."""
         return self._read(Roc.of(self.data.tally))[:, 0]
 
     def cells(self) -> list[Array]:

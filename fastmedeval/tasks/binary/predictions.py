@@ -17,7 +17,7 @@ from fastmedeval.inputs.precision import DOUBLE, precision_of, rounded
 from fastmedeval.kernels.columns.moments import sum_by_code
 from fastmedeval.kernels.ranking.locate import WINDOW, Index, bin_rows, build_index, locate
 from fastmedeval.lazy import cached_property
-from fastmedeval.tasks.binary.tally import Band, Rows, Swept, join, sweep_bands, tally_rows
+from fastmedeval.tasks.binary.tally import Rows, Swept, Tier, join, sweep_tiers, tally_rows
 
 
 def slots_among(index: Index, rows: Rows) -> Codes:
@@ -59,7 +59,7 @@ class Predictions(Data):
 
     @property
     def precision(self) -> int:
-        """That of the scores as the user gave them."""
+        """The precision of the scores as the user gave them."""
         return min(self.given_precision, precision_of(self.rows.scores))
 
     def subset(self, rows: Codes, design: Design) -> Self:
@@ -105,7 +105,7 @@ class Predictions(Data):
         sums = UnitSums(design, 2, add)
         totals = [PerUnit(sums.weighted([1], own), design, is_influence=False) for own in (0, 1)]
         measure(totals)
-        return [own.count_and_size() for own in totals]
+        return [total.count_and_size() for total in totals]
 
     @property
     def class_sizes(self) -> tuple[float, float]:
@@ -153,29 +153,29 @@ class Predictions(Data):
         def add(chunk: Chunk) -> Floats:
             bins = bins_among(index, rows := self.read(chunk))
             columns = [chunk.weights, *([chunk.weigh(rows.scores)] if of_scores else ())]
-            return np.array([sum_by_code(bins, own, 2 * len(cuts) + 2) for own in columns])
+            return np.array([sum_by_code(bins, column, 2 * len(cuts) + 2) for column in columns])
 
         return self.design.reduce(add).reshape(-1, len(cuts) + 1, 2)
 
     @cached_property
-    def bands(self) -> list[Band]:
+    def tiers(self) -> list[Tier]:
         """The tally, in pieces."""
         return tally_rows(self.rows, self.n_jobs)
 
     @cached_property
     def swept(self) -> list[Swept]:
-        """Each band's sweep, from the highest down."""
-        return sweep_bands(self.bands, self.n_jobs)
+        """Each tier's sweep, from the highest down."""
+        return sweep_tiers(self.tiers, self.n_jobs)
 
     @cached_property
     def tally(self) -> Array:
         """The weight in each slot; see `kernels.locate`."""
-        return join(self.bands)
+        return join(self.tiers)
 
     @cached_property
     def edges(self) -> Scores:
         """The positives' distinct scores, ascending."""
-        return np.concatenate([band.edges for band in self.bands])
+        return np.concatenate([tier.edges for tier in self.tiers])
 
     @cached_property
     def index(self) -> Index:

@@ -26,7 +26,7 @@ AUROC, AP = range(2)
 
 
 def slot_influence(area: int, tally: Array, around: Surroundings) -> Floats:
-    """See `kernels.influence`."""
+    """Give the influence on an area of a row in each slot, from the highest down."""
     table = np.empty(len(tally))
     (auroc_influence, ap_influence)[area](tally, around, table)
     return table
@@ -40,7 +40,7 @@ class AreaScorer(Scorer[Predictions, int]):
         return curves.areas(self.data.swept)
 
     def values(self) -> Floats:
-        """From the tally, which the intervals need too."""
+        """Take the areas from the tally, which the intervals need too."""
         return np.array([self._areas[area] for area in self.computes])
 
     def cells(self) -> list[Array]:
@@ -107,11 +107,11 @@ class AreaScorer(Scorer[Predictions, int]):
         return self.computes[index] == AP
 
     def outgrows_replicates(self, index: int) -> bool:
-        """With many units in both classes."""
+        """The bootstrap adds nothing once both classes have many units."""
         return min(self.data.class_sizes) >= MANY_UNITS
 
     def support(self, index: int) -> Support:
-        """Both classes for the AUROC, and the positives for average precision."""
+        """The AUROC rests on both classes, and average precision on the positives."""
         counts, sizes = self.data.class_units, self.data.class_sizes
         if self.computes[index] == AUROC:
             return Support.of_two_samples(counts, sizes)

@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from fastmedeval.arrays import Floats
 from fastmedeval.engine.metric import Metric, Parameter
 from fastmedeval.kernels.ranking.tables import FN, FP, TN, TP
 from fastmedeval.tasks.binary.table import (
@@ -23,45 +24,45 @@ PREVALENCE = Parameter("prevalence", lambda value: 0 < value < 1, "between 0 and
 RISK = Parameter("risk", lambda value: not (value <= 0 or value >= 1), "between 0 and 1", math.nan)
 
 
-def _balanced_accuracy(tp: Any, fp: Any, fn: Any, tn: Any) -> Any:
+def _balanced_accuracy(tp: Floats, fp: Floats, fn: Floats, tn: Floats) -> Floats:
     return (tp / (tp + fn) + tn / (tn + fp)) / 2
 
 
-def _fbeta(tp: Any, fp: Any, fn: Any, tn: Any, beta: float = 1.0) -> Any:
+def _fbeta(tp: Floats, fp: Floats, fn: Floats, tn: Floats, beta: float = 1.0) -> Floats:
     return (1 + beta**2) * tp / ((1 + beta**2) * tp + beta**2 * fn + fp)
 
 
-def _mcc(tp: Any, fp: Any, fn: Any, tn: Any) -> Any:
+def _mcc(tp: Floats, fp: Floats, fn: Floats, tn: Floats) -> Floats:
     return (tp * tn - fp * fn) / np.sqrt((tp + fp) * (fn + tn)) / np.sqrt((tp + fn) * (fp + tn))
 
 
-def _lr_positive(tp: Any, fp: Any, fn: Any, tn: Any) -> Any:
+def _lr_positive(tp: Floats, fp: Floats, fn: Floats, tn: Floats) -> Floats:
     return tp / (tp + fn) / (fp / (fp + tn))
 
 
-def _lr_negative(tp: Any, fp: Any, fn: Any, tn: Any) -> Any:
+def _lr_negative(tp: Floats, fp: Floats, fn: Floats, tn: Floats) -> Floats:
     return _lr_positive(fn, tn, tp, fp)
 
 
-def _ppv_at(tp: Any, fp: Any, fn: Any, tn: Any, prevalence: float) -> Any:
+def _ppv_at(tp: Floats, fp: Floats, fn: Floats, tn: Floats, prevalence: float) -> Floats:
     found = prevalence * tp / (tp + fn)
     return found / (found + (1 - prevalence) * fp / (fp + tn))
 
 
-def _npv_at(tp: Any, fp: Any, fn: Any, tn: Any, prevalence: float) -> Any:
+def _npv_at(tp: Floats, fp: Floats, fn: Floats, tn: Floats, prevalence: float) -> Floats:
     return _ppv_at(tn, fn, fp, tp, 1 - prevalence)
 
 
-def net_benefit(tp: Any, fp: Any, fn: Any, tn: Any, risk: Any) -> Any:
+def net_benefit(tp: Floats, fp: Floats, fn: Floats, tn: Floats, risk: Floats) -> Floats:
     """True positives less false ones at the odds of the risk, per row."""
     return (tp - fp * risk / (1 - risk)) / (tp + fp + fn + tn)
 
 
-def _net_benefit_of_all(tp: Any, fp: Any, fn: Any, tn: Any, risk: float) -> Any:
-    return net_benefit(tp + fn, fp + tn, 0, 0, risk)
+def _net_benefit_of_all(tp: Floats, fp: Floats, fn: Floats, tn: Floats, risk: Floats) -> Floats:
+    return net_benefit(tp + fn, fp + tn, 0 * fn, 0 * tn, risk)
 
 
-def _interventions_avoided(tp: Any, fp: Any, fn: Any, tn: Any, risk: float) -> Any:
+def _interventions_avoided(tp: Floats, fp: Floats, fn: Floats, tn: Floats, risk: Floats) -> Floats:
     return net_benefit(tn, fn, fp, tp, 1 - risk)
 
 

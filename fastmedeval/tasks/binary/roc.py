@@ -50,12 +50,12 @@ class Roc:
 
     @cached_property
     def positives(self) -> Floats:
-        """Their total weight in each lane."""
+        """The positives' total weight in each lane."""
         return self.tp[-1:].astype(float)
 
     @cached_property
     def negatives(self) -> Floats:
-        """Their total weight in each lane."""
+        """The negatives' total weight in each lane."""
         return self.fp[-1:].astype(float)
 
     @property

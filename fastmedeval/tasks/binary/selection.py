@@ -20,9 +20,9 @@ from fastmedeval.inputs.spelling import canonical
 from fastmedeval.kernels.columns.logistic import EPSILON
 from fastmedeval.messages import some, suggest
 from fastmedeval.tasks.binary import (
-    bands,
     calibration,
     chosen,
+    curve_points,
     operating,
     ranking,
     rates,
@@ -179,14 +179,16 @@ def _expand(
 def _curve_names(curves: Any, models: Mapping[Model, Predictions]) -> list[str]:
     if curves is True:
         usable = all(data.is_probability for data in models.values())
-        return [name for name in bands.CURVES if usable or name not in bands.NEED_PROBABILITIES]
+        return [
+            name
+            for name in curve_points.CURVES
+            if usable or name not in curve_points.NEED_PROBABILITIES
+        ]
     names = list(dict.fromkeys([curves] if isinstance(curves, str) else curves or ()))
     for name in names:
-        if name not in bands.CURVES:
-            raise ValueError(
-                f"unknown curve {name!r}.{suggest(name, bands.CURVES)} Known: {some(bands.CURVES)}"
-            )
-        for model, data in models.items() if name in bands.NEED_PROBABILITIES else ():
+        if name not in (known := curve_points.CURVES):
+            raise ValueError(f"unknown curve {name!r}.{suggest(name, known)} Known: {some(known)}")
+        for model, data in models.items() if name in curve_points.NEED_PROBABILITIES else ():
             _require_probabilities(model, data, f"The {name} curve")
     return names
 
@@ -241,6 +243,6 @@ def select(
         own = list(_expand(wanted, thresholds[name], name, data, yes_is_one))
         notes += _notes(own, name, data)
         requests[name] = own + [
-            r for c in curve_names for r in bands.curve_requests(c, data, REGISTRY)
+            r for c in curve_names for r in curve_points.curve_requests(c, data, REGISTRY)
         ]
     return requests, notes

@@ -7,12 +7,11 @@ from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
-from typing import Any
 
 import numpy as np
 
 from fastmedeval.arrays import Array, Codes, Floats, frozen
-from fastmedeval.engine.metric import Request, Rows
+from fastmedeval.engine.metric import Request, ScorerData
 from fastmedeval.engine.scorers.sums import SumsScorer
 from fastmedeval.inference.design import Chunk
 from fastmedeval.inference.influence import Influence, unbiasing
@@ -39,8 +38,8 @@ class Count:
 
     cell: int
 
-    def __call__(self, *table: Any) -> Any:
-        """Its weight."""
+    def __call__(self, *table: Array) -> Array:
+        """Give the weight of the cell."""
         return table[self.cell]
 
 
@@ -57,21 +56,21 @@ class Share:
         """Whether the trials are the same rows whatever the model calls positive."""
         return (TP in self.trials) == (FN in self.trials)
 
-    def __call__(self, *table: Any) -> Any:
-        """NaN without trials."""
+    def __call__(self, *table: Array) -> Array:
+        """Give the share, or NaN without trials."""
         successes = sum(table[cell] for cell in self.successes)
-        return self.scale * successes / sum(table[cell] for cell in self.trials)
+        return np.asarray(self.scale * successes / sum(table[cell] for cell in self.trials))
 
 
 @dataclass(frozen=True)
 class Formula:
     """Any other function of the table, and the scale on which its errors add."""
 
-    function: Callable[..., Any]
+    function: Callable[..., Array]
     link: Link = "identity"
 
-    def __call__(self, *table_and_arguments: Any) -> Any:
-        """The function's value."""
+    def __call__(self, *table_and_arguments: Array | float) -> Array:
+        """Apply the function to a table."""
         return self.function(*table_and_arguments)
 
 
@@ -81,14 +80,14 @@ PREVALENCE_SHARE = Share((TP, FN), (TP, FP, FN, TN))
 _FACTORS = PREVALENCE_SHARE, Share((TP,), (TP, FN)), Share((TN,), (FP, TN))
 
 
-def _from_factors(formula: Formula, arguments: Sequence[float], factors: Array) -> Any:
+def _from_factors(formula: Formula, arguments: Sequence[float], factors: Array) -> Array:
     prevalence, sensitivity, specificity = factors
     tp, fn = prevalence * sensitivity, prevalence * (1 - sensitivity)
     tn, fp = (1 - prevalence) * specificity, (1 - prevalence) * (1 - specificity)
     return formula(tp, fp, fn, tn, *arguments)
 
 
-class TablesScorer(SumsScorer[Rows, OfTable]):
+class TablesScorer(SumsScorer[ScorerData, OfTable]):
     """Scores 2x2 tables, in each of which every bin of rows falls in one cell."""
 
     @property
@@ -155,7 +154,7 @@ class TablesScorer(SumsScorer[Rows, OfTable]):
                 chunk.add(chunk.weights, out[4 * place :], bins, frozen(rows.cell_of_bin(table)))
 
         runs = (range(n_tables)[i : i + _TABLES_A_PASS] for i in range(0, n_tables, _TABLES_A_PASS))
-        return [UnitSums(self.data.design, 4 * len(own), partial(add, own)) for own in runs]
+        return [UnitSums(self.data.design, 4 * len(run), partial(add, run)) for run in runs]
 
     def _columns_of(self, table: int) -> tuple[UnitSums, int]:
         return self._sums[table // _TABLES_A_PASS], 4 * (table % _TABLES_A_PASS)

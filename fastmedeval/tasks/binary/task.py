@@ -10,8 +10,8 @@ from fastmedeval.engine.scorers.custom import name_metrics
 from fastmedeval.engine.task import Model, Task, check_models
 from fastmedeval.inputs.labels import as_labels, negative_class, negative_notes, predicted_labels
 from fastmedeval.inputs.rows import PER_ROW_OPTIONS, together
-from fastmedeval.results.rows import Outline
-from fastmedeval.tasks.binary.outlines import outlines
+from fastmedeval.results.rows import PlotData
+from fastmedeval.tasks.binary.plot_data import plot_data
 from fastmedeval.tasks.binary.predictions import Predictions
 from fastmedeval.tasks.binary.selection import Threshold, check_thresholds, select
 
@@ -43,10 +43,10 @@ class BinaryTask(Task[Predictions]):
             requests |= own
             self.notes += notes
 
-    def outlines(self, cohort: Mapping[Model, Predictions]) -> Iterable[Outline]:
+    def plot_data(self, cohort: Mapping[Model, Predictions]) -> Iterable[PlotData]:
         """Draw what the metrics have to do with."""
         models = {model: {None: data} for model, data in cohort.items()}
-        return outlines(models, self.requests, self._standard)
+        return plot_data(models, self.requests, self._standard)
 
 
 def check_task(

@@ -15,7 +15,13 @@ from fastmedeval.inference.design import Design
 from fastmedeval.inference.limits import Bounds
 from fastmedeval.inference.support import LIGHT_PSEUDO_PATIENT, STAKE_OF_A_RANKING, Support
 from fastmedeval.kernels.imaging import box_curves
-from fastmedeval.kernels.imaging.box_curves import RECALL_STEPS, Block, Series, Totals, Turns
+from fastmedeval.kernels.imaging.box_curves import (
+    RECALL_STEPS,
+    BlockCounts,
+    BoxSeries,
+    Totals,
+    Turns,
+)
 from fastmedeval.kernels.resampling.draws import LANES
 from fastmedeval.lazy import cached_property
 from fastmedeval.tasks.imaging.matching import ALL_SIZES, Matcher
@@ -26,7 +32,7 @@ MANY_OBJECTS = 200  # from here on, a class's replicates vary far more than sing
 
 
 class Definition(NamedTuple):
-    """What `Metric.compute` holds."""
+    """Which boxes a metric counts, and what it reads off their curve."""
 
     kind: int
     threshold: float | None = None  # None for the mean over `iou_thresholds`
@@ -81,19 +87,19 @@ class _Curves:
         following[starts[starts > 0] - 1] = 0  # a class's last detection
         words = hits[places], ignored[places], hits[places] & ~following[places]
         self._turns = Turns(places, *words, places.searchsorted(starts))
-        by_threshold = (self._by_threshold(rows[places], own) for own in words[:2])
+        by_threshold = (self._by_threshold(rows[places], word) for word in words[:2])
         self._all_series = self.objects, self._series(rows, starts), *by_threshold
 
-    def _series(self, rows: Codes, starts: Array) -> Series:
-        return Series(rows, None if self._weights is None else self._weights[rows], starts)
+    def _series(self, rows: Codes, starts: Array) -> BoxSeries:
+        return BoxSeries(rows, None if self._weights is None else self._weights[rows], starts)
 
-    def _by_threshold(self, rows: Codes, words: Array) -> Series:
+    def _by_threshold(self, rows: Codes, words: Array) -> BoxSeries:
         """For each threshold and then each class, the turns that have its bit in their word."""
         chosen = [np.flatnonzero(words & (1 << t) > 0) for t in range(self._n_thresholds)]
         sizes = np.diff([own.searchsorted(self._turns.starts) for own in chosen])
         return self._series(rows[np.concatenate(chosen)], np.append(0, np.cumsum(sizes)))
 
-    def _areas(self, called: Series, block: Block, totals: Totals, exact: bool) -> Floats:
+    def _areas(self, called: BoxSeries, block: BlockCounts, totals: Totals, exact: bool) -> Floats:
         """Large classes take single precision, if that holds their totals without error."""
         fits = totals.called.max(axis=(1, 2)) < 2**24
         may_round = self._weights is None and not exact
@@ -113,9 +119,9 @@ class _Curves:
         )
 
         def score(draws: Draws) -> dict[int, Floats]:
-            block = Block(draws.counts, draws.n_lanes, 255 // int(draws.counts.max()))
+            block = BlockCounts(draws.counts, draws.n_lanes, 255 // int(draws.counts.max()))
 
-            def weigh(own: Series) -> Floats:
+            def weigh(own: BoxSeries) -> Floats:
                 totals = box_curves.weigh_series(own, block)
                 return totals.reshape(-1, len(objects.starts) - 1, LANES).swapaxes(0, 1).copy()
 
@@ -157,7 +163,7 @@ class BoxScorer(Scorer[Detected, Definition]):
 
     def _scoring(self, row_units: Codes, *, exact: bool) -> Resampler:
         assert row_units.min() >= 0  # without `cells`, no image stands for another
-        means = {(own.kind, own.thresholds) for own in self._selections}
+        means = {(selection.kind, selection.thresholds) for selection in self._selections}
         with_precision = any(kind == PRECISION for kind, _ in means)
         scoring = self._curves.scoring(row_units, with_precision, exact)
 

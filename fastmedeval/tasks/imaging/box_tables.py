@@ -59,7 +59,7 @@ def list_images(
     for table in detections:
         _check_same_kind(table.ids(), true, table.argument, "image ids", _without_suffix)
     first, *others = ({*true, *table.ids()} for table in detections)
-    if odd := in_order(name for own in others for name in own ^ first):
+    if odd := in_order(name for other in others for name in other ^ first):
         raise ValueError(
             f"the images {some(odd, 5)} are in the detections of only some models, which would "
             "change the others' intervals; list every image with images="
@@ -71,7 +71,7 @@ def list_images(
 def _choose_labels(tables: Sequence[Objects]) -> None:
     """Of a class's name and its number, take the one that every table has."""
     candidates = [table.candidates("label") for table in tables]
-    shared = [name for name in candidates[0] if all(name in own for own in candidates)]
+    shared = [name for name in candidates[0] if all(name in candidate for candidate in candidates)]
     for table, names in zip(tables, candidates, strict=True):
         if not names:
             labelled, own = next(pair for pair in zip(tables, candidates, strict=True) if pair[1])

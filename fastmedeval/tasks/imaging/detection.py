@@ -26,7 +26,7 @@ from fastmedeval.kernels.imaging.boxes import MAX_THRESHOLDS
 from fastmedeval.messages import some
 from fastmedeval.report.cases import CaseTable
 from fastmedeval.report.report import Report
-from fastmedeval.results.rows import MAX_DRAWN_MODELS, Outline
+from fastmedeval.results.rows import MAX_DRAWN_MODELS, PlotData
 from fastmedeval.tasks.imaging.box_metrics import COCO, REGISTRY, SIZES, Detected, Selection
 from fastmedeval.tasks.imaging.box_tables import list_classes, list_images
 from fastmedeval.tasks.imaging.matching import ALL_SIZES, Matcher, Placed, mean_curve
@@ -39,11 +39,11 @@ _THREADED_BOXES = 20_000
 class DetectionTask(Task[Detected]):
     """The engine's rows are the images."""
 
-    def outlines(self, cohort: Mapping[Model, Detected]) -> Iterator[Outline]:
+    def plot_data(self, cohort: Mapping[Model, Detected]) -> Iterator[PlotData]:
         """Draw each model's precision against its recall."""
         for model, data in self.data.items() if len(cohort) <= MAX_DRAWN_MODELS else ():
             if line := mean_curve(data.matcher, data.design.weights):
-                yield Outline("box_pr", model, None, *line)
+                yield PlotData("box_pr", model, None, *line)
 
 
 def _case_table(matchers: dict[Model, Matcher], images: list[Any]) -> CaseTable:

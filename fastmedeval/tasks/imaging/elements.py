@@ -16,7 +16,7 @@ _MOST_TRIANGLES = 4
 
 
 def corners(n_axes: int) -> list[Corner]:
-    """Of a square or a cube."""
+    """List the corners of a square or a cube."""
     return list(itertools.product((0, 1), repeat=n_axes))
 
 

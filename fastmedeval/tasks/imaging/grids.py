@@ -30,7 +30,7 @@ class Grid:
 
     @property
     def voxel(self) -> float:
-        """Its volume or area: the determinant of the steps."""
+        """A voxel's volume or area, which is the determinant of the steps."""
         return abs(math.prod(step[axis] for axis, step in enumerate(self.steps)))
 
     def diagonal(self, shape: tuple[int, ...]) -> float:

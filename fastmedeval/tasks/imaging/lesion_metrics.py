@@ -52,17 +52,17 @@ class MarkedCases(Data):
         return int(np.count_nonzero(self.lesions))
 
     def count(self, cases: Codes) -> Floats:
-        """By case."""
+        """Count how often each case occurs."""
         return np.bincount(cases, minlength=self.design.n_rows).astype(float)
 
     @cached_property
     def lesions(self) -> Floats:
-        """By case."""
+        """The number of lesions in each case."""
         return self.count(self.marked.lesion_cases)
 
     @cached_property
     def found_and_false(self) -> tuple[Floats, Floats]:
-        """By case, at the threshold."""
+        """Each case's found lesions and false marks at the threshold."""
         marked = self.marked
         return (
             self.count(marked.lesion_cases[marked.found]),
@@ -89,7 +89,7 @@ class MarkedCases(Data):
         return Values(ratios, replace(self.design, weights=frozen(self.design.weigh(below))))
 
     def in_patient(self, values: Floats) -> Floats:
-        """For each case, the total over its cluster."""
+        """Give each case the total over its cluster."""
         totals, cluster = self.design.unit_totals(values), self.design.cluster
         return totals if cluster is None else totals[cluster]
 

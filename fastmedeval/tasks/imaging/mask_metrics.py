@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from fastmedeval.arrays import Floats
+from fastmedeval.arrays import Array, Floats
 from fastmedeval.engine.metric import Metric, Parameter, Registry
 from fastmedeval.engine.scorers.means import MeasurementScorer, TotalScorer
 from fastmedeval.engine.scorers.order_statistics import MedianScorer
@@ -25,19 +25,19 @@ _SIGNED: dict[str, Any] = {"better": "neither", "bounds": UNBOUNDED}
 def _entry(
     name: str,
     title: str,
-    formula: Callable[[Any, Any, Any], Any] | None,
+    formula: Callable[[Floats, Floats, Floats], Array] | None,
     definition: str,
     source: str,
     **details: Any,
 ) -> Metric[OfColumns]:
     """A formula takes the true, predicted and shared volumes; without one, it was measured."""
 
-    def compute(columns: Columns, requested: str) -> Any:
+    def compute(columns: Columns, requested: str) -> Array:
         if formula is None:
             return columns[name if name in columns and not details.get("parameters") else requested]
         return formula(*(columns[own] * scale(columns) for own in ("true", "predicted", "both")))
 
-    def scale(columns: Columns) -> Any:
+    def scale(columns: Columns) -> Floats | int:
         return columns["voxel"] if name.endswith("volume_error") else 1
 
     scorer = TotalScorer if details.get("is_count") else MeasurementScorer
@@ -46,7 +46,7 @@ def _entry(
 
 
 def _count(
-    name: str, title: str, formula: Callable[[Any, Any, Any], Any], definition: str
+    name: str, title: str, formula: Callable[[Floats, Floats, Floats], Array], definition: str
 ) -> Metric[OfColumns]:
     return _entry(name, title, formula, definition, "A count", is_count=True, **_POSITIVE)
 

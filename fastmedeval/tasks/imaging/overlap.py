@@ -41,7 +41,7 @@ class Measured(NamedTuple):
 
 
 def _percentile_95(squared: Floats) -> float:
-    """As `numpy.percentile` of the distances, without a root of each."""
+    """Give `numpy.percentile` of the distances, without taking a root of each."""
     place = 0.95 * (len(squared) - 1)
     ascending = np.partition(squared, int(place))
     low = math.sqrt(ascending[int(place)])
@@ -69,7 +69,7 @@ def _within(sides: tuple[Directed, Directed], tolerance: float, areas: Floats | 
 
 @dataclass(frozen=True)
 class Measurer:
-    """What to measure. It is sent to an executor's workers with each case."""
+    """Measures one case. It is sent to an executor's workers with each."""
 
     labels: frozenset[int] | None
     distances: tuple[str, ...]
@@ -79,7 +79,7 @@ class Measurer:
     channel_axis: int | None
 
     def __call__(self, case: Case) -> dict[str | None, Measured]:
-        """Each model's measures."""
+        """Measure each model's mask against the truth."""
         truth = as_channels(case.truth, case.describe("truths"), case.spacing, self.channel_axis)
         measured = {}
         for model, source in case.predictions.items():

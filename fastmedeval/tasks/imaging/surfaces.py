@@ -46,7 +46,7 @@ def _curve(shape: tuple[int, ...], spacing: tuple[float, ...]) -> tuple[Array, A
 
 @functools.cache
 def _steps(n_axes: int, of_corners: bool) -> Array:
-    """To the voxels around a corner, or to a voxel and those that share a face with it."""
+    """List the steps to the voxels around a corner, or to a voxel and its face neighbours."""
     units = np.eye(n_axes, dtype=np.int64)
     steps = (
         np.array(corners(n_axes)) - 1 if of_corners else np.vstack([0 * units[0], units, -units])
@@ -78,7 +78,7 @@ class Surface:
         return cls(keys, points, lengths)
 
     def rows(self, label: int) -> range:
-        """A label's points."""
+        """Give the points that belong to a label."""
         ends = np.array([label << LABEL_SHIFT, (label + 1 << LABEL_SHIFT) - 1], np.uint64)
         return range(*self.keys.searchsorted(ends).tolist())
 

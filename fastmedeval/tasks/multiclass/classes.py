@@ -35,7 +35,7 @@ class Classes(Labelled):
 
     @property
     def classes(self) -> list[Any]:
-        """In their order."""
+        """The names of the classes, in their order."""
         return self.order.classes
 
     def subset(self, rows: Codes, design: Design) -> "Classes":
@@ -54,7 +54,7 @@ class Classes(Labelled):
         return self._views[key]
 
     def columns(self) -> tuple[Array, Array, Floats | None]:
-        """For a user's metric: the true classes, the predictions as given, and the weights."""
+        """Give a user's metric the true classes, the predictions as given, and the weights."""
         return self._named[0], self._named[1], self.design.weights
 
     @cached_property
@@ -71,7 +71,7 @@ class Classes(Labelled):
 
     @property
     def has_scores(self) -> bool:
-        """Rather than predicted classes."""
+        """Whether the model gives scores, rather than predicted classes."""
         return self.predictions.ndim == 2
 
     @cached_property
@@ -92,7 +92,7 @@ class Classes(Labelled):
 
     @cached_property
     def summaries(self) -> tuple[Floats, Floats, Floats]:
-        """See `row_summaries`."""
+        """Each row's sum, score for the true class, and squared distance from the truth."""
         return row_summaries(self.predictions, self.truth, self.design.n_jobs)
 
     def _binary(self, labels: Bools, scores: Scores) -> Predictions:

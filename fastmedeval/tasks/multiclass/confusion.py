@@ -1,8 +1,8 @@
 """Metrics of a confusion matrix, which is kept as the cells that occur."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Hashable
 from dataclasses import dataclass
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 from scipy import sparse
@@ -12,7 +12,6 @@ from fastmedeval.engine.metric import Compute, Metric, Request
 from fastmedeval.engine.scorers.formulas import gradient
 from fastmedeval.engine.scorers.sums import SumsScorer
 from fastmedeval.inference.design import Chunk, Design
-from fastmedeval.inference.formulas import Numbers
 from fastmedeval.inference.support import Support
 from fastmedeval.inputs.categories import number
 from fastmedeval.inputs.class_order import ClassOrder
@@ -29,17 +28,17 @@ class Confusion:
     cells: Codes
     true: Codes
     predicted: Codes
-    classes: list[Any]
+    classes: list[Hashable]
     grades: Floats | None  # where the classes lie on their scale, if they have one
     design: Design
 
     @classmethod
     def of(cls, true: Codes, predicted: Codes, order: ClassOrder, design: Design) -> "Confusion":
-        """From each row's two codes."""
+        """Find the cells from each row's true and predicted class."""
         cells, first_rows = number(true * len(order.classes) + predicted)
         return cls(cells, true[first_rows], predicted[first_rows], *order, design)
 
-    def by_class(self, codes: Codes, counted: Any = 1.0) -> Any:
+    def by_class(self, codes: Codes, counted: Array | float = 1.0) -> sparse.csr_array:
         """The matrix that sums the cells' totals by one of their classes."""
         entries = np.broadcast_to(counted, len(codes)).astype(float), (codes, np.arange(len(codes)))
         return sparse.csr_array(entries, shape=(len(self.classes), len(codes)))
@@ -64,12 +63,12 @@ class ClassTableScorer(_CellsScorer[OfTable], TablesScorer[Confusion]):
 
     @cached_property
     def table_of(self) -> list[int]:
-        """The classes' codes."""
+        """The code of each request's class."""
         codes = {name: code for code, name in enumerate(self.data.classes)}
         return [codes[request.label] for request in self.requests]
 
     @cached_property
-    def _summers(self) -> list[Any]:
+    def _summers(self) -> list[sparse.csr_array]:
         own, wrong = self.data, self.data.true != self.data.predicted
         return [
             own.by_class(own.true, ~wrong),
@@ -90,10 +89,13 @@ class ClassTableScorer(_CellsScorer[OfTable], TablesScorer[Confusion]):
         return np.asarray(cells, np.uint8)
 
 
+MarginFormula = Callable[[Array, Array, Array, Floats], Array]
+
+
 class OfMargins(NamedTuple):
     """A formula of `margins`, and the power of their distance that disagreements count for."""
 
-    formula: Callable[[Array, Array, Numbers, Floats], Numbers]
+    formula: MarginFormula
     power: int
 
 
@@ -113,15 +115,15 @@ class MarginScorer(_CellsScorer[OfMargins]):
         )
 
     @cached_property
-    def _summer(self) -> Any:
-        """From cells to the true margin, the predicted margin and the disagreement."""
+    def _summer(self) -> sparse.csr_array:
+        """The matrix that sums cells to the true margin, the predicted one and the disagreement."""
         own = self.data
         disagreement = sparse.csr_array(self._penalties[own.true, own.predicted][None])
         return sparse.vstack(
             [own.by_class(own.true), own.by_class(own.predicted), disagreement]
         ).tocsr()
 
-    def _apply(self, formula: Any, sums: Array) -> Array:
+    def _apply(self, formula: MarginFormula, sums: Array) -> Array:
         true, predicted = np.split(sums[:-1], 2)
         return np.asarray(formula(true, predicted, sums[-1], self._penalties))
 
@@ -129,7 +131,7 @@ class MarginScorer(_CellsScorer[OfMargins]):
         return self._apply(self.computes[0].formula, sums)
 
     def formulas(self, totals: Array) -> Array:
-        """Through the margins."""
+        """Apply the formula to the margins."""
         return self._formula(self._summer @ totals[:, 0])[None]
 
     def slopes(self) -> Floats:

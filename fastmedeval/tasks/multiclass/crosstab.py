@@ -67,7 +67,7 @@ class Crosstab(NamedTuple):
         return sums[:, :-1] if labels is None else sums[:, self._places(labels)]
 
     def matrix(self, labels: Sequence[Any]) -> Floats:
-        """Without the rows that involve another class."""
+        """Give the confusion matrix, without the rows that involve another class."""
         positions = np.full(len(self.classes) + 1, len(labels))
         positions[self._places(labels)] = range(len(labels))
         matrix = np.zeros((len(labels) + 1,) * 2)

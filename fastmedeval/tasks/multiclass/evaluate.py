@@ -21,9 +21,9 @@ from fastmedeval.inputs.rows import same_rows
 from fastmedeval.kernels.columns.moments import sum_by_code
 from fastmedeval.messages import some
 from fastmedeval.report.report import Report
-from fastmedeval.results.rows import Average, AverageName, ConfusionMatrix, Outline
+from fastmedeval.results.rows import Average, AverageName, ConfusionMatrix, PlotData
 from fastmedeval.tasks.binary import operating, ranking, rates, recalibration, selection
-from fastmedeval.tasks.binary.outlines import outlines
+from fastmedeval.tasks.binary.plot_data import plot_data
 from fastmedeval.tasks.binary.table import TableScorer
 from fastmedeval.tasks.multiclass import confusion
 from fastmedeval.tasks.multiclass.classes import Classes
@@ -202,11 +202,11 @@ class MulticlassTask(Task[Classes]):
         averages = self._averages.of(parts, pooled)
         return (averages or parts)[:1] if metric is _BALANCED else averages + parts
 
-    def outlines(self, cohort: Mapping[Model, Classes]) -> Iterable[Outline]:
+    def plot_data(self, cohort: Mapping[Model, Classes]) -> Iterable[PlotData]:
         """Draw each class against the rest, if a metric ranks them."""
         ranked = [model for model in cohort if self._uses(model, "one_vs_rest")]
         models = {model: cohort[model].view(("findings",)).by_label for model in ranked}
-        return outlines(models, self.requests, standard=False)
+        return plot_data(models, self.requests, standard=False)
 
     def matrices(self, cohort: Mapping[Model, Classes]) -> list[ConfusionMatrix]:
         """Give each model's, if any metric uses the predicted classes."""

@@ -2,7 +2,7 @@
 
 import itertools
 import math
-from typing import Any
+from collections.abc import Hashable
 
 import numpy as np
 
@@ -24,7 +24,7 @@ class OneVsOneScorer(Scorer[Findings, None]):
     """Classes without weight are left out; a replicate that loses another is undefined."""
 
     @cached_property
-    def _members(self) -> dict[Any, Array]:
+    def _members(self) -> dict[Hashable, Array]:
         sides = {label: self.data.positives(label, slice(None)) for label in self.data.by_label}
         return {k: own for k, (own, w) in sides.items() if (own if w is None else w[own]).any()}
 
@@ -41,7 +41,7 @@ class OneVsOneScorer(Scorer[Findings, None]):
         return pairs
 
     def values(self) -> Floats:
-        """NaN with fewer than two classes."""
+        """Average over the pairs. With fewer than two classes there are none, and it is NaN."""
         areas = [scorer.values()[0] for scorer, _ in self._pairs] or [math.nan]
         return np.full(len(self.requests), np.mean(areas))
 
@@ -50,13 +50,13 @@ class OneVsOneScorer(Scorer[Findings, None]):
         resamplers = [scorer.resampler(row_units[rows]) for scorer, rows in self._pairs]
 
         def score(draws: Draws) -> Floats:
-            total = sum((own(draws)[0] for own in resamplers), np.zeros(LANES))
+            total = sum((resampler(draws)[0] for resampler in resamplers), np.zeros(LANES))
             return np.tile(total / len(resamplers), (len(self.requests), 1))
 
         return score
 
     def support(self, index: int) -> Support:
-        """Like a mean of one share for each class."""
+        """Treat it like a mean of one share for each class."""
         classes = (self.data.view(label) for label in self._members)
         parts = [
             Support(own.class_units[0], own.class_sizes[0], stake=STAKE_OF_A_RANKING)

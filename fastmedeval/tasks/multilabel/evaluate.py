@@ -23,8 +23,8 @@ from fastmedeval.inputs.rows import as_mapping, same_rows
 from fastmedeval.messages import some
 from fastmedeval.report.report import Report
 from fastmedeval.report.text import joined
-from fastmedeval.results.rows import Average, AverageName, Outline
-from fastmedeval.tasks.binary.outlines import outlines
+from fastmedeval.results.rows import Average, AverageName, PlotData
+from fastmedeval.tasks.binary.plot_data import plot_data
 from fastmedeval.tasks.binary.predictions import Predictions
 from fastmedeval.tasks.binary.selection import check_thresholds, select
 from fastmedeval.tasks.multilabel.findings import Findings
@@ -36,10 +36,10 @@ class MultilabelTask(Task[Findings]):
 
     is_standard: bool = False  # whether the metrics are the default ones
 
-    def outlines(self, cohort: Mapping[Model, Findings]) -> Iterable[Outline]:
+    def plot_data(self, cohort: Mapping[Model, Findings]) -> Iterable[PlotData]:
         """Draw each finding."""
         models = {model: data.by_label for model, data in cohort.items()}
-        return outlines(models, self.requests, self.is_standard)
+        return plot_data(models, self.requests, self.is_standard)
 
 
 class _Findings:
@@ -60,7 +60,7 @@ class _Findings:
         self._pairings = stated, self._by_name, self._by_header
 
     def columns(self, table: Any, argument: str) -> list[Column]:
-        """Its names may follow the truth's columns, or the labels that rename those."""
+        """Order a table's columns. They may be named like the truth's, or like its `labels`."""
         names, columns = as_columns(table, argument)
         by_label = not self._header or (names and matches_all(names, self.names))
         pairing = self._by_name if by_label else self._by_header

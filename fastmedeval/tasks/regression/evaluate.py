@@ -4,7 +4,7 @@ import math
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass, replace
 from functools import partial
-from typing import Any, NamedTuple, Unpack
+from typing import NamedTuple, Unpack
 
 import numpy as np
 
@@ -26,7 +26,7 @@ from fastmedeval.inputs.rows import same_rows
 from fastmedeval.kernels.columns.moments import sum_of_products
 from fastmedeval.lazy import cached_property
 from fastmedeval.report.report import Report
-from fastmedeval.results.rows import MAX_DRAWN_MODELS, Outline
+from fastmedeval.results.rows import MAX_DRAWN_MODELS, PlotData
 from fastmedeval.tasks.regression.residuals import sum_errors
 
 _COMMON = (), ("absolute",), ("error", "error"), ("x",), ("x", "x")
@@ -68,7 +68,7 @@ class Measurements(Data):
 
     @cached_property
     def error(self) -> Floats:
-        """Predicted minus true."""
+        """Each row's predicted value minus its true one."""
         return self.predicted - self.truth
 
     @cached_property
@@ -83,12 +83,12 @@ class Measurements(Data):
 
     @cached_property
     def x(self) -> Floats:
-        """The centred truth."""
+        """The true values less their mean."""
         return self._centred(self.truth)
 
     @cached_property
     def z(self) -> Floats:
-        """The centred predictions."""
+        """The predictions less their mean."""
         return self._centred(self.predicted)
 
     @cached_property
@@ -122,14 +122,14 @@ class Measurements(Data):
         return self._variance_parts[1]
 
 
-Mean = Callable[..., Any]
+Mean = Callable[..., Floats]
 """Takes names of `Measurements` columns, and gives the mean of their product in each lane."""
 
 
 class OfMoments(NamedTuple):
     """A formula of a `Mean`, and what its interval must allow for."""
 
-    formula: Callable[[Mean], Any]
+    formula: Callable[[Mean], Array]
     long_tail: int = 0  # the side to which outliers move it, where they rule squared errors
     within_units: bool = False  # whether it parts the variance between and within units
 
@@ -145,11 +145,11 @@ class MomentScorer(SumsScorer[Measurements, OfMoments]):
         return list(used)
 
     def features(self, chunk: Chunk) -> list[Floats]:
-        """The products."""
+        """Multiply the columns of each product."""
         columns = (
             [getattr(self.data, name)[chunk.rows] for name in names] for names in self._products
         )
-        return [own[0] * own[1] if own[1:] else own[0] for own in columns]
+        return [column[0] * column[1] if column[1:] else column[0] for column in columns]
 
     def values(self) -> Floats:
         """The formulas in a single lane."""
@@ -190,27 +190,27 @@ class MomentScorer(SumsScorer[Measurements, OfMoments]):
         return limits
 
 
-def _variance(mean: Mean, name: str) -> Any:
+def _variance(mean: Mean, name: str) -> Floats:
     """Exactly 0 where only rounding is left."""
     squares = mean(name, name)
     variance = squares - mean(name) ** 2
     return np.where(variance.real > 1e-13 * squares.real, variance, 0)
 
 
-def _covariance(mean: Mean) -> Any:
+def _covariance(mean: Mean) -> Floats:
     return mean("x", "z") - mean("x") * mean("z")
 
 
-def _pearson(mean: Mean) -> Any:
+def _pearson(mean: Mean) -> Floats:
     return _covariance(mean) / np.sqrt(or_nan(_variance(mean, "x") * _variance(mean, "z")))
 
 
-def _concordance(mean: Mean) -> Any:
+def _concordance(mean: Mean) -> Floats:
     spread = _variance(mean, "x") + _variance(mean, "z") + mean("error") ** 2
     return 2 * _covariance(mean) / or_nan(spread)
 
 
-def _agreement_limit(mean: Mean, z: float) -> Any:
+def _agreement_limit(mean: Mean, z: float) -> Floats:
     return mean("error") + z * np.sqrt(_variance(mean, "between") + mean("within", "within"))
 
 
@@ -312,7 +312,7 @@ REGISTRY = Registry(
 class RegressionTask(Task[Measurements]):
     """Each model has its predictions beside the truth."""
 
-    def outlines(self, cohort: Mapping[Model, Measurements]) -> Iterator[Outline]:
+    def plot_data(self, cohort: Mapping[Model, Measurements]) -> Iterator[PlotData]:
         """Count the rows on a grid for Bland-Altman plots, so that none is kept."""
         for model, data in cohort.items() if len(cohort) <= MAX_DRAWN_MODELS else ():
             if not any(r.metric.name.endswith("agreement_limit") for r in self.requests[model]):
@@ -320,7 +320,7 @@ class RegressionTask(Task[Measurements]):
             x, across = _on_grid((data.predicted + data.truth) / 2)
             y, down = _on_grid(data.error)
             counts = np.bincount(down * _GRID + across, minlength=_GRID**2).reshape(_GRID, _GRID)
-            yield Outline("bland_altman", model, None, x, y, counts)
+            yield PlotData("bland_altman", model, None, x, y, counts)
 
 
 def _on_grid(values: Floats) -> tuple[Floats, Array]:

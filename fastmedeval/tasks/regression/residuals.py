@@ -10,7 +10,7 @@ from fastmedeval.kernels.columns.moments import error_sums
 def sum_errors(
     truth: Array, predicted: Array, weights: Floats | None, centre: float = 0.0
 ) -> list[float]:
-    """See `error_sums`. The result is not finite if any value is not."""
+    """Run `error_sums` on threads. The result is not finite if any value is not."""
 
     def add(rows: slice) -> Floats:
         return error_sums(

@@ -1,4 +1,4 @@
-"""AUROC and average precision with too many positives to gather: a shuffle into bands of scores."""
+"""AUROC and average precision with too many positives to gather: a shuffle into tiers of scores."""
 
 import math
 
@@ -22,38 +22,38 @@ def quantiles(sample: Scores, n_parts: int) -> Scores:
 
 
 def _before(sums: list[Pair]) -> list[Pair]:
-    """For each band, the sums of those before it."""
+    """Give each tier the sums of those before it."""
     return [(first, second) for first, second in np.cumsum([(0.0, 0.0), *sums[:-1]], 0).tolist()]
 
 
-def rank_in_bands(partitions: Partitions, model: int, sample: Scores) -> tuple[Partitions, Pair]:
-    """The bands, with each row's influence on each area as further columns, and the areas."""
+def rank_in_tiers(partitions: Partitions, model: int, sample: Scores) -> tuple[Partitions, Pair]:
+    """The tiers, with each row's influence on each area as further columns, and the areas."""
     cuts = quantiles(sample, partitions.n_shuffled)
 
-    def add_band(part: Partition) -> Partition:
-        return part.with_columns({"band": part.bins(model, cuts) >> 1})
+    def add_tier(part: Partition) -> Partition:
+        return part.with_columns({"tier": part.bins(model, cuts) >> 1})
 
-    def weigh_classes(band: Partition) -> Pair:
-        labels = band.get("label")
-        return band.design.weigh(labels).sum(), band.design.weigh(~labels).sum()
+    def weigh_classes(tier: Partition) -> Pair:
+        labels = tier.get("label")
+        return tier.design.weigh(labels).sum(), tier.design.weigh(~labels).sum()
 
-    def sweep_band(band: Partition, above: Pair) -> tuple[Swept, Pair]:
-        tally = band.predictions(model).tally
+    def sweep_tier(tier: Partition, above: Pair) -> tuple[Swept, Pair]:
+        tally = tier.predictions(model).tally
         unknown = math.nan, math.nan
         changes = ap_influence(tally, Surroundings(unknown, unknown, above), np.empty(len(tally)))
         return sweep(tally, *above), changes
 
-    def add_influence(band: Partition, above: Pair, below: Pair) -> Partition:
-        data, around = band.predictions(model), Surroundings(areas, totals, above, below)
+    def add_influence(tier: Partition, above: Pair, below: Pair) -> Partition:
+        data, around = tier.predictions(model), Surroundings(areas, totals, above, below)
         columns: dict[str, Floats] = {}
         for area in (AUROC, AP):
             table = slot_influence(area, data.tally, around)
             columns[f"influence {model} {area}"] = look_up(table, data.slots, data.rows.weights)
-        return band.with_columns(columns)
+        return tier.with_columns(columns)
 
     divisions = list(range(len(cuts) + 2))
-    bands = partitions.map(add_band).shuffle(lambda f: f.set_index("band", divisions=divisions))
-    above = _before(bands.map(weigh_classes).compute()[::-1])[::-1]
-    swept, changes = map(list, zip(*bands.map(sweep_band, above).compute(), strict=True))
+    tiers = partitions.map(add_tier).shuffle(lambda f: f.set_index("tier", divisions=divisions))
+    above = _before(tiers.map(weigh_classes).compute()[::-1])[::-1]
+    swept, changes = map(list, zip(*tiers.map(sweep_tier, above).compute(), strict=True))
     areas, totals = curves.areas(swept[::-1]), swept[0][2:]
-    return bands.map(add_influence, above, _before(changes)), areas
+    return tiers.map(add_influence, above, _before(changes)), areas

@@ -11,8 +11,8 @@ from fastmedeval.arrays import Floats
 from fastmedeval.engine.metric import Request
 from fastmedeval.engine.task import Model
 from fastmedeval.kernels.ranking.sweep import outline
-from fastmedeval.results.rows import MAX_DRAWN_LABELS, MAX_DRAWN_MODELS, Outline
-from fastmedeval.tasks.binary import bands
+from fastmedeval.results.rows import MAX_DRAWN_LABELS, MAX_DRAWN_MODELS, PlotData
+from fastmedeval.tasks.binary import curve_points
 from fastmedeval.tasks.binary.chosen import ChosenScorer
 from fastmedeval.tasks.binary.operating import CurveScorer
 from fastmedeval.tasks.binary.predictions import Predictions
@@ -25,8 +25,8 @@ Line = tuple[str, Floats, Floats]
 def _ranking(data: Predictions) -> Iterator[Line]:
     totals = [(0.0, 0.0), *(own[2:] for own in data.swept)]
     pieces = parallel.run(
-        lambda i: outline(data.bands[-1 - i].tally, *totals[i], *totals[-1]),
-        range(len(data.bands)),
+        lambda i: outline(data.tiers[-1 - i].tally, *totals[i], *totals[-1]),
+        range(len(data.tiers)),
         data.n_jobs,
     )
     tp, fp = np.concatenate(pieces).T
@@ -48,17 +48,17 @@ def _class_weights(data: Predictions, *cuts: Floats) -> Iterator[Floats]:
 
 
 def _scores(data: Predictions, with_risks: bool = False) -> Iterator[Line]:
-    edges, risks = bands.score_edges(data), bands.RISKS
+    edges, risks = curve_points.score_edges(data), curve_points.RISKS
     by_score, *by_risk = _class_weights(data, edges[1:-1], *[risks] * with_risks)
     for name, weights in zip(("negative_scores", "positive_scores"), by_score, strict=True):
         yield name, edges[:-1] / 2 + edges[1:] / 2, weights / weights.sum()
     for weights in by_risk:
-        _, means, observed = bands.calibration_bins(data)
+        _, means, observed = curve_points.calibration_bins(data)
         yield "calibration", means[~np.isnan(means)], observed[~np.isnan(means)]
         below = np.cumsum(weights, axis=1)
         (tn, fn), (negatives, positives) = below[:, :-1], below[:, -1]
         yield "decision", risks, net_benefit(positives - fn, negatives - tn, fn, tn, risks)
-        yield "treat_all", risks, net_benefit(positives, negatives, 0, 0, risks)
+        yield "treat_all", risks, net_benefit(positives, negatives, 0 * fn, 0 * tn, risks)
 
 
 def _kinds(
@@ -66,20 +66,20 @@ def _kinds(
 ) -> list[Callable[[Predictions], Iterator[Line]]]:
     """Only the `standard` set pays for further passes over the rows."""
     scorers = {request.metric.scorer for request in requests}
-    ranks = any(issubclass(own, AreaScorer | CurveScorer | ChosenScorer) for own in scorers)
+    ranks = any(issubclass(scorer, AreaScorer | CurveScorer | ChosenScorer) for scorer in scorers)
     calibrates = any(r.metric.needs_probabilities for r in requests)
     return [*[_ranking] * ranks, *[partial(_scores, with_risks=calibrates)] * standard]
 
 
-def outlines(
+def plot_data(
     models: Mapping[Model, Mapping[Any, Predictions]],
     requests: Mapping[Model, Sequence[Request]],
     standard: bool,
-) -> Iterator[Outline]:
+) -> Iterator[PlotData]:
     """Each model's and label's, of the kinds that its metrics have to do with."""
     for model, by_label in models.items() if len(requests) <= MAX_DRAWN_MODELS else ():
         kinds = _kinds(requests[model], standard)
         for label, data in list(by_label.items())[:MAX_DRAWN_LABELS]:
             yield from (
-                Outline(name, model, label, x, y) for kind in kinds for name, x, y in kind(data)
+                PlotData(name, model, label, x, y) for kind in kinds for name, x, y in kind(data)
             )

@@ -53,12 +53,12 @@ def _deciles(data: Predictions) -> Scores:
             holds_one[reached.searchsorted(_TENTHS / 10 * slack * reached[-1])] = True
         skipped = np.cumsum(sizes * ~holds_one)
     parts = data.design.reduce(collect)
-    scores = np.concatenate([own.scores for own in parts])
+    scores = np.concatenate([part.scores for part in parts])
     if parts[0].weights is None:
         scores, weights = sort(scores), np.ones(len(scores))
     else:
         order = stable_order(scores)
-        scores, weights = scores[order], np.concatenate([own.weights for own in parts])[order]
+        scores, weights = scores[order], np.concatenate([part.weights for part in parts])[order]
     reached = np.cumsum(weights) + skipped.take(_coarse_bins(scores), mode="clip")
     places = (reached * 10).searchsorted(_TENTHS * (weights.sum() + skipped[-1]))
     return np.unique(scores.take(places, mode="clip"))
@@ -79,7 +79,7 @@ def score_edges(data: Predictions) -> Floats:
 
 
 def equal_bins(low: float, high: float) -> Floats:
-    """Their edges."""
+    """Give the edges of equal bins over a range."""
     steps = np.arange(_SCORE_BINS + 1) / _SCORE_BINS
     return low * (1 - steps) + high * steps if low < high else steps * 0 + low
 
