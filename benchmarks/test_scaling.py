@@ -78,6 +78,22 @@ def test_many_models(compare, ci):
     compare("batches", work, lambda: call(matrix), {"1,000 calls": one_by_one}, None)
 
 
+def test_many_aurocs_with_intervals(compare):
+    y = cohort(500, seed=SEED)[0]
+    matrix = np.random.default_rng(SEED + 1).normal(y[:, None], size=(500, 1000))
+    labels, columns = y.astype(np.uint8), list(matrix.T.copy())
+
+    def ours():
+        return fme.evaluate(y, matrix, metrics="auroc")
+
+    def bare():
+        return [scors.roc_auc(labels, column) for column in columns]
+
+    assert [e.value for e in ours().estimates] == pytest.approx(bare())
+    work = "1,000 models, 500 rows, AUROC with intervals"
+    compare("batches", work, ours, {"scors, without intervals": bare}, 1)
+
+
 def simulate(block, prevalence):
     rng = np.random.default_rng([SEED, block])
     y = rng.random(BLOCK, np.float32) < prevalence

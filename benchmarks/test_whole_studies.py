@@ -24,26 +24,25 @@ def screening(n_rows):
     return y, models, patient, by, best_time(lambda: roc_auc_score(y, models["new"]))
 
 
+STUDIES = [
+    ("Standard report at a threshold", 0.15, {"cluster": None}),
+    ("With patients", 0.3, {}),
+    ("And a threshold rule", 1, {"threshold": "specificity:0.9"}),
+    ("And all curves with bands instead", 1, {"curves": True}),
+    ("Patients, two models, two attributes, every gap, to JSON", 1.5, {"baseline": "old"}),
+    (
+        "Patients, sensitivity and specificity at 1,000 thresholds",
+        1,
+        {"threshold": np.geomspace(1e-4, 0.5, 1000), "metrics": ["sensitivity", "specificity"]},
+    ),
+]
+
+
 @pytest.mark.parametrize(
-    ("work", "n_rows", "goal", "options"),
+    ("n_rows", "work", "goal", "options"),
     [
-        ("Standard report at a threshold", MILLION, 0.15, {"cluster": None}),
-        ("With patients", MILLION, 0.3, {}),
-        ("And a threshold rule", MILLION, 1, {"threshold": "specificity:0.9"}),
-        ("And all curves with bands instead", MILLION, 1, {"curves": True}),
-        (
-            "Patients, two models, two attributes, every gap, to JSON",
-            MILLION,
-            1.5,
-            {"baseline": "old"},
-        ),
-        (
-            "Patients, sensitivity and specificity at 1,000 thresholds",
-            MILLION,
-            1,
-            {"threshold": np.geomspace(1e-4, 0.5, 1000), "metrics": ["sensitivity", "specificity"]},
-        ),
-        ("Standard report of 500 rows", 500, 1, {"cluster": None}),
+        *((n_rows, *study) for n_rows in (MILLION, 10 * MILLION) for study in STUDIES),
+        (500, STUDIES[0][0], 1, STUDIES[0][2]),
     ],
 )
 def test_study(work, n_rows, goal, options):
@@ -62,9 +61,10 @@ def test_study(work, n_rows, goal, options):
     ROWS["whole"].append(
         {
             "Work": work,
+            "Rows": f"{n_rows:,}",
             "Time": duration(seconds),
             "In scikit-learn AUROCs": f"**{significant(seconds / unit)}**",
             "Goal": f"{goal:g}" + ", missed" * (seconds / unit > goal),
-            "Peak bytes a row": f"{peak_bytes(ours) / n_rows:.0f}" * (n_rows == MILLION),
+            "Peak bytes a row": f"{peak_bytes(ours) / n_rows:.0f}" * (n_rows >= MILLION),
         }
     )

@@ -187,7 +187,7 @@ def evaluate_readers(
             next(scoring.resampled([scoring.cohort])), scoring.batchings, scoring.settings
         )
         estimates = list(found.estimates.values())
-        for own in (estimate for estimate in estimates if not math.isfinite(estimate.value)):
+        for own in (own for own in estimates if not math.isfinite(own.value)):
             why = request.metric.undefined
             raise ValueError(f"{request.name} has no finite value for {own.model}: {why}")
         statistics = list(found.statistics.values())

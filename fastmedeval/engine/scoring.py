@@ -30,7 +30,7 @@ class Batching:
     def __init__(self, requests: Sequence[Request]) -> None:
         self.keyed = keyed(requests)
         batches = defaultdict(list)
-        for request in dict.fromkeys(part for request in requests for part in request.needs()):
+        for request in dict.fromkeys(part for asked in requests for part in asked.needs()):
             kind = request.metric.scorer
             batches[kind, kind.batch(request), request.view].append(request)
         self.batches = list(batches.values())
