@@ -18,7 +18,7 @@ _THREAD_LIMITS = ("NUMBA_NUM_THREADS", "OMP_NUM_THREADS")
 SCAN_ROWS = 1 << 19  # a shorter scan is over before a thread has woken
 _CHUNK_ROWS = 1 << 17  # less work than this does not repay waking a thread
 
-_abandoned: ContextVar[threading.Event | None] = ContextVar("abandoned", default=None)
+_abandoned: ContextVar[tuple[threading.Event, ...]] = ContextVar("abandoned", default=())
 
 
 def thread_count(n_jobs: int | None) -> int:
@@ -49,8 +49,7 @@ def _pool(process_id: int) -> ThreadPoolExecutor:
 
 def stop_if_abandoned() -> None:
     """End a long job early once its caller was interrupted or another job has failed."""
-    abandoned = _abandoned.get()
-    if abandoned is not None and abandoned.is_set():
+    if any(run.is_set() for run in _abandoned.get()):  # a job may be part of several runs
         raise CancelledError
 
 
@@ -66,7 +65,7 @@ def run(job: Callable[[Item], Result], items: Sequence[Item], n_jobs: int | None
     failures: list[BaseException] = []
 
     def work() -> None:
-        _abandoned.set(abandoned)
+        _abandoned.set((*_abandoned.get(), abandoned))
         try:
             for index in pending:
                 stop_if_abandoned()

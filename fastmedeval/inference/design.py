@@ -67,11 +67,11 @@ class Chunk(NamedTuple):
         self.add(values, out, frozen(labels.astype(np.int32)), _BY_CLASS)
 
 
-_ALONE = frozen(np.arange(CHUNK_ROWS, dtype=np.int32))
+_ALONE = frozen(np.arange(2 * CHUNK_ROWS, dtype=np.int32))
 
 
 def _each_alone(n_rows: int) -> Codes:
-    return _ALONE[:n_rows] if n_rows <= CHUNK_ROWS else frozen(np.arange(n_rows, dtype=np.int32))
+    return _ALONE[:n_rows] if n_rows <= len(_ALONE) else frozen(np.arange(n_rows, dtype=np.int32))
 
 
 @dataclass(frozen=True, eq=False)
@@ -224,7 +224,9 @@ class Design:
     def _chunks(self) -> list[Chunk]:
         n_strata = 0 if self.stratum_sizes is None else len(self.stratum_sizes)
         n_places = self.n_rows if self.cluster is None else self.n_units
-        size = CHUNK_ROWS if self.cluster is None else CHUNK_ROWS // 2  # clusters take more columns
+        least = CHUNK_ROWS if self.cluster is None else CHUNK_ROWS // 2
+        # Longer chunks take less time in Python, but must stay a small part of the memory.
+        size = min(max(least, self.n_rows // _MOST_JOBS), 2 * CHUNK_ROWS)
         n_chunks = min(-(-self.n_rows // max(size, n_strata)), n_places)
         return list(map(self.chunk, _equal_slices(n_places, n_chunks)))
 

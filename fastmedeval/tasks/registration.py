@@ -14,7 +14,8 @@ from fastmedeval.inference.formulas import Numbers
 from fastmedeval.inference.limits import UNBOUNDED, Bounds
 from fastmedeval.synonyms import resolve
 from fastmedeval.tasks.binary import selection
-from fastmedeval.tasks.binary.table import Formula, TableScorer
+from fastmedeval.tasks.binary.table import Formula
+from fastmedeval.tasks.binary.thresholds import TableScorer
 from fastmedeval.tasks.multiclass import evaluate as multiclass
 from fastmedeval.tasks.regression import evaluate as regression
 

@@ -38,8 +38,16 @@ def test_the_sweep_of_thresholds_adds_up_over_chunks(monkeypatch):
     options = {"cluster": PATIENT, "metrics": ["ppv", "mcc"]}
     monkeypatch.setattr(design, "CHUNK_ROWS", 700)
     found = study(**options)
-    monkeypatch.setattr("fastmedeval.tasks.binary.table._WORTH_A_SWEEP", 99)
+    monkeypatch.setattr("fastmedeval.tasks.binary.thresholds._WORTH_A_SWEEP", 99)
     assert_same_report(found, study(**options))
+
+
+@pytest.mark.parametrize("options", DESIGNS)
+def test_windows_of_scores_get_the_limits_of_any_table(options, monkeypatch):
+    options = options | {"metrics": "brier", "curves": ["calibration", "scores"]}
+    found = fme.evaluate(Y, S, **options)
+    monkeypatch.delattr("fastmedeval.tasks.binary.thresholds.WindowScorer.in_columns")
+    assert_same_report(found, fme.evaluate(Y, S, **options))
 
 
 def test_many_labels_are_measured_in_several_passes(monkeypatch):

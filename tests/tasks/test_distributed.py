@@ -69,6 +69,23 @@ def test_groups_and_strata_are_those_of_the_rows(design):
     assert next(tests) == approx(next(tests))
 
 
+def test_groups_keep_their_order_and_may_miss_partitions():
+    rows = np.arange(len(FRAME))
+    grade = pd.Categorical.from_codes(rows % 4 - 1, ["mild", "severe", "fatal"], ordered=True)
+    frame = FRAME.assign(grade=grade, site=rows // 300)
+    found, expected = (
+        fme.evaluate(t["cancer"], t["new"], metrics="brier", by=t[["grade", "site"]])
+        for t in (dd.from_pandas(frame, 3), frame)
+    )
+    assert_same_report(found, expected)
+    gaps = (own.difference("brier", group=("site", 7)).low for own in (found, expected))
+    assert next(gaps) == approx(next(gaps))
+    table = dd.from_pandas(frame, 3)
+    by = {"early": table["site"] < 9}
+    drawn = fme.evaluate(table["cancer"], table["new"], by=by, n_resamples=64)
+    assert len(drawn.get("average_precision", group=("early", True)).replicates) == 64
+
+
 @pytest.mark.parametrize("design", [{"strata": "cancer"}, {"cluster": "name", "strata": "sex"}])
 def test_partitions_draw_groups_within_strata(design):
     options = {"metrics": ["prevalence", "specificity", "auroc"], "threshold": "sensitivity:0.5"}

@@ -30,7 +30,8 @@ from fastmedeval.tasks.binary import plausible
 from fastmedeval.tasks.binary.operating import COST
 from fastmedeval.tasks.binary.predictions import Predictions, slots_among
 from fastmedeval.tasks.binary.roc import SLACK, WHOLE_CURVES, Roc, replicate_curves
-from fastmedeval.tasks.binary.table import OfTable, TableScorer
+from fastmedeval.tasks.binary.table import OfTable
+from fastmedeval.tasks.binary.thresholds import TableScorer
 
 _SIGNS = {"higher": 1, "lower": -1, "neither": 0}
 

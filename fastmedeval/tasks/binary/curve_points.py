@@ -3,6 +3,7 @@
 import itertools
 import math
 from collections.abc import Iterator
+from dataclasses import replace
 
 import numpy as np
 
@@ -14,6 +15,7 @@ from fastmedeval.inputs.ordering import sort, stable_order, take
 from fastmedeval.kernels.columns.moments import sum_by_code
 from fastmedeval.tasks.binary.predictions import Predictions
 from fastmedeval.tasks.binary.tally import Rows
+from fastmedeval.tasks.binary.thresholds import WindowScorer
 
 CURVES = ("roc", "pr", "calibration", "decision", "scores")
 NEED_PROBABILITIES = ("calibration", "decision")
@@ -88,9 +90,9 @@ def curve_requests(name: str, data: Predictions, registry: Registry) -> Iterator
     """The points of a curve, or of the pair of curves that a name stands for."""
 
     def point(curve: str, x: float, metric: str, *arguments: float, at: object = None) -> Request:
-        return Request(
-            registry.metrics[metric], metric, arguments, at, point=Point(curve, float(x))
-        )
+        entry = registry.metrics[metric]
+        entry = replace(entry, scorer=WindowScorer) if isinstance(at, tuple) else entry
+        return Request(entry, metric, arguments, at, point=Point(curve, float(x)))
 
     if name == "roc":
         yield from (point(name, x, "interpolated_sensitivity", 1 - x) for x in _FINE_STEPS)

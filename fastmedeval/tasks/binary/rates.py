@@ -9,14 +9,8 @@ import numpy as np
 from fastmedeval.arrays import Floats
 from fastmedeval.engine.metric import Metric, Parameter
 from fastmedeval.kernels.ranking.tables import FN, FP, TN, TP
-from fastmedeval.tasks.binary.table import (
-    PREVALENCE_SHARE,
-    Count,
-    Formula,
-    OfTable,
-    Share,
-    TableScorer,
-)
+from fastmedeval.tasks.binary.table import PREVALENCE_SHARE, Count, Formula, OfTable, Share
+from fastmedeval.tasks.binary.thresholds import TableScorer
 
 ALL = (TP, FP, FN, TN)
 POSITIVE = Parameter("beta", lambda value: 0 < value < math.inf, "positive")

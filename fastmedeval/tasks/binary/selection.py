@@ -29,7 +29,8 @@ from fastmedeval.tasks.binary import (
     recalibration,
 )
 from fastmedeval.tasks.binary.predictions import Predictions
-from fastmedeval.tasks.binary.table import PREVALENCE_SHARE, TableScorer
+from fastmedeval.tasks.binary.table import PREVALENCE_SHARE
+from fastmedeval.tasks.binary.thresholds import TableScorer
 
 REGISTRY = Registry(
     *ranking.METRICS,

@@ -1,4 +1,4 @@
-"""Score 2x2 tables at fixed thresholds. One pass over the rows serves every threshold."""
+"""The metrics of 2x2 tables, with their variances and limits, whatever the tables are of."""
 
 import copy
 import math
@@ -10,8 +10,8 @@ from functools import partial
 
 import numpy as np
 
-from fastmedeval.arrays import Array, Codes, Floats, frozen
-from fastmedeval.engine.metric import Request, ScorerData
+from fastmedeval.arrays import Array, Floats, frozen
+from fastmedeval.engine.metric import ScorerData
 from fastmedeval.engine.scorers.sums import SumsScorer
 from fastmedeval.inference.design import Chunk
 from fastmedeval.inference.influence import Influence, unbiasing
@@ -20,16 +20,11 @@ from fastmedeval.inference.score_limits import Link, Propagated
 from fastmedeval.inference.statistic import Statistic
 from fastmedeval.inference.support import Support
 from fastmedeval.inference.units import PerUnit, UnitSums
-from fastmedeval.kernels.ranking.locate import WINDOW, Index, build_index
 from fastmedeval.kernels.ranking.tables import FN, FP, TN, TP
 from fastmedeval.lazy import cached_property
-from fastmedeval.tasks.binary.predictions import Predictions, bins_among
 from fastmedeval.tasks.binary.unit_tables import UnitTables
 
-_WORTH_A_SWEEP = 4  # thresholds
 _TABLES_A_PASS = 8
-Window = tuple[float, float]
-"""Scores from the first value up to, but without, the second are called positive."""
 
 
 @dataclass(frozen=True)
@@ -156,8 +151,9 @@ class TablesScorer(SumsScorer[ScorerData, OfTable]):
         runs = (range(n_tables)[i : i + _TABLES_A_PASS] for i in range(0, n_tables, _TABLES_A_PASS))
         return [UnitSums(self.data.design, 4 * len(run), partial(add, run)) for run in runs]
 
-    def _columns_of(self, table: int) -> tuple[UnitSums, int]:
-        return self._sums[table // _TABLES_A_PASS], 4 * (table % _TABLES_A_PASS)
+    def in_columns(self, table: int, by_cell: list[float]) -> tuple[UnitSums, list[float], int]:
+        """Write a weighted sum of a table's cells as unit sums, coefficients and a first column."""
+        return self._sums[table // _TABLES_A_PASS], by_cell, 4 * (table % _TABLES_A_PASS)
 
     def _linearise(self, function: Callable[[Array], Array], tables: Array) -> list[Influence]:
         """Give the influence values of a function of `[cell, table, lane]` on these tables."""
@@ -173,12 +169,8 @@ class TablesScorer(SumsScorer[ScorerData, OfTable]):
             variances = (
                 self.swept.sums_of_squares(tables, slopes) * unbiasing(design.n_units)
             ).tolist()
-        return [
-            Influence.of(sums, own, first, variance)
-            for (sums, first), own, variance in zip(
-                map(self._columns_of, tables.tolist()), slopes.tolist(), variances, strict=True
-            )
-        ]
+        rows = zip(tables.tolist(), slopes.tolist(), variances, strict=True)
+        return [Influence.of(*self.in_columns(table, own), known) for table, own, known in rows]
 
     @cached_property
     def _influences(self) -> list[Influence]:
@@ -189,8 +181,10 @@ class TablesScorer(SumsScorer[ScorerData, OfTable]):
         return None if isinstance(self.computes[index], Count) else self._influences[index]
 
     def _total(self, table: int, cells: tuple[int, ...]) -> PerUnit:
-        sums, first = self._columns_of(table)
-        terms = sums.weighted([float(cell in cells) for cell in range(4)], first)
+        sums, coefficients, first = self.in_columns(
+            table, [float(cell in cells) for cell in range(4)]
+        )
+        terms = sums.weighted(coefficients, first)
         return PerUnit(terms, self.data.design, is_influence=False)
 
     def successes(self, index: int) -> tuple[PerUnit, float] | None:
@@ -307,76 +301,3 @@ class TablesScorer(SumsScorer[ScorerData, OfTable]):
         return Propagated(
             method, value, error, function, factors, compute.link, statistic.bounds, stretch
         )
-
-
-class TableScorer(TablesScorer[Predictions]):
-    """Bin `2 k + label` holds the rows whose scores reach `k` of the cuts."""
-
-    @staticmethod
-    def _window(request: Request) -> Window:
-        if request.cut is not None:
-            return request.cut, math.inf
-        if isinstance(request.threshold, tuple):
-            return request.threshold
-        return -math.inf if request.threshold is None else request.threshold, math.inf
-
-    def in_score_terms(self, thresholds: Floats) -> Array:
-        """Turn thresholds into values that the prepared scores can be compared with."""
-        return self.data.in_score_terms(thresholds)
-
-    @cached_property
-    def _cuts(self) -> tuple[Index, Array, list[int]]:
-        """The distinct cuts, the range of levels that each table calls positive, and `table_of`."""
-        windows = self.in_score_terms(np.array(list(map(self._window, self.requests))))
-        cuts = np.unique(windows[np.isfinite(windows)])
-        levels = np.searchsorted(cuts, windows, side="right") + (windows == math.inf)
-        tables: dict[tuple[int, ...], int] = {}
-        table_of = [tables.setdefault(tuple(own), len(tables)) for own in levels.tolist()]
-        return build_index(cuts), np.array(list(tables)), table_of
-
-    @property
-    def table_of(self) -> list[int]:
-        """Requests that call the same scores positive share a table."""
-        return self._cuts[2]
-
-    @property
-    def n_bins(self) -> int:
-        """Two for each level of scores."""
-        return 2 * (len(self._cuts[0].edges) - WINDOW) + 2
-
-    def bins(self, chunk: Chunk) -> Codes:
-        """Bin the rows by level and class."""
-        return bins_among(self._cuts[0], self.data.read(chunk))
-
-    def tables(self, totals: Array) -> Array:
-        """Take only sums, so that an empty cell is exactly 0."""
-        levels, (first, stop) = totals.reshape(-1, 2, totals.shape[-1])[:, ::-1], self._cuts[1].T
-        nothing = np.zeros_like(levels[:1])
-        below = np.concatenate([nothing, np.cumsum(levels, axis=0)])
-        above = np.concatenate([np.cumsum(levels[::-1], axis=0)[::-1], nothing])
-        called = above[first]
-        for table in np.flatnonzero(stop < len(levels)).tolist():
-            called[table] = levels[first[table] : stop[table]].sum(axis=0)
-        return np.concatenate([called, below[first] + above[stop]], axis=1).swapaxes(0, 1)
-
-    def cell_of_bin(self, table: int) -> Array:
-        """The levels within the table's window are called positive."""
-        first, stop = self._cuts[1][table].tolist()
-        cells = np.full(self.n_bins, TN, np.uint8)
-        cells[1::2] = FN
-        cells[2 * first : 2 * stop] -= 2
-        return cells
-
-    @classmethod
-    def batch(cls, request: Request) -> tuple[bool, bool]:
-        """Curves are never resampled, and one sweep serves only windows without an upper end."""
-        return request.point is None, isinstance(request.threshold, tuple)
-
-    @cached_property
-    def swept(self) -> UnitTables | None:
-        """The sweep serves many thresholds of clustered rows without weights or strata."""
-        design, (first, stop) = self.data.design, self._cuts[1].T
-        applies = design.is_clustered and not (design.is_stratified or design.is_weighted)
-        if not applies or len(first) < _WORTH_A_SWEEP or stop.min() < self.n_bins // 2:
-            return None
-        return UnitTables(self.bins, self.n_bins, first, design)

@@ -24,7 +24,7 @@ from fastmedeval.report.report import Report
 from fastmedeval.results.rows import Average, AverageName, ConfusionMatrix, PlotData
 from fastmedeval.tasks.binary import operating, ranking, rates, recalibration, selection
 from fastmedeval.tasks.binary.plot_data import plot_data
-from fastmedeval.tasks.binary.table import TableScorer
+from fastmedeval.tasks.binary.thresholds import TableScorer
 from fastmedeval.tasks.multiclass import confusion
 from fastmedeval.tasks.multiclass.classes import Classes
 from fastmedeval.tasks.multiclass.one_vs_one import OneVsOneScorer

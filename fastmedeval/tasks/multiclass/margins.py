@@ -14,7 +14,10 @@ def penalties(grades: Array, power: int) -> Floats:
 
 def chance_disagreement(true: Floats, predicted: Floats, _: Floats, penalty: Floats) -> Floats:
     """Give a row's expected disagreement if the two sides were independent."""
-    return np.asarray(np.einsum("ij,il,jl->l", penalty, true, predicted) / true.sum(axis=0) ** 2)
+    # The penalties are real, so even complex lanes are real sums. BLAS's would vary by thread.
+    lanes = np.ascontiguousarray(predicted, np.result_type(predicted, float))
+    against = np.einsum("ij,jl->il", penalty, lanes.view(float)).view(lanes.dtype)
+    return np.asarray((true * against).sum(axis=0) / true.sum(axis=0) ** 2)
 
 
 def kappa(true: Floats, predicted: Floats, disagreement: Floats, penalty: Floats) -> Floats:

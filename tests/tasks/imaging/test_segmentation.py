@@ -147,7 +147,7 @@ def test_intervals_follow_the_patients(shifts):
 
     assert interval(1)[0] == approx(stats.sem(1 - shifts / 8))
     assert interval(3, cluster=np.arange(120) // 3) == approx(interval(1))
-    error, low, high = interval(1, ci="bca")
+    error, low, high = interval(1, ci="bca", n_resamples=20_000)
     assert (error, low, high) == approx(interval(1), abs=0.03)
     assert interval(1)[1] < low
 
