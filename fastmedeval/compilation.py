@@ -41,6 +41,7 @@ def _binary(rng: np.random.Generator) -> Iterator[Call]:
         for scores, weights, cluster in designs:
             options = {"sample_weight": weights, "cluster": cluster, "by": {"group": ids % 2}}
             yield _call(fme.evaluate, y, scores, **study, **options)
+        yield _call(fme.evaluate, y, np.tile(s[:, None], 9), metrics="auroc")
         yield _call(fme.evaluate, y, s, cluster=ids << 40, ci="bca", n_resamples=2)
         yield _call(fme.ScoreCounts().update(y, s.round(1)).evaluate, **study)
 

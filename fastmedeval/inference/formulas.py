@@ -16,10 +16,16 @@ Numbers: TypeAlias = Any
 _TINY = 1e-300
 
 
-def _at_least(value: Numbers, floor: Numbers) -> Numbers:
-    """As `numpy.maximum`, which takes ten times as long for a single float."""
-    is_single = isinstance(value, float) and isinstance(floor, float)
-    return max(value, floor) if is_single else np.maximum(value, floor)
+def at_least(value: Numbers, floor: Numbers) -> Numbers:
+    """Give `numpy.maximum`, which takes ten times as long for single numbers."""
+    are_single = type(value) is not np.ndarray and type(floor) is not np.ndarray
+    return max(value, floor) if are_single else np.maximum(value, floor)
+
+
+def at_most(value: Numbers, ceiling: Numbers) -> Numbers:
+    """Give `numpy.minimum` in the same way."""
+    are_single = type(value) is not np.ndarray and type(ceiling) is not np.ndarray
+    return min(value, ceiling) if are_single else np.minimum(value, ceiling)
 
 
 def student(z: Numbers, degrees_of_freedom: Numbers) -> Numbers:
@@ -29,7 +35,7 @@ def student(z: Numbers, degrees_of_freedom: Numbers) -> Numbers:
 
 def bessel(size: Numbers) -> Numbers:
     """The factor n / (n - 1), and no more than its value for two units."""
-    return 1 + 1 / _at_least(size - 1.0, 1.0)
+    return 1 + 1 / at_least(size - 1.0, 1.0)
 
 
 def welch_degrees(variances: Numbers, sizes: Numbers) -> Numbers:
@@ -59,16 +65,16 @@ def pseudo_patient_lower(
         kept, growth = kept * size / (size + weight), growth + own + growth * own
     mean = share * kept
     spread = mean * mean * growth + variance * kept * kept * (1 + growth)
-    trials = _at_least(mean * (1 - mean) / (spread + _TINY) - 1, 1e-3)
-    tail = _at_least(special.ndtr(-z), 1e-16)  # further out, the quantile may not converge
+    trials = at_least(mean * (1 - mean) / (spread + _TINY) - 1, 1e-3)
+    tail = at_least(special.ndtr(-z), 1e-16)  # further out, the quantile may not converge
     limit = special.betaincinv(mean * trials + _TINY, (1 - mean) * trials, tail)
-    return -_at_least(-limit, -share)
+    return at_most(limit, share)
 
 
 def skewed_margin(margin: Numbers, pull: Numbers, start: Numbers = 0.0) -> Numbers:
     """The u at which u² = margin² + pull (u - start): a margin whose variance grows on the way."""
-    half = _at_least(pull, 0.0) / 2
-    return half + _at_least(half * (half - 2 * start) + margin * margin, 0.0) ** 0.5
+    half = at_least(pull, 0.0) / 2
+    return half + at_least(half * (half - 2 * start) + margin * margin, 0.0) ** 0.5
 
 
 def score_upper(
@@ -87,10 +93,10 @@ def score_upper(
     unseen failures as Wilson's limit does for none in `count`, which together cost `stake`.
     """
     t = student(z, degrees_of_freedom)
-    plain, to_zero = t * variance**0.5, _at_least(-difference, 0.0)
+    plain, to_zero = t * variance**0.5, at_least(-difference, 0.0)
     skewed = skewed_margin(plain, t * t * slope, to_zero)
     unseen = stake * z * z / (count + z * z)
-    return difference + np.where(plain < to_zero, plain, _at_least(skewed, unseen))
+    return difference + np.where(plain < to_zero, plain, at_least(skewed, unseen))
 
 
 def tango_statistic(
@@ -99,8 +105,8 @@ def tango_statistic(
     """Tango's z for paired shares, where `discordant` is the share of pairs that disagree."""
     lost = (discordant - difference) / 2
     half = (discordant - (2 - difference) * null) / 2
-    lost_if_null = (half + _at_least(half * half + 2 * lost * null * (1 - null), 0.0) ** 0.5) / 2
-    variance = _at_least(2 * lost_if_null + null * (1 - null), _TINY) / size
+    lost_if_null = (half + at_least(half * half + 2 * lost * null * (1 - null), 0.0) ** 0.5) / 2
+    variance = at_least(2 * lost_if_null + null * (1 - null), _TINY) / size
     return (difference - null) / variance**0.5
 
 

@@ -10,7 +10,7 @@ import numpy as np
 from scipy import special
 
 from fastmedeval.arrays import Floats
-from fastmedeval.inference.formulas import pseudo_patient_lower, wilson_lower
+from fastmedeval.inference.formulas import Numbers, at_least, at_most, pseudo_patient_lower, wilson_lower
 from fastmedeval.inference.limits import Bounds, Limits
 from fastmedeval.inference.support import Support
 
@@ -71,21 +71,21 @@ class PseudoPatient(Limits):
     bias: float
     is_share: bool = False
 
-    def bound(self, z: float) -> float:
-        """An upper limit is the lower limit of the complement. Neither passes the estimate."""
+    def bound(self, z: float) -> Numbers:
+        """An upper limit is the lower limit of the complement. The value may be an array."""
         support, width = self.support, self.support.width
         if not width > 0:
             return self.value
         start, side = (support.span[0], 1) if z < 0 else (support.span[1], -1)
-        share = min(max(side * (self.value - self.bias - start) / width, 0.0), 1.0)
+        share = at_most(at_least(side * (self.value - self.bias - start) / width, 0.0), 1.0)
         # A single unit has no variance, and no statistic varies more than a yes or no.
-        variance = min(share * (1 - share), self.variance / width**2)
+        variance = at_most(share * (1 - share), self.variance / width**2)
         weight = support.weight + support.rarity * (z < 0)
         limit = pseudo_patient_lower(share, variance, support.sizes, weight, abs(z))
         if self.is_share:  # more rows of the same patients cannot rule out more unseen failures
             limit = min(limit, share * wilson_lower(1.0, support.count, abs(z)))
         low, high = (self.bounds[0], self.value) if z < 0 else (self.value, self.bounds[1])
-        return min(max(start + side * width * float(limit), low), high)
+        return at_most(at_least(start + side * width * limit, low), high)
 
 
 Link = Literal["identity", "log", "logit"]

@@ -50,6 +50,22 @@ def test_windows_of_scores_get_the_limits_of_any_table(options, monkeypatch):
     assert_same_report(found, fme.evaluate(Y, S, **options))
 
 
+@pytest.mark.parametrize("n_positives", [0, 1, 2, 60])
+@pytest.mark.parametrize("dtype", [np.float32, np.float64])
+@pytest.mark.filterwarnings("ignore::fastmedeval.UndefinedMetricWarning")
+def test_a_matrix_of_aurocs_gives_the_report_of_its_columns(n_positives, dtype):
+    y = RNG.permutation(200) < n_positives
+    matrix = RNG.normal(y[:, None], size=(200, 12)).astype(dtype)
+    matrix[:, 1:5] = np.c_[matrix[:, 1].round(), y, ~y, 0 * y]
+    columns = {str(place): column for place, column in enumerate(matrix.T)}
+    found, expected = (
+        fme.evaluate(y, own, metrics="auroc", confidence_level=0.9) for own in (matrix, columns)
+    )
+    assert_same_report(found, expected, rel=1e-12)
+    gaps = (fme.unpaired_difference(*own.estimates[5:7]) for own in (found, expected))
+    assert next(gaps).pvalue == approx(next(gaps).pvalue, nan_ok=True)
+
+
 def test_many_labels_are_measured_in_several_passes(monkeypatch):
     truth, scores = RNG.integers(0, 6, 900), RNG.dirichlet(np.ones(6), 900)
     options = {"cluster": PATIENT[:900], "average": ["weighted", "micro"], "n_resamples": 64}

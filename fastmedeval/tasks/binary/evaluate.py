@@ -12,6 +12,7 @@ from fastmedeval.inputs.matrices import as_models
 from fastmedeval.inputs.rows import columns_of
 from fastmedeval.report.report import Report
 from fastmedeval.tasks.binary.selection import REGISTRY as REGISTRY
+from fastmedeval.tasks.binary.many_models import are_many_aurocs, evaluate_many_aurocs
 from fastmedeval.tasks.binary.task import Thresholds, check_task
 
 
@@ -74,6 +75,8 @@ def evaluate(
     (0.8889, 1.0)
 
     """
+    if threshold is None and curves is False and are_many_aurocs(y_true, y_score, metrics, options):
+        return evaluate_many_aurocs(y_true, y_score, pos_label, options)
     y_score, asked = as_models(y_score), (metrics, threshold, curves, pos_label)
     given: dict[str, Any] = {"y_true": y_true, "y_score": y_score}
     if any(is_lazy(column) for _, column in columns_of(given)):
