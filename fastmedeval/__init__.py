@@ -17,6 +17,7 @@ if TYPE_CHECKING:  # for editors and type checkers; `_HOMES` has the same names
     from fastmedeval.engine.groups import crossed as crossed
     from fastmedeval.errors import UndefinedMetricWarning as UndefinedMetricWarning
     from fastmedeval.inference.pvalues import holm as holm
+    from fastmedeval.loading import load as load
     from fastmedeval.report.report import Report as Report
     from fastmedeval.results.hypotheses import unpaired_difference as unpaired_difference
     from fastmedeval.results.rows import Curve as Curve
@@ -49,6 +50,7 @@ _HOMES = {
     "evaluate_by_rater": "analyses.raters",
     "evaluate_readers": "analyses.readers",
     "holm": "inference.pvalues",
+    "load": "loading",
     "monitor": "analyses.monitor",
     "register_metric": "tasks.registration",
     "unpaired_difference": "results.hypotheses",

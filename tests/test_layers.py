@@ -12,7 +12,7 @@ BASICS = ["arrays", "errors", "lazy", "messages", "output", "parallel", "simulat
 LAYERS = [
     *BASICS,
     *("kernels", "inputs", "inference", "results", "report", "engine", "tasks", "distributed"),
-    *("analyses", "metrics", "compilation", "cli", "__main__"),
+    *("analyses", "metrics", "loading", "compilation", "cli", "__main__"),
 ]
 
 

@@ -1,12 +1,28 @@
-"""Commands about the package itself."""
+"""Commands that evaluate nothing."""
 
 from collections.abc import Callable
+from pathlib import Path
 from typing import Annotated
 
+from typer import Argument
+
 import fastmedeval as fme
+from fastmedeval.cli import console
 from fastmedeval.cli.console import progress_bar, say
-from fastmedeval.cli.options import switch
+from fastmedeval.cli.options import Output, switch
 from fastmedeval.tasks import TASKS
+
+
+def show(
+    file: Annotated[Path, Argument(help="What --json or to_json saved.")], output: Output
+) -> None:
+    """Print a saved result, or write it in another form.
+
+    Example:
+      fastmedeval show report.json --html report.html
+    """
+    console.check_destinations(list(output.paths.values()), [file])
+    console.show(console.render(fme.load(file), {}, output.paths, output.title), ())
 
 
 def metrics(
@@ -38,4 +54,4 @@ def warmup() -> None:
     say(f"The compiled kernels are in {' and '.join(stored)}.\n")
 
 
-COMMANDS: tuple[Callable[..., None], ...] = (metrics, warmup)
+COMMANDS: tuple[Callable[..., None], ...] = (show, metrics, warmup)

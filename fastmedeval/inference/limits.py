@@ -139,6 +139,27 @@ class Wald(Limits):
 
 
 @dataclass(frozen=True)
+class Recorded(Limits):
+    """An interval that was read from a file. Each margin is taken to grow in proportion to z."""
+
+    recorded: Bounds
+    confidence_level: float
+    bounds: Bounds
+
+    def bound(self, z: float) -> float:
+        """Scale the margin on that side."""
+        margin = (self.recorded[z > 0] - self.value) if z else 0.0
+        limit = self.value + margin * abs(z) / normal_quantile(self.confidence_level)
+        return min(max(limit, self.bounds[0]), self.bounds[1])
+
+    def interval(self, confidence_level: float) -> Bounds:
+        """Refuse another level, at which a skewed method's limits cannot be known."""
+        if confidence_level != self.confidence_level:
+            raise KeyError("this needs intervals at another level than the file's; evaluate again")
+        return self.recorded
+
+
+@dataclass(frozen=True)
 class Overestimated(Limits):
     """Normal limits for an estimate that may be too high by up to `bias`."""
 

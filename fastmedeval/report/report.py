@@ -97,7 +97,9 @@ class Report(Results, Presentable):
             "best",
             "notes",
         )
-        return tables.stored({name: getattr(self, name) for name in names})
+        described = ("title", "better", "is_count", "bounds")
+        metrics = {e.metric: {name: getattr(e, name) for name in described} for e in self.estimates}
+        return tables.stored({name: getattr(self, name) for name in names} | {"metrics": metrics})
 
     def _tables(self) -> dict[str, tables.Builder]:
         return {

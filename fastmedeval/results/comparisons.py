@@ -18,10 +18,11 @@ from fastmedeval.results.rows import (
     Difference,
     Estimate,
     Group,
+    Result,
 )
 
 MAX_LISTED_GROUPS = 32
-_BASELINE = ("baseline",)  # no group is named by a tuple of one
+BASELINE = ("baseline",)  # no group is named by a tuple of one
 
 
 @dataclass(eq=False)
@@ -81,7 +82,8 @@ class Gaps:
                 yield Comparison(a, versus, (family, place), contrast, n_tests)
 
 
-def _key(estimate: Estimate, against: object) -> tuple[object, ...]:
+def key_of(estimate: Result, against: object) -> tuple[object, ...]:
+    """Identify a comparison by its subject and by what that is compared with."""
     return (
         estimate.metric,
         estimate.model,
@@ -100,7 +102,7 @@ class Comparisons:
         self._known: dict[object, Comparison] = {}
         self._decided: dict[object, dict[Comparison, Difference]] = {}
         self._families: dict[object, list[Comparison]] = {}
-        self._add(of_models, _BASELINE)
+        self._add(of_models, BASELINE)
 
     def _add(self, comparisons: Iterable[Comparison], against: object) -> None:
         families = defaultdict(list)
@@ -108,11 +110,11 @@ class Comparisons:
             for comparison in comparisons:
                 families[comparison.family].append(comparison)
         self._families |= families
-        self._known |= {_key(c.estimate, against): c for own in families.values() for c in own}
+        self._known |= {key_of(c.estimate, against): c for own in families.values() for c in own}
 
     def of_model(self, estimate: Estimate) -> Comparison | None:
         """Find the comparison with the baseline."""
-        return self._known.get(_key(estimate, _BASELINE))
+        return self._known.get(key_of(estimate, BASELINE))
 
     def default_reference(self, estimate: Estimate) -> Any:
         """Name what the estimate's group is compared with unless told otherwise."""
@@ -124,9 +126,9 @@ class Comparisons:
         assert estimate.group is not None
         if estimate.group[1] == reference:
             raise KeyError(f"{reference!r} is the reference; name another group")
-        if _key(estimate, reference) not in self._known:
+        if key_of(estimate, reference) not in self._known:
             self._add(self.gaps.compare(estimate.group, reference), reference)
-        return self._known[_key(estimate, reference)]
+        return self._known[key_of(estimate, reference)]
 
     def listed(self, estimates: Sequence[Estimate]) -> Iterator[Comparison]:
         """Give the comparisons that belong in a table."""
