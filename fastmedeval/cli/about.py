@@ -22,7 +22,7 @@ def show(
       fastmedeval show report.json --html report.html
     """
     console.check_destinations(list(output.paths.values()), [file])
-    console.show(console.render(fme.load(file), {}, output.paths, output.title), ())
+    console.show(console.render(fme.load(file), {}, output.paths, output), ())
 
 
 def metrics(

@@ -16,6 +16,7 @@ from fastmedeval.messages import printable
 from fastmedeval.output import check_destination, write_text
 
 if TYPE_CHECKING:
+    from fastmedeval.cli.options import Output
     from fastmedeval.report.presentable import Presentable
 
 BAD_INPUT, NOT_MET = 1, 3  # 2 is the status of a misused flag
@@ -95,22 +96,24 @@ def check_destinations(paths: Sequence[Path], inputs: Sequence[Path]) -> None:
 
 
 def render(
-    result: "Presentable", extras: dict[str, Any], paths: dict[str, Path], title: str | None
+    result: "Presentable", extras: dict[str, Any], paths: dict[str, Path], output: "Output"
 ) -> dict[Path, str]:
     """Every output by its destination, so that none is written unless all can be."""
+    from fastmedeval.report.plain import plain
     from fastmedeval.results.tables import as_json, strict
 
     formats: dict[str, Callable[[], str]] = {
         "json": lambda: as_json(result.to_dict() | strict(extras)),
-        "html": lambda: result.to_html(title=title),
-        "markdown": lambda: result.to_markdown(title=title),
+        "html": lambda: result.to_html(title=output.title),
+        "markdown": lambda: result.to_markdown(title=output.title),
         "csv": result.to_csv,
         "per_case": lambda: result.to_csv(table="cases"),
     }
     rendered = {path: formats[name]() for name, path in paths.items()}
-    return (
-        rendered if _STANDARD_OUTPUT in rendered else rendered | {_STANDARD_OUTPUT: f"{result}\n"}
-    )
+    if _STANDARD_OUTPUT not in rendered:
+        shown = result.to_text() if output.full else plain(result.brief("--full")) + "\n"
+        rendered[_STANDARD_OUTPUT] = shown
+    return rendered
 
 
 def show(rendered: dict[Path, str], failures: Sequence[str]) -> None:

@@ -228,7 +228,7 @@ class Job:
             for own in supplements(result, self.analysis, verdicts):
                 extras.setdefault(own.key, []).extend(own.records)
                 result.supplements += (own.section,)
-        self.rendered = console.render(result, extras, self.destinations, self.output.title)
+        self.rendered = console.render(result, extras, self.destinations, self.output)
         self.failures = failures
 
 

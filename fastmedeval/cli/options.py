@@ -208,6 +208,7 @@ class Output:
     csv: Annotated[Path | None, _file("--csv", "Write the long table.")] = None
     markdown: Annotated[Path | None, _file("--markdown", "Write the page's text.")] = None
     title: Annotated[str | None, Option(help="The page's heading.")] = None
+    full: Annotated[bool, switch("--full", "Print every result, with its method.")] = False
 
     @property
     def paths(self) -> dict[str, Path]:

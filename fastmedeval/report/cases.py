@@ -52,7 +52,7 @@ class CaseTable:
         order = np.lexsort(keys)
         return self.columns(order[~np.isnan(keys[-1][order])][:n_cases])
 
-    def table(self, *, with_names: bool) -> Table:
+    def table(self, *, with_names: bool, n_cases: int = SHOWN) -> Table:
         """Tabulate the worst cases. Pages name none, because a name may identify a patient."""
 
         def cell(value: Any) -> str:
@@ -60,8 +60,8 @@ class CaseTable:
                 return "" if math.isnan(value) else text.number(value)
             return "" if value is None else str(value)
 
-        columns = self.worst(None, SHOWN) if self.better else {}
+        columns = self.worst(None, n_cases) if self.better else {}
         hidden = list(self.better)[_SHOWN_COLUMNS - 1 :]
         hidden += ["case"] * (not with_names or columns.get("case") == columns.get("position"))
         cells = {name: list(map(cell, own)) for name, own in columns.items() if name not in hidden}
-        return Table(cells, f"Ranked by {next(iter(self.better), '')}; positions count from 0")
+        return Table(cells, f"The worst cases by {next(iter(self.better), '')}; positions count from 0")

@@ -231,7 +231,8 @@ class Results:
         """Whether it is what `get` gives without a label: the average, or the only label."""
         return bool(result.label == self._overall_labels[result.metric])
 
-    def _samples_of(self, attribute: str) -> list[Sample]:
+    def samples_of(self, attribute: str) -> list[Sample]:
+        """Give the size of each group of an attribute."""
         samples = [
             sample for sample in self.samples if sample.group and sample.group[0] == attribute
         ]
@@ -242,4 +243,4 @@ class Results:
 
     def groups(self, metric: str, attribute: str, **which: Any) -> list[Estimate]:
         """A metric in each group of an attribute."""
-        return [self.get(metric, group=s.group, **which) for s in self._samples_of(attribute)]
+        return [self.get(metric, group=s.group, **which) for s in self.samples_of(attribute)]

@@ -94,13 +94,15 @@ def paragraphs(report: Results) -> Iterator[str]:
         yield cited
 
 
-def delong(report: Results) -> list[Table]:
+def delong(report: Results, most_rows: int | None = None) -> list[Table]:
     """The cohort's AUROCs and their differences by DeLong's method, which reviewers ask for."""
     rows = [
         (row, row.delong)
         for row in (*report.estimates, *report.differences)
         if row.delong and row.group is None and report.is_overall(row)
     ]
+    if most_rows is not None and len(rows) > most_rows:
+        return []
     columns = {
         "Model": [row.model or "" for row, _ in rows],
         "Minus": [getattr(row, "versus", "") for row, _ in rows],

@@ -6,7 +6,7 @@ from collections.abc import Iterable
 from fastmedeval.messages import printable
 from fastmedeval.report.layout import Note, Section, Table
 
-_WIDTH = 100
+WIDTH = 100
 
 
 def grid(columns: dict[str, list[str]]) -> list[str]:
@@ -21,18 +21,21 @@ def grid(columns: dict[str, list[str]]) -> list[str]:
 def paragraph(lead: str, content: str) -> list[str]:
     """Wrapped lines that hang after a lead."""
     return textwrap.wrap(
-        printable(content), _WIDTH, initial_indent=lead, subsequent_indent=" " * len(lead)
+        printable(content), WIDTH, initial_indent=lead, subsequent_indent=" " * len(lead)
     )
 
 
 def plain(sections: Iterable[Section]) -> str:
     """Write sections as text, without headings or figures."""
-    parts = []
+    parts: list[list[str]] = []
+    follows_a_note = False
     for block in (block for section in sections for block in section.blocks):
         if isinstance(block, Table):
             parts.append([*paragraph("", block.caption), *grid(block.columns)])
         elif isinstance(block, Note):
-            parts.append(paragraph("Note: ", block.text))
+            parts += [] if follows_a_note else [[]]
+            parts[-1] += paragraph("Note: ", block.text)
         elif isinstance(block, str):
             parts.append(paragraph("", block))
+        follows_a_note = isinstance(block, Note)
     return "\n\n".join(map("\n".join, parts))

@@ -47,6 +47,10 @@ class Presentable(ABC):
         """`to_dict` as strict JSON."""
         return _save(tables.as_json(self.to_dict()), path)
 
+    def to_text(self, path: Destination = None) -> str:
+        """Write everything as plain text."""
+        return _save(f"{self._full_text()}\n", path)
+
     def to_html(self, path: Destination = None, *, title: str | None = None) -> str:
         """One offline page with the tables, figures, warnings and methods."""
         return _save(markup.html_page(title or self.title, self.sections()), path)
@@ -73,11 +77,18 @@ class Presentable(ABC):
             raise ValueError(f"table must be one of {some(known)}, not {table!r}")
         return known[table or next(iter(known))]()
 
-    def __repr__(self) -> str:
+    def _full_text(self) -> str:
         return plain(self.sections())
+
+    def brief(self, how_to_see_all: str = "to_text()") -> Iterator[Section]:
+        """Give what a terminal or a notebook shows."""
+        return self.sections()
+
+    def __repr__(self) -> str:
+        return plain(self.brief())
 
     def _repr_html_(self) -> str | None:
         try:
-            return markup.html_fragment(self.sections())
+            return markup.html_fragment(self.brief())
         except ModuleNotFoundError:  # the notebook then shows the plain text
             return None

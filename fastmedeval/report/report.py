@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from typing import Any
 
 from fastmedeval.messages import some
-from fastmedeval.report import across, sections, terminal
+from fastmedeval.report import across, brief, sections, terminal
 from fastmedeval.report.layout import Section
 from fastmedeval.report.lookup import Results
 from fastmedeval.report.presentable import Presentable
@@ -37,8 +37,12 @@ class Report(Results, Presentable):
     (0.889, 0.667)
     """
 
-    def __repr__(self) -> str:
+    def _full_text(self) -> str:
         return terminal.render(self)
+
+    def brief(self, how_to_see_all: str = "to_text()") -> Iterator[Section]:
+        """Give the main results, which fit a screen."""
+        return brief.sections(self, how_to_see_all)
 
     def worst_group(self, metric: str, attribute: str, **which: Any) -> Estimate:
         """The worst group that has a value, with an interval for the worst true value."""
@@ -57,7 +61,7 @@ class Report(Results, Presentable):
     def cross_validated(self, metric: str, attribute: str, **which: Any) -> Estimate:
         """The mean over folds of out-of-fold predictions, where the attribute is the fold."""
         why = "their models were trained on patients that they are tested on"
-        across.require_separate(self._samples_of(attribute), self.samples[0], why)
+        across.require_separate(self.samples_of(attribute), self.samples[0], why)
         return across.mean_of_folds(self.groups(metric, attribute, **which))
 
     def sites(self, metric: str, attribute: str, **which: Any) -> across.Sites:
@@ -74,7 +78,7 @@ class Report(Results, Presentable):
             if name in self.metrics:
                 shown.setdefault(name, shared)
         sites = {}
-        for sample in self._samples_of(attribute):
+        for sample in self.samples_of(attribute):
             assert sample.group is not None
             estimates = {m: self.get(m, group=sample.group, **own) for m, own in shown.items()}
             changes = {

@@ -59,7 +59,7 @@ def render(report: Results) -> str:
     if conventional := methods.delong(report):
         lines += ["", plain([Section("", conventional)])]
     if report.cases is not None:
-        lines += ["", "Worst cases", plain([Section("", [report.cases.table(with_names=True)])])]
+        lines += ["", plain([Section("", [report.cases.table(with_names=True)])])]
     for section in report.supplements:
         lines += ["", printable(section.heading), plain([section])]
     lines.append("")

@@ -49,7 +49,7 @@ def test_counts_of_the_first_format_open():
 
 def test_an_opened_report_answers_like_the_original(study, tmp_path):
     report = reopened(study, tmp_path)
-    assert (repr(report), report.to_markdown()) == (repr(study), study.to_markdown())
+    assert (report.to_text(), report.to_markdown()) == (study.to_text(), study.to_markdown())
     assert report.to_csv(table="differences") == study.to_csv(table="differences")
     for which in (
         {},
@@ -124,6 +124,6 @@ def test_a_bad_file_is_named(change, message, tmp_path):
 
 def test_show_prints_and_converts(tmp_path):
     path, page = STORED / "binary.v1.json", tmp_path / "page.md"
-    result = CliRunner().invoke(app, ["show", str(path), "--markdown", str(page)])
-    assert (result.exit_code, result.stdout) == (0, f"{fme.load(path)}\n")
+    result = CliRunner().invoke(app, ["show", str(path), "--markdown", str(page), "--full"])
+    assert (result.exit_code, result.stdout) == (0, fme.load(path).to_text())
     assert page.read_text("utf-8") == fme.load(path).to_markdown()
