@@ -16,6 +16,7 @@ import numpy as np
 
 from fastmedeval.analyses.splits import SplitCheck
 from fastmedeval.arrays import Array, Floats
+from fastmedeval.inference.contrasts import Contrast
 from fastmedeval.inference.limits import UNBOUNDED, Limits, NoLimits, Recorded, Wald
 from fastmedeval.report.across import Fairness, Sites
 from fastmedeval.report.monitoring import Monitoring
@@ -23,23 +24,22 @@ from fastmedeval.report.readers import ReaderStudy
 from fastmedeval.report.report import Report
 from fastmedeval.results.comparisons import BASELINE, Comparisons, Gaps, key_of
 from fastmedeval.results.hypotheses import Scale
-from fastmedeval.inference.contrasts import Contrast
-from fastmedeval.tasks import TASKS
 from fastmedeval.results.rows import (
     EVERYONE_ELSE,
     Alternative,
     Average,
-    Comparison,
-    Group,
     Best,
+    Comparison,
     ConfusionMatrix,
     Curve,
     Difference,
     Estimate,
+    Group,
     Sample,
     Study,
 )
 from fastmedeval.results.tables import FORMAT_VERSION
+from fastmedeval.tasks import TASKS
 
 Saved = Report | Monitoring | ReaderStudy | SplitCheck | Sites | Fairness
 _BY_KEY: dict[str, type[Saved]] = {
@@ -91,7 +91,7 @@ def _restore(kind: Any, value: Any) -> Any:
 
 def _record(kind: Any, stored: Mapping[str, Any], **known: Any) -> Any:
     """Build a dataclass from its stored fields, and from what is `known` of the others."""
-    values = {}
+    values: dict[str, Any] = {}
     for field in dataclasses.fields(kind):
         if field.name == "group":
             values["group"] = _group(stored)
@@ -103,6 +103,8 @@ def _record(kind: Any, stored: Mapping[str, Any], **known: Any) -> Any:
             values[field.name] = _NOT_STORED.get(field.name)
     if "label" in values:
         values["label"] = _AVERAGES.get(values["label"], values["label"])
+    if kind is Sites:
+        values["sites"] = {site.sample.group[1]: site for site in values["sites"].values()}
     if kind is Estimate:
         values |= known
         values["title"] = values["title"] or values["metric"]
@@ -138,34 +140,47 @@ def _described(task: str, name: str) -> dict[str, Any]:
     except (StopIteration, ValueError):  # a user's own metric
         return {}
     metric = request.metric
-    return {"title": request.title} | {k: getattr(metric, k) for k in ("better", "is_count", "bounds")}
+    return {"title": request.title} | {
+        k: getattr(metric, k) for k in ("better", "is_count", "bounds")
+    }
 
 
 class _StoredComparisons(Comparisons):
     """The differences that a file lists. Any other test would need what only the rows give."""
 
-    def __init__(self, study: Study, estimates: list[Estimate], stored: Sequence[Difference]) -> None:
+    def __init__(
+        self, study: Study, estimates: list[Estimate], stored: Sequence[Difference]
+    ) -> None:
         groups: dict[str, dict[str, Any]] = {}
         for attribute, name in filter(None, (estimate.group for estimate in estimates)):
             groups.setdefault(attribute, {})["(missing)" if name is None else str(name)] = name
         references: dict[str, Any] = {}
-        super().__init__([], Gaps({k: list(v.values()) for k, v in groups.items()}, references, None))
+        super().__init__(
+            [], Gaps({k: list(v.values()) for k, v in groups.items()}, references, None)
+        )
         by_key = {key_of(estimate, None): estimate for estimate in estimates}
         self._stored: dict[Comparison, Difference] = {}
         for difference in stored:
             estimate, versus = by_key[key_of(difference, None)], difference.versus
             against: object = BASELINE  # the models' differences come first
-            is_of_models = versus == study.baseline != estimate.model and not self.of_model(estimate)
+            is_of_models = versus == study.baseline != estimate.model and not self.of_model(
+                estimate
+            )
             if estimate.group is not None and not is_of_models:
                 against = groups[estimate.group[0]].get(versus, EVERYONE_ELSE)
                 references |= {} if against is EVERYONE_ELSE else {estimate.group[0]: against}
             unknown = NoLimits(difference.method, difference.value, difference.standard_error)
             comparison = Comparison(estimate, versus, None, Contrast(unknown, unknown))
-            self._known[key_of(estimate, against)], self._stored[comparison] = comparison, difference
+            self._known[key_of(estimate, against)], self._stored[comparison] = (
+                comparison,
+                difference,
+            )
 
     def of_group(self, estimate: Estimate, reference: Any) -> Comparison:
         if key_of(estimate, reference) not in self._known:
-            raise KeyError(f"the file has no gap of {estimate.group} to {reference}; evaluate again")
+            raise KeyError(
+                f"the file has no gap of {estimate.group} to {reference}; evaluate again"
+            )
         return super().of_group(estimate, reference)
 
     def listed(self, estimates: Sequence[Estimate]) -> Iterator[Comparison]:

@@ -10,7 +10,13 @@ import numpy as np
 from scipy import special
 
 from fastmedeval.arrays import Floats
-from fastmedeval.inference.formulas import Numbers, at_least, at_most, pseudo_patient_lower, wilson_lower
+from fastmedeval.inference.formulas import (
+    Numbers,
+    at_least,
+    at_most,
+    pseudo_patient_lower,
+    wilson_lower,
+)
 from fastmedeval.inference.limits import Bounds, Limits
 from fastmedeval.inference.support import Support
 

@@ -2,8 +2,7 @@
 
 import math
 from collections import Counter, defaultdict
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from functools import partial
+from collections.abc import Iterator, Mapping, Sequence
 
 from fastmedeval.report import methods, text
 from fastmedeval.report.layout import Block, Section, Table, notes_section
@@ -112,7 +111,9 @@ class _Brief:
 
     def _thresholds(self, row: tuple[object, ...]) -> str:
         found = filter(None, (self.get(row, model) for model in self.models[:_MOST_ROWS]))
-        cuts = (f"{e.threshold}{'*' * e.threshold_chosen}" for e in found if e.threshold is not None)
+        cuts = (
+            f"{e.threshold}{'*' * e.threshold_chosen}" for e in found if e.threshold is not None
+        )
         return " / ".join(dict.fromkeys(cuts))
 
     def main(self) -> Iterator[Block]:
@@ -129,7 +130,9 @@ class _Brief:
             yield from self._by_model(names, cuts, caption)
             return
         columns = {m: [self.get(row, m) for row in self.rows] for m in self.models}
-        groups: list[Mapping[str, Column]] = [{f"{m or 'Value'} ": own} for m, own in columns.items()]
+        groups: list[Mapping[str, Column]] = [
+            {f"{m or 'Value'} ": own} for m, own in columns.items()
+        ]
         for model in (model for model in self.models if baseline not in (None, model)):
             groups.append(_tested(f"Minus {baseline}", list(map(self.difference, columns[model]))))
         leading = {"Metric": names, "Threshold": cuts * (len(distinct) > 1)}
@@ -138,7 +141,9 @@ class _Brief:
     def _by_model(self, names: list[str], cuts: list[str], caption: str) -> Iterator[Block]:
         models, baseline = self.models[:_MOST_ROWS], self.report.study.baseline
         columns = [[self.get(row, model) for model in models] for row in self.rows]
-        titles = (f"{n} at {cut}" if names.count(n) > 1 else n for n, cut in zip(names, cuts, strict=True))
+        titles = (
+            f"{n} at {cut}" if names.count(n) > 1 else n for n, cut in zip(names, cuts, strict=True)
+        )
         groups: list[Mapping[str, Column]] = [{t: c} for t, c in zip(titles, columns, strict=True)]
         if baseline is not None:
             groups.insert(1, _tested(f"Minus {baseline}", list(map(self.difference, columns[0]))))
@@ -155,7 +160,11 @@ class _Brief:
         shown = list(dict.fromkeys(label for own in labels.values() for label in own))
         if shown:
             groups: list[Mapping[str, Column]] = [
-                {text.joined(metric, model): [self.get((metric, k, 1), model) for k in shown[:_MOST_LABELS]]}
+                {
+                    text.joined(metric, model): [
+                        self.get((metric, k, 1), model) for k in shown[:_MOST_LABELS]
+                    ]
+                }
                 for metric in labels
                 for model in self.models[:_MOST_ROWS]
             ]
@@ -175,10 +184,14 @@ class _Brief:
             if len(every) == 2 and all(gaps):  # the second would repeat the first
                 gaps[1] = None
             versus = next((gap.versus for gap in gaps if gap), "")
-            whose = text.joined(row[0], model if self.models[1:] else None)
+            cut = estimates[0] and estimates[0].threshold
+            metric = row[0] if cut is None else f"{row[0]} at {cut}"
+            whose = text.joined(metric, model if self.models[1:] else None)
             groups.append({whose: estimates} | _tested(f"Minus {versus}", gaps))
         sizes = text.sizes(samples, study)
-        sizes["Group"] = [f"{a} ({b})" if b else a for a, b in zip(sizes["Group"], sizes.pop("Size"), strict=True)]
+        sizes["Group"] = [
+            f"{a} ({b})" if b else a for a, b in zip(sizes["Group"], sizes.pop("Size"), strict=True)
+        ]
         del sizes["Clusters"]
         for group in groups or [{}]:
             yield from _tables(sizes, [{k: v} for k, v in group.items()], "")
@@ -189,7 +202,9 @@ def sections(report: Results, how_to_see_all: str) -> Iterator[Section]:
     """Give the cohort, the main metrics, the labels and groups, and then the warnings."""
     brief = _Brief(report)
     best = [f"Best of {own.n_models:,}: {text.best(own)}" for own in filter(None, [report.best])]
-    yield Section("Results", [brief.cohort(), *brief.main(), *best, *methods.delong(report, _MOST_ROWS)])
+    yield Section(
+        "Results", [brief.cohort(), *brief.main(), *best, *methods.delong(report, _MOST_ROWS)]
+    )
     yield Section("By label", list(brief.labels()))
     for name in dict.fromkeys(sample.group[0] for sample in report.samples if sample.group):
         yield Section(f"By {name}", list(brief.attribute(name)))

@@ -64,4 +64,6 @@ class CaseTable:
         hidden = list(self.better)[_SHOWN_COLUMNS - 1 :]
         hidden += ["case"] * (not with_names or columns.get("case") == columns.get("position"))
         cells = {name: list(map(cell, own)) for name, own in columns.items() if name not in hidden}
-        return Table(cells, f"The worst cases by {next(iter(self.better), '')}; positions count from 0")
+        return Table(
+            cells, f"The worst cases by {next(iter(self.better), '')}; positions count from 0"
+        )

@@ -73,10 +73,10 @@ def test_replicates_and_closed_forms_match_a_naive_bootstrap(cluster):
         resampled.estimates, closed.estimates, expected.T, strict=True
     ):
         assert stats.ks_2samp(own.replicates.round(9), column.round(9)).pvalue > 1e-4, own
-        slack = 0.13 if own.metric == "median_error" else 0.08  # its limits lie on the values' grid
-        assert automatic.standard_error == approx(own.standard_error, rel=slack), own
-        inner = automatic.low - own.low, own.high - automatic.high
-        assert -1.5 < min(inner) / own.standard_error <= max(inner) / own.standard_error < 0.7, own
+        on_grid = own.metric == "median_error"  # its limits move in steps of an eighth
+        assert automatic.standard_error == approx(own.standard_error, rel=0.08 + 0.05 * on_grid)
+        inner = np.array([automatic.low - own.low, own.high - automatic.high]) / own.standard_error
+        assert -1.5 < min(inner) <= max(inner) < (1.3 if on_grid else 0.7), own
 
 
 def test_intervals_cover_in_small_samples():

@@ -11,8 +11,8 @@ from fastmedeval.inputs.dask_columns import is_lazy
 from fastmedeval.inputs.matrices import as_models
 from fastmedeval.inputs.rows import columns_of
 from fastmedeval.report.report import Report
-from fastmedeval.tasks.binary.selection import REGISTRY as REGISTRY
 from fastmedeval.tasks.binary.many_models import are_many_aurocs, evaluate_many_aurocs
+from fastmedeval.tasks.binary.selection import REGISTRY as REGISTRY
 from fastmedeval.tasks.binary.task import Thresholds, check_task
 
 
