@@ -118,7 +118,7 @@ def _find_near(
 
 @helper
 def _assign(
-    near: _Near, n_near: int, wanted: Bools, crowd: Bools, taken: Array
+    near: _Near, n_near: int, wanted: Bools, crowd: Bools, taken: Array, span: int
 ) -> tuple[np.uint64, np.uint64]:
     """The thresholds at which a detection hits, and those at which it takes any object.
 
@@ -130,13 +130,13 @@ def _assign(
         choice, won = (False, 0.0, u64(0)), u64(0)
         for i in range(n_near):
             other = near.rows[i]
-            free = near.reached[i] & ~(settled | taken[other])
-            if free and (wanted[other], near.ious[i], other) > choice:
-                choice, won = (wanted[other], near.ious[i], other), free
+            free = near.reached[i] & ~(settled | taken[span, other])
+            if free and (wanted[span, other], near.ious[i], other) > choice:
+                choice, won = (wanted[span, other], near.ious[i], other), free
         if not won:
             break
         is_wanted, other = choice[0], choice[2]
-        taken[other] |= u64(0) if crowd[other] else won
+        taken[span, other] |= u64(0) if crowd[other] else won
         hits, settled = hits | (won if is_wanted else u64(0)), settled | won
     return hits, settled
 
@@ -181,7 +181,7 @@ def match(
         for span in range(len(spans)):
             hits = settled = u64(0)
             if n_near:
-                hits, settled = _assign(near, n_near, wanted[span], crowd, taken[span])
+                hits, settled = _assign(near, n_near, wanted, crowd, taken, span)
             left_out = (volume < spans[span, 0]) | (volume > spans[span, 1]) | (rank >= most)
             words[place, span, 0] = hits
             words[place, span, 1] = (every if left_out else settled) & ~hits
