@@ -47,7 +47,7 @@ def classes_of(job: Job, columns: Sequence[Cells], labels: list[str] | None) -> 
     """The classes that some columns share."""
     classes = ColumnClasses(columns, labels or ())
     if classes.are_codes:
-        job.notes.append("ColumnClasses with decimals were read as codes, each as it is written.")
+        job.notes.append("Classes with decimals were read as codes, each as it is written.")
     return classes
 
 

@@ -152,8 +152,9 @@ def match(
     spans: Floats,
     most: int,
     words: Array,
-) -> Codes:
-    """Fill in each detection's words, and return its rank in its group. Both go to its place.
+    ranks: Codes,
+) -> None:
+    """Fill in each detection's words and its rank in its group, at its place.
 
     For each range of sizes, `wanted[span]` flags the objects to be found, `words[place, span, 0]`
     has the hits, and `words[place, span, 1]` the thresholds at which the detection is ignored.
@@ -161,7 +162,7 @@ def match(
     boxes, volumes, groups, order = detections
     hulls, taken, n = _enclose(objects), np.zeros(wanted.shape, np.uint64), len(crowd)
     near = _Near(thresholds, np.empty(n, np.uint64), np.empty(n), np.empty(n, np.uint64))
-    ranks, every = np.empty(len(order), np.int32), ~u64(0) >> u64(64 - len(thresholds))
+    every = ~u64(0) >> u64(64 - len(thresholds))
     object_groups, group, first, stop, rank = objects.groups[objects.order], -1, 0, 0, 0
     for i in range(len(order)):
         ahead = u64(min(i + _AHEAD, len(order) - 1))
@@ -187,4 +188,3 @@ def match(
             words[place, span, 1] = (every if left_out else settled) & ~hits
         ranks[place] = rank
         rank += 1
-    return ranks

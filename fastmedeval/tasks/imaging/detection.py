@@ -202,7 +202,7 @@ def evaluate_detection(
     requests, thresholds = _requests(wanted, usual, spans, most, labels)
     needed = list(dict.fromkeys([ALL_SIZES, *(spans[r.metric.compute.size] for r in wanted)]))
     matchers = {
-        model: Matcher(objects, sizes, crowd, own, thresholds, needed, most)
+        model: Matcher(objects, sizes, crowd, own, thresholds, needed, most, n_jobs)
         for model, own in zip(tables, found, strict=True)
     }
     places = np.arange(len(known), dtype=np.int32)

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from fastmedeval import parallel
 from fastmedeval.arrays import Array, Bools, Codes, Floats, frozen
 from fastmedeval.inference.limits import Bounds
 from fastmedeval.inputs.objects import Objects
@@ -35,6 +36,7 @@ class Placed:
     class_starts: Array
     images: Codes  # along that order
     class_places: Codes  # along the shapes' order, the places in that one
+    image_starts: Array  # along the shapes' order
 
     @classmethod
     def of(
@@ -60,9 +62,9 @@ class Placed:
             for own in np.split(order, starts[1:-1]):
                 own[:] = own.take(stable_order(-scores.take(own)))
         ordered_images = frozen(images.take(order))
-        places, _ = group_rows(ordered_images, n_images)
+        places, image_starts = group_rows(ordered_images, n_images)
         shapes = Shapes(boxes, volumes, images * np.int64(n_classes) + classes, order.take(places))
-        return cls(shapes, order, starts, ordered_images, places)
+        return cls(shapes, order, starts, ordered_images, places, image_starts)
 
 
 @dataclass(frozen=True)
@@ -95,6 +97,7 @@ class Matcher:
         thresholds: list[float],
         spans: list[Bounds],
         most: int,
+        n_jobs: int | None,
     ) -> None:
         self.objects, self.detections, self.thresholds = objects, detections, thresholds
         self.images = detections.images
@@ -102,8 +105,16 @@ class Matcher:
         word = np.uint16 if len(levels) <= 16 else np.uint64
         words = np.empty((len(self.images), len(spans), 2), word)
         wanted = np.array([~crowd & (sizes >= low) & (sizes <= high) for low, high in spans])
-        boxes = objects.shapes, crowd, wanted, detections.shapes, detections.class_places
-        self.ranks = match(*boxes, levels, np.array(spans), most, words)
+        self.ranks, shapes = np.empty(len(self.images), np.int32), detections.shapes
+
+        def match_images(part: slice) -> None:
+            found, places = shapes._replace(order=shapes.order[part]), detections.class_places[part]
+            boxes = objects.shapes, crowd, wanted, found, places
+            match(*boxes, levels, np.array(spans), most, words, self.ranks)
+
+        starts, n_parts = detections.image_starts, parallel.thread_count(n_jobs)
+        cuts = starts[starts.searchsorted(np.arange(n_parts + 1) * starts[-1] // n_parts)].tolist()
+        parallel.run(match_images, list(map(slice, cuts, cuts[1:])), n_jobs)
         self.matches = {
             span: Matches(words[:, i], wanted[i, objects.by_class]) for i, span in enumerate(spans)
         }
