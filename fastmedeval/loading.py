@@ -16,6 +16,8 @@ import numpy as np
 
 from fastmedeval.analyses.splits import SplitCheck
 from fastmedeval.arrays import Array, Floats
+from fastmedeval.catalogue import registry_of
+from fastmedeval.engine.metric import Registry
 from fastmedeval.inference.contrasts import Contrast
 from fastmedeval.inference.limits import UNBOUNDED, Limits, NoLimits, Recorded, Wald
 from fastmedeval.report.across import Fairness, Sites
@@ -39,7 +41,6 @@ from fastmedeval.results.rows import (
     Study,
 )
 from fastmedeval.results.tables import FORMAT_VERSION
-from fastmedeval.tasks import TASKS
 
 Saved = Report | Monitoring | ReaderStudy | SplitCheck | Sites | Fairness
 _BY_KEY: dict[str, type[Saved]] = {
@@ -134,10 +135,9 @@ def _limits(estimate: Mapping[str, Any]) -> Limits:
 
 def _described(task: str, name: str) -> dict[str, Any]:
     """Look up what a file from before `metrics` was stored does not say of a metric."""
-    function = "evaluate" if task in ("binary", "multilabel") else f"evaluate_{task}"
     try:
-        request = next(own for own in TASKS if own.function == function).registry().request(name)
-    except (StopIteration, ValueError):  # a user's own metric
+        request = (registry_of(task) or Registry(task)).request(name)
+    except ValueError:  # a user's own metric
         return {}
     metric = request.metric
     return {"title": request.title} | {

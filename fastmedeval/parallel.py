@@ -8,10 +8,7 @@ from collections.abc import Callable, Sequence
 from concurrent.futures import CancelledError, Future, ThreadPoolExecutor
 from contextvars import ContextVar, copy_context
 from numbers import Integral
-from typing import Any, TypeVar
-
-Item = TypeVar("Item")
-Result = TypeVar("Result")
+from typing import Any
 
 _MAX_THREADS = 256
 _THREAD_LIMITS = ("NUMBA_NUM_THREADS", "OMP_NUM_THREADS")
@@ -53,7 +50,9 @@ def stop_if_abandoned() -> None:
         raise CancelledError
 
 
-def run(job: Callable[[Item], Result], items: Sequence[Item], n_jobs: int | None) -> list[Result]:
+def run[Item, Result](
+    job: Callable[[Item], Result], items: Sequence[Item], n_jobs: int | None
+) -> list[Result]:
     """`[job(item) for item in items]`, on several threads."""
     n_helpers = min(thread_count(n_jobs), len(items)) - 1 if len(items) > 1 else 0
     if n_helpers == 0:

@@ -8,11 +8,11 @@ import pytest
 import fastmedeval
 
 ROOT = Path(fastmedeval.__file__).parent
-BASICS = ["arrays", "errors", "lazy", "messages", "output", "parallel", "simulate", "synonyms"]
+BASICS = ["arrays", "errors", "messages", "output", "parallel", "simulate", "synonyms"]
 LAYERS = [
     *BASICS,
     *("kernels", "inputs", "inference", "results", "report", "engine", "tasks", "distributed"),
-    *("analyses", "metrics", "loading", "compilation", "cli", "__main__"),
+    *("analyses", "metrics", "catalogue", "loading", "compilation", "cli", "__main__"),
 ]
 
 
@@ -22,7 +22,7 @@ def imported_layers(path):
             for name in node.names:
                 parts = [*getattr(node, "module", "").split("."), *name.name.split(".")]
                 package, *inside = filter(None, parts)
-                if package == "fastmedeval" and inside != ["__version__"]:
+                if package == "fastmedeval" and inside not in ([], ["__version__"]):
                     yield inside[0] if inside and inside[0] in LAYERS else "compilation"
 
 

@@ -25,7 +25,7 @@ class Windows(Grouping):
     spans: dict[Span, range]  # by first and last day
 
     @classmethod
-    def after(cls, days: Array, first_day: np.datetime64, period: Period, window: int) -> "Windows":
+    def after(cls, days: Array, first_day: np.datetime64, period: Period, window: int) -> Windows:
         """One window ends with each period from `first_day` on. None reaches back before it."""
         if period not in get_args(Period):
             raise ValueError(f"period must be one of {get_args(Period)}, not {period!r}")
@@ -54,7 +54,7 @@ class Windows(Grouping):
         sizes = np.bincount(self.codes[rows], minlength=len(self.spans) + 1)
         return {span: int(sizes[own.start : own.stop].sum()) for span, own in self.spans.items()}
 
-    def take(self, rows: Array | slice) -> "Windows":
+    def take(self, rows: Array | slice) -> Windows:
         """Keep the windows of some of the rows."""
         return Windows(frozen(self.codes[rows]), self.spans)
 

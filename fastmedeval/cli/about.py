@@ -7,10 +7,12 @@ from typing import Annotated
 from typer import Argument
 
 import fastmedeval as fme
+from fastmedeval.catalogue import registries
 from fastmedeval.cli import console
 from fastmedeval.cli.console import progress_bar, say
 from fastmedeval.cli.options import Output, switch
-from fastmedeval.tasks import TASKS
+lazy from fastmedeval.kernels.runtime.cache import folders
+lazy from fastmedeval.report.plain import grid
 
 
 def show(
@@ -29,10 +31,8 @@ def metrics(
     markdown: Annotated[bool, switch("--markdown", "With definitions, as in the docs.")] = False,
 ) -> None:
     """List the metrics of every task."""
-    from fastmedeval.report.plain import grid
-
-    for title, registry in ((task.title, task.registry()) for task in TASKS if task.title):
-        entries = registry.listed
+    for registry in registries():
+        title, entries = registry.title, registry.listed
         names = grid({"Name": [m.usage for m in entries], title: [m.title for m in entries]})
         listing = f"## {title}\n\n{registry.catalogue()}" if markdown else "\n".join(names)
         say(f"{listing}\n\n")
@@ -44,8 +44,6 @@ def warmup() -> None:
     Example:
       NUMBA_CACHE_DIR=/opt/kernels fastmedeval warmup
     """
-    from fastmedeval.kernels.runtime.cache import folders
-
     with progress_bar() as progress:
         fme.warmup(progress)
     stored = [str(folder) for folder in folders() if any(folder.glob("*.nbc"))]

@@ -7,17 +7,21 @@ import sys
 import warnings
 from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import typer
+lazy from numba.core import event
+lazy from rich.console import Console
+lazy from rich.progress import BarColumn, Progress, TaskProgressColumn, TimeElapsedColumn
 
 from fastmedeval.errors import UndefinedMetricWarning
 from fastmedeval.messages import printable
 from fastmedeval.output import check_destination, write_text
-
-if TYPE_CHECKING:
-    from fastmedeval.cli.options import Output
-    from fastmedeval.report.presentable import Presentable
+lazy from fastmedeval.cli.files.parquet import list_parts
+lazy from fastmedeval.cli.options import Output
+lazy from fastmedeval.report.plain import plain
+lazy from fastmedeval.report.presentable import Presentable
+lazy from fastmedeval.results.tables import as_json, strict
 
 BAD_INPUT, NOT_MET = 1, 3  # 2 is the status of a misused flag
 _STANDARD_OUTPUT = Path("-")
@@ -28,7 +32,7 @@ def one_line_errors(reword: Callable[[str], str]) -> Iterator[None]:
     """End with the cause, instead of a traceback, which could show patient data."""
     try:
         yield
-    except (typer.Exit, ModuleNotFoundError):
+    except typer.Exit, ModuleNotFoundError:
         raise
     except Exception as error:
         message = "out of memory" if isinstance(error, MemoryError) else str(error)
@@ -54,10 +58,6 @@ def say(text: str) -> None:
 @contextlib.contextmanager
 def progress_bar() -> Iterator[Callable[[int, int], None]]:
     """Show that kernels are compiling, then the cases or replicates done. Yields the callback."""
-    from numba.core import event
-    from rich.console import Console
-    from rich.progress import BarColumn, Progress, TaskProgressColumn, TimeElapsedColumn
-
     console = Console(stderr=True)
     columns = "{task.description}", BarColumn(), TaskProgressColumn(), TimeElapsedColumn()
     bar = Progress(*columns, console=console, transient=True, disable=not console.is_terminal)
@@ -86,8 +86,6 @@ def progress_bar() -> Iterator[Callable[[int, int], None]]:
 
 def check_destinations(paths: Sequence[Path], inputs: Sequence[Path]) -> None:
     """Refuse, before any work is done, what would fail or lose something."""
-    from fastmedeval.cli.files.parquet import list_parts
-
     if len({path.resolve() for path in paths}) < len(paths):
         raise ValueError("two outputs have the same destination")
     for path in set(paths) - {_STANDARD_OUTPUT}:
@@ -96,12 +94,9 @@ def check_destinations(paths: Sequence[Path], inputs: Sequence[Path]) -> None:
 
 
 def render(
-    result: "Presentable", extras: dict[str, Any], paths: dict[str, Path], output: "Output"
+    result: Presentable, extras: dict[str, Any], paths: dict[str, Path], output: Output
 ) -> dict[Path, str]:
     """Every output by its destination, so that none is written unless all can be."""
-    from fastmedeval.report.plain import plain
-    from fastmedeval.results.tables import as_json, strict
-
     formats: dict[str, Callable[[], str]] = {
         "json": lambda: as_json(result.to_dict() | strict(extras)),
         "html": lambda: result.to_html(title=output.title),

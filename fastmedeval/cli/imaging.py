@@ -9,6 +9,7 @@ from typer import Argument, Option
 import fastmedeval as fme
 from fastmedeval.cli.options import Analysis, Encoding, Output, Sampling, column, split
 from fastmedeval.inputs.headings import check_box_format
+lazy from fastmedeval.cli import scans
 
 Models = Annotated[list[str], Argument(help="One a model, each as PATH or NAME=PATH.")]
 CaseFile = Annotated[
@@ -62,8 +63,6 @@ def segmentation(
       fastmedeval segmentation truth/ new/ --tolerance 2 --html out.html
       fastmedeval segmentation truth/ old/ new/ --baseline old --cases cases.csv --cluster patient
     """
-    from fastmedeval.cli import scans
-
     with scans.running(
         [truths, cases], predictions, output, per_case, encoding, sampling, analysis
     ) as job:
@@ -106,8 +105,6 @@ def detection(
       fastmedeval detection instances.json results.json --html out.html
       fastmedeval detection boxes.csv found.csv --images images.csv --cluster patient
     """
-    from fastmedeval.cli import scans
-
     with scans.running(
         [truth, cases], detections, output, per_case, encoding, sampling, analysis
     ) as job:
@@ -157,8 +154,6 @@ def froc(
       fastmedeval froc lesions.csv marks.csv --cases cases.csv --html out.html
       fastmedeval froc truth/ new/ --min-iou 0.1
     """
-    from fastmedeval.cli import scans
-
     with scans.running(
         [lesions, cases, ignore], marks, output, per_case, encoding, sampling, analysis
     ) as job:

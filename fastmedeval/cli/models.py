@@ -49,12 +49,12 @@ class Models:
     @classmethod
     def of_columns(
         cls, score: Sequence[str], baseline: str | None = None, files: Files | None = None
-    ) -> "Models":
+    ) -> Models:
         """For a task in which a model is one column."""
         return cls({own: own for own in score}, baseline, files, True)
 
     @classmethod
-    def of_tables(cls, score: Sequence[str], baseline: str | None, files: Files) -> "Models":
+    def of_tables(cls, score: Sequence[str], baseline: str | None, files: Files) -> Models:
         """For a task in which a model may have several columns."""
         return cls(name_selections(score), baseline, files, False)
 

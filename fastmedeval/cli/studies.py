@@ -4,17 +4,23 @@ from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import Annotated, Any
 
 from typer import Argument, Option
 
 import fastmedeval as fme
 from fastmedeval.cli import options
 from fastmedeval.cli.options import Analysis, Files, Output, Sampling, column, split, switch
-
-if TYPE_CHECKING:
-    from fastmedeval.cli.files.table import InputTable
-    from fastmedeval.cli.job import Job
+lazy from fastmedeval.cli import arguments
+lazy from fastmedeval.cli.arguments import classes_of, with_classes
+lazy from fastmedeval.cli.files.cells import Cells
+lazy from fastmedeval.cli.files.classes import naming_classes
+lazy from fastmedeval.cli.files.join import joint_ids
+lazy from fastmedeval.cli.files.panels import Readings
+lazy from fastmedeval.cli.files.table import InputTable
+lazy from fastmedeval.cli.job import NOT_PYTHONS_NONE, Job, one, running
+lazy from fastmedeval.cli.models import Models, name_selections, number_or_rule, thresholds
+lazy from fastmedeval.cli.outcomes import Outcomes
 
 Ratings = Annotated[str, column("One column a rater: a list, or a pattern.", "COLUMNS")]
 
@@ -33,10 +39,6 @@ def agreement(
     Example:
       fastmedeval agreement scores.csv --ratings 'rater_*' --cluster patient
     """
-    from fastmedeval.cli.arguments import classes_of
-    from fastmedeval.cli.files.classes import naming_classes
-    from fastmedeval.cli.job import running
-
     with running(files.paths, output, sampling, analysis) as job:
         names, rename = split(labels), partial(naming_classes, labels=split(labels))
         job.read(files, [ratings], [], prepare=lambda table: table.changed([ratings], rename))
@@ -63,11 +65,6 @@ def by_rater(
     Example:
       fastmedeval by-rater scores.csv --ratings 'rater_*' --score new
     """
-    from fastmedeval.cli.files.cells import Cells
-    from fastmedeval.cli.job import running
-    from fastmedeval.cli.models import Models, number_or_rule, thresholds
-    from fastmedeval.cli.outcomes import Outcomes
-
     with running(files.paths, output, sampling, analysis) as job:
         outcomes, models = Outcomes(ratings, pos_label), Models.of_columns([score], None, files)
         job.read_models(files, [ratings], models, prepare=outcomes.of_one)
@@ -86,12 +83,9 @@ def by_rater(
 
 
 def _long_panels(
-    job: "Job", truth: str, rating: str, case: str, reader: str, modality: str | None
+    job: Job, truth: str, rating: str, case: str, reader: str, modality: str | None
 ) -> dict[str, Any]:
     """The panels, after which the job's other columns have one row a case."""
-    from fastmedeval.cli.files.panels import Readings
-    from fastmedeval.cli.job import one
-
     given, predicted = job.table.given, job.table.predicted
     readings = Readings(given[case], job.cells(reader), job.cells(modality) if modality else None)
     panels = readings.panels(one(predicted, rating).finite_numbers())
@@ -112,8 +106,6 @@ def _long_panels(
 
 
 def _one_threshold(texts: list[str]) -> float | str:
-    from fastmedeval.cli.models import number_or_rule
-
     if texts[1:]:
         raise ValueError("--threshold is given twice; give each side its own, as in NAME=0.5")
     return number_or_rule(texts[0])
@@ -150,18 +142,13 @@ def readers(
       fastmedeval readers scores.csv --truth cancer --panel 'radiologists=reader_*' --score new
       fastmedeval readers long.csv --truth cancer --rating rating --reader reader --case case
     """
-    from fastmedeval.cli.files.cells import Cells
-    from fastmedeval.cli.job import running
-    from fastmedeval.cli.models import Models, name_selections, thresholds
-    from fastmedeval.cli.outcomes import Outcomes
-
     with running(files.paths, output, sampling) as job:
         panels, outcomes = name_selections(panel or []), Outcomes(truth, pos_label)
         models = Models.of_columns(list(filter(None, [score])), None, files)
         if rating and reader and case and not panels:
             aids = list(filter(None, [modality]))
 
-            def prepare(table: "InputTable") -> "InputTable":
+            def prepare(table: InputTable) -> InputTable:
                 unaided = ("none", "None", "NONE")
                 return outcomes.of_one(table).changed(aids, lambda own: own.keeping(unaided))
 
@@ -196,12 +183,9 @@ def readers(
 
 
 def _monitored(
-    job: "Job", task: str, truth: str | None, labels: list[str] | None, by_position: bool
+    job: Job, task: str, truth: str | None, labels: list[str] | None, by_position: bool
 ) -> dict[str, Any]:
     """The truth, in which labels that have not arrived are missing, and the scores."""
-    from fastmedeval.cli import arguments
-    from fastmedeval.cli.files.cells import Cells
-
     if task == "multiclass":
         return arguments.multiclass(job, truth, labels, by_position, Cells.with_gaps)
     if task == "multilabel":
@@ -238,11 +222,6 @@ def monitor(
     Example:
       fastmedeval monitor scores.csv --truth cancer --score new --time date --start 2024-07-01
     """
-    from fastmedeval.cli.arguments import with_classes
-    from fastmedeval.cli.job import running
-    from fastmedeval.cli.models import Models
-    from fastmedeval.cli.outcomes import Outcomes
-
     with running(files.paths, output, sampling) as job:
         late, outcomes = list(filter(None, [truth])), Outcomes(truth or "", pos_label)
         prepare: Callable[[InputTable], InputTable] | None = (
@@ -288,16 +267,13 @@ def check_splits(
       fastmedeval check-splits scores.csv --ids patient --split site
       fastmedeval check-splits train.csv test.csv --ids patient
     """
-    from fastmedeval.cli.files.join import joint_ids
-    from fastmedeval.cli.job import NOT_PYTHONS_NONE, running
-
     with running(files, output) as job:
         if (split is None) == (len(files) == 1):
             raise ValueError("give either several files, or one file with --split")
         if len({file.resolve() for file in files}) < len(files):
             raise ValueError("one file is given twice")
 
-        def prepare(table: "InputTable") -> "InputTable":
+        def prepare(table: InputTable) -> InputTable:
             return table.changed(
                 [split] if split else [], lambda own: own.keeping(NOT_PYTHONS_NONE)
             )

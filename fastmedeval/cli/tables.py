@@ -4,16 +4,22 @@ import sys
 from collections.abc import Callable
 from dataclasses import replace
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import Annotated, Any
 
 from typer import Option
 
 import fastmedeval as fme
 from fastmedeval.cli import console, options
 from fastmedeval.cli.options import Analysis, Files, Meanings, Output, Sampling, column, split
-
-if TYPE_CHECKING:
-    from fastmedeval.cli.job import Job
+lazy from fastmedeval.cli import arguments
+lazy from fastmedeval.cli.files.cells import Cells
+lazy from fastmedeval.cli.files.sources import InMemory
+lazy from fastmedeval.cli.files.table import read_source
+lazy from fastmedeval.cli.files.totals import measurements
+lazy from fastmedeval.cli.job import Job, running
+lazy from fastmedeval.cli.models import Models, number_or_rule, thresholds
+lazy from fastmedeval.cli.outcomes import Outcomes
+lazy from fastmedeval.simulate import screening_cohort
 
 Scores = Annotated[list[str], column("Higher means more likely positive. Repeat for models.")]
 ScoreTables = Annotated[
@@ -22,11 +28,8 @@ ScoreTables = Annotated[
 
 
 def _binary(
-    job: "Job", truth: str, threshold: list[str] | None, pos_label: object, curves: bool
-) -> "fme.Report":
-    from fastmedeval.cli.files.cells import Cells
-    from fastmedeval.cli.models import number_or_rule, thresholds
-
+    job: Job, truth: str, threshold: list[str] | None, pos_label: object, curves: bool
+) -> fme.Report:
     return fme.evaluate(
         job.argument("y_true", job.cells(truth), Cells.labels),
         job.models("y_score"),
@@ -40,8 +43,6 @@ def _binary(
 
 
 def _by_finding(texts: list[str]) -> Any:
-    from fastmedeval.cli.models import number_or_rule
-
     cuts = list(map(number_or_rule, split(texts) or ()))
     return cuts if cuts[1:] else cuts[0]
 
@@ -66,10 +67,6 @@ def evaluate(
       fastmedeval evaluate scores.csv --truth cancer --score new --baseline old --by sex
       fastmedeval evaluate scores.csv --truth cancer --score new --require 'auroc.low>=0.85'
     """
-    from fastmedeval.cli.job import running
-    from fastmedeval.cli.models import Models
-    from fastmedeval.cli.outcomes import Outcomes
-
     with running(files.paths, output, sampling, analysis) as job:
         models = Models.of_columns(score, analysis.baseline, files)
         outcomes = Outcomes(truth, pos_label, meanings)
@@ -98,10 +95,6 @@ def multiclass(
       fastmedeval multiclass scores.csv --truth grade --score predicted_grade
       fastmedeval multiclass scores.csv --truth grade --score 'p_*' --cluster patient
     """
-    from fastmedeval.cli import arguments
-    from fastmedeval.cli.job import running
-    from fastmedeval.cli.models import Models
-
     with running(files.paths, output, sampling, analysis) as job:
         models, names = Models.of_tables(score, analysis.baseline, files), split(labels)
         job.read_models(files, [truth], models, prepare=arguments.with_classes(truth, names))
@@ -135,11 +128,6 @@ def multilabel(
     Example:
       fastmedeval multilabel scores.csv --truth 'y_*' --score 'prob_*' --cluster patient
     """
-    from fastmedeval.cli import arguments
-    from fastmedeval.cli.job import running
-    from fastmedeval.cli.models import Models, thresholds
-    from fastmedeval.cli.outcomes import Outcomes
-
     with running(files.paths, output, sampling, analysis) as job:
         models = Models.of_tables(score, analysis.baseline, files)
         outcomes, given = Outcomes(truth, pos_label, meanings), [truth, *filter(None, [known])]
@@ -169,10 +157,6 @@ def regression(
     Example:
       fastmedeval regression scores.csv --truth age --score predicted_age --html out.html
     """
-    from fastmedeval.cli.files.totals import measurements
-    from fastmedeval.cli.job import running
-    from fastmedeval.cli.models import Models
-
     with running(files.paths, output, sampling, analysis) as job:
         job.read_models(files, [truth], Models.of_columns(score, analysis.baseline, files))
         y_true = job.argument("y_true", job.cells(truth), measurements)
@@ -195,10 +179,6 @@ def retrieval(
     Example:
       fastmedeval retrieval scores.csv --relevance cancer --score new --query site --k 10
     """
-    from fastmedeval.cli.files.cells import Cells
-    from fastmedeval.cli.job import running
-    from fastmedeval.cli.models import Models
-
     with running(files.paths, output, sampling, analysis) as job:
         job.read_models(
             files, [relevance, query], Models.of_columns(score, analysis.baseline, files)
@@ -218,12 +198,6 @@ def demo(sampling: Sampling, analysis: Analysis, output: Output) -> None:
     Example:
       fastmedeval demo --baseline old --by sex --html demo.html
     """
-    from fastmedeval.cli.files.sources import InMemory
-    from fastmedeval.cli.files.table import read_source
-    from fastmedeval.cli.job import running
-    from fastmedeval.cli.models import Models
-    from fastmedeval.simulate import screening_cohort
-
     title = "Simulated screening cohort; no real patients"
     if Path("-") in output.paths.values():
         print(f"{title}.", file=sys.stderr)

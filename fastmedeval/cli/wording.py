@@ -4,6 +4,8 @@ import itertools
 import re
 from collections.abc import Collection
 
+lazy from fastmedeval.inputs.names import BY_POSITION
+
 _QUOTED = r"""(?<!\w)(?:'(?:[^'\\]|\\.)*'|"(?:[^"\\]|\\.)*")(?!\w)"""
 _KEYWORD = r"(?<![\w/\\.-])(?P<name>[a-z][a-z_]*)(?:(?P<equals>=(?:True\b)?)|(?![\w/\\[-]|\.\w))"
 _FLAG = re.compile(r"(?<![\w/\\.-])--[a-z][a-z-]*")
@@ -26,7 +28,6 @@ def _without_foreign_advice(message: str, flags: Collection[str]) -> str:
 
 def for_command(message: str, flags: Collection[str], typed: Collection[str]) -> str:
     """Python's keywords become flags. What is quoted, or was `typed` by the user, stays."""
-    from fastmedeval.inputs.names import BY_POSITION  # here, as it loads NumPy
 
     def reworded(match: re.Match[str]) -> str:
         if (name := match["name"]) is None:

@@ -2,6 +2,7 @@
 
 from collections.abc import Hashable
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Self
 
 import numpy as np
@@ -12,7 +13,6 @@ from fastmedeval.distributed.partitions import Partition
 from fastmedeval.errors import NeedsRowsError
 from fastmedeval.inference.design import Chunk, Design
 from fastmedeval.kernels.columns.moments import sum_by_code
-from fastmedeval.lazy import cached_property
 from fastmedeval.tasks.binary.predictions import Predictions
 from fastmedeval.tasks.binary.ranking import AreaScorer
 from fastmedeval.tasks.binary.tally import Rows

@@ -118,7 +118,7 @@ class ScoreCounts:
             self._wait_with(len(labels))
         return self
 
-    def merge(self, other: "ScoreCounts") -> Self:
+    def merge(self, other: ScoreCounts) -> Self:
         """Add the rows of another, which stays as it is, and return this object."""
         if not isinstance(other, ScoreCounts):
             raise TypeError(f"only a ScoreCounts can be merged, not {type(other).__name__}")
@@ -165,8 +165,8 @@ class ScoreCounts:
             by_class = sort(scores[~labels]), sort(scores[labels])
             waiting.append([(own, np.ones(len(own), np.int64)) for own in by_class])
         while waiting[1:]:
-            waiting = [*waiting[2:], list(map(_merged, *waiting[:2]))]
-        runs = list(map(_merged, self._runs, waiting[0])) if waiting else self._runs
+            waiting = [*waiting[2:], list(map(_merged, *waiting[:2], strict=False))]
+        runs = list(map(_merged, self._runs, waiting[0], strict=False)) if waiting else self._runs
         self._runs, self._pending, self._pending_runs, self._n_pending = runs, [], [], 0
 
     def _settled(self) -> list[Runs]:

@@ -13,7 +13,7 @@ from fastmedeval.engine.scorers.entries import Entries
 from fastmedeval.errors import NeedsRowsError
 from fastmedeval.inference.aggregated import Aggregated
 from fastmedeval.inference.bootstrap import Draws, Plan, Resampler
-from fastmedeval.inference.design import Chunk, Design, Result
+from fastmedeval.inference.design import Chunk, Design
 from fastmedeval.kernels.ranking.sweep import TINY
 from fastmedeval.kernels.resampling.draws import LANES
 
@@ -88,7 +88,7 @@ class DistributedDesign(Aggregated):
         n_rows, n_units = own.reduce(lambda chunk: np.array([chunk.n_rows, chunk.n_units])).tolist()
         return replace(own, n_partition_rows=n_rows, n_units=n_units)
 
-    def reduce(
+    def reduce[Result](
         self,
         job: Callable[[Chunk], Result],
         merge: Callable[[Result, Result], Result] = operator.add,

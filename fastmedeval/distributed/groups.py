@@ -32,7 +32,7 @@ class Groupings:
     has_strata: bool
 
     @classmethod
-    def of(cls, by: Any, strata: Column | None) -> "tuple[Groupings, dict[str, Column]]":
+    def of(cls, by: Any, strata: Column | None) -> tuple[Groupings, dict[str, Column]]:
         """Take the columns out of the options."""
         columns = {} if strata is None else {"strata": strata}
 

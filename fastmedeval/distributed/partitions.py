@@ -5,6 +5,7 @@ import itertools
 import operator
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -16,7 +17,6 @@ from fastmedeval.inputs.columns import contiguous
 from fastmedeval.inputs.dask_columns import dask_module
 from fastmedeval.inputs.ordering import stable_order, take
 from fastmedeval.kernels.ranking.locate import build_index
-from fastmedeval.lazy import cached_property
 from fastmedeval.tasks.binary.predictions import Predictions, bins_among
 from fastmedeval.tasks.binary.tally import Rows
 
@@ -44,7 +44,7 @@ class Partition:
         """Give a column as the kernels take it, or None."""
         return contiguous(self.columns[name]) if name in self.columns else None
 
-    def with_columns(self, columns: dict[str, Any]) -> "Partition":
+    def with_columns(self, columns: dict[str, Any]) -> Partition:
         """Add some columns."""
         return Partition(self.columns | columns)
 
@@ -67,7 +67,7 @@ class Partition:
             return np.array([self.design.n_units])
         return np.bincount(self.design.stratum, minlength=n_strata)
 
-    def of_profiles(self, profiles: Bools | None) -> "Partition":
+    def of_profiles(self, profiles: Bools | None) -> Partition:
         """Keep the rows of some profiles, or all."""
         if profiles is None:
             return self
@@ -113,11 +113,11 @@ class Partitions:
     lengths: Sequence[int] = ()
 
     @classmethod
-    def filled(cls, parts: Sequence[Any], lengths: Sequence[int]) -> "Partitions":
+    def filled(cls, parts: Sequence[Any], lengths: Sequence[int]) -> Partitions:
         """Those that have rows."""
         return cls(list(itertools.compress(parts, lengths)), list(filter(None, lengths)))
 
-    def map(self, job: Callable[..., Any], *each: Sequence[Any]) -> "Partitions":
+    def map(self, job: Callable[..., Any], *each: Sequence[Any]) -> Partitions:
         """Lazily, with further arguments for each partition. The job is sent only once."""
         delayed = dask_module().delayed
         shared = delayed(functools.partial(_call, job), traverse=False)
@@ -128,7 +128,7 @@ class Partitions:
         """Bring small results here."""
         return list(dask_module().compute(*self.parts))
 
-    def persist(self) -> "Partitions":
+    def persist(self) -> Partitions:
         """Keep the results on the workers."""
         return Partitions(dask_module().persist(*self.parts), self.lengths)
 
@@ -148,7 +148,7 @@ class Partitions:
         """The partitions that go into a shuffle."""
         return sum(-(-length // _SHUFFLED_ROWS) for length in self.lengths)
 
-    def shuffle(self, move: Callable[[Any], Any]) -> "Partitions":
+    def shuffle(self, move: Callable[[Any], Any]) -> Partitions:
         """The partitions of the Dask frame that `move` makes of these."""
         first_rows, as_frame = (
             itertools.accumulate(self.lengths, initial=0),

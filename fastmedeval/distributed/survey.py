@@ -128,7 +128,7 @@ class ScoreSample(NamedTuple):
     positives: Scores | None  # None if they are too many
 
     @classmethod
-    def of(cls, part: Partition, model: int) -> "ScoreSample":
+    def of(cls, part: Partition, model: int) -> ScoreSample:
         """Look at one partition."""
         labels, scores, _ = part.predictions(model).rows
         positives, negatives = scores[labels], scores[~labels]
@@ -136,7 +136,7 @@ class ScoreSample(NamedTuple):
         sample = scores[:: min(_SAMPLE_STRIDE, len(scores) // 16 + 1)].copy()
         return cls(np.array(ends), sample, _if_few(distinct(positives)))
 
-    def join(self, other: "ScoreSample") -> "ScoreSample":
+    def join(self, other: ScoreSample) -> ScoreSample:
         """Combine what two partitions hold."""
         positives = None
         if self.positives is not None and other.positives is not None:
@@ -158,9 +158,9 @@ class Survey(NamedTuple):
     by_model: list[ScoreSample]  # by model; empty without rows
     examples: list[dict[str, Column]]  # by partition
 
-    def join(self, other: "Survey") -> "Survey":
+    def join(self, other: Survey) -> Survey:
         """Combine two surveys."""
-        both = list(map(ScoreSample.join, self.by_model, other.by_model))
+        both = list(map(ScoreSample.join, self.by_model, other.by_model, strict=False))
         labels = self.negative_labels | other.negative_labels
         lengths, checksums = self.lengths + other.lengths, self.checksums + other.checksums
         by_model = both or self.by_model or other.by_model

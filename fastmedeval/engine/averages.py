@@ -4,6 +4,7 @@ import math
 from abc import abstractmethod
 from collections.abc import Hashable, Iterator, Mapping, Sequence
 from dataclasses import replace
+from functools import cached_property
 from typing import Any, Protocol, get_args
 
 import numpy as np
@@ -22,7 +23,6 @@ from fastmedeval.inference.score_limits import PseudoPatient
 from fastmedeval.inference.statistic import Statistic
 from fastmedeval.inference.support import Support
 from fastmedeval.inference.units import UnitSums, count_and_size
-from fastmedeval.lazy import cached_property
 from fastmedeval.messages import some
 from fastmedeval.results.rows import Average, AverageName
 

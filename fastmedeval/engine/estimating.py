@@ -3,6 +3,7 @@
 import math
 from collections.abc import Iterator, Mapping
 from dataclasses import replace
+from functools import cached_property
 from typing import NamedTuple
 
 from fastmedeval.engine.averages import LabelAverage
@@ -17,7 +18,6 @@ from fastmedeval.inference.paired import Discordance
 from fastmedeval.inference.statistic import Statistic
 from fastmedeval.inference.support import Support
 from fastmedeval.inference.units import PerUnit, measure
-from fastmedeval.lazy import cached_property
 from fastmedeval.results.rows import Comparison, DeLong, Estimate, count_undefined
 
 Key = tuple[Model, object]  # a model, and what `keyed` calls a request

@@ -34,7 +34,7 @@ class Attribute:
     has_all_gaps: bool = True  # whether any group may be asked for as the reference
 
     @classmethod
-    def of(cls, codes: Array, names: Sequence[Any]) -> "Attribute":
+    def of(cls, codes: Array, names: Sequence[Any]) -> Attribute:
         """One group for each code that occurs."""
         codes = frozen(codes.astype(np.int32, copy=False))
         present = np.flatnonzero(sum_by_code(codes, None, len(names))).tolist()
@@ -71,7 +71,7 @@ class Grouping(ABC):
     def attribute(self, argument: str, design: Design) -> Attribute:
         """Check it against the rows."""
 
-    def with_each_column(self, function: Callable[[Column], Column]) -> "Grouping":
+    def with_each_column(self, function: Callable[[Column], Column]) -> Grouping:
         """The same grouping of `function(column)`, for each of the user's columns in it."""
         return self
 

@@ -5,7 +5,7 @@ from abc import ABC, abstractmethod
 from collections import Counter
 from collections.abc import Callable, Hashable, Iterable, Sequence
 from dataclasses import dataclass
-from typing import Any, Generic, Literal, NamedTuple, Protocol, Self, TypeVar
+from typing import Any, Literal, NamedTuple, Protocol, Self
 
 from fastmedeval.arrays import Array, Codes, Floats
 from fastmedeval.inference.bootstrap import Resampler
@@ -30,8 +30,6 @@ class Sampled(Protocol):
 
 
 Better = Literal["higher", "lower", "neither"]
-ScorerData = TypeVar("ScorerData", bound=Sampled)
-Compute = TypeVar("Compute")
 
 
 @dataclass(frozen=True)
@@ -45,12 +43,12 @@ class Parameter:
 
 
 @dataclass(frozen=True)
-class Metric(Generic[Compute]):
+class Metric[Compute]:
     """A registry entry. Look-up, help, the catalogue and the invariance tests read these."""
 
     name: str
     title: str
-    scorer: "type[Scorer[Any, Compute]]"
+    scorer: type[Scorer[Any, Compute]]
     compute: Compute  # what tells the scorer's metrics apart, such as a formula
     definition: str
     source: str = ""
@@ -96,8 +94,8 @@ class Request:
     label: Any = None
     point: Point | None = None  # for a part of a curve rather than a row of the report
     view: Hashable = None  # what `data.view` takes to give the scorer's data, if not all of it
-    parts: "tuple[Request, ...]" = ()  # the requests that an average is of
-    positives: "tuple[Request, ...]" = ()  # and the weight of each one's positives
+    parts: tuple[Request, ...] = ()  # the requests that an average is of
+    positives: tuple[Request, ...] = ()  # and the weight of each one's positives
     cut: float | None = None  # what is applied in the threshold's place, as to yes/no predictions
 
     @property
@@ -108,12 +106,12 @@ class Request:
             return self.name
         return self.metric.title + (f" ({', '.join(arguments)})" if arguments else "")
 
-    def needs(self) -> "tuple[Request, ...]":
+    def needs(self) -> tuple[Request, ...]:
         """List the requests that scorers must serve for this one."""
         return self.parts + self.positives or (self,)
 
 
-class Scorer(ABC, Generic[ScorerData, Compute]):
+class Scorer[ScorerData: Sampled, Compute](ABC):
     """Prepares one model's rows once, then scores several requests under any counts."""
 
     fits_on_cohort = False  # whether groups share something that is fitted on the whole cohort
@@ -205,10 +203,14 @@ class Registry:
     """The metrics of one task."""
 
     def __init__(
-        self, *metrics: Metric[Any], borrowed: Iterable[Metric[Any]] = (), noun: str = "metric"
+        self,
+        title: str,
+        *metrics: Metric[Any],
+        borrowed: Iterable[Metric[Any]] = (),
+        noun: str = "metric",
     ) -> None:
         """`borrowed` metrics can be asked for too, but are in another task's catalogue."""
-        self._noun, self.listed = noun, metrics
+        self.title, self._noun, self.listed = title, noun, metrics
         self.metrics = {metric.name: metric for metric in (*borrowed, *metrics)}
 
     def catalogue(self) -> str:

@@ -177,7 +177,7 @@ class _Found(NamedTuple):
     notes_on_limits: set[str]
 
     @classmethod
-    def of(cls, found: Estimates) -> "_Found":
+    def of(cls, found: Estimates) -> _Found:
         return cls(count(found.subset), *found[2:])
 
 

@@ -3,7 +3,7 @@
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import Any, Generic, Self, TypeVar
+from typing import Any, Self
 
 from fastmedeval.arrays import Codes
 from fastmedeval.engine.metric import Request, Sampled
@@ -11,7 +11,6 @@ from fastmedeval.inference.design import Design
 from fastmedeval.report.cases import CaseTable
 from fastmedeval.results.rows import ConfusionMatrix, PlotData
 
-Checked = TypeVar("Checked")
 Model = str | None
 
 
@@ -33,11 +32,8 @@ class Data(ABC):
         return None
 
 
-TaskData = TypeVar("TaskData", bound=Data)
-
-
 @dataclass(eq=False)
-class Task(Generic[TaskData]):
+class Task[TaskData: Data]:
     """Each model's data, and the metrics that are wanted of it."""
 
     name: str
@@ -67,7 +63,7 @@ def of_model(model: Model) -> str:
     return "" if model is None else f" of {model}"
 
 
-def check_models(
+def check_models[Checked](
     predictions: Any, argument: str, check: Callable[[Any, str], Checked]
 ) -> dict[Model, Checked]:
     """Check one model's predictions, or a mapping of names to predictions."""

@@ -21,7 +21,7 @@ class Aggregated(Design):
     is_weighted = False
 
     @classmethod
-    def of(cls, counts: Array, n_jobs: int | None) -> "Aggregated":
+    def of(cls, counts: Array, n_jobs: int | None) -> Aggregated:
         """Take each row's count."""
         return cls(len(counts), int(counts.sum()), frozen(counts.astype(float)), n_jobs=n_jobs)
 

@@ -301,7 +301,7 @@ class Pair:
     @classmethod
     def of(
         cls, first: Statistic, second: Statistic, method: str | None, wins: Discordance | None
-    ) -> "Pair":
+    ) -> Pair:
         """Write down what the comparison needs to have measured."""
         if takes_replicates(first, second, method) or not (first.influence and second.influence):
             return cls(first, second, method, None, wins)

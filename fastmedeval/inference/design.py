@@ -9,7 +9,8 @@ import itertools
 import operator
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
-from typing import NamedTuple, TypeVar
+from functools import cached_property
+from typing import NamedTuple
 
 import numpy as np
 
@@ -22,13 +23,10 @@ from fastmedeval.inputs.ordering import take
 from fastmedeval.kernels.columns.moments import sum_by_code
 from fastmedeval.kernels.columns.rows import group_rows
 from fastmedeval.kernels.columns.units import add_by_unit, renumber_units
-from fastmedeval.lazy import cached_property
 
 CHUNK_ROWS = 1 << 16
 _MOST_JOBS = 32
 _ONE_COLUMN, _BY_CLASS = (frozen(np.array(own, np.uint8)) for own in ([0], [1, 0]))
-
-Result = TypeVar("Result")
 
 
 class Chunk(NamedTuple):
@@ -94,7 +92,7 @@ class Design:
         """Whether the rows must be reordered, as chunks and subsets need units in one piece."""
         return self.cluster is not None and bool((self.cluster[1:] < self.cluster[:-1]).any())
 
-    def reordered(self, order: Codes) -> "Design":
+    def reordered(self, order: Codes) -> Design:
         """Describe a copy of the cohort's rows in another order."""
         weights, cluster = (
             None if own is None else take(own, order, self.n_jobs)
@@ -102,7 +100,7 @@ class Design:
         )
         return replace(self, weights=weights, cluster=cluster, given_cluster=self.cluster)
 
-    def subset(self, rows: Codes) -> "Design":
+    def subset(self, rows: Codes) -> Design:
         """Describe some of the cohort's rows, which must ascend."""
         cluster, units = None, rows
         if self.cluster is not None:
@@ -129,7 +127,7 @@ class Design:
             self._taken[id(column)] = column, take(column, rows, self.n_jobs)
         return self._taken[id(column)][1]
 
-    def masked(self, counted: Bools | None) -> "Design":
+    def masked(self, counted: Bools | None) -> Design:
         """Keep the units, but give no weight to the rows that do not count."""
         if counted is None or counted.all():
             return self
@@ -209,7 +207,7 @@ class Design:
         stratum = None if self.stratum is None else frozen(self.stratum[units])
         return Chunk(rows, units, n_rows, n_units, cluster, weights, stratum)
 
-    def chunk_like(self, chunk: Chunk, of: "Design") -> Chunk:
+    def chunk_like(self, chunk: Chunk, of: Design) -> Chunk:
         """Find the same units as in a chunk `of` a design that may have other rows or weights."""
         is_same = of.weights is self.weights and of.cluster is self.cluster
         return chunk if is_same else self.chunk(chunk.units)
@@ -230,7 +228,7 @@ class Design:
         n_chunks = min(-(-self.n_rows // max(size, n_strata)), n_places)
         return list(map(self.chunk, _equal_slices(n_places, n_chunks)))
 
-    def reduce(
+    def reduce[Result](
         self,
         job: Callable[[Chunk], Result],
         merge: Callable[[Result, Result], Result] = operator.add,
@@ -239,7 +237,7 @@ class Design:
         return _fold(job, self._chunks, merge, self.n_jobs)
 
     def sum_over_shared(
-        self, other: "Design", job: Callable[[Chunk, Chunk], Floats]
+        self, other: Design, job: Callable[[Chunk, Chunk], Floats]
     ) -> Floats | float:
         """Add up a job on the units that two subsets have in common, in a chunk of each."""
         assert self.cohort_units is not None
@@ -275,9 +273,9 @@ def _equal_slices(length: int, n_slices: int) -> list[slice]:
     return list(itertools.starmap(slice, itertools.pairwise(ends)))
 
 
-def _fold(
-    job: Callable[[parallel.Item], Result],
-    items: Sequence[parallel.Item],
+def _fold[Item, Result](
+    job: Callable[[Item], Result],
+    items: Sequence[Item],
     merge: Callable[[Result, Result], Result],
     n_jobs: int | None,
 ) -> Result:

@@ -4,13 +4,13 @@ A limit lies `z` normal deviates out. docs/intervals.md explains each, and gives
 """
 
 import math
-from typing import Any, TypeAlias
+from typing import Any
 
 import numpy as np
 import scipy  # `scipy.optimize` is slow to import, and loads on first use
 from scipy import special
 
-Numbers: TypeAlias = Any
+type Numbers = Any
 """A float, or an array of them."""
 
 _TINY = 1e-300

@@ -30,7 +30,7 @@ class Influence:
     @classmethod
     def of(
         cls, sums: UnitSums, slopes: Iterable[float], first: int = 0, variance: float | None = None
-    ) -> "Influence":
+    ) -> Influence:
         """Linearise a statistic that has these derivatives by the columns from `first` on."""
         design = sums.design
         scale = 1.0 if design.is_stratified else math.sqrt(unbiasing(design.n_units))
@@ -38,7 +38,7 @@ class Influence:
         return cls((PerUnit(terms, design, is_influence=True),), variance)
 
     @classmethod
-    def of_rows(cls, influence: Floats, design: Design) -> "Influence":
+    def of_rows(cls, influence: Floats, design: Design) -> Influence:
         """Take each row's influence as it is given."""
         return cls.of(
             UnitSums(design, 1, lambda chunk, out: chunk.add(influence[chunk.rows], out)), [1]
@@ -47,7 +47,7 @@ class Influence:
     @classmethod
     def of_two_samples(
         cls, sums: UnitSums, sizes: tuple[int, int], squares: Sequence[float] | None
-    ) -> "Influence":
+    ) -> Influence:
         """Take the first two columns as the influence of two samples, of so many units each.
 
         Each sample gets its own n / (n - 1), and they may share units. For the AUROC this is
@@ -66,7 +66,7 @@ class Influence:
         return cls(parts, None if squares is None else first * squares[0] + second * squares[1])
 
     @classmethod
-    def combined(cls, influences: "Sequence[Influence]", weights: Sequence[float]) -> "Influence":
+    def combined(cls, influences: Sequence[Influence], weights: Sequence[float]) -> Influence:
         """Give the influence of a weighted sum of statistics of the same units."""
         parts = []
         for place in range(max(len(influence.parts) for influence in influences)):
@@ -75,7 +75,7 @@ class Influence:
             parts.append(PerUnit.combined(*zip(*present, strict=True)))
         return cls(tuple(parts))
 
-    def minus(self, other: "Influence", theirs: float = 1.0) -> "Influence":
+    def minus(self, other: Influence, theirs: float = 1.0) -> Influence:
         """Give the influence of this statistic less a multiple of another."""
         return Influence.combined([self, other], [1.0, -theirs])
 

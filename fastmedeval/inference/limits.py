@@ -4,6 +4,7 @@ import functools
 import math
 from abc import ABC, abstractmethod
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 import scipy  # `scipy.optimize` is slow to import, and loads on first use
@@ -13,7 +14,6 @@ from fastmedeval.arrays import Floats
 from fastmedeval.inference.formulas import skewed_margin, student
 from fastmedeval.inputs.ordering import sort
 from fastmedeval.kernels.columns.moments import sum_of_products
-from fastmedeval.lazy import cached_property
 
 Bounds = tuple[float, float]
 UNBOUNDED: Bounds = (-math.inf, math.inf)
@@ -197,7 +197,7 @@ class Inverted(Limits):
     @classmethod
     def of(
         cls, method: str, value: float, error: float, candidates: Floats, too_high: Floats
-    ) -> "Inverted":
+    ) -> Inverted:
         """`candidates` ascend, and have one more at each end than there are tests."""
         sides = []
         for outward, deviates in ((candidates, -too_high), (candidates[::-1], too_high[::-1])):

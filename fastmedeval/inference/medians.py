@@ -35,7 +35,7 @@ class OrderStatistics(Limits):
         size: float,
         degrees_of_freedom: float,
         bounds: Bounds,
-    ) -> "OrderStatistics":
+    ) -> OrderStatistics:
         """Keep only the values near the middle, and measure the standard error on them."""
         edges = np.append(0, np.cumsum(shares))
         reach = widen(FARTHEST, degrees_of_freedom) / math.sqrt(size)

@@ -32,7 +32,7 @@ class Averaged(Limits):
         shares: Sequence[float] | None = None,
         error: float | None = None,
         bounds: Bounds = UNBOUNDED,
-    ) -> "Averaged":
+    ) -> Averaged:
         """Equal shares and independent parts, unless the mean's standard error is given."""
         shares = shares or [1 / len(parts)] * len(parts)
         value = math.fsum(share * part.value for share, part in zip(shares, parts, strict=True))

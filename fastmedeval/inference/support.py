@@ -29,12 +29,12 @@ class Support:
     rarity: float = 0.0  # further weight for the lower limit, as rare classes flatter a mean
 
     @classmethod
-    def of_all_rows(cls, design: Design, span: Bounds) -> "Support":
+    def of_all_rows(cls, design: Design, span: Bounds) -> Support:
         """Describe a mean over the rows."""
         return cls(*count_and_size(design), span)
 
     @classmethod
-    def of_two_samples(cls, counts: Sequence[float], sizes: Sequence[float]) -> "Support":
+    def of_two_samples(cls, counts: Sequence[float], sizes: Sequence[float]) -> Support:
         """Describe P(X > Y). The smaller sample's uneven units show in the variance already."""
         (count, size), (_, other_size) = sorted(zip(counts, sizes, strict=True))
         weight, stake = LIGHT_PSEUDO_PATIENT, STAKE_OF_A_RANKING
@@ -43,11 +43,11 @@ class Support:
     @classmethod
     def of_mean(
         cls,
-        parts: Sequence["Support"],
+        parts: Sequence[Support],
         shares: Sequence[float],
         most: tuple[float, float],
         effect: float = 1.0,
-    ) -> "Support":
+    ) -> Support:
         """Describe a weighted mean of statistics, with at `most` this count and size.
 
         `effect` is the mean's variance over what it would be if the parts were independent.

@@ -30,7 +30,7 @@ class UnitSums:
     width: int
     add: Callable[[Chunk, Floats], None]
 
-    def weighted(self, coefficients: Iterable[float], first: int = 0) -> "list[Term]":
+    def weighted(self, coefficients: Iterable[float], first: int = 0) -> list[Term]:
         """Write down a weighted sum of the columns from `first` on."""
         return [(self, i, own) for i, own in enumerate(coefficients, first) if own]
 
@@ -53,7 +53,7 @@ class PerUnit:
 
     __slots__ = ("design", "is_influence", "measured", "sums", "terms")
 
-    def __init__(self, terms: "Sequence[Term]", design: Design, *, is_influence: bool) -> None:
+    def __init__(self, terms: Sequence[Term], design: Design, *, is_influence: bool) -> None:
         self.terms, self.design, self.is_influence = terms, design, is_influence
         self.measured: Moments | None = None
         self.sums: dict[UnitSums, None] = {}
@@ -61,7 +61,7 @@ class PerUnit:
             self.sums |= source.sums if isinstance(source, PerUnit) else {source: None}
 
     @classmethod
-    def combined(cls, values: "Sequence[PerUnit]", weights: Sequence[float]) -> "PerUnit":
+    def combined(cls, values: Sequence[PerUnit], weights: Sequence[float]) -> PerUnit:
         """Add up some numbers. If they take too many columns, they become one column."""
         design, is_influence = values[0].design, values[0].is_influence
         terms: list[Term] = [(own, 0, weight) for own, weight in zip(values, weights, strict=True)]

@@ -10,7 +10,7 @@ import numpy as np
 from fastmedeval.inputs.channels import corner_line, is_one_hot
 from fastmedeval.inputs.columns import as_array
 from fastmedeval.inputs.nifti import SUFFIXES, is_path
-from fastmedeval.inputs.roster import Names, Options, Roster, as_names, index_names, is_row_count
+from fastmedeval.inputs.roster import Names, Roster, as_names, index_names, is_row_count
 from fastmedeval.inputs.rows import pandas_index
 from fastmedeval.inputs.spelling import canonical
 
@@ -133,7 +133,7 @@ class Cases:
         """How messages name a model's masks."""
         return self.arguments[1] + ("" if model is None else f"[{model!r}]")
 
-    def options(self, options: Options) -> Options:
+    def options[Options: Mapping[str, Any]](self, options: Options) -> Options:
         """The options, with a value for each case in the cases' order."""
         return self._roster.options(options, self._others)
 
@@ -176,7 +176,7 @@ class Cases:
             if not _is_nested(lengths):
                 return itertools.repeat(tuple(map(float, lengths)))
             spacings = [tuple(map(float, length)) for length in lengths]
-        except (TypeError, LookupError, ValueError):
+        except TypeError, LookupError, ValueError:
             raise ValueError(
                 "spacing must give a length for each axis, once or for each case"
             ) from None

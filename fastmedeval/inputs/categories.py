@@ -45,7 +45,7 @@ class Categories:
     def __len__(self) -> int:
         return len(self.first_rows)
 
-    def renamed(self, names: Sequence[Any]) -> "Categories":
+    def renamed(self, names: Sequence[Any]) -> Categories:
         """Give a copy with these values behind the codes."""
         codes = self.codes
         return replace(self, _values_at=lambda rows: [names[code] for code in codes[rows].tolist()])
@@ -83,7 +83,7 @@ def number(values: Array) -> tuple[Codes, Codes]:
 def _keys_of_objects(objects: Any, argument: str) -> tuple[Array, Bools]:
     first_seen: dict[object, int] = {}
     try:
-        rows = map(first_seen.setdefault, objects, range(len(objects)))
+        rows = map(first_seen.setdefault, objects, range(len(objects)), strict=False)
         keys = np.fromiter(rows, np.int64, len(objects))
         kinds = set(map(type, first_seen))
         if not kinds <= _UNWRAPPED:  # a tensor, for one, is a key that equals only itself
@@ -213,7 +213,7 @@ def _composed(found: Categories) -> Categories:
     """Give one code to all the Unicode forms of a text."""
     spellings = found.names()
     names = [canonical(name) if isinstance(name, str) else name for name in spellings]
-    if all(map(operator.is_, names, spellings)):
+    if all(map(operator.is_, names, spellings, strict=False)):
         return found
     merged, firsts = number(_keys_of_objects(names, "")[0])
     codes, first_rows = frozen(merged[found.codes]), found.first_rows[firsts]

@@ -47,7 +47,7 @@ def as_coordinates(
             matrix = np.column_stack([_floats(own, name) for own in columns.values()])
         else:
             matrix = _matrix(first, name)
-    except (TypeError, ValueError):
+    except TypeError, ValueError:
         matrix = np.empty(0)
     if matrix.shape[:1] == (n_rows,) and np.isnan(matrix[0]).all() and np.isnan(matrix).all():
         return np.full((n_rows, widths[0]), np.nan), np.ones(n_rows, bool)

@@ -47,7 +47,7 @@ class _Scores(NamedTuple):
     precision: int
 
     @classmethod
-    def of(cls, table: Any, argument: str, n_rows: int) -> "_Scores":
+    def of(cls, table: Any, argument: str, n_rows: int) -> _Scores:
         if named_columns(table) is None:
             matrix = as_matrix(table, argument)
             precision = min(precision_of(table), precision_of(matrix))

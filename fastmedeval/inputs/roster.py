@@ -2,7 +2,7 @@
 
 from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
-from typing import Any, TypeVar
+from typing import Any
 
 from fastmedeval.arrays import Column
 from fastmedeval.inputs.columns import named_columns
@@ -17,7 +17,6 @@ from fastmedeval.inputs.spelling import as_number, canonical, loose
 from fastmedeval.messages import some
 
 Names = list[Any]
-Options = TypeVar("Options", bound=Mapping[str, Any])
 
 
 def as_names(values: Iterable[Any]) -> Names:
@@ -38,7 +37,9 @@ def is_row_count(index: Any) -> bool:
     return index.name is None and index.dtype.kind in "iu"
 
 
-def gathered_with(listing: Column, options: Options) -> tuple[Column, Options]:
+def gathered_with[Options: Mapping[str, Any]](
+    listing: Column, options: Options
+) -> tuple[Column, Options]:
     """A list of cases and the options in memory, with their Dask columns computed together."""
     columns = gathered({"": listing} | {n: options[n] for n in PER_ROW_OPTIONS if n in options})
     return columns.pop(""), {**options, **columns}  # type: ignore[return-value]
@@ -158,7 +159,9 @@ class Roster:
             return by
         return {name: self._within(f"by[{name!r}]", own) for name, own in columns.items()}
 
-    def options(self, options: Options, others: Mapping[str, Column] | None = None) -> Options:
+    def options[Options: Mapping[str, Any]](
+        self, options: Options, others: Mapping[str, Column] | None = None
+    ) -> Options:
         """The options, with a value for each case in the cases' order.
 
         What stays paired by position, with the `others` too, must not disagree in its index.

@@ -5,16 +5,13 @@ import inspect
 import itertools
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any, ParamSpec, TypeVar
+from typing import Any
 
 import numpy as np
 
 from fastmedeval.arrays import Array, Column
 from fastmedeval.inputs.columns import by_position
 from fastmedeval.inputs.dask_columns import compute_together, is_lazy
-
-Parameters = ParamSpec("Parameters")
-Result = TypeVar("Result")
 
 PER_ROW_OPTIONS = ("sample_weight", "cluster", "strata", "by")
 
@@ -130,7 +127,7 @@ def together(**arguments: Any) -> dict[str, Any]:
     return arguments
 
 
-def same_rows(
+def same_rows[**Parameters, Result](
     *names: str,
 ) -> Callable[[Callable[Parameters, Result]], Callable[Parameters, Result]]:
     """Pass these arguments of a public function, and its per-row options, through `together`."""

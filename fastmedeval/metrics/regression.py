@@ -46,7 +46,7 @@ class _Errors:
             sizes = f"{len(self.truths)}!={len(self.predictions)}"
             raise ValueError(f"y_true and y_pred have different number of output ({sizes})")
         self.weights = as_weights(sample_weight, len(self.truths[0]))
-        self._given = y_true, y_pred, sample_weight
+        self._given = y_true, y_pred
         heaviest = 0 if self.weights is None else self.weights.argmax()
         self.centres = [float(truth[heaviest]) for truth in self.truths]
         self.total, self.absolute, self.squared, self.offset, self.spread = self.sum(self.centres)
@@ -66,7 +66,7 @@ class _Errors:
             check_option("multioutput", multioutput, _AVERAGES)
             if multioutput == "uniform_average":
                 return float(values.sum() / len(values))
-            kinds = (as_array(own, "y_true").dtype for own in self._given if own is not None)
+            kinds = (as_array(own, "y_true").dtype for own in self._given)
             return values.astype(
                 np.result_type(*[k for k in kinds if k.kind == "f"] or [values.dtype])
             )

@@ -12,6 +12,7 @@ from fastmedeval.report.layout import Block, Figure, Section, Table
 from fastmedeval.report.presentable import Presentable
 from fastmedeval.results import tables
 from fastmedeval.results.rows import Difference, Estimate, Sample
+lazy from fastmedeval.report.plots.summaries import forest
 
 FAIRNESS_METRICS = ("sensitivity", "specificity", "recall_rate")
 
@@ -178,8 +179,6 @@ class Sites(Presentable):
 
     def plot(self, *, ax: Any = None) -> Any:
         """Draw the sites as a forest, under the pooled value, and return the axes."""
-        from fastmedeval.report.plots.summaries import forest
-
         rows = {}
         if (p := self.pooled) is not None:
             rows["Pooled"] = p.value, p.low, p.high

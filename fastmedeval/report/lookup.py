@@ -2,11 +2,11 @@
 
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
+from functools import cached_property
 from numbers import Integral
-from typing import Any, TypeVar
+from typing import Any
 
 from fastmedeval.inputs.spelling import canonical
-from fastmedeval.lazy import cached_property
 from fastmedeval.messages import some, suggest
 from fastmedeval.report.cases import SHOWN, CaseTable
 from fastmedeval.report.layout import Section
@@ -30,10 +30,10 @@ from fastmedeval.results.rows import (
 )
 from fastmedeval.synonyms import resolve
 
-Found = TypeVar("Found", Estimate, Curve, ConfusionMatrix)
 
-
-def _narrow(found: Sequence[Found], subject: str, **wanted: object) -> Found:
+def _narrow[Found: (Estimate, Curve, ConfusionMatrix)](
+    found: Sequence[Found], subject: str, **wanted: object
+) -> Found:
     """The one with these fields. A field may be None where there is no choice."""
     for name, value in wanted.items():
         choices = list(dict.fromkeys(getattr(item, name) for item in found))
@@ -123,7 +123,9 @@ class Results:
         estimate = _narrow(found, metric, label=label, model=model, threshold=threshold)
         return self._unless_ambiguous(estimate, metric, model)
 
-    def _unless_ambiguous(self, found: Found, subject: str, model: object) -> Found:
+    def _unless_ambiguous[Found: (Estimate, Curve, ConfusionMatrix)](
+        self, found: Found, subject: str, model: object
+    ) -> Found:
         """What just one of several models has must not pass for another's."""
         if model is None and self.study.models[1:]:
             raise KeyError(f"{subject} needs model=; only {found.model!r} has it")

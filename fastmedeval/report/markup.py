@@ -10,6 +10,7 @@ from typing import Any
 from fastmedeval import __version__
 from fastmedeval.messages import optional, printable
 from fastmedeval.report.layout import Figure, Note, Section, Table
+lazy from fastmedeval.report.plots.style import as_svg
 
 # An underscore inside a word is no markup, and neither is a full stop or a colon by itself.
 _MARKUP = re.compile(r"[\\`*\[\]<>|&~#$@!]|(?<![^\W_])_|_(?![^\W_])|:(?=//)|(?<=www)\.|^[-+=]")
@@ -42,8 +43,6 @@ def markdown(title: str, sections: Iterable[Section]) -> str:
 
 
 def _image(figure: Figure) -> str:
-    from fastmedeval.report.plots.style import as_svg
-
     # In an image, a drawing's ids and styles cannot touch the page or each other.
     return "data:image/svg+xml;base64," + base64.b64encode(as_svg(figure)).decode()
 

@@ -12,6 +12,7 @@ from fastmedeval.report.layout import Figure, Section, Table, notes_section
 from fastmedeval.report.presentable import Presentable
 from fastmedeval.results import tables
 from fastmedeval.results.rows import Study
+lazy from fastmedeval.report.plots.summaries import monitoring
 
 DRIFT = "score_drift"
 
@@ -64,8 +65,6 @@ class Monitoring(Presentable):
 
     def plot(self, signal: str | None = None, *, ax: Any = None) -> Any:
         """Draw a signal over time, by default the first metric, and return the axes."""
-        from fastmedeval.report.plots.summaries import monitoring
-
         signals = list(dict.fromkeys(look.signal for look in self.looks))
         signal = signal or signals[len(signals) > 1]
         if signal not in signals:

@@ -4,7 +4,7 @@ import os
 from abc import ABC, abstractmethod
 from collections.abc import Iterator
 from pathlib import Path
-from typing import Any, TypeAlias
+from typing import Any
 
 from fastmedeval.messages import optional, some
 from fastmedeval.output import check_destination, write_text
@@ -13,7 +13,7 @@ from fastmedeval.report.layout import Section
 from fastmedeval.report.plain import plain
 from fastmedeval.results import tables
 
-Destination: TypeAlias = str | os.PathLike[str] | None
+type Destination = str | os.PathLike[str] | None
 
 
 def _save(content: str, path: Destination) -> str:

@@ -10,6 +10,7 @@ from fastmedeval.report.layout import Figure, Section, Table, notes_section
 from fastmedeval.report.presentable import Presentable
 from fastmedeval.results import tables
 from fastmedeval.results.rows import Sample, Study
+lazy from fastmedeval.report.plots.summaries import forest
 
 
 @dataclass(frozen=True)
@@ -56,8 +57,6 @@ class ReaderStudy(Presentable):
 
     def plot(self, *, ax: Any = None) -> Any:
         """Draw each modality's mean above its readers, and return the axes."""
-        from fastmedeval.report.plots.summaries import forest
-
         series = {
             name: {"Mean or model": (mean.value, mean.low, mean.high)}
             | {r: (value, math.nan, math.nan) for r, value in self.readers.get(name, {}).items()}

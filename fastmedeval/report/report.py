@@ -16,6 +16,7 @@ from fastmedeval.results.rows import (
     Sample,
 )
 from fastmedeval.synonyms import resolve
+lazy from fastmedeval.report.plots.catalogue import plot
 
 _TITLES = {
     "binary": "Binary classification",
@@ -146,8 +147,6 @@ class Report(Results, Presentable):
         >>> report.plot("roc", ax=Figure().subplots()).get_ylabel()
         'Sensitivity'
         """
-        from fastmedeval.report.plots.catalogue import plot
-
         metric = metric and resolve(metric, self.metrics)
         return plot(
             self, kind, ax, metric, attribute, model=model, label=label, threshold=threshold

@@ -3,7 +3,7 @@
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import partial
-from typing import Any, TypeVar
+from typing import Any
 
 from fastmedeval.report import methods, text
 from fastmedeval.report.layout import Block, Figure, Section, Table, notes_section
@@ -17,8 +17,8 @@ from fastmedeval.results.rows import (
     Result,
     Sample,
 )
+lazy from fastmedeval.report.plots import catalogue
 
-Row = TypeVar("Row", bound=Result)
 _ACROSS = 4  # columns of estimates that fit a printed page
 _FOREST_ROWS, _FORESTS = 120, 3
 _CAPTIONS = {
@@ -36,7 +36,7 @@ _CAPTIONS = {
 _OF_EACH_LABEL = ("roc", "pr", "calibration")
 
 
-def _split(rows: Iterable[Row], key: Callable[[Row], Any]) -> dict[Any, list[Row]]:
+def _split[Row: Result](rows: Iterable[Row], key: Callable[[Row], Any]) -> dict[Any, list[Row]]:
     parts = defaultdict(list)
     for row in rows:
         parts[key(row)].append(row)
@@ -99,8 +99,6 @@ class _Page:
             yield f"Best of {best.n_models:,}: {text.best(best)}"
 
     def figures(self, kinds: Iterable[str], label: Any = None) -> Iterator[Figure]:
-        from fastmedeval.report.plots import catalogue
-
         for kind, model in catalogue.available(self.report, kinds, label):
             whose = text.joined(label, model)
             draw = partial(catalogue.plot, self.report, kind, model=model, label=label)
@@ -114,8 +112,6 @@ class _Page:
 
     def forests(self, estimates: Sequence[Estimate], **which: Any) -> Iterator[Figure]:
         """Of the first few metrics that have intervals."""
-        from fastmedeval.report.plots import catalogue
-
         if len(self.report.study.models) > MAX_DRAWN_MODELS:
             return
         by_metric = _split(estimates, lambda e: e.metric)

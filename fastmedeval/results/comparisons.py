@@ -35,7 +35,7 @@ class Gaps:
     estimates: dict[Group, list[Estimate]] = field(default_factory=dict)
     everyone_else: dict[Group, list[Estimate]] = field(default_factory=dict)
     correlations: dict[tuple[Group, object], Floats] = field(default_factory=dict)
-    from_rows: "Callable[[Gaps, Group, object], None] | None" = None  # adds what is lacking
+    from_rows: Callable[[Gaps, Group, object], None] | None = None  # adds what is lacking
 
     def __getstate__(self) -> dict[str, Any]:
         return self.__dict__ | {"from_rows": None}  # a pickle must not carry the rows

@@ -58,7 +58,7 @@ class DeLong:
     pvalue: float = math.nan  # of the difference's own hypothesis
 
     @classmethod
-    def of(cls, limits: Limits, level: float) -> "DeLong | None":
+    def of(cls, limits: Limits, level: float) -> DeLong | None:
         """Give DeLong's interval for an AUROC, and None for other metrics."""
         if not (isinstance(limits, PseudoPatient) and limits.support.has_two_samples):
             return None

@@ -35,7 +35,7 @@ class Ratings(Data):
     n_classes: int
     design: Design
 
-    def subset(self, rows: Codes, design: Design) -> "Ratings":
+    def subset(self, rows: Codes, design: Design) -> Ratings:
         """Take the ratings of some rows."""
         return Ratings({k: own[rows] for k, own in self.codes.items()}, self.n_classes, design)
 
@@ -74,6 +74,7 @@ class FleissScorer(SumsScorer[Ratings, None]):
 
 
 REGISTRY = Registry(
+    "Agreement",
     Metric(
         "fleiss_kappa",
         "Fleiss' kappa",

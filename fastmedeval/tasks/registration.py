@@ -56,7 +56,7 @@ def _check_formula(name: str, function: Callable[..., Numbers]) -> None:
         slopes = gradient(lambda table: np.asarray(function(*table)), _EXAMPLE_TABLE)
         above, below = (function(*_EXAMPLE_TABLE[:, None] + step) for step in (nudges, -nudges))
         is_smooth = np.allclose(slopes, (above - below) / 2e-4, rtol=1e-4, atol=1e-9)
-    except (TypeError, ValueError):
+    except TypeError, ValueError:
         is_smooth = False
     if not is_smooth:
         raise ValueError(

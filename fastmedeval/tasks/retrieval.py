@@ -3,6 +3,7 @@
 import math
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Unpack
 
 import numpy as np
@@ -28,7 +29,6 @@ from fastmedeval.kernels.ranking.queries import (
     RECIPROCAL_RANK,
     score_queries,
 )
-from fastmedeval.lazy import cached_property
 from fastmedeval.report.report import Report
 
 _K = Parameter(
@@ -71,11 +71,11 @@ class Queries(Data):
         """The number of relevant items for each query of the whole cohort."""
         return np.asarray(self.ideal.sums(_EVERY_ITEM)[HITS].round())
 
-    def subset(self, rows: Codes, design: Design) -> "Queries":
+    def subset(self, rows: Codes, design: Design) -> Queries:
         """Each query is scored once, whatever groups it is in."""
         return replace(self, rows=self.rows[rows], design=design)
 
-    def view(self, key: "tuple[OfQueries, int]") -> Values:
+    def view(self, key: tuple[OfQueries, int]) -> Values:
         """Give each query its value. One that has none gets no weight."""
         formula, depth = key
         values = formula(self, self.ranking.sums(depth), depth)[self.rows]
@@ -100,6 +100,7 @@ def _entry(name: str, title: str, formula: OfQueries, definition: str) -> Metric
 
 
 REGISTRY = Registry(
+    "Retrieval",
     _entry(
         "precision_at_k",
         "Precision at k",

@@ -6,7 +6,8 @@ import pytest
 from pytest import approx
 
 import fastmedeval as fme
-from fastmedeval.tasks import TASKS, registration
+from fastmedeval.catalogue import registries
+from fastmedeval.tasks import registration
 from tests.cohorts import cohort
 
 Y, S = cohort(2000, 0.2)
@@ -17,7 +18,7 @@ STUDY = {"threshold": 0.3, "cluster": PATIENT, "by": {"g": np.arange(2000) % 3},
 @pytest.fixture(autouse=True)
 def _forget_registered_metrics(monkeypatch):
     monkeypatch.setattr(registration, "_registered", {})
-    for registry in (task.registry() for task in TASKS if task.title):
+    for registry in registries():
         monkeypatch.setattr(registry, "metrics", dict(registry.metrics))
 
 

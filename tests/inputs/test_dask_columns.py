@@ -24,9 +24,8 @@ def merged():
 
 def reshuffled():
     """A frame whose rows come in another order each time."""
-    seeds = itertools.count()
     frame = dd.from_pandas(ROWS.assign(p=ROWS.y), npartitions=4)
-    return frame.map_partitions(lambda part: part.sample(frac=1, random_state=next(seeds)))
+    return frame.map_partitions(lambda part: part.sample(frac=1))
 
 
 @pytest.mark.parametrize("frame", [merged, reshuffled])
@@ -45,9 +44,8 @@ def test_the_columns_of_a_frame_stay_together(frame):
 
 
 def test_passes_that_disagree_are_refused():
-    seeds = itertools.count()
     noisy = da.from_array(ROWS.s.to_numpy(), 500).map_blocks(
-        lambda s: s + 1e-6 * np.random.default_rng(next(seeds)).random(len(s)), dtype=float
+        lambda s: s + 1e-6 * np.random.default_rng().random(len(s)), dtype=float
     )
     with pytest.raises(ValueError, match=r"other rows each time.*persist"):
         fme.evaluate(da.from_array(ROWS.y.to_numpy(), 500), noisy)

@@ -7,6 +7,14 @@ import sklearn.metrics
 
 from fastmedeval import metrics
 
+# Of float32 scores, scikit-learn's results are float32 and ours float64.
+ROUNDS_TO_THE_SCORES = (
+    "roc_auc_score",
+    "average_precision_score",
+    "roc_curve",
+    "precision_recall_curve",
+)
+
 
 def outcome(library, name, args, kwargs):
     refusals = (ValueError, NotImplementedError, *[TypeError] * (library is not metrics))
@@ -26,6 +34,9 @@ def agree(name, *args, tolerance=1e-10, **kwargs):
     assert warned == they_warned, (ours, theirs)
     if warned is None:
         return
+    if name in ROUNDS_TO_THE_SCORES and getattr(args[1], "dtype", None) == np.float32:
+        exact, _ = outcome(sklearn.metrics, name, (args[0], args[1].astype(float)), kwargs)
+        theirs = (*exact[:2], theirs[2]) if name == "precision_recall_curve" else exact
     for a, b in zip(*(r if isinstance(r, tuple) else (r,) for r in (ours, theirs)), strict=True):
         assert np.shape(a) == np.shape(b)
         assert np.asarray(a).dtype == np.asarray(b).dtype

@@ -199,7 +199,7 @@ def test_grid_search_in_two_processes(n_classes):
         }
         search = GridSearchCV(
             LogisticRegression(),
-            {"C": [0.01, 1]},
+            {"alpha": [0.01, 1]},
             scoring=scorers,
             refit="auroc",
             n_jobs=2,

@@ -4,6 +4,7 @@ import unicodedata
 import uuid
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -16,7 +17,6 @@ from fastmedeval.cli.files.header import fold
 from fastmedeval.cli.files.missing import FORMULA_ERROR, WORDS
 from fastmedeval.errors import RowError
 from fastmedeval.inputs.columns import reject
-from fastmedeval.lazy import cached_property
 
 _TRUTH_VALUES = {
     **dict.fromkeys(["true", "t", "yes", "y", "positive"], 1),
@@ -83,21 +83,21 @@ class Cells:
     kept: Sequence[str] = ()  # words such as None that are values here
     if_missing: str = "--drop-missing leaves such rows out"
 
-    def take(self, rows: Array) -> "Cells":
+    def take(self, rows: Array) -> Cells:
         """Some rows, which keep their places in the file."""
         return replace(
             self, values=self.values.take(rows), place_of=lambda row: self.place_of(int(rows[row]))
         )
 
-    def keeping(self, words: Sequence[str]) -> "Cells":
+    def keeping(self, words: Sequence[str]) -> Cells:
         """The column, in which these spellings are not missing values."""
         return replace(self, kept=[*self.kept, *words]) if words else self
 
-    def present(self) -> "Cells":
+    def present(self) -> Cells:
         """The rows that have a value."""
         return self.take(np.flatnonzero(~self.missing)) if self.missing.any() else self
 
-    def as_text(self) -> "Cells":
+    def as_text(self) -> Cells:
         """The column as a file of text would have it. The float 101.0 becomes 101."""
         if self.is_text:
             return self
@@ -258,7 +258,7 @@ class Cells:
         self.reject(np.isnat(found), "value{s} that cannot be read as a date", advice, quote=True)
         return found
 
-    def with_gaps(self, read: Callable[["Cells"], Array]) -> Array:
+    def with_gaps(self, read: Callable[[Cells], Array]) -> Array:
         """`read` for a column that may have missing values, which become NaN."""
         if not self.missing.any():
             return read(self)

@@ -9,6 +9,7 @@ from typing import Any
 
 import pyarrow as pa
 import pyarrow.parquet
+lazy import pyarrow.dataset as ds
 
 from fastmedeval.inputs.columns import MAX_ROWS
 
@@ -64,8 +65,6 @@ class ParquetParts:
     notes: Sequence[str] = ()
 
     def __init__(self, folder: Path) -> None:
-        import pyarrow.dataset as ds
-
         if (folder / "_delta_log").exists():
             raise ValueError("it is a Delta table, whose parts hold old rows too; export it first")
         if not (parts := list_parts(folder)):

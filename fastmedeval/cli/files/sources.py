@@ -16,6 +16,8 @@ from fastmedeval.cli.files.parquet import MAGIC as _PARQUET
 from fastmedeval.cli.files.parquet import Parquet, ParquetParts
 from fastmedeval.inputs.columns import MAX_FILE_BYTES
 from fastmedeval.messages import some
+lazy from fastmedeval.cli.files.delimited import Delimited
+lazy from fastmedeval.cli.files.workbook import Workbook
 
 _GZIP, _ZIP, _OLD_EXCEL = b"\x1f\x8b", b"PK\x03\x04", b"\xd0\xcf\x11\xe0"
 _PIECE = 1 << 26
@@ -125,11 +127,7 @@ def _open_content(
     if content.startswith(_ZIP):
         _members(zipfile.ZipFile(io.BytesIO(content)))  # checks the size of a zipped workbook
     if content.startswith((_ZIP, _OLD_EXCEL)):
-        from fastmedeval.cli.files.workbook import Workbook
-
         return Workbook(content, wanted, sheet)
-    from fastmedeval.cli.files.delimited import Delimited
-
     return Delimited(content, wanted, encoding)
 
 

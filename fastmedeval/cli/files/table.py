@@ -34,17 +34,17 @@ class InputTable:
     predicted: Selected
     n_dropped: int = 0
 
-    def changed(self, names: Sequence[str], change: Callable[[Cells], Cells]) -> "InputTable":
+    def changed(self, names: Sequence[str], change: Callable[[Cells], Cells]) -> InputTable:
         """Give a copy in which some columns are read in another way."""
         return replace(
             self, given=self.given | {n: list(map(change, self.given[n])) for n in names}
         )
 
-    def take(self, rows: Array) -> "InputTable":
+    def take(self, rows: Array) -> InputTable:
         """Keep some of the rows."""
         return replace(self, given=take(self.given, rows), predicted=take(self.predicted, rows))
 
-    def without_missing(self, spared: Sequence[str]) -> "InputTable":
+    def without_missing(self, spared: Sequence[str]) -> InputTable:
         """The rows that have a value in every column but the `spared` ones."""
         needed = [own for name, own in self.given.items() if name not in spared]
         flags = (cells.missing for own in (*needed, *self.predicted.values()) for cells in own)

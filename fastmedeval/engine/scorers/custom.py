@@ -6,6 +6,7 @@ import math
 import threading
 from collections.abc import Callable, Mapping
 from dataclasses import replace
+from functools import cached_property
 from typing import Any, Protocol
 
 import numpy as np
@@ -17,7 +18,6 @@ from fastmedeval.inference.design import by_unit
 from fastmedeval.inference.limits import UNBOUNDED
 from fastmedeval.inputs.ordering import stable_order
 from fastmedeval.kernels.resampling.draws import LANES
-from fastmedeval.lazy import cached_property
 
 AnyMetric = str | Callable[..., float]
 _ONE_CALL_AT_A_TIME = threading.RLock()  # a user's function need not be thread-safe

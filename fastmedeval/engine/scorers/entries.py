@@ -30,7 +30,7 @@ class Entries(NamedTuple):
     starts: Array
 
     @classmethod
-    def sort(cls, bins: Codes, n_bins: int, row_units: Codes, weights: Floats | None) -> "Entries":
+    def sort(cls, bins: Codes, n_bins: int, row_units: Codes, weights: Floats | None) -> Entries:
         """Keep the rows that stand for a unit, in order of their bins."""
         rows, starts = group_rows(frozen(np.where(row_units < 0, np.int32(-1), bins)), n_bins)
         return cls(rows, row_units.take(rows), None if weights is None else weights[rows], starts)

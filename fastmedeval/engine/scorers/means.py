@@ -2,18 +2,17 @@
 
 import math
 from dataclasses import dataclass, replace
+from functools import cached_property
 
 import numpy as np
 
 from fastmedeval.arrays import Array, Floats
-from fastmedeval.engine.metric import Compute
 from fastmedeval.engine.scorers.sums import SumsScorer
 from fastmedeval.inference.design import Chunk, Design
 from fastmedeval.inference.limits import Limits, NoLimits
 from fastmedeval.inference.statistic import Statistic
 from fastmedeval.inference.support import Support
 from fastmedeval.inference.units import count_and_size
-from fastmedeval.lazy import cached_property
 
 
 @dataclass(frozen=True)
@@ -25,13 +24,13 @@ class Values:
     penalty: float = math.inf  # the value of an outright failure, for a metric without a bound
 
     @classmethod
-    def where_defined(cls, values: Floats, design: Design, penalty: float = math.inf) -> "Values":
+    def where_defined(cls, values: Floats, design: Design, penalty: float = math.inf) -> Values:
         """A row whose value is NaN gets no weight."""
         defined = ~np.isnan(values)
         return cls(np.where(defined, values, 0.0), design.masked(defined), penalty)
 
 
-class ValuesScorer(SumsScorer[Values, Compute]):
+class ValuesScorer[Compute](SumsScorer[Values, Compute]):
     """Scores a mean that has a finite range."""
 
     def features(self, chunk: Chunk) -> list[Floats]:
@@ -53,7 +52,7 @@ class ValuesScorer(SumsScorer[Values, Compute]):
         return Support(*self._count_and_size, span) if math.isfinite(span[1] - low) else None
 
 
-class MeasurementScorer(ValuesScorer[Compute]):
+class MeasurementScorer[Compute](ValuesScorer[Compute]):
     """Scores values that mostly vary little, so that a rare failure dominates their mean."""
 
     def support(self, index: int) -> Support | None:
@@ -70,7 +69,7 @@ class MeasurementScorer(ValuesScorer[Compute]):
         return NoLimits("not estimable", statistic.value, math.nan)
 
 
-class TotalScorer(ValuesScorer[Compute]):
+class TotalScorer[Compute](ValuesScorer[Compute]):
     """A count, which is an observation and not an estimate."""
 
     def formulas(self, totals: Array) -> Array:

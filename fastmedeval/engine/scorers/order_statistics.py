@@ -2,12 +2,13 @@
 
 import math
 from collections.abc import Callable
+from functools import cached_property
 from typing import Protocol
 
 import numpy as np
 
 from fastmedeval.arrays import Array, Codes, Floats, frozen
-from fastmedeval.engine.metric import Compute, Sampled, Scorer
+from fastmedeval.engine.metric import Sampled, Scorer
 from fastmedeval.engine.scorers.custom import Columns
 from fastmedeval.inference.bootstrap import Draws, Resampler
 from fastmedeval.inference.design import Design
@@ -20,7 +21,6 @@ from fastmedeval.inputs.ordering import dense_ranks, stable_order
 from fastmedeval.kernels.columns.moments import look_up, sum_by_code, sum_of_products
 from fastmedeval.kernels.resampling.draws import LANES
 from fastmedeval.kernels.resampling.lanes import middle_entries
-from fastmedeval.lazy import cached_property
 
 
 class HasValues(Sampled, Protocol):
@@ -31,7 +31,7 @@ class HasValues(Sampled, Protocol):
         """The number that each row has."""
 
 
-class MedianScorer(Scorer[HasValues, Compute]):
+class MedianScorer[Compute](Scorer[HasValues, Compute]):
     """The weighted median of `data.values`; midway where exactly half lies on each side."""
 
     @cached_property

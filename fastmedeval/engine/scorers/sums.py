@@ -2,11 +2,12 @@
 
 import copy
 from abc import abstractmethod
+from functools import cached_property
 
 import numpy as np
 
 from fastmedeval.arrays import Array, Codes, Floats
-from fastmedeval.engine.metric import Compute, Scorer, ScorerData
+from fastmedeval.engine.metric import Sampled, Scorer
 from fastmedeval.engine.scorers.entries import Entries
 from fastmedeval.engine.scorers.formulas import gradient
 from fastmedeval.inference.bootstrap import Draws, Resampler
@@ -15,10 +16,9 @@ from fastmedeval.inference.influence import Influence
 from fastmedeval.inference.units import UnitSums
 from fastmedeval.kernels.columns.moments import look_up, sum_by_code
 from fastmedeval.kernels.resampling.draws import LANES
-from fastmedeval.lazy import cached_property
 
 
-class SumsScorer(Scorer[ScorerData, Compute]):
+class SumsScorer[ScorerData: Sampled, Compute](Scorer[ScorerData, Compute]):
     """Each row falls in a bin, and adds its weight and its weighted features to the totals."""
 
     @property

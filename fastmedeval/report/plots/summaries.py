@@ -4,6 +4,7 @@ from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
+lazy from matplotlib import dates
 
 from fastmedeval.report import text
 from fastmedeval.report.plots import style
@@ -81,8 +82,6 @@ def bland_altman(ax: Axes, grid: PlotData, levels: Mapping[str, Interval]) -> No
 
 def monitoring(ax: Axes | None, looks: Sequence[Any], quantity: str, of_change: bool) -> Axes:
     """Each window at its last day, against the reference."""
-    from matplotlib import dates
-
     ax, days = style.axes(ax), np.array([look.end for look in looks], "datetime64[D]")
     fields = ("change", "change_low", "change_high") if of_change else ("value", "low", "high")
     values, lows, highs = np.array([[getattr(look, name) for look in looks] for name in fields])

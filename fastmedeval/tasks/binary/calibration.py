@@ -3,13 +3,13 @@
 import math
 from collections.abc import Callable
 from dataclasses import dataclass, replace
-from functools import partial
+from functools import cached_property, partial
 
 import numpy as np
 from scipy import special
 
 from fastmedeval.arrays import Array, Codes, Floats, frozen
-from fastmedeval.engine.metric import Compute, Metric, Parameter, Request
+from fastmedeval.engine.metric import Metric, Parameter, Request
 from fastmedeval.engine.scorers.formulas import magnitude, or_nan
 from fastmedeval.engine.scorers.sums import SumsScorer
 from fastmedeval.inference.design import Chunk
@@ -20,13 +20,12 @@ from fastmedeval.inputs.precision import log_loss_margin
 from fastmedeval.kernels.columns.logistic import log_losses
 from fastmedeval.kernels.columns.moments import bin_noise
 from fastmedeval.kernels.ranking.locate import WINDOW, Index, build_index
-from fastmedeval.lazy import cached_property
 from fastmedeval.tasks.binary.predictions import Predictions, bins_among
 
 BINS = Parameter("bins", lambda value: value in range(1, 1001), "a whole number to 1,000", 10)
 
 
-class _RiskScorer(SumsScorer[Predictions, Compute]):
+class _RiskScorer[Compute](SumsScorer[Predictions, Compute]):
     """Sums features that follow from a row's score and label."""
 
     def cells(self) -> list[Array]:

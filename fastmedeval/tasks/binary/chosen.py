@@ -3,6 +3,7 @@
 import math
 from collections.abc import Callable, Iterator
 from dataclasses import replace
+from functools import cached_property
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -25,7 +26,6 @@ from fastmedeval.inference.support import Support
 from fastmedeval.inference.units import PerUnit
 from fastmedeval.kernels.resampling.draws import LANES
 from fastmedeval.kernels.resampling.lanes import split_bins
-from fastmedeval.lazy import cached_property
 from fastmedeval.tasks.binary import plausible
 from fastmedeval.tasks.binary.operating import COST
 from fastmedeval.tasks.binary.predictions import Predictions, slots_among
@@ -240,6 +240,7 @@ def _rule(name: str, rule: Rule, definition: str, *parameters: Parameter) -> Met
 
 
 RULES = Registry(
+    "Threshold rules",
     _rule(
         "youden",
         Rule(Roc.at_youden, plausible.against_youden),

@@ -2,7 +2,6 @@
 
 import math
 import operator
-from typing import TypeVar
 
 import numpy as np
 
@@ -13,7 +12,6 @@ from fastmedeval.kernels.ranking.small import sweep_rows, take_plain_positives
 from fastmedeval.kernels.ranking.sweep import area_between, corners, extend_curve
 from fastmedeval.tasks.binary.tally import SMALL, Rows, Swept, tally_rows
 
-Area = TypeVar("Area", float, Floats)
 _PLAIN_LABELS = frozenset(map(np.dtype, "?bBilqfd"))
 
 
@@ -71,7 +69,7 @@ def partial_area(x: Floats, y: Floats, low: float, high: float) -> float:
     return area_between(x, y, low, high) if x[-1] == x[-1] and y[-1] == y[-1] else math.nan
 
 
-def standardise(area: Area, low: Area, high: Area) -> Area:
+def standardise[Area: (float, Floats)](area: Area, low: Area, high: Area) -> Area:
     """McClish's scale for the area over false positive rates: chance 0.5, perfect 1."""
     chance = (high * high - low * low) / 2
     return 0.5 * (1 + (area - chance) / (high - low - chance))

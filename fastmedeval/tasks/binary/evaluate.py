@@ -14,6 +14,7 @@ from fastmedeval.report.report import Report
 from fastmedeval.tasks.binary.many_models import are_many_aurocs, evaluate_many_aurocs
 from fastmedeval.tasks.binary.selection import REGISTRY as REGISTRY
 from fastmedeval.tasks.binary.task import Thresholds, check_task
+lazy from fastmedeval.distributed.evaluate import evaluate_distributed
 
 
 def evaluate(
@@ -80,7 +81,5 @@ def evaluate(
     y_score, asked = as_models(y_score), (metrics, threshold, curves, pos_label)
     given: dict[str, Any] = {"y_true": y_true, "y_score": y_score}
     if any(is_lazy(column) for _, column in columns_of(given)):
-        from fastmedeval.distributed.evaluate import evaluate_distributed
-
         return evaluate_distributed(y_true, y_score, *asked, options)
     return pipeline.run(*check_task(y_true, y_score, *asked, options))

@@ -4,7 +4,7 @@ import math
 from collections import defaultdict
 from collections.abc import Callable
 from dataclasses import dataclass
-from functools import partial
+from functools import cached_property, partial
 from typing import Any, Literal
 
 import numpy as np
@@ -15,7 +15,6 @@ from fastmedeval.inference.bootstrap import Resampler
 from fastmedeval.inference.limits import Bounds
 from fastmedeval.inference.support import Support
 from fastmedeval.kernels.resampling.curves import best_precisions, misordered_pairs
-from fastmedeval.lazy import cached_property
 from fastmedeval.tasks.binary.curves import standardise
 from fastmedeval.tasks.binary.predictions import Predictions
 from fastmedeval.tasks.binary.roc import SLACK, WHOLE_CURVES, Roc, at, replicate_curves

@@ -1,6 +1,7 @@
 """One model's binary predictions, and what its scorers prepare from them."""
 
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Self
 
 import numpy as np
@@ -16,7 +17,6 @@ from fastmedeval.inputs.ordering import dense_ranks, take
 from fastmedeval.inputs.precision import DOUBLE, precision_of, rounded
 from fastmedeval.kernels.columns.moments import sum_by_code
 from fastmedeval.kernels.ranking.locate import WINDOW, Index, bin_rows, build_index, locate
-from fastmedeval.lazy import cached_property
 from fastmedeval.tasks.binary.tally import Rows, Swept, Tier, join, sweep_tiers, tally_rows
 
 

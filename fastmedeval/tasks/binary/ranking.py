@@ -1,6 +1,7 @@
 """AUROC and average precision, which one sweep gives together."""
 
 import copy
+from functools import cached_property
 
 import numpy as np
 
@@ -18,7 +19,6 @@ from fastmedeval.kernels.columns.moments import look_up
 from fastmedeval.kernels.ranking.influence import Surroundings, ap_influence, auroc_influence
 from fastmedeval.kernels.resampling.draws import LANES
 from fastmedeval.kernels.resampling.lanes import sweep_lanes
-from fastmedeval.lazy import cached_property
 from fastmedeval.tasks.binary import curves
 from fastmedeval.tasks.binary.predictions import Predictions, slots_among
 

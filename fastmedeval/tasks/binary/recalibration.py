@@ -3,7 +3,7 @@
 import copy
 import math
 from collections.abc import Callable
-from functools import partial
+from functools import cached_property, partial
 from typing import NamedTuple
 
 import numpy as np
@@ -18,7 +18,6 @@ from fastmedeval.inference.statistic import Statistic
 from fastmedeval.inference.units import UnitSums
 from fastmedeval.kernels.columns import logistic
 from fastmedeval.kernels.resampling.draws import LANES
-from fastmedeval.lazy import cached_property
 from fastmedeval.tasks.binary.predictions import Predictions
 
 _INTERCEPT, _SLOPE = range(2)

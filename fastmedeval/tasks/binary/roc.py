@@ -3,6 +3,7 @@
 import math
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
@@ -14,7 +15,6 @@ from fastmedeval.kernels.ranking.sweep import TINY, corners
 from fastmedeval.kernels.resampling.curves import cheapest_corners, first_reaching
 from fastmedeval.kernels.resampling.draws import LANES
 from fastmedeval.kernels.resampling.lanes import STRIP, lane_corners
-from fastmedeval.lazy import cached_property
 from fastmedeval.tasks.binary.predictions import Predictions
 
 _CURVES_BUDGET = 1 << 27  # bytes; longer curves come a part of the lanes at a time
@@ -42,7 +42,7 @@ class Roc:
     fp_above: Array  # without the negatives that are tied with the threshold
 
     @classmethod
-    def of(cls, tally: Array) -> "Roc":
+    def of(cls, tally: Array) -> Roc:
         """The curve of a tally."""
         tp, fp = corners(tally)
         columns = np.append(tp[::2], tp[-1]), np.append(fp[::2], fp[-1]), np.append(0, fp[1::2])

@@ -32,7 +32,8 @@ from fastmedeval.tasks.binary.predictions import Predictions
 from fastmedeval.tasks.binary.table import PREVALENCE_SHARE
 from fastmedeval.tasks.binary.thresholds import TableScorer
 
-REGISTRY = Registry(
+REGISTRY: Registry = Registry(
+    "Binary and multilabel",
     *ranking.METRICS,
     *operating.METRICS,
     *rates.METRICS,

@@ -6,12 +6,12 @@ from abc import abstractmethod
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
-from functools import partial
+from functools import cached_property, partial
 
 import numpy as np
 
 from fastmedeval.arrays import Array, Floats, frozen
-from fastmedeval.engine.metric import ScorerData
+from fastmedeval.engine.metric import Sampled
 from fastmedeval.engine.scorers.sums import SumsScorer
 from fastmedeval.inference.design import Chunk
 from fastmedeval.inference.influence import Influence, unbiasing
@@ -21,7 +21,6 @@ from fastmedeval.inference.statistic import Statistic
 from fastmedeval.inference.support import Support
 from fastmedeval.inference.units import PerUnit, UnitSums
 from fastmedeval.kernels.ranking.tables import FN, FP, TN, TP
-from fastmedeval.lazy import cached_property
 from fastmedeval.tasks.binary.unit_tables import UnitTables
 
 _TABLES_A_PASS = 8
@@ -82,7 +81,7 @@ def _from_factors(formula: Formula, arguments: Sequence[float], factors: Array) 
     return formula(tp, fp, fn, tn, *arguments)
 
 
-class TablesScorer(SumsScorer[ScorerData, OfTable]):
+class TablesScorer[ScorerData: Sampled](SumsScorer[ScorerData, OfTable]):
     """Scores 2x2 tables, in each of which every bin of rows falls in one cell."""
 
     @property

@@ -6,7 +6,7 @@ work is cut up depends on the data alone, so any number of threads gives the sam
 
 import itertools
 from collections.abc import Callable
-from typing import NamedTuple, TypeVar
+from typing import NamedTuple
 
 import numpy as np
 
@@ -26,7 +26,6 @@ _MAX_TIERS = 127  # two bins each must fit a byte
 _WEIGHTED_CHUNKS = 8
 _THREADED_SLOTS = 1 << 18
 
-Result = TypeVar("Result")
 Swept = tuple[float, float, float, float]
 
 
@@ -37,7 +36,7 @@ class Rows(NamedTuple):
     scores: Scores
     weights: Floats | None
 
-    def take(self, rows: slice | Array) -> "Rows":
+    def take(self, rows: slice | Array) -> Rows:
         """A subset of the rows."""
         weights = None if self.weights is None else contiguous(self.weights[rows])
         return Rows(contiguous(self.labels[rows]), contiguous(self.scores[rows]), weights)
@@ -128,7 +127,7 @@ class _Regrouped(NamedTuple):
             locate.add_rows(index, *self.one_class(tier, positive=not every_score), tally)
         return Tier(edges, tally)
 
-    def each_tier(self, job: Callable[[int], Result], n_jobs: int | None) -> list[Result]:
+    def each_tier[Result](self, job: Callable[[int], Result], n_jobs: int | None) -> list[Result]:
         largest_first = np.argsort(-np.diff(self.bounds[::2])).tolist()
         results = parallel.run(job, largest_first, n_jobs)
         return [results[i] for i in np.argsort(largest_first)]

@@ -2,6 +2,7 @@
 
 import copy
 import math
+from functools import cached_property
 
 import numpy as np
 
@@ -11,7 +12,6 @@ from fastmedeval.inference.design import Chunk
 from fastmedeval.inference.units import UnitSums
 from fastmedeval.kernels.ranking.locate import WINDOW, Index, build_index
 from fastmedeval.kernels.ranking.tables import FN, TN
-from fastmedeval.lazy import cached_property
 from fastmedeval.tasks.binary.predictions import Predictions, bins_among
 from fastmedeval.tasks.binary.table import TablesScorer
 from fastmedeval.tasks.binary.unit_tables import UnitTables

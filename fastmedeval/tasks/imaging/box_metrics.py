@@ -3,6 +3,7 @@
 import math
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
@@ -23,7 +24,6 @@ from fastmedeval.kernels.imaging.box_curves import (
     Turns,
 )
 from fastmedeval.kernels.resampling.draws import LANES
-from fastmedeval.lazy import cached_property
 from fastmedeval.tasks.imaging.matching import ALL_SIZES, Matcher
 
 PRECISION, RECALL = range(2)
@@ -58,7 +58,7 @@ class Detected(Data):
     places: Codes  # each image's row; -1 if it is not among them
     design: Design
 
-    def subset(self, rows: Codes, design: Design) -> "Detected":
+    def subset(self, rows: Codes, design: Design) -> Detected:
         """The boxes are matched already."""
         places = np.full(self.design.n_rows + 1, -1, np.int32)
         places[rows] = np.arange(len(rows))
@@ -228,6 +228,7 @@ def _entry(
 
 _IOU = (Parameter("iou", lambda t: math.isnan(t) or 0 < t <= 1, "above 0 and at most 1", math.nan),)
 REGISTRY = Registry(
+    "Detection",
     _entry(
         "map",
         "mAP",

@@ -18,7 +18,7 @@ class Grid:
     is_skewed: bool
 
     @classmethod
-    def of(cls, volume: Volume, reverse: bool) -> "Grid":
+    def of(cls, volume: Volume, reverse: bool) -> Grid:
         """Without a spacing, the unit is a voxel."""
         order = slice(None, None, -1 if reverse else 1)
         spacing = (volume.spacing or (1.0,) * volume.values.ndim)[order]

@@ -3,6 +3,7 @@
 import math
 from collections.abc import Callable
 from dataclasses import dataclass, replace
+from functools import cached_property
 
 import numpy as np
 
@@ -14,7 +15,6 @@ from fastmedeval.engine.task import Data
 from fastmedeval.inference.bootstrap import Draws, Resampler
 from fastmedeval.inference.design import Design
 from fastmedeval.inference.support import Support
-from fastmedeval.lazy import cached_property
 from fastmedeval.tasks.binary.predictions import Predictions
 from fastmedeval.tasks.binary.roc import SLACK, WHOLE_CURVES, Roc, replicate_curves
 from fastmedeval.tasks.binary.tally import Rows
@@ -32,7 +32,7 @@ class MarkedCases(Data):
     marked: Marked
     design: Design
 
-    def subset(self, rows: Codes, design: Design) -> "MarkedCases":
+    def subset(self, rows: Codes, design: Design) -> MarkedCases:
         """The marks are matched already."""
         marked, places = self.marked, np.full(self.design.n_rows, -1, np.int32)
         places[rows] = np.arange(len(rows))
@@ -112,7 +112,10 @@ class FrocScorer(Scorer[MarkedCases, None]):
     def values(self) -> Floats:
         """Linear between the curve's points, and level after the last."""
         design, roc = self.data.design, Roc.of(self.data.marks[0].tally)
-        totals = (design.weigh(own).sum() for own in (np.ones(design.n_rows), self.data.lesions))
+        totals = (
+            design.weigh(own).sum(keepdims=True)
+            for own in (np.ones(design.n_rows), self.data.lesions)
+        )
         return self._read(roc, *totals)[:, 0]
 
     def resampler(self, row_units: Codes) -> Resampler:
@@ -176,6 +179,7 @@ def _false_marks(kind: str, counts: Callable[[Floats], Bools]) -> Metric[Formula
 
 
 REGISTRY = Registry(
+    "Lesions",
     Metric(
         "cpm",
         "CPM",

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 import numpy as np
+lazy from scipy import ndimage
 
 from fastmedeval.arrays import Array, Bools, Codes, Floats, frozen
 from fastmedeval.inputs.cases import Case
@@ -41,7 +42,7 @@ class Marked(NamedTuple):
         hits: Array | tuple[Array, Array],
         ignored: Array,
         threshold: float,
-    ) -> "Marked":
+    ) -> Marked:
         """`hits` pairs marks with lesions. `ignored` are marks that are not false either."""
         best, false = np.full(len(lesion_cases), -math.inf), np.ones(len(scores), bool)
         np.maximum.at(best, hits[1], scores[hits[0]])
@@ -63,7 +64,7 @@ class Marked(NamedTuple):
         )
 
     @classmethod
-    def join(cls, by_case: Sequence["Marked"]) -> "Marked":
+    def join(cls, by_case: Sequence[Marked]) -> Marked:
         """Number the cases in order."""
         _, lesions, _, false, found, called, repeated, ignored = zip(*by_case, strict=True)
         cases = np.arange(len(by_case), dtype=np.int32)
@@ -139,8 +140,6 @@ def _enough(ious: Floats, least: float) -> Bools:
 
 def _components(mask: Bools) -> tuple[Array, Array]:
     """The flat places of the voxels that are set, and each one's component from 0."""
-    from scipy import ndimage
-
     places = np.flatnonzero(mask)
     if not len(places):
         return places, places

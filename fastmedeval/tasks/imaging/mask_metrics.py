@@ -168,7 +168,9 @@ def _median(metric: Metric[OfColumns]) -> Metric[OfColumns]:
 
 
 _WITH_MEDIANS = ("dice", "iou", "hd", "hd95", "assd")
-REGISTRY = Registry(*_OF_CASES, *(_median(own) for own in _OF_CASES if own.name in _WITH_MEDIANS))
+REGISTRY = Registry(
+    "Segmentation", *_OF_CASES, *(_median(own) for own in _OF_CASES if own.name in _WITH_MEDIANS)
+)
 _ON_REQUEST = ("nsd_voxels", "absolute_volume_error", "relative_volume_error")
 STANDARD = [own.name for own in _OF_CASES if own.name not in _ON_REQUEST]
 STANDARD += ["median_dice", "median_hd95"]

@@ -48,7 +48,7 @@ class Placed:
         image_ranks: Codes,
         *,
         scored: bool,
-    ) -> "Placed":
+    ) -> Placed:
         """As in COCO, equal scores go by the images' ids and then by their order in the table."""
         (boxes, volumes), n_images = table.boxes(), len(image_ranks)
         if scored:
@@ -114,7 +114,7 @@ class Matcher:
 
         starts, n_parts = detections.image_starts, parallel.thread_count(n_jobs)
         cuts = starts[starts.searchsorted(np.arange(n_parts + 1) * starts[-1] // n_parts)].tolist()
-        parallel.run(match_images, list(map(slice, cuts, cuts[1:])), n_jobs)
+        parallel.run(match_images, list(map(slice, cuts, cuts[1:], strict=False)), n_jobs)
         self.matches = {
             span: Matches(words[:, i], wanted[i, objects.by_class]) for i, span in enumerate(spans)
         }

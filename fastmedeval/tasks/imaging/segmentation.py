@@ -43,7 +43,7 @@ class Segmented(Labelled):
     rows: Array
     design: Design
 
-    def subset(self, rows: Codes, design: Design) -> "Segmented":
+    def subset(self, rows: Codes, design: Design) -> Segmented:
         """Every case is measured already."""
         return replace(self, rows=self.rows[rows], design=design)
 

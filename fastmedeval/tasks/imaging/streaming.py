@@ -10,13 +10,12 @@ from fastmedeval import parallel
 from fastmedeval.inference.bootstrap import Progress
 from fastmedeval.inputs.cases import Case, Cases
 from fastmedeval.inputs.nifti import is_path
-from fastmedeval.parallel import Result
 
 _CASES_AT_ONCE = 4
 _ARRAYS_IN_FLIGHT, _PATHS_IN_FLIGHT = 16, 1024  # at an executor
 
 
-def map_cases(
+def map_cases[Result](
     measure: Callable[[Case], Result],
     cases: Cases,
     executor: Executor | None,

@@ -6,6 +6,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 
 import numpy as np
+lazy from scipy.spatial import KDTree
 
 from fastmedeval import parallel
 from fastmedeval.arrays import Array, Floats
@@ -63,7 +64,7 @@ class Surface:
     spacing: tuple[float, float, float]
 
     @classmethod
-    def of(cls, labels: Array, spacing: tuple[float, ...], of_corners: bool) -> "Surface":
+    def of(cls, labels: Array, spacing: tuple[float, ...], of_corners: bool) -> Surface:
         """An image is a volume of one line a plane."""
         steps = _steps(labels.ndim, of_corners)
         volume = labels if labels.ndim == 3 else labels[:, None]
@@ -98,8 +99,6 @@ def _search_skewed(
     surfaces: list[Surface], rows: Rows, grid: Grid
 ) -> dict[tuple[int, int], Floats]:
     """The quick search needs axes at right angles, so these points go to SciPy's."""
-    from scipy.spatial import KDTree
-
     axes = [0, 1, 2] if len(grid.steps) == 3 else [0, 2]
     points = {
         key: surfaces[key[1]].points[axes, own.start : own.stop].T @ np.array(grid.steps)

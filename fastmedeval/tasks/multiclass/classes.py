@@ -1,6 +1,7 @@
 """One model's multiclass predictions, and the simpler problems that its metrics reduce to."""
 
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -14,7 +15,6 @@ from fastmedeval.inputs.class_order import ClassOrder
 from fastmedeval.inputs.matrices import transposed
 from fastmedeval.inputs.ordering import take
 from fastmedeval.kernels.columns.classes import rank_rows
-from fastmedeval.lazy import cached_property
 from fastmedeval.results.rows import Average
 from fastmedeval.tasks.binary.predictions import Predictions
 from fastmedeval.tasks.binary.tally import Rows
@@ -38,7 +38,7 @@ class Classes(Labelled):
         """The names of the classes, in their order."""
         return self.order.classes
 
-    def subset(self, rows: Codes, design: Design) -> "Classes":
+    def subset(self, rows: Codes, design: Design) -> Classes:
         """Some of the rows."""
         truth, predictions = take(self.truth, rows), take(self.predictions, rows)
         return replace(self, truth=truth, predictions=predictions, design=design)

@@ -2,13 +2,14 @@
 
 from collections.abc import Callable, Hashable
 from dataclasses import dataclass
+from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
 from scipy import sparse
 
 from fastmedeval.arrays import Array, Codes, Floats, frozen
-from fastmedeval.engine.metric import Compute, Metric, Request
+from fastmedeval.engine.metric import Metric, Request
 from fastmedeval.engine.scorers.formulas import gradient
 from fastmedeval.engine.scorers.sums import SumsScorer
 from fastmedeval.inference.design import Chunk, Design
@@ -16,7 +17,6 @@ from fastmedeval.inference.support import Support
 from fastmedeval.inputs.categories import number
 from fastmedeval.inputs.class_order import ClassOrder
 from fastmedeval.kernels.ranking.tables import TN
-from fastmedeval.lazy import cached_property
 from fastmedeval.tasks.binary.table import OfTable, TablesScorer
 from fastmedeval.tasks.multiclass import margins
 
@@ -33,7 +33,7 @@ class Confusion:
     design: Design
 
     @classmethod
-    def of(cls, true: Codes, predicted: Codes, order: ClassOrder, design: Design) -> "Confusion":
+    def of(cls, true: Codes, predicted: Codes, order: ClassOrder, design: Design) -> Confusion:
         """Find the cells from each row's true and predicted class."""
         cells, first_rows = number(true * len(order.classes) + predicted)
         return cls(cells, true[first_rows], predicted[first_rows], *order, design)
@@ -44,7 +44,7 @@ class Confusion:
         return sparse.csr_array(entries, shape=(len(self.classes), len(codes)))
 
 
-class _CellsScorer(SumsScorer[Confusion, Compute]):
+class _CellsScorer[Compute](SumsScorer[Confusion, Compute]):
     """The bins are the matrix's cells."""
 
     @property

@@ -34,7 +34,7 @@ class Crosstab(NamedTuple):
     weights: Floats
 
     @classmethod
-    def of(cls, y_true: Column, y_pred: Column, sample_weight: Column | None) -> "Crosstab":
+    def of(cls, y_true: Column, y_pred: Column, sample_weight: Column | None) -> Crosstab:
         """A pair whose rows have no weight still occurs."""
         if narrow := small_integers(y_true, y_pred):  # these need no encoding
             weights, table = as_weights(sample_weight, len(y_true)), _count(*narrow, None)

@@ -93,7 +93,8 @@ _OVERALL = {
 _BALANCED = _like(
     "sensitivity", "balanced_accuracy", "Balanced accuracy", "The macro average of sensitivity"
 )
-REGISTRY = Registry(
+REGISTRY: Registry = Registry(
+    "Multiclass",
     *_OVERALL,
     _BALANCED,
     borrowed=(*ranking.METRICS, *operating.METRICS, *rates.METRICS, *recalibration.METRICS),

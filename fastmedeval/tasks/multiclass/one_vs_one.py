@@ -3,6 +3,7 @@
 import itertools
 import math
 from collections.abc import Hashable
+from functools import cached_property
 
 import numpy as np
 
@@ -13,7 +14,6 @@ from fastmedeval.inference.bootstrap import Draws, Resampler
 from fastmedeval.inference.support import STAKE_OF_A_RANKING, Support
 from fastmedeval.inference.units import count_and_size
 from fastmedeval.kernels.resampling.draws import LANES
-from fastmedeval.lazy import cached_property
 from fastmedeval.tasks.binary import ranking
 from fastmedeval.tasks.multilabel.findings import Findings
 

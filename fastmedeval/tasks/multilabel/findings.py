@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -9,7 +10,6 @@ import numpy as np
 from fastmedeval.arrays import Array, Bools, Codes, Floats, frozen
 from fastmedeval.engine.averages import Labelled
 from fastmedeval.inference.design import Design
-from fastmedeval.lazy import cached_property
 from fastmedeval.results.rows import Average
 from fastmedeval.tasks.binary.predictions import Predictions
 from fastmedeval.tasks.binary.tally import Rows
@@ -42,7 +42,7 @@ class Findings(Labelled):
     by_label: Mapping[Any, Predictions]
     design: Design
 
-    def subset(self, rows: Codes, design: Design) -> "Findings":
+    def subset(self, rows: Codes, design: Design) -> Findings:
         """Some of the rows."""
         return Findings({k: own.subset(rows, design) for k, own in self.by_label.items()}, design)
 

@@ -3,7 +3,7 @@
 import math
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass, replace
-from functools import partial
+from functools import cached_property, partial
 from typing import NamedTuple, Unpack
 
 import numpy as np
@@ -24,7 +24,6 @@ from fastmedeval.inputs.columns import all_within, as_numbers, reject
 from fastmedeval.inputs.ordering import take
 from fastmedeval.inputs.rows import same_rows
 from fastmedeval.kernels.columns.moments import sum_of_products
-from fastmedeval.lazy import cached_property
 from fastmedeval.report.report import Report
 from fastmedeval.results.rows import MAX_DRAWN_MODELS, PlotData
 from fastmedeval.tasks.regression.residuals import sum_errors
@@ -42,7 +41,7 @@ class Measurements(Data):
     predicted: Floats
     design: Design
 
-    def subset(self, rows: Codes, design: Design) -> "Measurements":
+    def subset(self, rows: Codes, design: Design) -> Measurements:
         """Each subset is centred on its own mean."""
         return Measurements(take(self.truth, rows), take(self.predicted, rows), design)
 
@@ -227,7 +226,8 @@ _signed = partial(
 )
 _correlation = partial(Metric, source="SciPy", bounds=(-1, 1), undefined=_CONSTANT)
 
-REGISTRY = Registry(
+REGISTRY: Registry = Registry(
+    "Regression",
     _loss(
         "mae",
         "Mean absolute error",
