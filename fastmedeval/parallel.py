@@ -32,10 +32,14 @@ def thread_count(n_jobs: int | None) -> int:
     return min([cores, *(int(limit) for limit in limits if limit.isdecimal() and int(limit))])
 
 
+def equal_slices(length: int, n_slices: int) -> list[slice]:
+    """Cut a range into slices whose lengths differ by one at most."""
+    return [slice(length * i // n_slices, length * (i + 1) // n_slices) for i in range(n_slices)]
+
+
 def chunks(n_rows: int, most: int = 64) -> list[slice]:
-    """Equal slices worth a thread each, their number a power of two up to `most`."""
-    pieces = 1 << (max(min(n_rows // _CHUNK_ROWS, most), 1).bit_length() - 1)
-    return [slice(n_rows * i // pieces, n_rows * (i + 1) // pieces) for i in range(pieces)]
+    """Cut rows into slices worth a thread each, their number a power of two up to `most`."""
+    return equal_slices(n_rows, 1 << (max(min(n_rows // _CHUNK_ROWS, most), 1).bit_length() - 1))
 
 
 @functools.lru_cache(maxsize=1)

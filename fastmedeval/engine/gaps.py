@@ -17,7 +17,7 @@ from fastmedeval.engine.scoring import Scoring, Subset
 from fastmedeval.inference.contrasts import correlation, takes_replicates
 from fastmedeval.inference.design import Design
 from fastmedeval.inference.influence import Influence, covariances
-from fastmedeval.results.comparisons import MAX_LISTED_GROUPS, Gaps
+from fastmedeval.results.comparisons import MAX_LISTED_GROUPS, Gaps, has_listed_complements
 from fastmedeval.results.rows import EVERYONE_ELSE, Group
 
 
@@ -58,8 +58,8 @@ def subsets_of(scoring: Scoring, name: str) -> Iterator[Subset]:
 
 
 def _has_rest(scoring: Scoring, name: str) -> bool:
-    n_groups = len(scoring.settings.attributes[name].groups)
-    return name not in scoring.settings.reference and 2 < n_groups <= MAX_LISTED_GROUPS
+    groups = scoring.settings.attributes[name].groups
+    return name not in scoring.settings.reference and has_listed_complements(len(groups))
 
 
 def estimate_groups(

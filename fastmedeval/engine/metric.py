@@ -1,5 +1,6 @@
 """What a metric is: a registry entry that describes it, and a scorer that computes it."""
 
+import copy
 import math
 from abc import ABC, abstractmethod
 from collections import Counter
@@ -126,6 +127,10 @@ class Scorer[ScorerData: Sampled, Compute](ABC):
     def cohort(self) -> Self:
         """The scorer of the same requests on the whole cohort, which may be this one."""
         return self._cohort_scorer or self
+
+    def snapshot(self) -> Self:
+        """Copy the scorer for a closure that it will hold, as a cycle would keep the rows alive."""
+        return copy.copy(self)
 
     @classmethod
     def batch(cls, request: Request) -> Hashable:

@@ -191,7 +191,7 @@ def run(task: Task[Any], settings: Settings) -> Report:
         scoring = score(task, settings)
         scoring.check_size(len(groups))
         best = None if settings.best_by is None else correct_best(scoring, settings.best_by)
-        # These are lazy, and the figures' sorts would leave the other threads idle.
+        # These are lazy, so that the figures can fill the time in which estimates use one thread.
         stages: list[Iterable[Any]] = [
             map(_Found.of, _estimate_all(scoring, gaps, task.models_share_truth)),
             task.plot_data(scoring.cohort.data),

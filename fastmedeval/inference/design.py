@@ -5,12 +5,11 @@ chunks depend on the data alone, so any number of threads gives the same bits.
 """
 
 import functools
-import itertools
 import operator
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import NamedTuple
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 
@@ -56,20 +55,12 @@ class Chunk(NamedTuple):
         if self.cluster is None and bins is None:
             out[0] = 1 if values is None else values
         else:
-            units = _each_alone(self.n_rows) if self.cluster is None else self.cluster
             values = values if values is None else frozen(values)
-            add_by_unit(units, bins, column_of_bin, values, out)
+            add_by_unit(self.cluster, bins, column_of_bin, values, out)
 
     def add_by_class(self, values: Floats | None, out: Floats, labels: Bools) -> None:
         """Add the positives' values to the first column, and the negatives' to the second."""
         self.add(values, out, frozen(labels.astype(np.int32)), _BY_CLASS)
-
-
-_ALONE = frozen(np.arange(2 * CHUNK_ROWS, dtype=np.int32))
-
-
-def _each_alone(n_rows: int) -> Codes:
-    return _ALONE[:n_rows] if n_rows <= len(_ALONE) else frozen(np.arange(n_rows, dtype=np.int32))
 
 
 @dataclass(frozen=True, eq=False)
@@ -98,7 +89,8 @@ class Design:
             None if own is None else take(own, order, self.n_jobs)
             for own in (self.weights, self.cluster)
         )
-        return replace(self, weights=weights, cluster=cluster, given_cluster=self.cluster)
+        design = replace(self, weights=weights, cluster=cluster, given_cluster=self.cluster)
+        return design._knowing_weights_of(self)
 
     def subset(self, rows: Codes) -> Design:
         """Describe some of the cohort's rows, which must ascend."""
@@ -115,17 +107,26 @@ class Design:
             stratum=None if self.stratum is None else take(self.stratum, units, self.n_jobs),
             cohort_rows=rows,
             cohort_units=units,
-        )
+        )._knowing_weights_of(self)
 
     @cached_property
-    def _taken(self) -> dict[int, tuple[Array, Array]]:
+    def _shared(self) -> dict[tuple[object, int], tuple[object, Any]]:
         return {}
 
+    def shared[Result](self, kind: str, source: object, compute: Callable[[], Result]) -> Result:
+        """Compute something from a column once, for all the models that have that column."""
+        if (key := (kind, id(source))) not in self._shared:
+            self._shared[key] = source, compute()  # holding the source keeps its id from reuse
+        result: Result = self._shared[key][1]
+        return result
+
     def take_shared(self, column: Array, rows: Codes) -> Array:
-        """Take this design's rows from a column, once for all the models that have it."""
-        if id(column) not in self._taken:
-            self._taken[id(column)] = column, take(column, rows, self.n_jobs)
-        return self._taken[id(column)][1]
+        """Take this design's rows from a column."""
+        return self.shared("rows", column, lambda: take(column, rows, self.n_jobs))
+
+    def _knowing_weights_of(self, cohort: Design) -> Self:
+        self.shared("rows", cohort.weights, lambda: self.weights)
+        return self
 
     def masked(self, counted: Bools | None) -> Design:
         """Keep the units, but give no weight to the rows that do not count."""
@@ -226,7 +227,7 @@ class Design:
         # Longer chunks take less time in Python, but must stay a small part of the memory.
         size = min(max(least, self.n_rows // _MOST_JOBS), 2 * CHUNK_ROWS)
         n_chunks = min(-(-self.n_rows // max(size, n_strata)), n_places)
-        return list(map(self.chunk, _equal_slices(n_places, n_chunks)))
+        return list(map(self.chunk, parallel.equal_slices(n_places, n_chunks)))
 
     def reduce[Result](
         self,
@@ -254,7 +255,7 @@ class Design:
             return job(self.chunk(units[0]), other.chunk(units[1]))
 
         return np.asarray(
-            _fold(of_piece, _equal_slices(len(shared), n_chunks), operator.add, self.n_jobs)
+            _fold(of_piece, parallel.equal_slices(len(shared), n_chunks), operator.add, self.n_jobs)
         )
 
 
@@ -268,11 +269,6 @@ def _count_strata(n_strata: int, chunk: Chunk) -> Floats:
     return sum_by_code(chunk.stratum, None, n_strata)
 
 
-def _equal_slices(length: int, n_slices: int) -> list[slice]:
-    ends = (length * i // n_slices for i in range(n_slices + 1))
-    return list(itertools.starmap(slice, itertools.pairwise(ends)))
-
-
 def _fold[Item, Result](
     job: Callable[[Item], Result],
     items: Sequence[Item],
@@ -281,7 +277,7 @@ def _fold[Item, Result](
 ) -> Result:
     if len(items) == 1:
         return job(items[0])
-    runs = _equal_slices(len(items), min(len(items), _MOST_JOBS))
+    runs = parallel.equal_slices(len(items), min(len(items), _MOST_JOBS))
     folded = parallel.run(lambda run: functools.reduce(merge, map(job, items[run])), runs, n_jobs)
     return functools.reduce(merge, folded)
 

@@ -248,4 +248,5 @@ def count_and_size(design: Design) -> tuple[int, float]:
     if design.is_simple:
         return design.n_units, float(design.n_units)
     weights = UnitSums(design, 1, lambda chunk, out: chunk.add(chunk.weights, out))
-    return PerUnit(weights.weighted([1]), design, is_influence=False).count_and_size()
+    totals = PerUnit(weights.weighted([1]), design, is_influence=False)
+    return design.shared("size", None, totals.count_and_size)

@@ -25,6 +25,11 @@ MAX_LISTED_GROUPS = 32
 BASELINE = ("baseline",)  # no group is named by a tuple of one
 
 
+def has_listed_complements(n_groups: int) -> bool:
+    """Tell whether everyone else is evaluated for each group. Of two, it is the other group."""
+    return 2 < n_groups <= MAX_LISTED_GROUPS
+
+
 @dataclass(eq=False)
 class Gaps:
     """What the gaps between groups follow from. Each list has the same order of estimates."""
@@ -57,7 +62,7 @@ class Gaps:
             raise KeyError(f"{attribute!r} has only one group, so there is nobody to compare with")
         if reference is not EVERYONE_ELSE and reference not in names:
             raise KeyError(f"no reference group {reference!r}; {attribute!r} has {some(names)}")
-        is_alone = reference is EVERYONE_ELSE and not 2 < len(names) <= MAX_LISTED_GROUPS
+        is_alone = reference is EVERYONE_ELSE and not has_listed_complements(len(names))
         family = group if is_alone else attribute, reference
         n_tests = len(names) if is_alone and len(names) > 2 else 1  # two gaps are one test
         versus, other = "(missing)" if reference is None else str(reference), reference

@@ -2,7 +2,6 @@
 
 import math
 from dataclasses import dataclass, replace
-from functools import cached_property
 
 import numpy as np
 
@@ -41,15 +40,15 @@ class ValuesScorer[Compute](SumsScorer[Values, Compute]):
         """Take the weighted mean of the values."""
         return np.tile(totals[0, 1] / totals[0, 0], (len(self.requests), 1))
 
-    @cached_property
-    def _count_and_size(self) -> tuple[int, float]:
-        return count_and_size(self.data.design)
-
     def support(self, index: int) -> Support | None:
         """The mean rests on every row that has a value."""
         low, high = self.bounds(index)
         span = low, min(high, max(self.data.penalty, float(self.data.values.max())))
-        return Support(*self._count_and_size, span) if math.isfinite(span[1] - low) else None
+        return (
+            Support(*count_and_size(self.data.design), span)
+            if math.isfinite(span[1] - low)
+            else None
+        )
 
 
 class MeasurementScorer[Compute](ValuesScorer[Compute]):
@@ -64,7 +63,10 @@ class MeasurementScorer[Compute](ValuesScorer[Compute]):
         """Take Student's limits where the range is not finite."""
         if statistic.design.n_units > 1 and (support := self.support(index)):
             return statistic.pseudo_patient(support)
-        if self._count_and_size[0] > 1 and statistic.variance > 1e-24 * statistic.value**2:
+        if (
+            count_and_size(self.data.design)[0] > 1
+            and statistic.variance > 1e-24 * statistic.value**2
+        ):
             return statistic.robust(logarithmic=math.isfinite(statistic.bounds[0]))
         return NoLimits("not estimable", statistic.value, math.nan)
 

@@ -1,6 +1,5 @@
 """Metrics that are smooth functions of weighted sums, which makes their influence free."""
 
-import copy
 from abc import abstractmethod
 from functools import cached_property
 
@@ -81,7 +80,7 @@ class SumsScorer[ScorerData: Sampled, Compute](Scorer[ScorerData, Compute]):
     @cached_property
     def _influences(self) -> list[Influence]:
         design, slopes = self.data.design, self.slopes()
-        rows = copy.copy(self)  # so that no cycle of references keeps the rows in memory
+        rows = self.snapshot()
 
         def add_features(chunk: Chunk, out: Floats) -> None:
             for feature, column in enumerate(rows._columns(chunk)):

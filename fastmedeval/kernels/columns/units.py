@@ -37,13 +37,21 @@ def renumber_units(cluster: Codes, rows: Codes, codes: Codes, units: Codes) -> i
 
 @kernel
 def add_by_unit(
-    units: Codes, bins: Codes | None, column_of_bin: Array, values: Floats | None, out: Floats
+    units: Codes | None,
+    bins: Codes | None,
+    column_of_bin: Array,
+    values: Floats | None,
+    out: Floats,
 ) -> None:
-    """Add each row's value, or 1, to `out[column, unit]`. Units count from the first row's."""
-    first = units[0]
-    for row in range(len(units)):
+    """Add each row's value, or 1, to `out[column, unit]`.
+
+    Units count from the first row's. Without `units`, each row is one.
+    """
+    first = 0 if units is None else units[0]
+    for row in range(out.shape[1] if units is None else len(units)):
         column = u64(0) if bins is None else u64(column_of_bin[u64(bins[row])])
-        out[column, u64(units[row] - first)] += 1.0 if values is None else values[row]
+        unit = u64(row) if units is None else u64(units[row] - first)
+        out[column, unit] += 1.0 if values is None else values[row]
 
 
 @kernel

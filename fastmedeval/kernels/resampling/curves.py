@@ -29,14 +29,16 @@ def first_reaching(ascending: Array, levels: Floats) -> Array:
 
 
 @helper
-def _precision(tp: Array, fp: Array, corner: int, lane: int) -> float:
-    found = np.float64(tp[u64(corner), lane])
-    return float(found / (found + fp[u64(corner), lane] + TINY))
+def _precision(tp: float, fp: float) -> float:
+    return float(np.float64(tp) / (np.float64(tp) + fp + TINY))
 
 
 @kernel
 def best_precisions(tp: Array, fp: Array, corners: Array) -> tuple[Floats, Floats]:
-    """The best precision at or after each of `corners[point, lane]`, and its sum over positives."""
+    """The best precision at or after each of `corners[point, lane]`.
+
+    If no corner is asked for, the second result is its sum over the positives.
+    """
     n_corners, n_lanes = tp.shape
     best, sums = np.zeros(n_lanes), np.zeros(n_lanes)
     after_stretch = np.zeros((n_corners // _STRETCH + 1, n_lanes))
@@ -44,18 +46,18 @@ def best_precisions(tp: Array, fp: Array, corners: Array) -> tuple[Floats, Float
         if (corner + 1) % _STRETCH == 0:
             for lane in range(n_lanes):
                 after_stretch[corner // _STRETCH, lane] = best[lane]
+        true, false, before = tp[corner], fp[corner], tp[corner - 1]
         for lane in range(n_lanes):
-            best[lane] = max(best[lane], _precision(tp, fp, corner, lane))
-            sums[lane] += best[lane] * (
-                tp[u64(corner), lane] - np.float64(tp[u64(corner - 1), lane])
-            )
+            best[lane] = max(best[lane], _precision(true[lane], false[lane]))
+        for lane in range(n_lanes if len(corners) == 0 else 0):
+            sums[lane] += best[lane] * (true[lane] - np.float64(before[lane]))
     found = np.empty(corners.shape)
     for point in range(len(corners)):
         for lane in range(n_lanes):
             stretch = corners[point, lane] // _STRETCH
             precision = after_stretch[stretch, lane]
             for corner in range(corners[point, lane], min((stretch + 1) * _STRETCH, n_corners)):
-                precision = max(precision, _precision(tp, fp, corner, lane))
+                precision = max(precision, _precision(tp[corner, lane], fp[corner, lane]))
             found[point, lane] = precision
     return found, sums
 

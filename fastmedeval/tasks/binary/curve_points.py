@@ -68,9 +68,13 @@ def _deciles(data: Predictions) -> Scores:
 
 def calibration_bins(data: Predictions) -> tuple[Floats, Floats, Floats]:
     """Give the deciles that cut the scores, and each bin's mean score and share of positives."""
-    cuts = _deciles(data)
-    sizes, sums = data.sum_by_cuts(cuts, of_scores=True)
-    return cuts.astype(float), sums.sum(axis=1) / sizes.sum(axis=1), sizes[:, 1] / sizes.sum(axis=1)
+
+    def measure() -> tuple[Floats, Floats, Floats]:
+        sizes, sums = data.sum_by_cuts(cuts := _deciles(data), of_scores=True)
+        total = sizes.sum(axis=1)
+        return cuts.astype(float), sums.sum(axis=1) / total, sizes[:, 1] / total
+
+    return data.design.shared("calibration bins", data.rows, measure)
 
 
 def score_edges(data: Predictions) -> Floats:

@@ -67,7 +67,7 @@ class Predictions(Data):
         labels, scores, weights = self.rows
         labels, scores = design.take_shared(labels, rows), take(scores, rows, self.n_jobs)
         weights = None if weights is None else design.take_shared(weights, rows)
-        design = design if weights is None else replace(design, weights=weights)
+        design = design if weights is design.weights else replace(design, weights=weights)
         return replace(self, rows=Rows(labels, scores, weights), design=design)
 
     def read(self, chunk: Chunk) -> Rows:
@@ -93,6 +93,9 @@ class Predictions(Data):
 
     @cached_property
     def _classes(self) -> list[tuple[int, float]]:
+        return self.design.shared("classes", self.rows.labels, self._count_classes)
+
+    def _count_classes(self) -> list[tuple[int, float]]:
         design = self.design
         if design.is_simple:
             return [

@@ -1,6 +1,5 @@
 """AUROC and average precision, which one sweep gives together."""
 
-import copy
 from functools import cached_property
 
 import numpy as np
@@ -75,7 +74,7 @@ class AreaScorer(Scorer[Predictions, int]):
     def _sums(self) -> UnitSums:
         """The influence of each class on the AUROC, and of all rows on average precision."""
         self._tables  # noqa: B018 - once, and not on each thread
-        rows = copy.copy(self)  # so that no cycle of references keeps the rows in memory
+        rows = self.snapshot()
 
         def add(chunk: Chunk, out: Floats) -> None:
             found = rows.row_influences(chunk)

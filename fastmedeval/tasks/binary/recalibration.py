@@ -1,6 +1,5 @@
 """The calibration slope and intercept: a logistic regression on the predicted log-odds."""
 
-import copy
 import math
 from collections.abc import Callable
 from functools import cached_property, partial
@@ -161,7 +160,7 @@ class RecalibrationScorer(Scorer[Predictions, Coefficient]):
     @cached_property
     def _sums(self) -> UnitSums:
         """The residuals without the slope, those with it, and the latter times the log-odds."""
-        fits, scorer = self._fits, copy.copy(self)  # a copy makes no cycle of references
+        fits, scorer = self._fits, self.snapshot()
 
         def add(chunk: Chunk, out: Floats) -> None:
             rows, own = scorer._rows(chunk), slice(chunk.n_rows)

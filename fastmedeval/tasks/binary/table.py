@@ -1,6 +1,5 @@
 """The metrics of 2x2 tables, with their variances and limits, whatever the tables are of."""
 
-import copy
 import math
 from abc import abstractmethod
 from collections import defaultdict
@@ -140,7 +139,7 @@ class TablesScorer[ScorerData: Sampled](SumsScorer[ScorerData, OfTable]):
     @cached_property
     def _sums(self) -> list[UnitSums]:
         """Each unit's own cells, of a few tables at a time."""
-        rows, n_tables = copy.copy(self), len(self._observed)  # a copy makes no cycle of references
+        rows, n_tables = self.snapshot(), len(self._observed)
 
         def add(tables: range, chunk: Chunk, out: Floats) -> None:
             bins = rows.bins(chunk)

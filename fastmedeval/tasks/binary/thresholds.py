@@ -1,6 +1,5 @@
 """Score 2x2 tables at fixed thresholds. One pass over the rows serves every threshold."""
 
-import copy
 import math
 from functools import cached_property
 
@@ -99,7 +98,7 @@ class WindowScorer(TableScorer):
 
     @cached_property
     def _by_bin(self) -> UnitSums:
-        rows, columns = copy.copy(self), frozen(np.arange(2, 2 + self.n_bins, dtype=np.uint8))
+        rows, columns = self.snapshot(), frozen(np.arange(2, 2 + self.n_bins, dtype=np.uint8))
 
         def add(chunk: Chunk, out: Floats) -> None:
             chunk.add_by_class(chunk.weights, out, rows.data.read(chunk).labels)
