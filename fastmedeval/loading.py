@@ -77,7 +77,7 @@ def _restore(kind: Any, value: Any) -> Any:
     if kind in (Floats, Array):
         return np.array(list(map(_number, value)) if kind == Floats else value)
     if origin in (typing.Union, types.UnionType):
-        kinds = [own for own in inner if own is not type(None)]
+        kinds = [member for member in inner if member is not type(None)]
         return value if value is None or kinds[1:] else _restore(kinds[0], value)
     if isinstance(kind, type) and dataclasses.is_dataclass(kind):
         return _record(kind, value)
@@ -204,8 +204,8 @@ class StoredReport(Report):
         study, samples = _record(Study, document["study"]), records(Sample, "samples")
         units = {sample.group: sample.units for sample in samples}
         described = {
-            name: own | {"bounds": tuple(map(_number, own["bounds"]))}
-            for name, own in document.get("metrics", {}).items()
+            name: details | {"bounds": tuple(map(_number, details["bounds"]))}
+            for name, details in document.get("metrics", {}).items()
         }
         estimates = []
         for stored in document["estimates"]:

@@ -62,12 +62,14 @@ def _by_window(
     rows: Array | slice,
     options: dict[str, Any],
 ) -> Report:
-    own = options | {name: options[name][rows] for name in _ROW_OPTIONS if name in options}
-    own |= {"by": {"window": windows.take(rows)}, "reference": {"window": REFERENCE}}
+    window_options = options | {
+        name: options[name][rows] for name in _ROW_OPTIONS if name in options
+    }
+    window_options |= {"by": {"window": windows.take(rows)}, "reference": {"window": REFERENCE}}
     try:
         with warnings.catch_warnings(action="ignore", category=UndefinedMetricWarning):
             return task(
-                *(take_rows(column, rows) for column in columns), **own
+                *(take_rows(column, rows) for column in columns), **window_options
             )  # quiet windows are routine
     except RowError as error:
         row = int(np.arange(len(windows.codes))[rows][error.row])
@@ -88,9 +90,9 @@ def _drift_report(
     cuts = np.union1d(quantiles, np.nextafter(quantiles[tied], scores.dtype.type(np.inf))).tolist()
     if standard_labels(scores, "y_score") is not None:  # no other threshold applies to yes or no
         cuts = [1.0]
-    own = options | {"metrics": "recall_rate", "threshold": cuts}
+    drift_options = options | {"metrics": "recall_rate", "threshold": cuts}
     return _by_window(
-        evaluate, (np.zeros(len(scores), bool), scores), windows, slice(None), own
+        evaluate, (np.zeros(len(scores), bool), scores), windows, slice(None), drift_options
     ), cuts
 
 
@@ -109,7 +111,7 @@ def _drift_finding(reports: list[tuple[Report, list[float]]], span: Span) -> Fin
             findings.append(
                 (report.get("recall_rate", **which), report.difference("recall_rate", **which))
             )
-    estimate, change = min(findings, key=lambda own: (own[1].pvalue, -abs(own[1].value)))
+    estimate, change = min(findings, key=lambda pair: (pair[1].pvalue, -abs(pair[1].value)))
     return estimate, change, min(change.pvalue * len(findings), 1.0)
 
 
@@ -216,7 +218,9 @@ def monitor(
     scores = _columns(y_score, "y_score", n_rows)
     if task in ("binary", "regression") and scores[1:]:
         raise ValueError("y_score must be one column; monitor each model by itself")
-    drift = [_drift_report(as_numbers(own, "y_score", n_rows), windows, shared) for own in scores]
+    drift = [
+        _drift_report(as_numbers(column, "y_score", n_rows), windows, shared) for column in scores
+    ]
 
     pending = np.full(n_rows, y_true is None)
     for column in () if y_true is None else _columns(y_true, "y_true", n_rows):
@@ -226,10 +230,12 @@ def monitor(
         default = ["mae", "bias"] if task == "regression" else ["auroc"]
         default += ["sensitivity", "specificity"] * (threshold is not None)
         given = {"threshold": threshold, "pos_label": pos_label, "labels": labels}
-        own = shared | {name: value for name, value in given.items() if value is not None}
-        own["metrics"] = default if metrics is None else metrics
+        task_options = shared | {name: value for name, value in given.items() if value is not None}
+        task_options["metrics"] = default if metrics is None else metrics
         predictions = scores[0] if task in ("binary", "regression") else as_table(y_score)
-        performance = _by_window(_TASKS[task], (y_true, predictions), windows, labelled, own)
+        performance = _by_window(
+            _TASKS[task], (y_true, predictions), windows, labelled, task_options
+        )
     elif metrics is not None or len(labelled):
         raise ValueError(
             "the metrics need labels in the reference; pass y_true=None to watch drift alone"

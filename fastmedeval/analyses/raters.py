@@ -49,19 +49,21 @@ def evaluate_by_rater(
     if ties not in _TIES:
         raise ValueError(f"ties must be one of {_TIES}, not {ties!r}")
     columns = rater_columns(ratings)
-    labels = {str(r): as_labels(own, f"ratings[{r!r}]", pos_label) for r, own in columns.items()}
+    labels = {
+        str(r): as_labels(column, f"ratings[{r!r}]", pos_label) for r, column in columns.items()
+    }
     if len(labels.keys() - {"majority", "unanimous"}) < len(columns):
         raise ValueError("raters need distinct names other than 'majority' and 'unanimous'")
     if pos_label is not None:
         check_same_classes(
             {
-                f"ratings[{r!r}]": binary_classes(own, "ratings").names()
-                for r, own in columns.items()
+                f"ratings[{r!r}]": binary_classes(column, "ratings").names()
+                for r, column in columns.items()
             }
         )
     n_rows = len(next(iter(labels.values())))
-    for rater, own in labels.items():
-        check_length(len(own), f"ratings[{rater!r}]", n_rows)
+    for rater, rater_labels in labels.items():
+        check_length(len(rater_labels), f"ratings[{rater!r}]", n_rows)
     options.setdefault("baseline", "majority")
     settings = check_options(options, n_rows)
 
@@ -75,7 +77,7 @@ def evaluate_by_rater(
     models: dict[Model, Predictions] = {}
     scored = Predictions.of(majority, y_score, "y_score", settings.design)
     notes = negative_notes(
-        {f"ratings[{r!r}]": negative_class(own, labels[str(r)]) for r, own in columns.items()}
+        {f"ratings[{r!r}]": negative_class(column, labels[str(r)]) for r, column in columns.items()}
     )
     for name, truth in (dict.fromkeys(counted, majority) | labels).items():
         design = settings.design.masked(counted.get(name))

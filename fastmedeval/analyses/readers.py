@@ -40,7 +40,9 @@ def _columns(ratings: Any) -> tuple[dict[str, list[Any]], dict[str, Column], lis
     if not (isinstance(ratings, Mapping) and len(ratings) in (1, 2)):
         raise ValueError("ratings must map one or two modalities to {reader: ratings}")
     panels = {
-        name: panel for name, own in ratings.items() if (panel := named_columns(own)) is not None
+        name: panel
+        for name, table in ratings.items()
+        if (panel := named_columns(table)) is not None
     }
     readers = list(next(iter(panels.values()), ()))
     if not 2 <= len(readers) <= MAX_READERS:
@@ -49,9 +51,9 @@ def _columns(ratings: Any) -> tuple[dict[str, list[Any]], dict[str, Column], lis
         )
     columns: dict[str, Column] = {}
     names = []
-    for modality, own in ratings.items():
+    for modality, readings in ratings.items():
         if modality not in panels:
-            columns[str(modality)] = own
+            columns[str(modality)] = readings
             names.append([str(modality)] * len(readers))
         elif absent := set(readers) ^ panels[modality].keys():
             raise ValueError(f"every reader must rate both modalities, but not {some(absent)}")
@@ -79,8 +81,12 @@ def _check_one_scale(
     """Refuse one threshold for probabilities and for ratings on another scale."""
     scales = {}
     for side, names in sides.items():
-        if scored := [own for own in map(data, dict.fromkeys(names)) if not own.is_yes_or_no]:
-            scales[all(own.is_probability for own in scored)] = side
+        if scored := [
+            predictions
+            for predictions in map(data, dict.fromkeys(names))
+            if not predictions.is_yes_or_no
+        ]:
+            scales[all(predictions.is_probability for predictions in scored)] = side
     if len(scales) > 1:
         raise ValueError(
             f"{scales[True]!r} gives probabilities and {scales[False]!r} does not, so the "
@@ -91,7 +97,10 @@ def _check_one_scale(
 def _jackknife(influence: Influence, data: Predictions) -> Influence:
     """Rescale each class's influence on the AUROC, as leaving out one independent row would."""
     scales = [math.sqrt(unbiasing(n) / unbiasing(data.design.n_units)) for n in data.class_units]
-    terms = [(sums, side, own * scales[side]) for sums, side, own in influence.parts[0].terms]
+    terms = [
+        (sums, side, coefficient * scales[side])
+        for sums, side, coefficient in influence.parts[0].terms
+    ]
     return Influence((PerUnit(terms, data.design, is_influence=True),))
 
 
@@ -102,17 +111,25 @@ def _covariance(
     if statistics[0].is_bootstrapped:
         replicates = np.array([statistic.shared_replicates for statistic in statistics])
         return np.cov(replicates[:, np.isfinite(replicates).all(axis=0)]), "bootstrap"
-    influences, method = [own.influence for own in statistics if own.influence], "linearised"
+    influences, method = (
+        [statistic.influence for statistic in statistics if statistic.influence],
+        "linearised",
+    )
     if not influences:
         raise ValueError(f"{request.name} is a count; use a rate, such as sensitivity")
     if request.metric.name == "auroc":
         method = "DeLong-Obuchowski"
         if data.design.is_simple and not data.design.is_stratified:
-            influences, method = [_jackknife(own, data) for own in influences], "jackknife"
+            influences, method = (
+                [_jackknife(influence, data) for influence in influences],
+                "jackknife",
+            )
     differences = [a.minus(b) for a, b in itertools.product(influences, repeat=2)]
     measure(part for difference in differences for part in difference.parts)
     variances = np.array([influence.variance for influence in influences])
-    of_differences = np.reshape([own.variance for own in differences], (len(variances), -1))
+    of_differences = np.reshape(
+        [difference.variance for difference in differences], (len(variances), -1)
+    )
     return (variances + variances[:, None] - of_differences) / 2, method
 
 
@@ -187,13 +204,13 @@ def evaluate_readers(
             next(scoring.resampled([scoring.cohort])), scoring.batchings, scoring.settings
         )
         estimates = list(found.estimates.values())
-        for own in (own for own in estimates if not math.isfinite(own.value)):
+        for undefined in (mean for mean in estimates if not math.isfinite(mean.value)):
             why = request.metric.undefined
-            raise ValueError(f"{request.name} has no finite value for {own.model}: {why}")
+            raise ValueError(f"{request.name} has no finite value for {undefined.model}: {why}")
         statistics = list(found.statistics.values())
         covariance, source = _covariance(statistics, request, task.data[names[0][0]])
 
-    order = [list(columns).index(name) for own in names for name in own]
+    order = [list(columns).index(name) for panel in names for name in panel]
     values, covariance = (
         np.array([estimates[i].value for i in order]),
         covariance[np.ix_(order, order)],
@@ -202,8 +219,8 @@ def evaluate_readers(
     selectors = dict(zip(modalities, np.split(np.eye(len(order)), len(modalities)), strict=True))
 
     def analyse(weights: Floats, bounds: Bounds) -> Wald:
-        own = weights @ values, weights @ covariance @ weights.T
-        return reader_mean(*own, readers == "random", cases == "random", bounds)
+        moments = weights @ values, weights @ covariance @ weights.T
+        return reader_mean(*moments, readers == "random", cases == "random", bounds)
 
     means = {name: analyse(weights, first.bounds) for name, weights in selectors.items()}
     alternative, null = hypothesis(first.better, "difference", alternative, margin)

@@ -64,10 +64,13 @@ class SplitCheck(Presentable):
             verdict = "No id is shared, but some differ only in leading zeros; check those."
         columns = {
             "Sets": [" and ".join(map(str, overlap.splits)) for overlap in self.overlaps],
-            "Patients": [f"{own.n_patients:,}" for own in self.overlaps],
-            "Their rows": [" and ".join(f"{n:,}" for n in own.n_rows) for own in self.overlaps],
+            "Patients": [f"{overlap.n_patients:,}" for overlap in self.overlaps],
+            "Their rows": [
+                " and ".join(f"{n:,}" for n in overlap.n_rows) for overlap in self.overlaps
+            ],
             "Lookalike ids": [
-                f"{own.n_lookalikes:,}" * bool(own.n_lookalikes) for own in self.overlaps
+                f"{overlap.n_lookalikes:,}" * bool(overlap.n_lookalikes)
+                for overlap in self.overlaps
             ],
         }
         yield Section("Result", [verdict, Table(columns)] if self.overlaps else [verdict])
@@ -78,7 +81,7 @@ def _decoded(ids: list[Any]) -> list[Any]:
     """Bytes, as HDF5 and older Parquet files hold text, as that text."""
     if bytes not in set(map(type, ids)):
         return ids
-    return [canonical(as_text(own)) if type(own) is bytes else own for own in ids]
+    return [canonical(as_text(patient)) if type(patient) is bytes else patient for patient in ids]
 
 
 def _rows_by_id(ids: Column, argument: str) -> dict[Any, int]:
@@ -92,8 +95,10 @@ def _split_by_column(ids: Column, split: Column) -> dict[Any, dict[Any, int]]:
     _check_count(len(sets))
     names, (rows, starts) = patients.names(), group_rows(sets.codes, len(sets))
     found = {}
-    for name, own in zip(sets.names(), np.split(patients.codes[rows], starts[1:-1]), strict=True):
-        counts = np.bincount(own)
+    for name, member_codes in zip(
+        sets.names(), np.split(patients.codes[rows], starts[1:-1]), strict=True
+    ):
+        counts = np.bincount(member_codes)
         present = np.flatnonzero(counts)
         ids = map(names.__getitem__, present.tolist())
         found[name] = dict(zip(ids, counts[present].tolist(), strict=True))
@@ -134,10 +139,11 @@ def check_splits(ids: Mapping[Any, Column] | Column, split: Column | None = None
         }
     else:
         sets = _split_by_column(**together(ids=ids, split=split))
-    kinds = {name: set(map(_kind, set(map(type, own)))) for name, own in sets.items()}
-    all_numbers = all(own == {"numbers"} for own in kinds.values())
+    kinds = {name: set(map(_kind, set(map(type, members)))) for name, members in sets.items()}
+    all_numbers = all(found == {"numbers"} for found in kinds.values())
     unpadded = {
-        name: set() if all_numbers else set(map(_unpadded, own)) for name, own in sets.items()
+        name: set() if all_numbers else set(map(_unpadded, members))
+        for name, members in sets.items()
     }
 
     overlaps = []
@@ -154,4 +160,4 @@ def check_splits(ids: Mapping[Any, Column] | Column, split: Column | None = None
             overlaps.append(Overlap((a, b), len(shared), rows, lookalikes, shared))
     if not all_numbers:
         as_ids(list(dict.fromkeys(itertools.chain(*sets.values()))), "the union of the sets", None)
-    return SplitCheck({name: len(own) for name, own in sets.items()}, tuple(overlaps))
+    return SplitCheck({name: len(members) for name, members in sets.items()}, tuple(overlaps))

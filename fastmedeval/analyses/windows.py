@@ -44,15 +44,20 @@ class Windows(Grouping):
             )
         spans, earliest = {}, datetime.date.fromisoformat(str(first_day))
         for last in range(1, n_periods + 1):
-            own = range(max(last - window + 1, 1), last + 1)
-            start = max(period_start(first + own.start - 1, period), earliest)
-            spans[start, period_start(first + last, period) - datetime.timedelta(days=1)] = own
+            periods_covered = range(max(last - window + 1, 1), last + 1)
+            start = max(period_start(first + periods_covered.start - 1, period), earliest)
+            spans[start, period_start(first + last, period) - datetime.timedelta(days=1)] = (
+                periods_covered
+            )
         return cls(frozen(codes.astype(np.int32)), spans)
 
     def count(self, rows: Array | slice) -> dict[Span, int]:
         """How many of these rows each window has."""
         sizes = np.bincount(self.codes[rows], minlength=len(self.spans) + 1)
-        return {span: int(sizes[own.start : own.stop].sum()) for span, own in self.spans.items()}
+        return {
+            span: int(sizes[covered.start : covered.stop].sum())
+            for span, covered in self.spans.items()
+        }
 
     def take(self, rows: Array | slice) -> Windows:
         """Keep the windows of some of the rows."""

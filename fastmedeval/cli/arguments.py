@@ -37,7 +37,7 @@ def with_classes(truth: str | None, labels: list[str] | None) -> Callable[[Input
 
     def prepare(table: InputTable) -> InputTable:
         given = table.given | ({truth: named(table.given[truth])} if truth else {})
-        predicted = {name: named(own) for name, own in table.predicted.items()}
+        predicted = {name: named(selected) for name, selected in table.predicted.items()}
         return replace(table, given=given, predicted=predicted)
 
     return prepare
@@ -81,7 +81,9 @@ def multiclass(
     """The truth and each model are one column of classes, or have a column for each class."""
     truths = job.table.given[truth] if truth else []
     called = [
-        own[0] for own in (truths, *job.table.predicted.values()) if own and _holds_classes(own)
+        selected[0]
+        for selected in (truths, *job.table.predicted.values())
+        if selected and _holds_classes(selected)
     ]
     classes = classes_of(job, called, labels)
     if by_position and len(truths) == 1 and labels is None:
@@ -91,9 +93,11 @@ def multiclass(
 
     def read(argument: str, columns: list[Cells], gaps: Gaps = _complete) -> Any:
         if _holds_classes(columns):
-            return job.argument(argument, columns[0], lambda own: gaps(own, classes.of))
+            return job.argument(argument, columns[0], lambda cells: gaps(cells, classes.of))
         plain = by_position and (argument != "y_true" or labels is not None)
-        found = _several(job, argument, columns, lambda own: gaps(own, Cells.finite_numbers), plain)
+        found = _several(
+            job, argument, columns, lambda cells: gaps(cells, Cells.finite_numbers), plain
+        )
         return pa.table(found) if isinstance(found, dict) else found  # a dict would be models
 
     y_true = read("y_true", truths, gaps) if truths else None
@@ -116,7 +120,9 @@ def multilabel(
     if truth:
         gaps = Cells.with_gaps if known else gaps
         plain = by_position and labels is not None
-        truths = _several(job, "y_true", given[truth], lambda own: gaps(own, Cells.labels), plain)
+        truths = _several(
+            job, "y_true", given[truth], lambda cells: gaps(cells, Cells.labels), plain
+        )
         keywords["y_true"] = truths
     if known:
         keywords["known"] = _several(job, "known", given[known], Cells.labels, by_position)
@@ -128,6 +134,7 @@ def multilabel(
             else np.column_stack(masks)
         )
     keywords["y_score"] = job.each_predicted(
-        "y_score", lambda name, own: _several(job, name, own, Cells.finite_numbers, by_position)
+        "y_score",
+        lambda name, selected: _several(job, name, selected, Cells.finite_numbers, by_position),
     )
     return keywords

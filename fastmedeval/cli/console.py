@@ -89,7 +89,7 @@ def check_destinations(paths: Sequence[Path], inputs: Sequence[Path]) -> None:
     if len({path.resolve() for path in paths}) < len(paths):
         raise ValueError("two outputs have the same destination")
     for path in set(paths) - {_STANDARD_OUTPUT}:
-        parts = (part for own in inputs if own.is_dir() for part in list_parts(own))
+        parts = (part for folder in inputs if folder.is_dir() for part in list_parts(folder))
         check_destination(path, itertools.chain(inputs, parts))
 
 

@@ -135,19 +135,19 @@ class Job:
 
     def by_name(self, argument: str, columns: dict[Any, Cells], read: Read) -> dict[Any, Column]:
         """Several columns as one argument."""
-        return {n: self.argument(f"{argument}[{n!r}]", own, read) for n, own in columns.items()}
+        return {n: self.argument(f"{argument}[{n!r}]", cells, read) for n, cells in columns.items()}
 
     def each_predicted(self, argument: str, read: Callable[[str, list[Cells]], Any]) -> Any:
         """Every model's columns as one argument. A lone model needs no name."""
         models = self.table.predicted
         if len(models) == 1 and self.analysis.baseline is None:
             return read(argument, next(iter(models.values())))
-        return {name: read(f"{argument}[{name!r}]", own) for name, own in models.items()}
+        return {name: read(f"{argument}[{name!r}]", cells) for name, cells in models.items()}
 
     def models(self, argument: str) -> Column:
         """Every model's one column of numbers."""
         return self.each_predicted(
-            argument, lambda name, own: self.argument(name, own[0], Cells.numbers)
+            argument, lambda name, selected: self.argument(name, selected[0], Cells.numbers)
         )
 
     def design(self) -> dict[str, Any]:
@@ -186,7 +186,7 @@ class Job:
         for name in analysis.crossed or ():
             by[name], parts[name] = groups.crossed(*map(self._grouping, given[name])), given[name]
         references = [
-            self._reference(own, parts) for own in dict.fromkeys(analysis.reference or ())
+            self._reference(text, parts) for text in dict.fromkeys(analysis.reference or ())
         ]
         if len(dict(references)) < len(references):
             raise ValueError("--reference is given twice for one column")
@@ -222,12 +222,14 @@ class Job:
             result = dataclasses.replace(result, notes=(*notes, *result.notes))
         if isinstance(result, Report):
             verdicts = [
-                v for own in self._requirements for v in own.verdicts(result, self.analysis)
+                v
+                for requirement in self._requirements
+                for v in requirement.verdicts(result, self.analysis)
             ]
             failures = [str(verdict) for verdict in verdicts if not verdict.met]
-            for own in supplements(result, self.analysis, verdicts):
-                extras.setdefault(own.key, []).extend(own.records)
-                result.supplements += (own.section,)
+            for supplement in supplements(result, self.analysis, verdicts):
+                extras.setdefault(supplement.key, []).extend(supplement.records)
+                result.supplements += (supplement.section,)
         self.rendered = console.render(result, extras, self.destinations, self.output)
         self.failures = failures
 

@@ -51,7 +51,7 @@ class Models:
         cls, score: Sequence[str], baseline: str | None = None, files: Files | None = None
     ) -> Models:
         """For a task in which a model is one column."""
-        return cls({own: own for own in score}, baseline, files, True)
+        return cls({selection: selection for selection in score}, baseline, files, True)
 
     @classmethod
     def of_tables(cls, score: Sequence[str], baseline: str | None, files: Files) -> Models:
@@ -78,16 +78,20 @@ class Models:
         if self.column_each:
             return [_Model(cells.model, cells.name, [cells]) for cells in columns]
         by_file = itertools.groupby(columns, lambda cells: cells.model)
-        return [_Model(file, name, list(own)) for file, own in by_file]
+        return [_Model(file, name, list(columns)) for file, columns in by_file]
 
     def find(self, predicted: Selected) -> tuple[Selected, str | None]:
         """Each model's columns, and the baseline's name among them."""
-        found = [m for name, own in self.scores.items() for m in self._split(name, predicted[own])]
+        found = [
+            m
+            for name, selection in self.scores.items()
+            for m in self._split(name, predicted[selection])
+        ]
         first = []
         if (selection := self._baseline_columns) is not None:
             first = [  # a column of --score, however it is spelt, is that model
-                next((model for model in found if model.identity == own.identity), own)
-                for own in self._split(selection, predicted[selection])
+                next((model for model in found if model.identity == candidate.identity), candidate)
+                for candidate in self._split(selection, predicted[selection])
             ]
         models = {(model.file, model.name): model for model in (*first, *found)}.values()
         n_models = Counter(model.file for model in models)

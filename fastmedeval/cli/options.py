@@ -178,12 +178,12 @@ class Analysis:
         for text in self.bands or ():
             name, _, numbers = text.rpartition("=")
             try:
-                own = [float(number) for number in numbers.split(",")]
+                cuts = [float(number) for number in numbers.split(",")]
             except ValueError:
                 name = ""
             if not name:
                 raise ValueError(f"write --bands as in age=50,70, not {text!r}")
-            if edges.setdefault(name, own) != own:
+            if edges.setdefault(name, cuts) != cuts:
                 raise ValueError(f"--bands is given twice for {name!r}; list all its edges in one")
         return edges
 

@@ -80,10 +80,10 @@ class Outcomes:
             "leaves them out of their own finding"
         )
         table = table.changed([self._truth], lambda cells: replace(cells, if_missing=advice))
-        if all(own.all() for own in known):
+        if all(flags.all() for flags in known):
             return table
         masks = [
-            replace(cells, values=pa.chunked_array([own]))
-            for cells, own in zip(table.given[self._truth], known, strict=True)
+            replace(cells, values=pa.chunked_array([flags]))
+            for cells, flags in zip(table.given[self._truth], known, strict=True)
         ]
         return replace(table, given=table.given | {KNOWN: masks})

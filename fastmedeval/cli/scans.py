@@ -122,7 +122,7 @@ class ScansJob(Job):
             check_spellings(files, str(truths))
             if odd := sorted(map(str, names.keys() ^ listed.keys())):
                 raise ValueError(f"{some(odd)} must be both in {truths} and in --cases")
-            files = {names[own]: files[names[own]] for own in listed}
+            files = {names[case]: files[names[case]] for case in listed}
         return files, self.each_model("", lambda _, path: path)
 
     def objects(
@@ -143,7 +143,9 @@ class ScansJob(Job):
                 name = _id_column(source, role, path)
                 wanted[name] = name, read
             else:
-                wanted |= {own: (own, read) for own in headings.candidates(role, source.header)}
+                wanted |= {
+                    heading: (heading, read) for heading in headings.candidates(role, source.header)
+                }
         places = flags[place] or _usual_place(source.header, place, box_format, path)
         selections = [places] if isinstance(places, str) else places
         names = [*(name for name, _ in wanted.values()), *selections]
@@ -152,7 +154,7 @@ class ScansJob(Job):
         parts = [cells for name in selections for cells in found[name]]
         keys = _place_names(parts, place, box_format) if flags[place] else selections
         columns |= {key: (cells, _numbers) for key, cells in zip(keys, parts, strict=True)}
-        return {key: self.argument(f"{argument}[{key!r}]", *own) for key, own in columns.items()}
+        return {key: self.argument(f"{argument}[{key!r}]", *pair) for key, pair in columns.items()}
 
     def boxes(self, argument: str, path: Path, flags: Flags, box_format: BoxFormat | None) -> Any:
         """A COCO file goes to the task as it is."""

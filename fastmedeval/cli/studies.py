@@ -75,7 +75,7 @@ def by_rater(
             "y_score": job.models("y_score"),
             "ties": ties,
             "threshold": thresholds(
-                threshold, job.table.predicted, lambda own: list(map(number_or_rule, own))
+                threshold, job.table.predicted, lambda texts: list(map(number_or_rule, texts))
             ),
             "pos_label": outcomes.pos_label,
         }
@@ -93,12 +93,12 @@ def _long_panels(
     job.table = replace(
         job.table,
         given={
-            name: [readings.of_cases(own, own.labels() if name == truth else own.ids())]
-            for name, own in of_cases.items()
+            name: [readings.of_cases(cells, cells.labels() if name == truth else cells.ids())]
+            for name, cells in of_cases.items()
         },
         predicted={
-            name: [readings.of_cases(cells, cells.numbers()) for cells in own]
-            for name, own in predicted.items()
+            name: [readings.of_cases(cells, cells.numbers()) for cells in selected]
+            for name, selected in predicted.items()
             if name != rating
         },
     )
@@ -150,7 +150,7 @@ def readers(
 
             def prepare(table: InputTable) -> InputTable:
                 unaided = ("none", "None", "NONE")
-                return outcomes.of_one(table).changed(aids, lambda own: own.keeping(unaided))
+                return outcomes.of_one(table).changed(aids, lambda cells: cells.keeping(unaided))
 
             job.read(
                 files, [truth, case, reader, *aids], [rating, *models.selections], prepare=prepare
@@ -159,8 +159,8 @@ def readers(
         elif panels and not (rating or reader or case or modality):
             job.read(files, [truth, *panels.values()], models.selections, prepare=outcomes.of_one)
             ratings = {
-                name: {cells.name: cells.finite_numbers() for cells in job.table.given[own]}
-                for name, own in panels.items()
+                name: {cells.name: cells.finite_numbers() for cells in job.table.given[selection]}
+                for name, selection in panels.items()
             }
         else:
             raise ValueError("give either --panel, or --rating with --reader and --case")
@@ -191,7 +191,7 @@ def _monitored(
     if task == "multilabel":
         return arguments.multilabel(job, truth, labels, by_position, gaps=Cells.with_gaps)
     read = Cells.numbers if task == "regression" else Cells.labels
-    y_true = truth and job.argument("y_true", job.cells(truth), lambda own: own.with_gaps(read))
+    y_true = truth and job.argument("y_true", job.cells(truth), lambda cells: cells.with_gaps(read))
     return {"y_true": y_true, "y_score": job.models("y_score")}
 
 
@@ -233,7 +233,7 @@ def monitor(
         job.read_models(files, [time, *late], models, late, prepare)
         job.need_one_model()
         keywords: dict[str, Any] = _monitored(job, task, truth, split(labels), by_position) | {
-            "time": job.argument("time", job.cells(time), lambda own: own.days(date_format)),
+            "time": job.argument("time", job.cells(time), lambda cells: cells.days(date_format)),
             "task": task,
             "period": period,
             "metrics": split(metrics),
@@ -275,7 +275,7 @@ def check_splits(
 
         def prepare(table: InputTable) -> InputTable:
             return table.changed(
-                [split] if split else [], lambda own: own.keeping(NOT_PYTHONS_NONE)
+                [split] if split else [], lambda cells: cells.keeping(NOT_PYTHONS_NONE)
             )
 
         sets, n_dropped = {}, 0

@@ -50,7 +50,7 @@ def _tests(report: Report, analysis: Analysis) -> Supplement:
         report.metrics[0],
         {"margin": analysis.margin, "alternative": analysis.alternative},
     )
-    cases = [own for own in _cases(report, metric) if own.get("model") != report.study.baseline]
+    cases = [case for case in _cases(report, metric) if case.get("model") != report.study.baseline]
     tests = [report.difference(metric, **hypothesis | which) for which in cases]
     if not tests:
         raise ValueError("--margin and --alternative need a model besides the baseline")

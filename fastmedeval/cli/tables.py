@@ -34,7 +34,7 @@ def _binary(
         job.argument("y_true", job.cells(truth), Cells.labels),
         job.models("y_score"),
         threshold=thresholds(
-            threshold, job.table.predicted, lambda own: list(map(number_or_rule, own))
+            threshold, job.table.predicted, lambda texts: list(map(number_or_rule, texts))
         ),
         curves=curves or job.output.html is not None,
         pos_label=pos_label,

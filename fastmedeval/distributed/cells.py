@@ -89,4 +89,6 @@ class TieredAreaScorer(AreaScorer):
     def row_influences(self, chunk: Chunk) -> dict[int, Floats]:
         """Read them from the partition."""
         model = self.data.cells.model
-        return {own: chunk.columns[f"influence {model} {own}"][chunk.rows] for own in self.computes}
+        return {
+            area: chunk.columns[f"influence {model} {area}"][chunk.rows] for area in self.computes
+        }

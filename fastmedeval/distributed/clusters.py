@@ -37,9 +37,11 @@ def with_keys(part: Partition) -> Partition:
 def _numbered(part: Partition) -> Partition:
     ids = as_ids(part.columns["id"], "cluster", None)
     order = by_unit(ids.codes)
-    columns = {name: own for name, own in part.columns.items() if name not in ("id", "key", "row")}
+    columns = {
+        name: column for name, column in part.columns.items() if name not in ("id", "key", "row")
+    }
     return Partition(
-        {name: take(own, order) for name, own in (columns | {"cluster": ids.codes}).items()}
+        {name: take(column, order) for name, column in (columns | {"cluster": ids.codes}).items()}
     )
 
 

@@ -41,7 +41,8 @@ def _merged(first: Runs, second: Runs) -> Runs:
     dtype, size = np.result_type(first[0], second[0]), len(first[0]) + len(second[0])
     values, counts = np.empty(size, dtype), np.empty(size, np.int64)
     sides = (
-        (frozen(own.astype(dtype, copy=False)), frozen(times)) for own, times in (first, second)
+        (frozen(values.astype(dtype, copy=False)), frozen(times))
+        for values, times in (first, second)
     )
     size = merge_runs(next(sides), next(sides), values, counts)
     for array in (values, counts):
@@ -123,9 +124,9 @@ class ScoreCounts:
         if not isinstance(other, ScoreCounts):
             raise TypeError(f"only a ScoreCounts can be merged, not {type(other).__name__}")
         named = {
-            1 if own.pos_label is None else own.pos_label
-            for own in (self, other)
-            if own._has_labels()
+            1 if counts.pos_label is None else counts.pos_label
+            for counts in (self, other)
+            if counts._has_labels()
         }
         if len(named) > 1:
             raise ValueError(f"the two have different positive labels: {some(named)}")
@@ -163,7 +164,7 @@ class ScoreCounts:
         if self._pending:
             labels, scores = map(np.concatenate, zip(*self._pending, strict=True))
             by_class = sort(scores[~labels]), sort(scores[labels])
-            waiting.append([(own, np.ones(len(own), np.int64)) for own in by_class])
+            waiting.append([(scores, np.ones(len(scores), np.int64)) for scores in by_class])
         while waiting[1:]:
             waiting = [*waiting[2:], list(map(_merged, *waiting[:2], strict=False))]
         runs = list(map(_merged, self._runs, waiting[0], strict=False)) if waiting else self._runs
@@ -227,8 +228,8 @@ class ScoreCounts:
             raise ValueError("these counts were saved by a later fastmedeval; upgrade it")
         ScoreCounts.__init__(self, pos_label=state["pos_label"])
         runs = [
-            tuple(np.frombuffer(data, kind).astype(kind[1:], copy=False) for kind, data in own)
-            for own in state["runs"]
+            tuple(np.frombuffer(data, kind).astype(kind[1:], copy=False) for kind, data in run)
+            for run in state["runs"]
         ]
         self._add_runs(
             [(values, counts) for values, counts in runs],

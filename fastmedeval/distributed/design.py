@@ -84,9 +84,11 @@ class DistributedDesign(Aggregated):
         """Describe the rows of some profiles."""
         profiles = np.zeros(self.n_profiles, bool)
         profiles[rows] = True
-        own = replace(self, profiles=profiles)
-        n_rows, n_units = own.reduce(lambda chunk: np.array([chunk.n_rows, chunk.n_units])).tolist()
-        return replace(own, n_partition_rows=n_rows, n_units=n_units)
+        narrowed = replace(self, profiles=profiles)
+        n_rows, n_units = narrowed.reduce(
+            lambda chunk: np.array([chunk.n_rows, chunk.n_units])
+        ).tolist()
+        return replace(narrowed, n_partition_rows=n_rows, n_units=n_units)
 
     def reduce[Result](
         self,
@@ -97,8 +99,12 @@ class DistributedDesign(Aggregated):
         profiles = self.profiles
 
         def of_partition(part: Partition) -> Result | None:
-            own = part.of_profiles(profiles)
-            return own.design.reduce(lambda c: job(own.holding(c)), merge) if len(own) else None
+            selected = part.of_profiles(profiles)
+            return (
+                selected.design.reduce(lambda c: job(selected.holding(c)), merge)
+                if len(selected)
+                else None
+            )
 
         def merge_present(first: Result | None, second: Result | None) -> Result | None:
             return second if first is None else first if second is None else merge(first, second)
@@ -154,22 +160,24 @@ class _DistributedPlan(Plan):
         self, resamplers: Sequence[Resampler], *options: Any, **more: Any
     ) -> list[Floats]:
         """Let the partitions sort their rows into the cells that were asked for, and draw."""
-        wanted = [(own.profiles, own.cells) for own in self._units if own.cells]
+        wanted = [(design.profiles, design.cells) for design in self._units if design.cells]
         cohort_cells, has_profiles = self._cohort.cohort_cells, self._cohort.n_profiles > 0
 
         def prepare(part: Partition) -> tuple[Plan, list[Entries]]:
-            keys = [own.of_rows(part) for own in cohort_cells if part.design.draws_cells]
+            keys = [cells.of_rows(part) for cells in cohort_cells if part.design.draws_cells]
             plan, entries = Plan(part.design, keys + [part.get("profile")] * has_profiles), []
             for profiles, cells in wanted:
-                own = part.of_profiles(profiles)
-                units = plan.units_of(own.design)
+                selected = part.of_profiles(profiles)
+                units = plan.units_of(selected.design)
                 entries.append(
-                    Entries.sort(cells.of_rows(own), len(cells.bins), units, own.get("weight"))
+                    Entries.sort(
+                        cells.of_rows(selected), len(cells.bins), units, selected.get("weight")
+                    )
                 )
             return plan, entries
 
         self._prepared = self._cohort.partitions.map(prepare).persist()
-        self._weights = np.concatenate([own.weights for own in self._units])[:, None] + TINY
+        self._weights = np.concatenate([design.weights for design in self._units])[:, None] + TINY
         replicates = super().replicate(resamplers, *options, **more)
         self._units, self.n_units = {}, 0
         return replicates
@@ -190,7 +198,9 @@ def _draw_share(prepared: tuple[Plan, list[Entries]], seed: int, n_draws: Array)
     plan.multinomial.draw(seed, 0, draws.counts, n_draws.copy())
     return np.vstack(
         [
-            np.hstack([totals[:, 0].copy() for _, totals in own.sums(draws, own.weight_column())])
-            for own in by_design
+            np.hstack(
+                [totals[:, 0].copy() for _, totals in entries.sums(draws, entries.weight_column())]
+            )
+            for entries in by_design
         ]
     )

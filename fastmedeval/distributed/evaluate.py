@@ -55,7 +55,7 @@ class _DistributedTask(BinaryTask):
             )
             for model, data in cohort.items()
         }
-        return (own for own in super().plot_data(cells) if own.name != "calibration")
+        return (line for line in super().plot_data(cells) if line.name != "calibration")
 
 
 def _on_partitions(request: Request, is_tiered: bool) -> Request:
@@ -76,8 +76,8 @@ def _cuts(gathered: ScoreSample, threshold: Any, precision: int) -> Scores:
     given = threshold.values() if isinstance(threshold, Mapping) else [threshold]
     numbers = [
         t
-        for own in given
-        for t in np.ravel(np.asarray(canonical(own), object))
+        for item in given
+        for t in np.ravel(np.asarray(canonical(item), object))
         if isinstance(t, Real)
     ]
     low, high, kind = gathered.extremes.min(), gathered.extremes.max(), gathered.extremes.dtype
@@ -143,7 +143,7 @@ def _task(
 
     # The requests come first, to find what is wrong with them before any row is moved.
     task = _DistributedTask(dict(predictions(design)), settings, *asked)
-    is_tiered = {m: own.positives is None for m, own in zip(counted, found.by_model, strict=True)}
+    is_tiered = {m: seen.positives is None for m, seen in zip(counted, found.by_model, strict=True)}
     task.requests = {
         m: [_on_partitions(r, is_tiered[m]) for r in task.requests[m]] for m in counted
     }
@@ -159,7 +159,7 @@ def _task(
     design = replace(design, partitions=partitions, n_profiles=n_profiles)
     design = _by_unit(design, groupings.strata(examples))
     design = replace(design, cohort_cells=tuple(cells for cells, _ in counted.values()))
-    data = {m: replace(own, areas=areas.get(m)) for m, own in predictions(design).items()}
+    data = {m: replace(data, areas=areas.get(m)) for m, data in predictions(design).items()}
     task.data, (model, *others) = data, data
     if design.is_simple and not (others or examples or areas):
         # The cells of a single model's independent rows say all that ranks and draws need.

@@ -57,7 +57,7 @@ class Groupings:
 
     def profiles(self, columns: Mapping[str, Column]) -> tuple[Codes, dict[str, Column]]:
         """Number a partition's profiles, whatever the rows' order, and take a row of each."""
-        keys = [own.codes for own in self.attributes(columns, _COUNTLESS).values()]
+        keys = [attribute.codes for attribute in self.attributes(columns, _COUNTLESS).values()]
         if self.has_strata:
             strata = as_categories(columns["strata"], "strata", None)
             keys.append(
@@ -78,4 +78,8 @@ def joined(examples: Sequence[Mapping[str, Column]]) -> dict[str, Column]:
             return np.concatenate(pieces)
         return dask_module("pandas").concat(pieces, ignore_index=True)
 
-    return {name: join([own[name] for own in examples]) for name in examples[0]} if examples else {}
+    return (
+        {name: join([example[name] for example in examples]) for name in examples[0]}
+        if examples
+        else {}
+    )

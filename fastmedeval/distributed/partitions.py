@@ -94,7 +94,9 @@ def _call(job: Callable[..., Any], *arguments: Any) -> Any:
 
 
 def _as_frame(part: Partition, first_row: int, rows: slice) -> Any:
-    columns = {name: getattr(own, "array", own)[rows] for name, own in part.columns.items()}
+    columns = {
+        name: getattr(column, "array", column)[rows] for name, column in part.columns.items()
+    }
     columns.setdefault("row", np.arange(len(columns["label"])) + (first_row + rows.start))
     return dask_module("pandas").DataFrame(columns)
 
@@ -102,7 +104,9 @@ def _as_frame(part: Partition, first_row: int, rows: slice) -> Any:
 def _from_frame(frame: Any) -> Partition:
     """A shuffle delivers rows in any order, which must not reach the sums or the draws."""
     frame = frame.take(stable_order(frame["row"].to_numpy().view(np.uint64))).reset_index(drop=True)
-    return Partition({name: own if name == "id" else own.to_numpy() for name, own in frame.items()})
+    return Partition(
+        {name: column if name == "id" else column.to_numpy() for name, column in frame.items()}
+    )
 
 
 @dataclass(frozen=True)
@@ -122,7 +126,7 @@ class Partitions:
         delayed = dask_module().delayed
         shared = delayed(functools.partial(_call, job), traverse=False)
         arguments = zip(self.parts, *each, strict=True)
-        return Partitions([delayed(_call)(shared, *own) for own in arguments], self.lengths)
+        return Partitions([delayed(_call)(shared, *values) for values in arguments], self.lengths)
 
     def compute(self) -> list[Any]:
         """Bring small results here."""

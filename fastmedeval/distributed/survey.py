@@ -36,18 +36,20 @@ def _blocks(column: Column, argument: str) -> list[Any]:
 
 def _aligned(columns: dict[str, Column]) -> tuple[list[tuple[Any, ...]], bool]:
     """Each partition's blocks, and whether columns had to be cut again like the first lazy one."""
-    blocks = {argument: _blocks(own, argument) for argument, own in columns.items()}
+    blocks = {argument: _blocks(column, argument) for argument, column in columns.items()}
     layouts = {
-        is_lazy(own) and str(getattr(own, "chunks", ((np.nan,) * own.npartitions,)))
-        for own in columns.values()
+        is_lazy(column) and str(getattr(column, "chunks", ((np.nan,) * column.npartitions,)))
+        for column in columns.values()
     }
     if len(layouts) > 1:
         count = dask_module().delayed(len)
-        (lengths,) = dask_module().compute({a: list(map(count, own)) for a, own in blocks.items()})
-        wanted = next(lengths[argument] for argument, own in columns.items() if is_lazy(own))
-        for argument, own in lengths.items():
-            check_length(sum(own), argument, sum(lengths["y_true"]))
-            blocks[argument] = cut_like(blocks[argument], own, wanted)
+        (lengths,) = dask_module().compute(
+            {a: list(map(count, pieces)) for a, pieces in blocks.items()}
+        )
+        wanted = next(lengths[argument] for argument, column in columns.items() if is_lazy(column))
+        for argument, sizes in lengths.items():
+            check_length(sum(sizes), argument, sum(lengths["y_true"]))
+            blocks[argument] = cut_like(blocks[argument], sizes, wanted)
     return list(zip(*blocks.values(), strict=True)), len(layouts) > 1
 
 
@@ -84,9 +86,11 @@ def _check(
         if "cluster" in given:
             as_categories(given["cluster"], "cluster", len(labels))
             columns["id"] = given["cluster"]
-        examples = {name: own for name, own in given.items() if name.startswith(("by[", "strata"))}
-        for name, own in examples.items():
-            check_length(len(own), name.rstrip(), len(labels))
+        examples = {
+            name: column for name, column in given.items() if name.startswith(("by[", "strata"))
+        }
+        for name, example in examples.items():
+            check_length(len(example), name.rstrip(), len(labels))
         if examples:
             columns["profile"], examples = groupings.profiles(examples)
     except RowError as error:
@@ -96,7 +100,10 @@ def _check(
 
 def _checksums(part: Partition, in_order: bool) -> list[int]:
     numbers = (part.get(name) for name in part.columns if name not in ("label", "id"))
-    return [checksum(part.get("label"), own.view(f"u{own.itemsize}"), in_order) for own in numbers]
+    return [
+        checksum(part.get("label"), column.view(f"u{column.itemsize}"), in_order)
+        for column in numbers
+    ]
 
 
 def _unchanged(
@@ -132,7 +139,12 @@ class ScoreSample(NamedTuple):
         """Look at one partition."""
         labels, scores, _ = part.predictions(model).rows
         positives, negatives = scores[labels], scores[~labels]
-        ends = [end(own) for own in (positives, negatives) if len(own) for end in (np.min, np.max)]
+        ends = [
+            end(scores)
+            for scores in (positives, negatives)
+            if len(scores)
+            for end in (np.min, np.max)
+        ]
         sample = scores[:: min(_SAMPLE_STRIDE, len(scores) // 16 + 1)].copy()
         return cls(np.array(ends), sample, _if_few(distinct(positives)))
 
@@ -191,7 +203,7 @@ def survey(
     found = checked.map(look).reduce(Survey.join)
     check_length(min(sum(found.lengths), 1), "y_true", None)
     check_one_negative(found.negative_labels, pos_label)
-    n_profiles = (len(next(iter(own.values()), ())) for own in found.examples[:-1])
+    n_profiles = (len(next(iter(example.values()), ())) for example in found.examples[:-1])
     firsts = list(itertools.accumulate(n_profiles, initial=0))
     again = checked.map(partial(_unchanged, by_position), found.checksums, firsts)
     return Partitions.filled(again.parts, found.lengths), found

@@ -53,10 +53,12 @@ class _PositivesScorer(Scorer[Labelled, None]):
         return []  # the labels' own scorers tell these rows apart
 
     def resampler(self, row_units: Codes) -> Resampler:
-        labels = [(own, own.weight_column()) for own in self._entries(row_units)]
+        labels = [(entries, entries.weight_column()) for entries in self._entries(row_units)]
 
         def score(draws: Draws) -> Floats:
-            return np.array([next(own.sums(draws, column))[1][0, 0] for own, column in labels])
+            return np.array(
+                [next(entries.sums(draws, column))[1][0, 0] for entries, column in labels]
+            )
 
         return score
 
@@ -117,24 +119,24 @@ class LabelAverage:
     """A statistic that is an average of others."""
 
     def __init__(self, request: Request, known: Mapping[Request, Part], design: Design) -> None:
-        statistics = {own: known[own].statistic for own in request.needs()}
-        values = {own: statistic.value for own, statistic in statistics.items()}
+        statistics = {part: known[part].statistic for part in request.needs()}
+        values = {part: statistic.value for part, statistic in statistics.items()}
         labels = counted_labels(request, values)
         self._request, self._design, self._parts = request, design, {p: known[p] for p, _ in labels}
         self._shares = _shares(request, labels, values).tolist()
         value = float(mean_of_labels(request, labels, values))
 
         def mean(replicates: Mapping[Request, Floats | None]) -> Floats | None:
-            is_whole = all(own is not None for own in replicates.values())
+            is_whole = all(drawn is not None for drawn in replicates.values())
             return mean_of_labels(request, labels, replicates) if is_whole else None
 
-        alone = mean({own: s.replicates for own, s in statistics.items()})
-        shared = mean({own: s.shared_replicates for own, s in statistics.items()})
+        alone = mean({part: s.replicates for part, s in statistics.items()})
+        shared = mean({part: s.shared_replicates for part, s in statistics.items()})
         weights = dict(zip(self._parts, self._shares, strict=True))
         if request.label is Average.WEIGHTED:  # the shares vary too
             total = sum(values[size] for _, size in labels)
             weights |= {size: (values[part] - value) / total for part, size in labels}
-        influences, influence = [i for own in weights if (i := statistics[own].influence)], None
+        influences, influence = [i for part in weights if (i := statistics[part].influence)], None
         if len(influences) == len(weights) and not math.isnan(value):
             influence = Influence.combined(influences, list(weights.values()))
         bootstrapped = any(statistics[part].is_bootstrapped for part in self._parts)
@@ -152,7 +154,9 @@ class LabelAverage:
 
     def support(self) -> Support | None:
         """Describe the units that the labels rest on together."""
-        supports = [own for part in self._parts.values() if (own := part.support())]
+        supports = [
+            part_support for part in self._parts.values() if (part_support := part.support())
+        ]
         if len(supports) < len(self._parts):
             return None
         return Support.of_mean(supports, self._shares, count_and_size(self._design))

@@ -58,19 +58,19 @@ def correct_best(scoring: Scoring, metric: str) -> Best:
     if len(batchings) < 2:
         raise ValueError(f"best_by={metric!r} needs several models")
     models = sorted(batchings, key=str)  # so that their order does not settle ties
-    own = [_overall(list(batchings[model].keyed.values()), metric) for model in models]
-    entry = own[0].metric
-    chooses = any(request.metric.chooses_threshold for request in own)
+    requests = [_overall(list(batchings[model].keyed.values()), metric) for model in models]
+    entry = requests[0].metric
+    chooses = any(request.metric.chooses_threshold for request in requests)
     if entry.better == "neither" or chooses or entry.is_count:
         raise ValueError(f"best_by needs a rate or a loss without a chosen threshold, not {metric}")
     sign = 1 if entry.better == "higher" else -1
     plan = Plan(settings.design, None)  # a cell's count would not say which rows were left out
-    chosen = {model: [request] for model, request in zip(models, own, strict=True)}
+    chosen = {model: [request] for model, request in zip(models, requests, strict=True)}
     alone = Scoring(scoring.cohort.data, chosen, replace(settings, ci=None))
     found = estimate(alone.cohort, alone.batchings, alone.settings)
-    apparent = np.array([own.value for own in found.estimates.values()])
+    apparent = np.array([result.value for result in found.estimates.values()])
     blocks = [[block for block in alone.cohort.blocks if block.model == model] for model in models]
-    resamplers = [_resampler(*side, plan) for side in zip(own, blocks, strict=True)]
+    resamplers = [_resampler(*side, plan) for side in zip(requests, blocks, strict=True)]
 
     def pick(values: Floats) -> Array:
         return np.asarray(np.argmax(np.where(np.isnan(values), -math.inf, sign * values), axis=0))
@@ -92,7 +92,7 @@ def correct_best(scoring: Scoring, metric: str) -> Best:
         settings.confidence_level
     )
     return Best(
-        own[0].name,
+        requests[0].name,
         models[best],
         len(models),
         float(apparent[best]),

@@ -119,8 +119,8 @@ def _unmeasured(influence: Influence | None, method: str | None) -> tuple[PerUni
 
 def _pair(source: Source, baseline: Source, method: str | None, same_truth: bool) -> Pair:
     discordance = None
-    if same_truth and (own := source.successes()) and (theirs := baseline.successes()):
-        discordance = Discordance(PerUnit.combined([own[0], theirs[0]], [1.0, -1.0]), own[1])
+    if same_truth and (ours := source.successes()) and (theirs := baseline.successes()):
+        discordance = Discordance(PerUnit.combined([ours[0], theirs[0]], [1.0, -1.0]), ours[1])
     return Pair.of(source.statistic, baseline.statistic, method, discordance)
 
 
@@ -140,12 +140,14 @@ def estimate(
     requests: dict[Key, Request] = {}
     notes: list[str] = []
     for model, batching in batchings.items():
-        own = sources[model]
+        model_sources = sources[model]
         for request in batching.averages:
-            own[request] = average = LabelAverage(request, own, subset.data[model].design)
+            model_sources[request] = average = LabelAverage(
+                request, model_sources, subset.data[model].design
+            )
             notes += average.notes()
-        requests |= {(model, key): r for key, r in batching.keyed.items() if r in own}
-        for request, source in own.items():
+        requests |= {(model, key): r for key, r in batching.keyed.items() if r in model_sources}
+        for request, source in model_sources.items():
             if not source.statistic.is_bootstrapped or settings.ci == "bca":
                 wanted += _unmeasured(source.statistic.influence, method_of(request, settings))
 

@@ -28,12 +28,16 @@ def correlations(first: Estimates, second: Estimates, ci: str | None, may_share:
     if not (may_share or first.subset.design.is_stratified):
         return found
     places = np.flatnonzero(found == 0).tolist()
-    mine, theirs = ([own for i in places if (own := pairs[i][side].influence)] for side in (0, 1))
+    mine, theirs = (
+        [influence for i in places if (influence := pairs[i][side].influence)] for side in (0, 1)
+    )
     for place, covariance in zip(
         places, covariances(mine, theirs, may_share).tolist(), strict=True
     ):
         if covariance:
-            found[place] = correlation(covariance, *(own.variance for own in pairs[place]))
+            found[place] = correlation(
+                covariance, *(statistic.variance for statistic in pairs[place])
+            )
     return found
 
 
@@ -41,8 +45,8 @@ def _without_rows(found: Estimates) -> Estimates:
     """Keep what the gaps of a group need if no other shares its units or its strata."""
     nobody, unmeasured = Design(0, 0), Influence(())
     statistics = {
-        key: replace(own, design=nobody, influence=own.influence and unmeasured)
-        for key, own in found.statistics.items()
+        key: replace(statistic, design=nobody, influence=statistic.influence and unmeasured)
+        for key, statistic in found.statistics.items()
     }
     return found._replace(subset=Subset(found.subset.group, nobody, {}, []), statistics=statistics)
 
@@ -51,7 +55,9 @@ def subsets_of(scoring: Scoring, name: str) -> Iterator[Subset]:
     """Score the groups, the reference first, and then everyone else for each that needs it."""
     attribute, references = scoring.settings.attributes[name], scoring.settings.reference
     members = dict(attribute.members())
-    for group in sorted(members, key=lambda own: name not in references or own != references[name]):
+    for group in sorted(
+        members, key=lambda group: name not in references or group != references[name]
+    ):
         yield scoring.subset((name, group), members.pop(group))
     for group in attribute.groups if _has_rest(scoring, name) else ():
         yield scoring.subset(None, attribute.others(group))
@@ -75,8 +81,8 @@ def estimate_groups(
         gaps.estimates[subset.group] = list(found.estimates.values())
         for other in held:
             assert other.subset.group is not None
-            own = correlations(found, other, settings.ci, may_share)
-            gaps.add(subset.group, other.subset.group[1], own)
+            linked = correlations(found, other, settings.ci, may_share)
+            gaps.add(subset.group, other.subset.group[1], linked)
         if pairs_all or (name in settings.reference and not held):
             is_linked = may_share or settings.design.is_stratified
             held.append(found if is_linked else _without_rows(found))
@@ -86,12 +92,14 @@ def estimate_groups(
         _add_rest(scoring, held.pop(0), next(subsets), gaps, may_share)
 
 
-def _add_rest(scoring: Scoring, own: Estimates, rest: Subset, gaps: Gaps, may_share: bool) -> None:
-    assert own.subset.group is not None
+def _add_rest(
+    scoring: Scoring, group: Estimates, rest: Subset, gaps: Gaps, may_share: bool
+) -> None:
+    assert group.subset.group is not None
     others = estimate(rest, scoring.batchings, scoring.settings)
-    gaps.everyone_else[own.subset.group] = list(others.estimates.values())
-    found = correlations(own, others, scoring.settings.ci, may_share)
-    gaps.add(own.subset.group, EVERYONE_ELSE, found)
+    gaps.everyone_else[group.subset.group] = list(others.estimates.values())
+    found = correlations(group, others, scoring.settings.ci, may_share)
+    gaps.add(group.subset.group, EVERYONE_ELSE, found)
 
 
 @dataclass(frozen=True)
@@ -110,7 +118,8 @@ class KeptRows:
             wanted = [(group, members[group[1]]), (None, others)]
         else:
             wanted = [
-                ((name, own), members.pop(own)) for own in dict.fromkeys([reference, *members])
+                ((name, member), members.pop(member))
+                for member in dict.fromkeys([reference, *members])
             ]
         with np.errstate(all="ignore"):
             subsets = scoring.resampled(itertools.starmap(scoring.subset, wanted))
@@ -119,7 +128,7 @@ class KeptRows:
                 if subset.group is None:
                     _add_rest(scoring, first, subset, gaps, may_share)
                 else:
-                    own = estimate(subset, scoring.batchings, settings)
+                    found = estimate(subset, scoring.batchings, settings)
                     gaps.add(
-                        subset.group, reference, correlations(own, first, settings.ci, may_share)
+                        subset.group, reference, correlations(found, first, settings.ci, may_share)
                     )

@@ -43,20 +43,20 @@ class Attribute:
 
     def members(self) -> Iterator[tuple[Any, Codes]]:
         """Give each group with its rows, in ascending order."""
-        n_codes = max(int(self.codes.max()) + 1, *(own.stop for own in self.groups.values()))
+        n_codes = max(int(self.codes.max()) + 1, *(span.stop for span in self.groups.values()))
         order, starts = group_rows(self.codes, n_codes)
-        for name, own in self.groups.items():
-            rows = order[starts[own.start] : starts[own.stop]]
-            yield name, frozen(np.sort(rows) if own[1:] else rows)
+        for name, span in self.groups.items():
+            rows = order[starts[span.start] : starts[span.stop]]
+            yield name, frozen(np.sort(rows) if span[1:] else rows)
 
     def others(self, name: Any) -> Codes:
         """Give the rows that are not in a group."""
-        codes, own = self.codes, self.groups[name]
-        return flagged_rows((codes < own.start) | (codes >= own.stop))
+        codes, span = self.codes, self.groups[name]
+        return flagged_rows((codes < span.start) | (codes >= span.stop))
 
     def splits_units(self, design: Design) -> bool:
         """Tell whether a unit of the cohort's design may be in several groups."""
-        if any(own[1:] for own in self.groups.values()):
+        if any(span[1:] for span in self.groups.values()):
             return True
         if design.cluster is None:
             return design.is_clustered
@@ -149,10 +149,10 @@ class _Crossed(Grouping):
         codes: Array = np.zeros(design.n_rows, np.int64)
         names: list[tuple[Any, ...]] = [()]
         for part in self.parts:
-            own = _as_attribute(part, argument, design)
-            values = {span.start: name for name, span in own.groups.items()}
+            checked = _as_attribute(part, argument, design)
+            values = {span.start: name for name, span in checked.groups.items()}
             width = max(values) + 1
-            joint = codes * width + own.codes
+            joint = codes * width + checked.codes
             appearance, first_rows = number(joint)
             _refuse_ids(len(first_rows), argument, design)
             found, ranks = np.unique(joint[first_rows], return_inverse=True)
@@ -182,4 +182,7 @@ def check_attributes(by: Any, design: Design) -> dict[str, Attribute]:
     columns = named_columns(by)
     if columns is None:
         raise ValueError('by must map names to columns, as in by={"sex": sex}')
-    return {str(name): _as_attribute(own, f"by[{name!r}]", design) for name, own in columns.items()}
+    return {
+        str(name): _as_attribute(column, f"by[{name!r}]", design)
+        for name, column in columns.items()
+    }

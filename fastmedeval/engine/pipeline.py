@@ -37,7 +37,7 @@ def _check(task: Task[Any], settings: Settings) -> None:
     if settings.baseline is not None and settings.baseline not in task.data:
         names = "there is only one, without a name" if None in task.data else some(task.data)
         raise ValueError(f"baseline={settings.baseline!r} is not among the models: {names}")
-    requests = [request for own in task.requests.values() for request in own]
+    requests = [request for asked in task.requests.values() for request in asked]
     general = (None, "auto", *RESAMPLING)
     if settings.ci not in general and all(settings.ci not in r.metric.methods for r in requests):
         raise ValueError(
@@ -66,18 +66,18 @@ def _curves(results: Sequence[Row]) -> Iterator[Curve]:
     for request, e in results:
         if request.point is not None and not math.isnan(request.point.x):
             points[request.point.curve, e.model, e.label].append((request.point.x, e))
-    for (name, model, label), own in points.items():
-        x, y, low, high = np.array([(x, e.value, e.low, e.high) for x, e in own]).T
-        yield Curve(name, model, label, x, y, low, high, own[len(own) // 2][1].method)
+    for (name, model, label), on_curve in points.items():
+        x, y, low, high = np.array([(x, e.value, e.low, e.high) for x, e in on_curve]).T
+        yield Curve(name, model, label, x, y, low, high, on_curve[len(on_curve) // 2][1].method)
 
 
 def _undefined(results: Sequence[Row]) -> tuple[list[str], list[str]]:
     """Write notes on undefined estimates, and on undefined replicates of the others."""
     estimates: dict[str, dict[str, None]] = defaultdict(dict)
     replicates: dict[str, dict[str, None]] = defaultdict(dict)
-    for request, own in results:
-        if request.point is None and (math.isnan(own.value) or own.n_undefined):
-            kind = estimates if math.isnan(own.value) else replicates
+    for request, result in results:
+        if request.point is None and (math.isnan(result.value) or result.n_undefined):
+            kind = estimates if math.isnan(result.value) else replicates
             kind[request.metric.undefined][request.name] = None
     return (
         [f"Undefined (NaN) where {why}: {', '.join(names)}." for why, names in estimates.items()],
@@ -138,7 +138,10 @@ def _design_notes(settings: Settings, gaps: Gaps) -> Iterator[str]:
 
 def _keeps_rows(settings: Settings) -> bool:
     attributes = settings.attributes.values()
-    return any(own.has_all_gaps and len(own.groups) > MAX_LISTED_GROUPS for own in attributes)
+    return any(
+        attribute.has_all_gaps and len(attribute.groups) > MAX_LISTED_GROUPS
+        for attribute in attributes
+    )
 
 
 def score(task: Task[Any], settings: Settings) -> Scoring:
@@ -149,11 +152,11 @@ def score(task: Task[Any], settings: Settings) -> Scoring:
         cluster = design.cluster
         order = np.arange(design.n_rows, dtype=np.int32) if cluster is None else by_unit(cluster)
         attributes = {
-            name: replace(own, codes=take(own.codes, order, settings.n_jobs))
-            for name, own in settings.attributes.items()
+            name: replace(attribute, codes=take(attribute.codes, order, settings.n_jobs))
+            for name, attribute in settings.attributes.items()
         }
         settings = replace(settings, design=design.reordered(order), attributes=attributes)
-        data = {model: own.subset(order, settings.design) for model, own in data.items()}
+        data = {model: rows.subset(order, settings.design) for model, rows in data.items()}
     return Scoring(data, task.requests, settings, task.row_cost)
 
 
@@ -184,8 +187,8 @@ class _Found(NamedTuple):
 def run(task: Task[Any], settings: Settings) -> Report:
     """Evaluate a task."""
     _check(task, settings)
-    names = {name: list(own.groups) for name, own in settings.attributes.items()}
-    groups = [None, *((name, group) for name, own in names.items() for group in own)]
+    names = {name: list(attribute.groups) for name, attribute in settings.attributes.items()}
+    groups = [None, *((name, group) for name, members in names.items() for group in members)]
     gaps = Gaps(names, settings.reference, settings.ci)
     with np.errstate(all="ignore"):  # 0 / 0 is how a metric comes to be undefined
         scoring = score(task, settings)
@@ -205,9 +208,9 @@ def run(task: Task[Any], settings: Settings) -> Report:
 
     found: dict[Group | None, _Found] = {subset.sample.group: subset for subset in subsets}
     requests: dict[Key, Request] = {
-        (model, key): own
+        (model, key): request
         for model, batching in scoring.batchings.items()
-        for key, own in batching.keyed.items()
+        for key, request in batching.keyed.items()
     }
     keys = _merged(list(batching.keyed) for batching in dict.fromkeys(scoring.batchings.values()))
     places = [
@@ -220,12 +223,15 @@ def run(task: Task[Any], settings: Settings) -> Report:
     if undefined:
         warn_undefined(" ".join(undefined))
     notes = [*undefined, *task.notes, *(note for subset in subsets for note in subset.notes)]
-    notes += [*sorted({note for own in subsets for note in own.notes_on_limits}), *partly_undefined]
+    notes += [
+        *sorted({note for subset in subsets for note in subset.notes_on_limits}),
+        *partly_undefined,
+    ]
     of_models = (found[group].comparisons.get(key) for group, key in places)
     return Report(
         describe(task, settings, scoring.has_drawn or best is not None),
         [found[group].sample for group in groups],
-        [own for request, own in results if request.point is None],
+        [result for request, result in results if request.point is None],
         Comparisons(list(filter(None, of_models)), gaps),
         list(_curves(results)),
         plot_data,

@@ -76,9 +76,11 @@ class Scoring:
         row_cost: float = 1.0,
     ) -> None:
         self.settings, self._row_cost, self.has_drawn = settings, row_cost, False
-        distinct = {id(own): own for own in requests.values()}  # models may share their requests
-        batchings = {key: Batching(own) for key, own in distinct.items()}
-        self.batchings = {model: batchings[id(own)] for model, own in requests.items()}
+        distinct = {
+            id(asked): asked for asked in requests.values()
+        }  # models may share their requests
+        batchings = {key: Batching(asked) for key, asked in distinct.items()}
+        self.batchings = {model: batchings[id(asked)] for model, asked in requests.items()}
         scorers = [
             (batch[0].metric.scorer(_view(data[model], batch), batch), model)
             for model, batching in self.batchings.items()
@@ -97,12 +99,15 @@ class Scoring:
 
     def _score(self, scorers: list[tuple[AnyScorer, Model]], design: Design) -> list[Block]:
         n_threads = self.n_threads(design)
-        return parallel.run(lambda own: Block(*own, own[0].values()), scorers, n_threads)
+        return parallel.run(lambda pair: Block(*pair, pair[0].values()), scorers, n_threads)
 
     def subset(self, group: Group | None, rows: Codes) -> Subset:
         """Score some of the cohort's rows. Only the cohort has curves."""
         design = self.cohort.design.subset(rows)
-        data = {model: own.subset(rows, design) for model, own in self.cohort.data.items()}
+        data = {
+            model: rows_of_model.subset(rows, design)
+            for model, rows_of_model in self.cohort.data.items()
+        }
         scorers = [
             (type(block.scorer)(_view(data[block.model], batch), batch, block.scorer), block.model)
             for block in self.cohort.blocks
@@ -127,7 +132,7 @@ class Scoring:
         for model, batching in self.batchings.items() if needy else ():
             for average in batching.averages:
                 if any((model, part) in needy for part in average.parts):
-                    needy.update((model, own) for own in average.needs())
+                    needy.update((model, part) for part in average.needs())
         return [b for b in subset.blocks if any((b.model, r) in needy for r in b.scorer.requests)]
 
     def check_size(self, n_subsets: int) -> None:
@@ -171,8 +176,8 @@ class Scoring:
             blocks = [block for block in blocks if block.scorer.requests[0].point is None]
         for block, replicates in self._replicate(blocks, models):
             block.replicates = block.shared_replicates = replicates
-        for model, own in by_model.items():
-            for block, replicates in self._replicate(own, (model,)):
+        for model, model_blocks in by_model.items():
+            for block, replicates in self._replicate(model_blocks, (model,)):
                 block.replicates = replicates
 
     def _plan(self, models: tuple[Model, ...]) -> Plan:
@@ -183,18 +188,18 @@ class Scoring:
         blocks = (block for block in self._planned if block.model in models)
         ordered = sorted(blocks, key=lambda b: (str(b.model), str(b.scorer.requests[0].label)))
         keys = [block.scorer.cells() for block in ordered]
-        distinct = {key.ctypes.data: key for own in keys for key in own or ()}.values()
+        distinct = {key.ctypes.data: key for codes in keys for key in codes or ()}.values()
         if isinstance(design, Aggregated):
             return design.plan(list(distinct))
         if any(key is None for key in keys):
             return Plan(design, None)
         # A micro average has a row for each label.
-        columns = [own for key in distinct for own in key.reshape(design.n_rows, -1).T]
+        columns = [column for key in distinct for column in key.reshape(design.n_rows, -1).T]
         # Rows that a model or a label leaves out are not like those that it counts.
         counted = [
-            (own.weigh(np.ones(own.n_rows)) > 0).astype(np.int32)
-            for own in dict.fromkeys(block.scorer.data.design for block in ordered)
-            if own.weights is not design.weights and own.n_rows == design.n_rows
+            (sampled.weigh(np.ones(sampled.n_rows)) > 0).astype(np.int32)
+            for sampled in dict.fromkeys(block.scorer.data.design for block in ordered)
+            if sampled.weights is not design.weights and sampled.n_rows == design.n_rows
         ]
         groups = [attributes[name].codes for name in sorted(attributes)]
         return Plan(design, [*columns, *counted, *groups])
@@ -212,11 +217,11 @@ class Scoring:
             families[block.scorer.cohort].append(block)
         resamplers = [_family_resampler(plan, *family) for family in families.items()]
         options = settings.n_resamples, settings.seed, settings.n_jobs, settings.progress
-        for own, joined in zip(
+        for family_blocks, joined in zip(
             families.values(), plan.replicate(resamplers, *options), strict=True
         ):
-            starts = np.cumsum([len(block.values) for block in own[:-1]], dtype=int)
-            yield from zip(own, np.split(frozen(joined), starts), strict=True)
+            starts = np.cumsum([len(block.values) for block in family_blocks[:-1]], dtype=int)
+            yield from zip(family_blocks, np.split(frozen(joined), starts), strict=True)
 
 
 def _view(data: Data, batch: Sequence[Request]) -> Sampled:
@@ -226,7 +231,9 @@ def _view(data: Data, batch: Sequence[Request]) -> Sampled:
 def _family_resampler(plan: Plan, cohort: AnyScorer, blocks: Sequence[Block]) -> Resampler:
     """Score a scorer's subsets, after fitting again on the cohort what they all share."""
     refit = cohort.refitter(plan.units_of(cohort.data.design)) if cohort.fits_on_cohort else None
-    resamplers = [own.scorer.resampler(plan.units_of(own.scorer.data.design)) for own in blocks]
+    resamplers = [
+        block.scorer.resampler(plan.units_of(block.scorer.data.design)) for block in blocks
+    ]
 
     def score(draws: Draws) -> Floats:
         draws = draws if refit is None else replace(draws, fitted=refit(draws))

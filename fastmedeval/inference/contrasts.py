@@ -158,8 +158,8 @@ def _with_ratio(
 ) -> Contrast:
     """Add the ratio whose test of 1 is the difference's test of 0."""
     sides = (
-        Wald("", own.value, own.standard_error * math.sqrt(correction), UNBOUNDED, degrees)
-        for own in (first, second)
+        Wald("", side.value, side.standard_error * math.sqrt(correction), UNBOUNDED, degrees)
+        for side in (first, second)
     )
     fieller = combine(next(sides), next(sides), correlation).ratio
     if isinstance(fieller, NoLimits):
@@ -191,7 +191,10 @@ def _paired(
     discordance: Discordance | None,
 ) -> Contrast:
     """Give Tango's interval for shares of independent trials, and else the score interval."""
-    support, resampled = min(supports, key=lambda own: own.size), not isinstance(spread, Influence)
+    support, resampled = (
+        min(supports, key=lambda support: support.size),
+        not isinstance(spread, Influence),
+    )
     variance, third = (
         (spread.variance, spread.third_moment)
         if isinstance(spread, Influence)
@@ -205,7 +208,11 @@ def _paired(
     )
     degrees, correction = max(support.sizes[0] - 1, 1), first.correction(support, resampled)
     difference: Limits
-    if discordance and all(own.binomial for own in supports) and not first.design.is_stratified:
+    if (
+        discordance
+        and all(support.binomial for support in supports)
+        and not first.design.is_stratified
+    ):
         degrees, correction, discordant = math.inf, 1.0, discordance.squares / support.size
         difference = Tango("Tango's score interval", *known, discordant, support.size, width)
         variance /= bessel(first.design.n_units)  # to match the sides' binomial variances
@@ -221,7 +228,7 @@ def _paired(
 
 def _implied_correlation(limits: tuple[Limits, Limits], variance: float) -> float:
     """Give the correlation of two statistics whose difference has this variance."""
-    a, b = (own.standard_error for own in limits)
+    a, b = (side.standard_error for side in limits)
     return min(max((a * a + b * b - variance) / (2 * a * b), -1), 1) if a * b > 0 else 0.0
 
 
@@ -231,7 +238,7 @@ def _paired_t(paired: Influence, limits: tuple[Limits, Limits], bounds: Bounds) 
     variance, degrees = paired.variance, paired.degrees_of_freedom
     known = _snapped(limits[0].value, limits[1].value), math.sqrt(variance)
     skewness = paired.skewness
-    if any(isinstance(own, Wald) and own.skewness for own in limits):  # outliers may be unseen
+    if any(isinstance(side, Wald) and side.skewness for side in limits):  # outliers may be unseen
         skewness = paired.extreme(1 if known[0] > 0 else -1)
     slope, most = skewness * known[1], difference_bounds(bounds)[1]
     difference = Score(method, *known, variance, slope, degrees, math.inf, 0.0, most)
@@ -242,7 +249,7 @@ def unpaired(
     first: Limits, second: Limits, correlation: float, bounds: Bounds, n_units: tuple[int, int]
 ) -> Contrast:
     """Compare statistics of different rows: by Welch's test where it holds, and else by MOVER."""
-    sides = [own for own in (first, second) if isinstance(own, PseudoPatient)]
+    sides = [side for side in (first, second) if isinstance(side, PseudoPatient)]
     if len(sides) < 2 or not all(
         side.support.has_two_samples and side.variance >= 0 for side in sides
     ):
@@ -251,7 +258,7 @@ def unpaired(
     degrees = float(
         welch_degrees([side.variance for side in sides], [side.support.size for side in sides])
     )
-    support = min((side.support for side in sides), key=lambda own: own.count)
+    support = min((side.support for side in sides), key=lambda support: support.count)
     method = sides[0].method.replace("pseudo-patient", "score") + " and Welch's degrees of freedom"
     known, sizes = (
         (_snapped(first.value, second.value), error),
@@ -315,7 +322,7 @@ class Pair:
         if contrast := point_values(*limits) or _resample(limits, (a, b), self.method, influences):
             return contrast
         replicates = None if a is None or b is None else a - b
-        spread, are_normal = influence or replicates, all(isinstance(own, Wald) for own in limits)
+        spread, are_normal = influence or replicates, all(isinstance(side, Wald) for side in limits)
         if spread is not None and not are_normal and len(supports) == 2:
             contrast = _paired(first, limits, supports, spread, self.discordance)
         elif are_normal and self.method == "auto" and influence:

@@ -25,7 +25,7 @@ from fastmedeval.kernels.columns.units import add_by_unit, renumber_units
 
 CHUNK_ROWS = 1 << 16
 _MOST_JOBS = 32
-_ONE_COLUMN, _BY_CLASS = (frozen(np.array(own, np.uint8)) for own in ([0], [1, 0]))
+_ONE_COLUMN, _BY_CLASS = (frozen(np.array(columns, np.uint8)) for columns in ([0], [1, 0]))
 
 
 class Chunk(NamedTuple):
@@ -86,8 +86,8 @@ class Design:
     def reordered(self, order: Codes) -> Design:
         """Describe a copy of the cohort's rows in another order."""
         weights, cluster = (
-            None if own is None else take(own, order, self.n_jobs)
-            for own in (self.weights, self.cluster)
+            None if column is None else take(column, order, self.n_jobs)
+            for column in (self.weights, self.cluster)
         )
         design = replace(self, weights=weights, cluster=cluster, given_cluster=self.cluster)
         return design._knowing_weights_of(self)

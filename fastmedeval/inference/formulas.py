@@ -61,8 +61,8 @@ def pseudo_patient_lower(
     """
     kept, growth = 1.0, 0.0
     for size in sizes:
-        own = weight / (size * (size + weight + 1))
-        kept, growth = kept * size / (size + weight), growth + own + growth * own
+        added = weight / (size * (size + weight + 1))
+        kept, growth = kept * size / (size + weight), growth + added + growth * added
     mean = share * kept
     spread = mean * mean * growth + variance * kept * kept * (1 + growth)
     trials = at_least(mean * (1 - mean) / (spread + _TINY) - 1, 1e-3)

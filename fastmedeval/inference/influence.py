@@ -71,7 +71,11 @@ class Influence:
         parts = []
         for place in range(max(len(influence.parts) for influence in influences)):
             pairs = zip(influences, weights, strict=True)
-            present = [(own.parts[place], weight) for own, weight in pairs if own.parts[place:]]
+            present = [
+                (influence.parts[place], weight)
+                for influence, weight in pairs
+                if influence.parts[place:]
+            ]
             parts.append(PerUnit.combined(*zip(*present, strict=True)))
         return cls(tuple(parts))
 
@@ -130,6 +134,6 @@ def covariances(first: Sequence[Influence], second: Sequence[Influence], may_sha
     """Give the covariance of each statistic of one subset with its counterpart in another."""
     if not first:
         return np.zeros(0)
-    sides = ([part for own in side for part in own.parts] for side in (first, second))
-    starts = np.cumsum([0, *(len(own.parts) for own in first[:-1])])
+    sides = ([part for influence in side for part in influence.parts] for side in (first, second))
+    starts = np.cumsum([0, *(len(influence.parts) for influence in first[:-1])])
     return np.add.reduceat(cross_products(next(sides), next(sides), may_share), starts)

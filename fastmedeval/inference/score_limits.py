@@ -137,7 +137,7 @@ class Propagated(Limits):
             for place, end in enumerate(ends):
                 moved[place // 2][place] = end
             found = forward(self.function(np.array(moved))).tolist()
-            changes = [own - centre if z > 0 else centre - own for own in found]
+            changes = [end - centre if z > 0 else centre - end for end in found]
             worst = (max(0.0, *pair) for pair in zip(changes[::2], changes[1::2], strict=True))
             limit = float(back(centre + math.copysign(math.hypot(*worst), z)))
         return min(max(limit, self.bounds[0]), self.bounds[1])

@@ -32,7 +32,11 @@ class UnitSums:
 
     def weighted(self, coefficients: Iterable[float], first: int = 0) -> list[Term]:
         """Write down a weighted sum of the columns from `first` on."""
-        return [(self, i, own) for i, own in enumerate(coefficients, first) if own]
+        return [
+            (self, i, coefficient)
+            for i, coefficient in enumerate(coefficients, first)
+            if coefficient
+        ]
 
 
 class Moments(NamedTuple):
@@ -64,15 +68,17 @@ class PerUnit:
     def combined(cls, values: Sequence[PerUnit], weights: Sequence[float]) -> PerUnit:
         """Add up some numbers. If they take too many columns, they become one column."""
         design, is_influence = values[0].design, values[0].is_influence
-        terms: list[Term] = [(own, 0, weight) for own, weight in zip(values, weights, strict=True)]
+        terms: list[Term] = [
+            (value, 0, weight) for value, weight in zip(values, weights, strict=True)
+        ]
         if _width((total := cls(terms, design, is_influence=is_influence)).sums) <= _MOST_COLUMNS:
             return total
         weight_of = dict(zip(values, weights, strict=True))
-        passes = [(_Pass(own), [[weight_of[v]] for v in own]) for own in _batches(values)]
+        passes = [(_Pass(batch), [[weight_of[v]] for v in batch]) for batch in _batches(values)]
 
         def add(chunk: Chunk, out: Floats) -> None:
-            for own, factors in passes:
-                out += (own.values(own.columns(chunk, design)) * factors).sum(axis=0)
+            for sweep, factors in passes:
+                out += (sweep.values(sweep.columns(chunk, design)) * factors).sum(axis=0)
 
         return cls([(UnitSums(design, 1, add), 0, 1.0)], design, is_influence=is_influence)
 
@@ -94,7 +100,7 @@ Term = tuple[UnitSums | PerUnit, int, float]  # a source, its column, and a coef
 
 
 def _width(sums: Iterable[UnitSums]) -> int:
-    return sum(own.width for own in sums)
+    return sum(columns.width for columns in sums)
 
 
 def _batches(values: Iterable[PerUnit]) -> Iterator[list[PerUnit]]:
@@ -104,11 +110,11 @@ def _batches(values: Iterable[PerUnit]) -> Iterator[list[PerUnit]]:
         by_sums[tuple(value.sums)].append(value)
     batch: list[PerUnit] = []
     held: set[UnitSums] = set()
-    for sums, own in by_sums.items():
+    for sums, alike in by_sums.items():
         if batch and _width(held.union(sums)) > _MOST_COLUMNS:
             yield batch
             batch, held = [], set()
-        batch += own
+        batch += alike
         held.update(sums)
     yield batch
 
@@ -117,8 +123,8 @@ class _Pass:
     """Computes some numbers, and those that they are made of, on any chunk."""
 
     def __init__(self, wanted: Sequence[PerUnit]) -> None:
-        sums = list(dict.fromkeys(own for value in wanted for own in value.sums))
-        *firsts, self._width = itertools.accumulate((own.width for own in sums), initial=0)
+        sums = list(dict.fromkeys(source for value in wanted for source in value.sums))
+        *firsts, self._width = itertools.accumulate((source.width for source in sums), initial=0)
         self._sums = list(zip(sums, firsts, strict=True))
         places: dict[UnitSums | PerUnit, int] = dict(self._sums)
         self.computed: list[PerUnit] = []
@@ -189,7 +195,7 @@ class _Pass:
         absent = frozen(sizes - design.stratum_counts)
         moments[:, :N_SUMS] += combine(-means, self._plan, absent, _KEEP_NOTHING)[:, :N_SUMS]
         pairs = zip(moments.tolist(), self._all_values(means), strict=True)
-        return (Moments._make([*own, of_strata]) for own, of_strata in pairs)
+        return (Moments._make([*found, of_strata]) for found, of_strata in pairs)
 
 
 def _stratum_scale(design: Design) -> Floats:
@@ -211,8 +217,8 @@ def measure(values: Iterable[PerUnit]) -> None:
             kinds[type(value.design), value.is_influence and value.design.is_stratified].append(
                 value
             )
-    for (_, within_strata), own in kinds.items():
-        for batch in _batches(own):
+    for (_, within_strata), of_kind in kinds.items():
+        for batch in _batches(of_kind):
             sweep = _Pass(batch)
             run = sweep.measure_within_strata if within_strata else sweep.measure
             for value, moments in zip(sweep.computed, run(batch[0].design), strict=True):
@@ -227,18 +233,22 @@ def cross_products(first: Sequence[PerUnit], second: Sequence[PerUnit], may_shar
 
     def of_chunks(passes: Sequence[_Pass], *chunks: Chunk) -> Floats:
         sides = zip(passes, chunks, designs, strict=True)
-        a, b = (own.values(own.columns(chunk, design)) for own, chunk, design in sides)
+        a, b = (sweep.values(sweep.columns(chunk, design)) for sweep, chunk, design in sides)
         if scales:
             a *= (scales[0] * scales[1])[chunks[0].stratum]
         return np.asarray(np.einsum("ij,ij->i", a, b))
 
     for batch in _batches(first) if may_share else ():
-        job = functools.partial(of_chunks, (_Pass(batch), _Pass([partner[own] for own in batch])))
+        job = functools.partial(
+            of_chunks, (_Pass(batch), _Pass([partner[value] for value in batch]))
+        )
         shared = np.broadcast_to(designs[0].sum_over_shared(designs[1], job), len(batch))
         sums |= dict(zip(batch, shared.tolist(), strict=True))
-    products = np.array([sums[own] for own in first])
+    products = np.array([sums[value] for value in first])
     if scales:
-        means = [np.array([own.moments.stratum_means for own in side]) for side in (first, second)]
+        means = [
+            np.array([value.moments.stratum_means for value in side]) for side in (first, second)
+        ]
         products -= np.sum(means[0] * means[1] * designs[0].stratum_sizes, axis=1)
     return products
 

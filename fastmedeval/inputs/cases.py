@@ -56,15 +56,20 @@ def _file_namings(masks: Any) -> list[Names]:
     if not (len(masks) and all(map(is_path, masks))):
         return []
     paths = list(map(Path, masks))
-    stems, folders = [_stem(own.name) for own in paths], as_names(own.parent.name for own in paths)
+    stems, folders = (
+        [_stem(path.name) for path in paths],
+        as_names(path.parent.name for path in paths),
+    )
     namings = [stems, as_names(path.name for path in paths), as_names(map(str, masks))]
     return namings + [folders] * (len(set(folders)) == len(folders) > 1)
 
 
 def _with_numbers(namings: list[Names]) -> list[Names]:
     """A file's name can only be text, so the file 7 is the case 7 too. The file 007 is not."""
-    whole = (own for own in namings if all(n.isdecimal() and str(int(n)) == n for n in own))
-    return namings + [list(map(int, own)) for own in whole]
+    whole = (
+        naming for naming in namings if all(n.isdecimal() and str(int(n)) == n for n in naming)
+    )
+    return namings + [list(map(int, naming)) for naming in whole]
 
 
 def _check_stack(masks: Any, argument: str, spacing: Any, has_channels: bool) -> None:
@@ -150,13 +155,16 @@ class Cases:
         if names and self._roster.shares_index(masks):
             return masks  # type: ignore[no-any-return]
         is_keyed = names and not is_row_count(masks.index) and self._roster.find(names)
-        for own in () if is_keyed else _with_numbers(namings):
-            if len(set(own)) == len(own) and (places := self._roster.find(own)) is not None:
+        for naming in () if is_keyed else _with_numbers(namings):
+            if (
+                len(set(naming)) == len(naming)
+                and (places := self._roster.find(naming)) is not None
+            ):
                 paths = list(masks)
                 return [paths[place] for place in places]
         aligned: Iterable[Any] = self._roster.aligned(argument, masks)
-        for own in namings if aligned is masks else ():
-            if problem := self._roster.mismatch(own, argument, in_place_is_fine=True):
+        for naming in namings if aligned is masks else ():
+            if problem := self._roster.mismatch(naming, argument, in_place_is_fine=True):
                 raise ValueError(
                     f"{problem}. Give both the same files, or pass dict(enumerate(paths)) for "
                     "both to pair them by position"
@@ -185,7 +193,9 @@ class Cases:
 
     def __iter__(self) -> Iterator[Case]:
         arguments, spacings = [self.arguments[0], *self._others], iter(self._spacings)
-        others = (self._spacings if n == "spacing" else own for n, own in self._others.items())
+        others = (
+            self._spacings if n == "spacing" else column for n, column in self._others.items()
+        )
         for position, row in enumerate(
             itertools.zip_longest(self._truths, *others, fillvalue=_END)
         ):

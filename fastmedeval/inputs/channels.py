@@ -15,10 +15,10 @@ def _are_exclusive(planes: Sequence[Array] | Array) -> Array | None:
     """The voxels that some plane has, if two or more planes have any and no two share one."""
     taken, n_used = np.zeros(planes[0].shape, bool), 0
     for plane in planes:
-        own = np.asarray(plane) != 0
-        if (own & taken).any():
+        marked = np.asarray(plane) != 0
+        if (marked & taken).any():
             return None
-        taken, n_used = taken | own, n_used + bool(own.any())
+        taken, n_used = taken | marked, n_used + bool(marked.any())
     return taken if n_used > 1 else None
 
 

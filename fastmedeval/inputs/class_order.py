@@ -70,13 +70,13 @@ def check_same_classes(columns: Mapping[str, Sequence[Any]]) -> None:
     used = {argument: set(names) for argument, names in columns.items()}
     every = dict.fromkeys(name for names in columns.values() for name in names)
     for alike in lookalikes(every):
-        if not any(own.issuperset(alike) for own in used.values()):
+        if not any(spellings.issuperset(alike) for spellings in used.values()):
             where = (f"{n!r} in {next(a for a in used if n in used[a])}" for n in alike)
             raise ValueError(
                 f"one class is spelt in two ways: {' and '.join(where)}. Spell it alike"
             )
-    for (first, names), (argument, own) in itertools.combinations(columns.items(), 2):
-        if len(names) > 1 < len(own) and used[first].isdisjoint(own):
+    for (first, names), (argument, other_names) in itertools.combinations(columns.items(), 2):
+        if len(names) > 1 < len(other_names) and used[first].isdisjoint(other_names):
             raise ValueError(
-                f"{first} uses the labels {some(names)}, but {argument} uses {some(own)}"
+                f"{first} uses the labels {some(names)}, but {argument} uses {some(other_names)}"
             )

@@ -87,7 +87,9 @@ def encode_classes(
             return list(range(lowest, lowest + width)), [codes]
     found: dict[str, Categories] = {}
     for argument, column in columns.items():
-        n_rows = next((len(own.codes) for own in found.values()), None)
+        n_rows = next((len(categories.codes) for categories in found.values()), None)
         found[argument] = discrete(as_categories(column, argument, n_rows, as_spelt=True), argument)
     classes = sorted_classes(*found.values()) if labels is None else list(labels)
-    return classes, [codes_into(own, classes, argument) for argument, own in found.items()]
+    return classes, [
+        codes_into(categories, classes, argument) for argument, categories in found.items()
+    ]

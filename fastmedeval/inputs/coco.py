@@ -54,7 +54,10 @@ def _table(records: Any, name: str) -> Objects:
 
 
 def _classes(categories: Any) -> dict[Any, Any]:
-    names = {canonical(own["id"]): canonical(own.get("name", own["id"])) for own in categories}
+    names = {
+        canonical(category["id"]): canonical(category.get("name", category["id"]))
+        for category in categories
+    }
     return names if len(set(names.values())) == len(names) else {key: key for key in names}
 
 

@@ -44,7 +44,7 @@ def as_coordinates(
     name, first = next(iter(columns.items()))
     try:
         if len(columns) > 1:
-            matrix = np.column_stack([_floats(own, name) for own in columns.values()])
+            matrix = np.column_stack([_floats(column, name) for column in columns.values()])
         else:
             matrix = _matrix(first, name)
     except TypeError, ValueError:

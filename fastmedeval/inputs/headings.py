@@ -82,8 +82,12 @@ def _present(spellings: Iterable[str], names: Iterable[Any]) -> list[Any]:
 
 
 def _all_of(spellings: Sequence[str], names: Sequence[Any]) -> list[Any] | None:
-    found = [[own] if own in names else _present([own], names) for own in spellings]
-    return [own[0] for own in found] if all(len(own) == 1 for own in found) else None
+    found = [
+        [spelling] if spelling in names else _present([spelling], names) for spelling in spellings
+    ]
+    return (
+        [present[0] for present in found] if all(len(present) == 1 for present in found) else None
+    )
 
 
 def candidates(role: str, names: Iterable[Any]) -> list[Any]:
@@ -146,7 +150,9 @@ def center_layout(names: Iterable[Any]) -> Layout | None:
     names = list(names)
     if found := _present(["center", "centre"], names):
         return Layout(found[:1])
-    has_sizes = any(_all_of(own[:2], names) for own in _SIZES) and not candidates("diameter", names)
+    has_sizes = any(_all_of(sizes[:2], names) for sizes in _SIZES) and not candidates(
+        "diameter", names
+    )
     for axes in _CENTERS if has_sizes else [_PLAIN, *_CENTERS]:
         if columns := _all_of(axes, names) or _all_of(axes[:2], names):
             return Layout(columns)

@@ -87,7 +87,7 @@ def _from_array(
             f"{name} has the shape {shape}, as a batch of images has; pass one mask a case, "
             "or squeeze it if it is a volume"
         )
-    return [Volume(name, own, spacing) for own in _planes(values, axes, channel_axis)]
+    return [Volume(name, plane, spacing) for plane in _planes(values, axes, channel_axis)]
 
 
 def _from_image(source: Any, name: str, channel_axis: int | None, advice: str) -> list[Volume]:
@@ -145,9 +145,9 @@ def check_space(volume: Volume, advice: str, *, may_be_thin: bool) -> None:
 def check_same_grid(first: Volume, second: Volume) -> None:
     """Raise unless the voxels of one are those of the other."""
 
-    def require(same: object, aspect: str, own: object, other: object) -> None:
+    def require(same: object, aspect: str, ours: object, other: object) -> None:
         if not same:
-            raise ValueError(f"{second.name} has the {aspect} {other}, but {first.name} has {own}")
+            raise ValueError(f"{second.name} has the {aspect} {other}, but {first.name} has {ours}")
 
     def rounded(values: Any) -> list[float]:
         return list(np.round(values, 4).tolist())
@@ -208,8 +208,11 @@ def _as_labels(values: Array, name: str, scale: float) -> Array:
 def as_label_maps(*volumes: Volume) -> tuple[list[Array], bool]:
     """Contiguous maps of one type, and whether their axes were reversed to spare a copy."""
     reverse = not volumes[0].values.flags.c_contiguous and volumes[0].values.flags.f_contiguous
-    arrays = (np.ascontiguousarray(own.values.T if reverse else own.values) for own in volumes)
+    arrays = (
+        np.ascontiguousarray(volume.values.T if reverse else volume.values) for volume in volumes
+    )
     maps = [
-        _as_labels(array, own.name, own.scale) for array, own in zip(arrays, volumes, strict=True)
+        _as_labels(array, volume.name, volume.scale)
+        for array, volume in zip(arrays, volumes, strict=True)
     ]
-    return [frozen(own.astype(np.result_type(*maps), copy=False)) for own in maps], reverse
+    return [frozen(labels.astype(np.result_type(*maps), copy=False)) for labels in maps], reverse

@@ -36,7 +36,7 @@ def is_table(values: Any, *, of_tuples: bool = False) -> bool:
         return True
     if not (isinstance(values, list | tuple) or type_name(values) == "object"):
         return isinstance(values, Mapping) or hasattr(values, "columns")
-    first = next((own for own in values if own is not None), None)
+    first = next((value for value in values if value is not None), None)
     is_row = isinstance(first, list) or (of_tuples and isinstance(first, tuple))
     return len(first) > 1 if is_row else math.prod(getattr(first, "shape", ())) > 1  # type: ignore[arg-type]
 

@@ -54,7 +54,7 @@ class _Scores(NamedTuple):
             return cls(None, as_number_matrix(matrix, argument, n_rows), precision)
         names, columns = as_columns(table, argument)
         shown = zip(names or range(len(columns)), columns, strict=True)
-        numbers = [as_numbers(own, f"{argument}[{name!r}]", n_rows) for name, own in shown]
+        numbers = [as_numbers(column, f"{argument}[{name!r}]", n_rows) for name, column in shown]
         return cls(names, np.column_stack(numbers), max(map(precision_of, columns)))
 
 
@@ -69,7 +69,7 @@ def _one_hot(
         layout = [labels[i] for i in np.argsort(pairing.places(names, len(columns), "y_true"))]
         notes += pairing.notes
     flags = np.array(
-        [as_labels(own, f"y_true[{n!r}]") for n, own in zip(layout, columns, strict=True)]
+        [as_labels(column, f"y_true[{n!r}]") for n, column in zip(layout, columns, strict=True)]
     )
     advice = "A table of true classes must be one-hot; for several findings a row, use multilabel"
     reject(flags.sum(axis=0) != 1, "y_true", "row{s} without exactly one 1", advice)
@@ -81,26 +81,30 @@ def _one_hot(
 def _check_discrete(called: Mapping[str, Categories], named: bool) -> None:
     """Fractions are scores or measurements, unless both sides agree that they are classes."""
     fractions = {
-        argument: {n for n in own.names(MAX_LABELS + 1) if isinstance(n, float) and n % 1}
-        for argument, own in called.items()
+        argument: {n for n in categories.names(MAX_LABELS + 1) if isinstance(n, float) and n % 1}
+        for argument, categories in called.items()
     }
     true, *predicted = fractions.values()
-    for argument, own in fractions.items():
-        agreed = own <= true and (named or any(other and other <= true for other in predicted))
-        if own and not agreed and (argument != "y_true" or not any(predicted)):
+    for argument, found in fractions.items():
+        agreed = found <= true and (named or any(other and other <= true for other in predicted))
+        if found and not agreed and (argument != "y_true" or not any(predicted)):
             raise ValueError(
                 f"{argument} is continuous, but it must hold class labels. If values such as "
-                f"{min(own)} are classes, list them with labels="
+                f"{min(found)} are classes, list them with labels="
             )
 
 
 def _declared(columns: Mapping[str, tuple[Column, Categories]]) -> list[Any] | None:
-    orders = {a: own for a, pair in columns.items() if (own := declared_order(*pair)) is not None}
+    orders = {
+        a: declared
+        for a, pair in columns.items()
+        if (declared := declared_order(*pair)) is not None
+    }
     longest = max(orders.values(), key=len, default=None)
-    for argument, own in orders.items():
-        if own != [name for name in longest or () if name in own]:
+    for argument, other_order in orders.items():
+        if other_order != [name for name in longest or () if name in other_order]:
             raise ValueError(
-                f"{argument} orders its classes as {some(own)}, but another column as "
+                f"{argument} orders its classes as {some(other_order)}, but another column as "
                 f"{some(longest or ())}; state the order with labels="
             )
     return longest
@@ -155,20 +159,26 @@ def check_multiclass(y_true: Any, predictions: Mapping[str, Any], labels: Any) -
     else:
         truth = as_categories(y_true, "y_true", None)
     n_rows, called, tables = len(truth.codes), {"y_true": truth}, {}
-    for argument, own in predictions.items():
-        if is_table(own, of_tuples=True):
-            tables[argument] = _Scores.of(own, argument, n_rows)
+    for argument, prediction in predictions.items():
+        if is_table(prediction, of_tuples=True):
+            tables[argument] = _Scores.of(prediction, argument, n_rows)
         else:
-            called[argument] = as_categories(own, argument, n_rows)
+            called[argument] = as_categories(prediction, argument, n_rows)
 
     if stated is not None:
         order = in_given_order(stated, stated)
     else:
-        _check_discrete(called, any(own.matrix.shape[1] >= len(truth) for own in tables.values()))
-        names = {argument: own.names(MAX_LABELS + 1) for argument, own in called.items()}
-        met = list(dict.fromkeys([*(layout or ()), *(n for own in names.values() for n in own)]))
+        _check_discrete(
+            called, any(table.matrix.shape[1] >= len(truth) for table in tables.values())
+        )
+        names = {
+            argument: categories.names(MAX_LABELS + 1) for argument, categories in called.items()
+        }
+        met = list(
+            dict.fromkeys([*(layout or ()), *(n for listed in names.values() for n in listed)])
+        )
         given = {"y_true": None if layout else y_true, **predictions}
-        declared = _declared({a: (given[a], own) for a, own in called.items()})
+        declared = _declared({a: (given[a], categories) for a, categories in called.items()})
         order = _class_order(met, declared, list(tables.values()))
         check_label_names(order.classes, len(order.classes))
         check_same_classes(names)

@@ -52,19 +52,22 @@ def _spellings(names: Sequence[Any]) -> Iterator[tuple[Sequence[Any], Sequence[A
     yield list(map(canonical, names)), names
     yield list(map(str, names)), names
     words = list(map(_words, names))
-    texts = [[_plain(word[0]) for word in own] for own in words]
+    texts = [[_plain(word[0]) for word in name_words] for name_words in words]
     folded = [[word.casefold() for word in text] for text in texts]
     most = min(map(len, words)) - 1 if names[1:] else 0
-    ends = _n_shared(folded), _n_shared([own[::-1] for own in folded])
+    ends = _n_shared(folded), _n_shared([name_words[::-1] for name_words in folded])
     for start, end in itertools.product(*(range(max(min(n, most), 0) + 1) for n in ends)):
         kept = slice(start, -end or None)
         stems = [_span(word[kept]) for word in words]
         for spelt in (texts, folded):
-            yield ["".join(own[kept]) for own in spelt], stems if start or end else names
-    joined = ["".join(own) for own in folded]
-    if not any(character.isdigit() for own in joined for character in own):
-        start, end = _n_shared(joined), _n_shared([own[::-1] for own in joined])
-        yield (stems := [own[start : -end or None] for own in joined]), stems
+            yield (
+                ["".join(name_words[kept]) for name_words in spelt],
+                stems if start or end else names,
+            )
+    joined = ["".join(name_words) for name_words in folded]
+    if not any(character.isdigit() for text in joined for character in text):
+        start, end = _n_shared(joined), _n_shared([text[::-1] for text in joined])
+        yield (stems := [text[start : -end or None] for text in joined]), stems
 
 
 def match_names(names: Sequence[Any], wanted: Sequence[Any]) -> Match:
@@ -75,8 +78,8 @@ def match_names(names: Sequence[Any], wanted: Sequence[Any]) -> Match:
     best = Match({}, names)
     for keys, stems in _spellings(names):
         columns = {key: place for place, key in enumerate(keys) if key != ""}
-        for own, _ in _spellings(wanted) if len(set(keys)) == len(keys) else ():
-            places = {i: columns[key] for i, key in enumerate(own) if key in columns}
+        for spelling, _ in _spellings(wanted) if len(set(keys)) == len(keys) else ():
+            places = {i: columns[key] for i, key in enumerate(spelling) if key in columns}
             if len(set(places.values())) == len(places) > len(best.places):
                 best = Match(places, stems)
                 if len(places) == len(wanted):
@@ -92,9 +95,9 @@ def matches_all(names: Sequence[Any], wanted: Sequence[Any]) -> bool:
 def _resemblances(names: Sequence[Any], wanted: Sequence[Any]) -> dict[int, set[int]]:
     """Find the columns that share a word with a wanted name, whole or abbreviated."""
 
-    def telling_words(own: Sequence[Any]) -> list[set[str]]:
-        words = [{_plain(word[0]).casefold() for word in _words(name)} for name in own]
-        common = set.intersection(*words) if own[1:] else set()
+    def telling_words(listed: Sequence[Any]) -> list[set[str]]:
+        words = [{_plain(word[0]).casefold() for word in _words(name)} for name in listed]
+        common = set.intersection(*words) if listed[1:] else set()
         return [each - common for each in words]
 
     def abbreviations(word: str) -> set[str]:
@@ -156,7 +159,7 @@ class Pairing:
 
     def _check_position(self, names: Sequence[Any], found: dict[int, int], argument: str) -> None:
         related = _resemblances(names, self._wanted) | {i: {place} for i, place in found.items()}
-        if related and not (self._stated and all(i in own for i, own in related.items())):
+        if related and not (self._stated and all(i in places for i, places in related.items())):
             lacking = (name for i, name in enumerate(self._wanted) if i not in found)
             spare = (name for place, name in enumerate(names) if place not in found.values())
             raise ValueError(
@@ -174,7 +177,9 @@ class Pairing:
 
     def _note(self, argument: str, how: str, names: Sequence[Any]) -> None:
         pairs = list(zip(names, self._wanted, strict=True))
-        if any(str(name) != str(own) for name, own in pairs):
-            listed = ", ".join(f"{name!r} for {own!r}" for name, own in pairs[:_MOST_LISTED])
+        if any(str(name) != str(partner) for name, partner in pairs):
+            listed = ", ".join(
+                f"{name!r} for {partner!r}" for name, partner in pairs[:_MOST_LISTED]
+            )
             more = ", ..." * bool(pairs[_MOST_LISTED:])
             self.notes.append(f"The columns of {argument} were taken by {how}: {listed}{more}.")

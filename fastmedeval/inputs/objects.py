@@ -112,7 +112,10 @@ class Objects:
             return frozen(np.empty((0, widths[0])))
         self._layout = self._find_layout(box_format, by_center)
         self.choose("place", self._layout.columns[0])
-        columns = {f"{self.argument}[{own!r}]": self._columns[own] for own in self._layout.columns}
+        columns = {
+            f"{self.argument}[{heading!r}]": self._columns[heading]
+            for heading in self._layout.columns
+        }
         matrix, blank = as_coordinates(columns, self._n_listed, widths)
         if blank is not None:
             self._check_blanks(blank)
@@ -218,8 +221,8 @@ class Objects:
         with self._counting_every_row():
             missing = np.array([label is None for label in labels])[codes]
             reject(missing, f"{self.argument}[{name!r}]", "missing value{s}")
-        own, first_rows = number(codes)
-        return own, [labels[code] for code in codes[first_rows].tolist()]
+        numbered, first_rows = number(codes)
+        return numbered, [labels[code] for code in codes[first_rows].tolist()]
 
     def label_codes(self, known: Mapping[Any, int], among: str) -> Codes:
         """Each row's place among labels that must include its own."""
@@ -284,4 +287,4 @@ def model_tables(tables: Any, argument: str, id_column: str) -> list[tuple[str |
         return [(None, tables, argument)]
     if not all(isinstance(name, str) for name in tables):
         raise ValueError(f"{argument} must be a table, or map model names, as text, to tables")
-    return [(name, own, f"{argument}[{name!r}]") for name, own in tables.items()]
+    return [(name, table, f"{argument}[{name!r}]") for name, table in tables.items()]

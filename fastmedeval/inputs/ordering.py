@@ -63,7 +63,7 @@ def take(values: Array, rows: Codes, n_jobs: int | None = 1) -> Array:
     out, word = np.empty(len(rows), values.dtype), f"u{values.itemsize}"
     source, rows = frozen(values.view(word)), frozen(rows.astype(np.int32, copy=False))
     pieces = parallel.chunks(len(rows), 8)
-    parallel.run(lambda own: gather(source, rows[own], out[own].view(word)), pieces, n_jobs)
+    parallel.run(lambda piece: gather(source, rows[piece], out[piece].view(word)), pieces, n_jobs)
     return frozen(out)
 
 

@@ -157,7 +157,7 @@ class Roster:
             by = {"group" if by.name is None else by.name: by}
         if (columns := named_columns(by)) is None:
             return by
-        return {name: self._within(f"by[{name!r}]", own) for name, own in columns.items()}
+        return {name: self._within(f"by[{name!r}]", column) for name, column in columns.items()}
 
     def options[Options: Mapping[str, Any]](
         self, options: Options, others: Mapping[str, Column] | None = None

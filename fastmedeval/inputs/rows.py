@@ -135,7 +135,11 @@ def same_rows[**Parameters, Result](
 
     def decorate(function: Callable[Parameters, Result]) -> Callable[Parameters, Result]:
         parameters = inspect.signature(function).parameters.values()
-        positional = [own.name for own in parameters if own.kind is own.POSITIONAL_OR_KEYWORD]
+        positional = [
+            parameter.name
+            for parameter in parameters
+            if parameter.kind is parameter.POSITIONAL_OR_KEYWORD
+        ]
 
         @functools.wraps(function)
         def call(*arguments: Any, **keywords: Any) -> Any:

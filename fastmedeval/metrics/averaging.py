@@ -28,12 +28,18 @@ def average_labels(
     shares: Array | None = None
     if average == "weighted":
         shares = np.array(
-            [np.count_nonzero(own) if weights is None else weights[own].sum() for own in truth]
+            [
+                np.count_nonzero(flags) if weights is None else weights[flags].sum()
+                for flags in truth
+            ]
         )
         if np.isclose(shares.sum(), 0):
             return 0
     if average == "samples":
-        values, shares = [metric(*own, None) for own in zip(truth.T, scores, strict=True)], weights
+        values, shares = (
+            [metric(*columns, None) for columns in zip(truth.T, scores, strict=True)],
+            weights,
+        )
     else:
         values = [metric(a, b, weights) for a, b in zip(truth, transposed(scores), strict=True)]
     if average is None:

@@ -155,7 +155,7 @@ def _label_sums(
             raise ValueError("Target is multilabel-indicator but average='binary'")
         if names is not None and not set(names) <= set(range(both[0].shape[1])):
             raise ValueError("All labels must be in [0, n labels) for multilabel targets")
-        true, predicted = both if names is None else (own[:, names] for own in both)
+        true, predicted = both if names is None else (side[:, names] for side in both)
         weights, flags = as_weights(weights, len(true)), (true & predicted, true, predicted)
         if average == "samples":
             return np.array([flag.sum(axis=1) for flag in flags], float), weights

@@ -72,16 +72,16 @@ def _summarise(
             matrix.sum(axis=1, dtype=float),
             np.square(matrix - flags, dtype=float).sum(axis=1),
         )
-        own = np.where(flags, matrix, np.nan)
+        of_truth = np.where(flags, matrix, np.nan)
     else:
         codes = frozen(_classes(y_true, labels, matrix.shape[1]).astype(np.int32, copy=False))
-        sums, own, squares = row_summaries(matrix, codes, None)
+        sums, of_truth, squares = row_summaries(matrix, codes, None)
     tolerance = math.sqrt(epsilon) + 1e-8
     if not all_within(frozen(sums), 1 - tolerance, 1 + tolerance):
         warnings.warn(
             "The y_prob values do not sum to one. Make sure to pass probabilities.", stacklevel=3
         )
-    return own, squares
+    return of_truth, squares
 
 
 def _total(losses: Floats, weights: Floats | None) -> float:
@@ -122,12 +122,12 @@ def log_loss(
         values = _summarise(y_true, values, epsilon, labels)[0]
 
     def add(rows: slice) -> float:
-        own = (
+        of_truth = (
             values[rows]
             if is_second is None
             else np.where(is_second[rows], values[rows], 1 - values[rows])
         )
-        logs = np.log(own.astype(float, copy=False).clip(epsilon, 1 - epsilon))
+        logs = np.log(of_truth.astype(float, copy=False).clip(epsilon, 1 - epsilon))
         return _total(
             logs if logs.ndim == 1 else np.nansum(logs, axis=1),
             None if weights is None else weights[rows],

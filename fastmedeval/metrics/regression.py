@@ -66,7 +66,7 @@ class _Errors:
             check_option("multioutput", multioutput, _AVERAGES)
             if multioutput == "uniform_average":
                 return float(values.sum() / len(values))
-            kinds = (as_array(own, "y_true").dtype for own in self._given)
+            kinds = (as_array(column, "y_true").dtype for column in self._given)
             return values.astype(
                 np.result_type(*[k for k in kinds if k.kind == "f"] or [values.dtype])
             )

@@ -88,13 +88,17 @@ def fairness(estimates: Mapping[str, Sequence[Estimate]]) -> Fairness:
     rates = [
         _disparity(estimates[name], (1 + level) / 2) for name in ("sensitivity", "specificity")
     ]
-    larger = max(rates, key=lambda own: math.inf if math.isnan(own.value) else own.value)
+    larger = max(
+        rates, key=lambda estimate: math.inf if math.isnan(estimate.value) else estimate.value
+    )
     odds = replace(
         larger,
         undefined_groups=tuple(dict.fromkeys(g for rate in rates for g in rate.undefined_groups)),
     )
     if not math.isnan(odds.value):
-        odds = replace(odds, low=max(own.low for own in rates), high=max(own.high for own in rates))
+        odds = replace(
+            odds, low=max(rate.low for rate in rates), high=max(rate.high for rate in rates)
+        )
     return Fairness(
         _disparity(estimates["sensitivity"], level),
         odds,
@@ -195,10 +199,10 @@ class Sites(Presentable):
             "Rows": [f"{site.sample.rows:,}" for site in sites],
         }
         for metric in next(iter(sites)).estimates:
-            own = (site.estimates[metric] for site in sites)
+            at_sites = (site.estimates[metric] for site in sites)
             columns[metric] = [
                 text.with_interval(e) if metric == self.metric else text.number(e.value)
-                for e in own
+                for e in at_sites
             ]
             columns[f"{metric} change"] = [text.with_interval(s.changes.get(metric)) for s in sites]
         blocks: list[Block] = [Figure(self.plot, f"{self.metric} by site.", len(sites) + 2)]

@@ -32,7 +32,7 @@ def _cell(result: Result | None, decimals: int) -> str:
 
 
 def _cells(column: Column, decimals: int) -> list[str]:
-    return [own if isinstance(own, str) else _cell(own, decimals) for own in column]
+    return [item if isinstance(item, str) else _cell(item, decimals) for item in column]
 
 
 def _fits(columns: Mapping[str, list[str]]) -> bool:
@@ -45,7 +45,9 @@ def _tables(
 ) -> Iterator[Table]:
     """Set groups of columns beside the rows' names, in as few tables as fit the width."""
     for decimals in (4, 3):
-        written = [{name: _cells(own, decimals) for name, own in group.items()} for group in groups]
+        written = [
+            {name: _cells(column, decimals) for name, column in group.items()} for group in groups
+        ]
         if _fits(whole := dict(names) | {k: v for group in written for k, v in group.items()}):
             yield Table(whole, caption)
             return
@@ -131,7 +133,7 @@ class _Brief:
             return
         columns = {m: [self.get(row, m) for row in self.rows] for m in self.models}
         groups: list[Mapping[str, Column]] = [
-            {f"{m or 'Value'} ": own} for m, own in columns.items()
+            {f"{m or 'Value'} ": column} for m, column in columns.items()
         ]
         for model in (model for model in self.models if baseline not in (None, model)):
             groups.append(_tested(f"Minus {baseline}", list(map(self.difference, columns[model]))))
@@ -157,7 +159,7 @@ class _Brief:
         for e in report.estimates:
             if e.group is None and not report.is_overall(e):
                 labels[e.metric].append(e.label)
-        shown = list(dict.fromkeys(label for own in labels.values() for label in own))
+        shown = list(dict.fromkeys(label for of_metric in labels.values() for label in of_metric))
         if shown:
             groups: list[Mapping[str, Column]] = [
                 {
@@ -201,7 +203,10 @@ class _Brief:
 def sections(report: Results, how_to_see_all: str) -> Iterator[Section]:
     """Give the cohort, the main metrics, the labels and groups, and then the warnings."""
     brief = _Brief(report)
-    best = [f"Best of {own.n_models:,}: {text.best(own)}" for own in filter(None, [report.best])]
+    best = [
+        f"Best of {winner.n_models:,}: {text.best(winner)}"
+        for winner in filter(None, [report.best])
+    ]
     yield Section(
         "Results", [brief.cohort(), *brief.main(), *best, *methods.delong(report, _MOST_ROWS)]
     )

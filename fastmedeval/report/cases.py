@@ -32,7 +32,7 @@ class CaseTable:
         """The long table, or some of its rows."""
         keys = list(self.blocks)
         rows = np.arange(len(keys) * len(self.names)) if rows is None else rows
-        blocks, positions = (own.tolist() for own in np.divmod(rows, len(self.names)))
+        blocks, positions = (part.tolist() for part in np.divmod(rows, len(self.names)))
         return {
             "position": positions,
             "case": [self.names[position] for position in positions],
@@ -63,7 +63,9 @@ class CaseTable:
         columns = self.worst(None, n_cases) if self.better else {}
         hidden = list(self.better)[_SHOWN_COLUMNS - 1 :]
         hidden += ["case"] * (not with_names or columns.get("case") == columns.get("position"))
-        cells = {name: list(map(cell, own)) for name, own in columns.items() if name not in hidden}
+        cells = {
+            name: list(map(cell, values)) for name, values in columns.items() if name not in hidden
+        }
         return Table(
             cells, f"The worst cases by {next(iter(self.better), '')}; positions count from 0"
         )

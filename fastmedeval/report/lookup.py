@@ -70,7 +70,9 @@ class Results:
         self.tests: tuple[Difference, ...] = ()  # of other hypotheses, which those sections show
         # Every model's difference and then every group's, with two-sided p-values.
         listed = list(comparisons.listed(self.estimates))
-        self.differences = tuple(comparisons.test(own, "difference", None, 0.0) for own in listed)
+        self.differences = tuple(
+            comparisons.test(comparison, "difference", None, 0.0) for comparison in listed
+        )
         self._by_metric: dict[object, list[Estimate]] = defaultdict(list)
         for estimate in estimates:
             self._by_metric[estimate.metric, estimate.group].append(estimate)
@@ -227,7 +229,7 @@ class Results:
         labels = defaultdict(set)
         for estimate in self.estimates:
             labels[estimate.metric].add(estimate.label)
-        return {metric: None if len(own) > 1 else own.pop() for metric, own in labels.items()}
+        return {metric: None if len(found) > 1 else found.pop() for metric, found in labels.items()}
 
     def is_overall(self, result: Result) -> bool:
         """Whether it is what `get` gives without a label: the average, or the only label."""

@@ -21,7 +21,9 @@ def _literal(text: str) -> str:
 
 
 def _markdown_table(table: Table) -> str:
-    columns = [[_literal(name), "---", *map(_literal, own)] for name, own in table.shown.items()]
+    columns = [
+        [_literal(name), "---", *map(_literal, cells)] for name, cells in table.shown.items()
+    ]
     rows = "\n".join(f"| {' | '.join(row)} |" for row in zip(*columns, strict=True))
     return f"{_literal(table.caption)}\n\n{rows}".lstrip()
 
@@ -63,7 +65,7 @@ def _templates() -> Any:
 
 def _runs(blocks: Sequence[object]) -> list[tuple[str, list[object]]]:
     """Neighbours of one kind, which share a grid or a list."""
-    return [(kind.__name__, list(own)) for kind, own in itertools.groupby(blocks, type)]
+    return [(kind.__name__, list(run)) for kind, run in itertools.groupby(blocks, type)]
 
 
 def html_page(title: str, sections: Iterable[Section]) -> str:
@@ -74,7 +76,9 @@ def html_page(title: str, sections: Iterable[Section]) -> str:
 def html_fragment(sections: Iterable[Section]) -> str:
     """Write HTML without figures or styles, for a notebook."""
     plain = [
-        Section(own.heading, [block for block in own.blocks if not isinstance(block, Figure)])
-        for own in sections
+        Section(
+            section.heading, [block for block in section.blocks if not isinstance(block, Figure)]
+        )
+        for section in sections
     ]
     return str(_templates().get_template("sections.html").render(sections=plain))

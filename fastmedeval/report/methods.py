@@ -19,7 +19,7 @@ def by_method(named: Iterable[tuple[str, str]]) -> str:
     titles = defaultdict(list)
     for title, method in named:
         titles[method].append(title)
-    return " ".join(f"{_listed(own)}: {method}." for method, own in titles.items())
+    return " ".join(f"{_listed(named_by)}: {method}." for method, named_by in titles.items())
 
 
 def _of_intervals(named: Iterable[tuple[str, Result]]) -> str:
@@ -90,7 +90,9 @@ def paragraphs(report: Results) -> Iterator[str]:
     if comparisons := " ".join(_comparisons(report)):
         yield comparisons
     results = (*report.estimates, *report.differences, *report.tests)
-    if cited := " ".join(sources.cite(own.method for own in results if own.low == own.low)):
+    if cited := " ".join(
+        sources.cite(result.method for result in results if result.low == result.low)
+    ):
         yield cited
 
 
@@ -108,9 +110,9 @@ def delong(report: Results, most_rows: int | None = None) -> list[Table]:
         "Minus": [getattr(row, "versus", "") for row, _ in rows],
         "Value": [text.value_of(row) for row, _ in rows],
         f"{text.percent(report.study.confidence_level)} interval": [
-            text.interval(own) for _, own in rows
+            text.interval(conventional) for _, conventional in rows
         ],
-        "Two-sided p": [text.probability(own.pvalue) for _, own in rows],
+        "Two-sided p": [text.probability(conventional.pvalue) for _, conventional in rows],
     }
     variance = ", with Obuchowski's variance for clusters" * report.study.clustered
     return [Table(columns, f"The AUROC by DeLong's method{variance}")] * bool(rows)

@@ -82,7 +82,8 @@ class ReaderStudy(Presentable):
             test = [f"p is from a {text.hypothesis(gap.alternative, gap.null_value)}."]
         yield Section("Results", [Table(results), *test, figure])
         columns = {
-            str(name): list(map(text.number, own.values())) for name, own in self.readers.items()
+            str(name): list(map(text.number, by_reader.values()))
+            for name, by_reader in self.readers.items()
         }
         yield Section("Readers", [Table({"Reader ": list(map(str, readers))} | columns)])
         yield Section(

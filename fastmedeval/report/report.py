@@ -81,10 +81,12 @@ class Report(Results, Presentable):
         sites = {}
         for sample in self.samples_of(attribute):
             assert sample.group is not None
-            estimates = {m: self.get(m, group=sample.group, **own) for m, own in shown.items()}
+            estimates = {
+                m: self.get(m, group=sample.group, **keywords) for m, keywords in shown.items()
+            }
             changes = {
-                m: self.difference(m, group=sample.group, reference=internal, **own)
-                for m, own in shown.items()
+                m: self.difference(m, group=sample.group, reference=internal, **keywords)
+                for m, keywords in shown.items()
                 if internal not in (EVERYONE_ELSE, sample.group[1])
             }
             sites[sample.group[1]] = across.Site(sample, estimates, changes)

@@ -54,11 +54,11 @@ def _pivot(
     columns = list(_split(estimates, across).items())
     for start in range(0, len(columns), _ACROSS):
         cells = {
-            name: {down(e): text.with_interval(e) for e in own}
-            for name, own in columns[start : start + _ACROSS]
+            name: {down(e): text.with_interval(e) for e in column}
+            for name, column in columns[start : start + _ACROSS]
         }
-        rows = list(dict.fromkeys(row for own in cells.values() for row in own))
-        filled = {name: [own.get(row, "") for row in rows] for name, own in cells.items()}
+        rows = list(dict.fromkeys(row for column in cells.values() for row in column))
+        filled = {name: [column.get(row, "") for row in rows] for name, column in cells.items()}
         yield Table({corner + " " * (corner in filled): rows} | filled, "" if start else caption)
 
 
@@ -115,22 +115,24 @@ class _Page:
         if len(self.report.study.models) > MAX_DRAWN_MODELS:
             return
         by_metric = _split(estimates, lambda e: e.metric)
-        for metric, own in list(by_metric.items())[:_FORESTS]:
-            one_each = len({(e.model, e.group, e.label) for e in own}) == len(own)
-            if one_each and 1 < len(own) <= _FOREST_ROWS:
+        for metric, of_metric in list(by_metric.items())[:_FORESTS]:
+            one_each = len({(e.model, e.group, e.label) for e in of_metric}) == len(of_metric)
+            if one_each and 1 < len(of_metric) <= _FOREST_ROWS:
                 draw = partial(catalogue.plot, self.report, "forest", metric=metric, **which)
                 caption = f"{self.titles[metric]} by {which.get('attribute', 'label')}."
-                yield Figure(draw, caption, len(own) + len(self.report.study.models))
+                yield Figure(draw, caption, len(of_metric) + len(self.report.study.models))
 
     def labels(self) -> Iterator[Block]:
-        own = [
+        of_labels = [
             e for e in self.report.estimates if e.group is None and not self.report.is_overall(e)
         ]
-        yield from self.forests(own)
-        yield from _pivot(own, "Label", lambda e: text.joined(e.label, e.model), self.name)
+        yield from self.forests(of_labels)
+        yield from _pivot(of_labels, "Label", lambda e: text.joined(e.label, e.model), self.name)
 
     def label_figures(self) -> Iterator[Block]:
-        drawn = dict.fromkeys(own.label for own in self.report.plot_data if own.label is not None)
+        drawn = dict.fromkeys(
+            line.label for line in self.report.plot_data if line.label is not None
+        )
         for label in drawn:
             yield from self.figures(_OF_EACH_LABEL, label)
         if len(drawn) == MAX_DRAWN_LABELS:
@@ -169,10 +171,10 @@ class _Page:
         gaps = _split(
             (d for d in self.report.differences if (d.metric, d.label) == first), attribute_of
         )
-        for attribute, own in _split(shown, attribute_of).items():
+        for attribute, in_groups in _split(shown, attribute_of).items():
             if attribute is not None:
-                blocks: list[Block] = [*self.forests(own, attribute=attribute)]
-                blocks += _pivot(own, attribute, group_name, self.full_name)
+                blocks: list[Block] = [*self.forests(in_groups, attribute=attribute)]
+                blocks += _pivot(in_groups, attribute, group_name, self.full_name)
                 for versus, rows in _split(gaps.get(attribute, ()), lambda d: d.versus).items():
                     blocks.append(self.differences(rows, f"In each group, minus {versus}"))
                 yield Section(f"Subgroups by {attribute}", blocks)

@@ -94,9 +94,9 @@ def sizes(samples: Sequence[Sample], study: Study) -> dict[str, list[str]]:
     """The columns of a table of groups."""
     return {
         "Group": [group_name(sample.group) or "All" for sample in samples],
-        row_nouns(study.task)[1].title(): [f"{own.rows:,}" for own in samples],
-        "Clusters": [f"{own.units:,}" for own in samples] * study.clustered,
-        "Positive": ["" if own.events is None else f"{own.events:,}" for own in samples],
+        row_nouns(study.task)[1].title(): [f"{sample.rows:,}" for sample in samples],
+        "Clusters": [f"{sample.units:,}" for sample in samples] * study.clustered,
+        "Positive": ["" if sample.events is None else f"{sample.events:,}" for sample in samples],
         "Size": ["small" * sample.small for sample in samples],
     }
 

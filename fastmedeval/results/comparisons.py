@@ -68,17 +68,17 @@ class Gaps:
         versus, other = "(missing)" if reference is None else str(reference), reference
         if reference is EVERYONE_ELSE and len(names) == 2:
             other = names[names[0] == group[1]]
-        for own in [group] if is_alone else [(attribute, n) for n in names if n != reference]:
-            if (own, other) not in self.correlations:
+        for member in [group] if is_alone else [(attribute, n) for n in names if n != reference]:
+            if (member, other) not in self.correlations:
                 if self.from_rows is None:
                     raise KeyError("this gap needs the rows, which a pickled report does not keep")
-                self.from_rows(self, own, other)
+                self.from_rows(self, member, other)
             theirs = (
-                self.everyone_else[own]
+                self.everyone_else[member]
                 if other is EVERYONE_ELSE
                 else self.estimates[attribute, other]
             )
-            rows = self.estimates[own], theirs, self.correlations[own, other].tolist()
+            rows = self.estimates[member], theirs, self.correlations[member, other].tolist()
             for place, (a, b, correlation) in enumerate(zip(*rows, strict=True)):
                 sides = (a.limits, b.limits), (a.replicates, b.replicates)
                 contrast = compare_groups(
@@ -115,7 +115,9 @@ class Comparisons:
             for comparison in comparisons:
                 families[comparison.family].append(comparison)
         self._families |= families
-        self._known |= {key_of(c.estimate, against): c for own in families.values() for c in own}
+        self._known |= {
+            key_of(c.estimate, against): c for family in families.values() for c in family
+        }
 
     def of_model(self, estimate: Estimate) -> Comparison | None:
         """Find the comparison with the baseline."""

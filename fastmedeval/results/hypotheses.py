@@ -55,12 +55,12 @@ def _limits(comparison: Comparison, scale: Scale) -> Limits:
 
 
 def _delong(
-    estimate: Estimate, own: Limits, alternative: Alternative, null: float
+    estimate: Estimate, limits: Limits, alternative: Alternative, null: float
 ) -> DeLong | None:
     """From the standard error of the automatic difference, which is DeLong's."""
-    if estimate.delong is None or not isinstance(own, Score):
+    if estimate.delong is None or not isinstance(limits, Score):
         return None
-    normal = Wald("", own.value, own.standard_error, (-1, 1))
+    normal = Wald("", limits.value, limits.standard_error, (-1, 1))
     return DeLong(
         *normal.interval(estimate.confidence_level), pvalue(normal.tails(null), alternative)
     )
@@ -72,26 +72,26 @@ def decide(
     """Test comparisons that answer one question, and adjust for their number."""
     alternative, null = hypothesis(family[0].estimate.better, scale, alternative, margin)
     limits = [_limits(comparison, scale) for comparison in family]
-    raw = [pvalue(own.tails(null), alternative) for own in limits]
+    raw = [pvalue(side.tails(null), alternative) for side in limits]
     differences = []
-    for comparison, own, p, adjusted in zip(
+    for comparison, bounds, p, adjusted in zip(
         family, limits, raw, holm(raw).tolist() if raw[1:] else raw, strict=True
     ):
         estimate = comparison.estimate
         replicates = comparison.contrast.replicates
         if scale == "ratio":
-            replicates = getattr(own, "replicates", None)
-        low, high = own.interval(estimate.confidence_level)
+            replicates = getattr(bounds, "replicates", None)
+        low, high = bounds.interval(estimate.confidence_level)
         values: dict[str, Any] = {name: getattr(estimate, name) for name in _SHARED_FIELDS}
         values |= {
-            "value": own.value,
+            "value": bounds.value,
             "low": low,
             "high": high,
-            "standard_error": own.standard_error,
-            "method": own.method,
+            "standard_error": bounds.standard_error,
+            "method": bounds.method,
             "n_undefined": count_undefined(replicates),
             "replicates": replicates,
-            "delong": _delong(estimate, own, alternative, null),
+            "delong": _delong(estimate, bounds, alternative, null),
         }
         differences.append(
             Difference(

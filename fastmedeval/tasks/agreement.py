@@ -37,7 +37,7 @@ class Ratings(Data):
 
     def subset(self, rows: Codes, design: Design) -> Ratings:
         """Take the ratings of some rows."""
-        return Ratings({k: own[rows] for k, own in self.codes.items()}, self.n_classes, design)
+        return Ratings({k: codes[rows] for k, codes in self.codes.items()}, self.n_classes, design)
 
     def view(self, pair: tuple[Hashable, Hashable]) -> Confusion:
         """Two raters against each other."""
@@ -52,7 +52,7 @@ class FleissScorer(SumsScorer[Ratings, None]):
 
     def features(self, chunk: Chunk) -> list[Floats]:
         """The share of rater pairs that disagree, then of raters who chose each class."""
-        columns = [own[chunk.rows] for own in self.data.codes.values()]
+        columns = [codes[chunk.rows] for codes in self.data.codes.values()]
         votes = [sum(codes == k for codes in columns) for k in range(self.data.n_classes)]
         n = len(columns)
         disagreeing = sum(vote * (n - vote) for vote in votes) / (n * (n - 1))
@@ -116,14 +116,17 @@ def evaluate_agreement(
     classes: dict[Any, int] = {}
     codes, used, n_rows = {}, {}, None
     for rater, column in rater_columns(ratings).items():
-        own = as_categories(column, f"ratings[{rater!r}]", n_rows)
-        if len(own) > MAX_CLASSES or len(classes.keys() | set(own.names())) > MAX_CLASSES:
+        categories = as_categories(column, f"ratings[{rater!r}]", n_rows)
+        if (
+            len(categories) > MAX_CLASSES
+            or len(classes.keys() | set(categories.names())) > MAX_CLASSES
+        ):
             raise ValueError(
                 f"ratings must be class labels, and at most {MAX_CLASSES} different ones"
             )
-        used[rater], n_rows = own.names(), len(own.codes)
+        used[rater], n_rows = categories.names(), len(categories.codes)
         known = [classes.setdefault(name, len(classes)) for name in used[rater]]
-        codes[rater] = np.array(known, np.int32)[own.codes]
+        codes[rater] = np.array(known, np.int32)[categories.codes]
     check_same_classes({f"ratings[{rater!r}]": names for rater, names in used.items()})
     assert n_rows is not None
     settings = check_options(options, n_rows)

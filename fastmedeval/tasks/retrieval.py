@@ -172,11 +172,11 @@ def _by_query(settings: Settings, queries: Codes, first_rows: Codes) -> Settings
         else design.stratum[design.cluster]
     )
     columns = {"sample_weight": design.weights, "cluster": design.cluster, "strata": strata}
-    weights, cluster, strata = (reduce(own, name) for name, own in columns.items())
+    weights, cluster, strata = (reduce(column, name) for name, column in columns.items())
     attributes = {}
-    for name, own in settings.attributes.items():
-        reduce(own.codes, f"by[{name!r}]")
-        attributes[name] = Attribute(frozen(own.codes[first_rows]), own.groups)
+    for name, attribute in settings.attributes.items():
+        reduce(attribute.codes, f"by[{name!r}]")
+        attributes[name] = Attribute(frozen(attribute.codes[first_rows]), attribute.groups)
     design = check_design(len(first_rows), weights, cluster, strata, settings.n_jobs)
     return replace(settings, design=design, attributes=attributes)
 

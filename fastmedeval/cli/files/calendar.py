@@ -52,15 +52,15 @@ def read_days(texts: Sequence[str], date_format: str | None) -> list[Day]:
     for place, text in enumerate(texts):
         places[_shape(text)].append(place)
     days: list[Day] = [None] * len(texts)
-    for shape, own in places.items():
-        words = [_words(texts[place]) for place in own]
+    for shape, shape_rows in places.items():
+        words = [_words(texts[place]) for place in shape_rows]
         formats = _DOTTED if re.fullmatch(r"9+\. ?9\. ?9+\.?", shape) else _FORMATS
         readings = [[_parse(text, pattern) for text in words] for pattern in formats]
         best = min(readings, key=lambda reading: reading.count(None))
         for other in (reading for reading in readings if None not in reading):
-            for place, day, rival in zip(own, best, other, strict=True):
+            for place, day, rival in zip(shape_rows, best, other, strict=True):
                 if day != rival:
                     raise AmbiguousDateError(place)
-        for place, day in zip(own, best, strict=True):
+        for place, day in zip(shape_rows, best, strict=True):
             days[place] = day
     return days

@@ -60,12 +60,12 @@ def composed(text: Any) -> Any:
 
 def _spell_bytes(values: list[bytes | None]) -> list[str | None]:
     """As text if all are text, and else as a file of text would have a UUID or a hash."""
-    texts = [None if own is None else own.decode(errors="surrogateescape") for own in values]
+    texts = [None if raw is None else raw.decode(errors="surrogateescape") for raw in values]
     if all(text.isprintable() and text == text.strip() for text in filter(None, texts)):
         return texts
     return [
-        (str(uuid.UUID(bytes=own)) if len(own) == 16 else own.hex()) if own else None
-        for own in values
+        (str(uuid.UUID(bytes=raw)) if len(raw) == 16 else raw.hex()) if raw else None
+        for raw in values
     ]
 
 

@@ -49,8 +49,12 @@ def _are_codes(columns: Sequence[Cells], labels: Sequence[str]) -> bool:
     """Whether numbers such as 250.1 name classes. Measurements seldom repeat."""
     if any(isinstance(_key(text), float) for text in labels):
         return True
-    repeat = all(len(own.spellings) <= max(_FEW_CLASSES, len(own.values) / 2) for own in columns)
-    return repeat and any(isinstance(_key(v), float) for own in columns[:1] for v in own.spellings)
+    repeat = all(
+        len(cells.spellings) <= max(_FEW_CLASSES, len(cells.values) / 2) for cells in columns
+    )
+    return repeat and any(
+        isinstance(_key(v), float) for cells in columns[:1] for v in cells.spellings
+    )
 
 
 class ColumnClasses:
@@ -59,14 +63,16 @@ class ColumnClasses:
     def __init__(self, columns: Sequence[Cells], labels: Sequence[str] = ()) -> None:
         self._names: dict[object, Any] = {}
         present = [column.present() for column in columns]
-        spellings = [{fold(str(text)) for text in own.spellings} for own in present]
+        spellings = [{fold(str(text)) for text in cells.spellings} for cells in present]
         self._yes_or_no = len(columns) > 1 and all(
             set(map(label, spelling)) <= {0, 1} and len(set(map(label, spelling))) == len(spelling)
             for spelling in spellings
         )
         self.are_codes = _are_codes(present, labels)
         # Among codes, 1 in one column is still 1.0 in another, unless some column has both.
-        wholes = [[k for k in map(_key, own) if isinstance(k, int)] for own in (*spellings, labels)]
+        wholes = [
+            [k for k in map(_key, texts) if isinstance(k, int)] for texts in (*spellings, labels)
+        ]
         self._whole_codes_differ = any(len(set(whole)) < len(whole) for whole in wholes)
 
     def name(self, value: object) -> Any:

@@ -27,7 +27,7 @@ class Delimited:
 
     def __init__(self, content: bytes, wanted: Sequence[str], encoding: str | None) -> None:
         self._content, self.notes = as_utf8(content, encoding)
-        candidates = [own for each in _SEPARATORS for own in self._headers(each, wanted)]
+        candidates = [header for each in _SEPARATORS for header in self._headers(each, wanted)]
         if not candidates:
             raise ValueError("it is empty")
         _, line, self._separator, self.header = max(candidates)

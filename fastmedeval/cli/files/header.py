@@ -45,7 +45,9 @@ def _candidates(selection: str, header: Sequence[str]) -> dict[str, list[HeaderM
 
 def count_found(selections: Sequence[str], header: Sequence[str]) -> int:
     """How many of the names and patterns a record has, were it the header."""
-    return sum(bool(own) for each in selections for own in _candidates(each, header).values())
+    return sum(
+        bool(candidates) for each in selections for candidates in _candidates(each, header).values()
+    )
 
 
 def select(selection: str, header: Sequence[str]) -> list[HeaderMatch]:
@@ -59,6 +61,6 @@ def select(selection: str, header: Sequence[str]) -> list[HeaderMatch]:
             )
         for match in found:
             if matches.setdefault(match.name, match).place != match.place:
-                n_alike = sum(own.name == match.name for own in found)
+                n_alike = sum(other.name == match.name for other in found)
                 raise ValueError(f"{n_alike} columns are named {match.name!r}; rename all but one")
     return list(matches.values())

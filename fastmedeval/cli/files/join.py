@@ -47,15 +47,15 @@ def _places(ids: Column, among: Column) -> Array:
 
 def _match(first: Sequence[Cells], second: Sequence[Cells], paths: tuple[Path, Path]) -> Array:
     """Find each row of the first file in the second. 101.0 is 101, but 007 is not 7."""
-    if [fold(own.name) for own in first] != [fold(own.name) for own in second]:
+    if [fold(cells.name) for cells in first] != [fold(cells.name) for cells in second]:
         raise ValueError(f"--on names other columns in {paths[0]} than in {paths[1]}; list them")
     texts = list(map(_text, first)), list(map(_text, second))
     ids = list(map(_together, texts))
     if ((rows := _places(*ids)) < 0).any():  # respelling is slow, and seldom needed
         ids = [_together(list(map(_one_spelling, text))) for text in texts]
         rows = _places(*ids)
-    for own, parts in zip(ids, (first, second), strict=True):
-        repeated = _places(own, own) != np.arange(len(own))
+    for side_ids, parts in zip(ids, (first, second), strict=True):
+        repeated = _places(side_ids, side_ids) != np.arange(len(side_ids))
         advice = "--on needs the columns that tell every row apart"
         parts[0].reject(repeated, "repeated id{s}", advice, quote=True)
     first[0].reject(rows < 0, "id{s} without a match", f"It is not in {paths[1]}", quote=True)
@@ -64,11 +64,13 @@ def _match(first: Sequence[Cells], second: Sequence[Cells], paths: tuple[Path, P
     return rows
 
 
-def _paired(own: Selected, other: Selected, on: str | None, paths: tuple[Path, Path]) -> Selected:
+def _paired(
+    selected: Selected, other: Selected, on: str | None, paths: tuple[Path, Path]
+) -> Selected:
     """The `other` file's columns, in the order of the first file's rows."""
     if on is not None:
-        return take(other, _match(own[on], other[on], paths))
-    counts = [len(next(iter(columns.values()))[0].values) for columns in (own, other)]
+        return take(other, _match(selected[on], other[on], paths))
+    counts = [len(next(iter(columns.values()))[0].values) for columns in (selected, other)]
     if counts[0] != counts[1]:
         raise ValueError(
             f"{paths[0]} has {counts[0]:,} rows, but {paths[1]} has {counts[1]:,}, "
@@ -92,15 +94,15 @@ def read_joined(
     """
     ids = list(filter(None, [on]))
 
-    def opened(own: Path, wanted: Sequence[str]) -> Source:
-        with about(own):
-            return open_source(own, [*ids, *wanted], sheet, encoding)
+    def opened(file: Path, wanted: Sequence[str]) -> Source:
+        with about(file):
+            return open_source(file, [*ids, *wanted], sheet, encoding)
 
     first = opened(path, given)
-    others = {model: opened(own, predicted) for model, own in models.items()}
+    others = {model: opened(file, predicted) for model, file in models.items()}
 
     def holders(name: str) -> list[str]:
-        return [model for model, own in others.items() if count_found([name], own.header)]
+        return [model for model, source in others.items() if count_found([name], source.header)]
 
     lenders = {
         name: holders(name)[0]
@@ -112,14 +114,14 @@ def read_joined(
     for model, source in others.items():
         borrowed = [name for name, lender in lenders.items() if lender == model]
         # A column that no file has, or a file that has none, is asked for to get its error.
-        own = [name for name in predicted if model in (holders(name) or models)] or predicted
-        if not (borrowed or own):
+        held = [name for name in predicted if model in (holders(name) or models)] or predicted
+        if not (borrowed or held):
             raise ValueError(f"no column is taken from {models[model]}, as other files have all")
-        wanted = [*ids, *borrowed, *own]
+        wanted = [*ids, *borrowed, *held]
         other = _paired(
             found, read_columns(source, wanted, models[model]), on, (path, models[model])
         )
         found |= {name: other[name] for name in borrowed}
-        for name in own:
+        for name in held:
             scores[name] += [replace(cells, model=model) for cells in other[name]]
     return InputTable({name: found[name] for name in given}, scores)

@@ -34,8 +34,8 @@ class Readings:
         """Arrange the ratings of the cases by modality and reader."""
         table = ratings[self._order].reshape(len(self._modalities), len(self._readers), -1)
         return {
-            str(modality): dict(zip(map(str, self._readers), own, strict=True))
-            for modality, own in zip(self._modalities, table, strict=True)
+            str(modality): dict(zip(map(str, self._readers), readings, strict=True))
+            for modality, readings in zip(self._modalities, table, strict=True)
         }
 
     def of_cases(self, column: Cells, values: Any) -> Cells:

@@ -15,9 +15,9 @@ def spanning_records(
     parsed, raw = itertools.tee(itertools.chain(lines, ["\n"]))
     reader, done = csv.reader(parsed, delimiter=separator), 0
     for fields in reader:
-        own = list(itertools.islice(raw, reader.line_num - done))
-        if own[1:]:
-            yield done + 1, own, fields
+        raw_lines = list(itertools.islice(raw, reader.line_num - done))
+        if raw_lines[1:]:
+            yield done + 1, raw_lines, fields
         done = reader.line_num
 
 
@@ -28,14 +28,14 @@ def _has_digit(text: str) -> bool:
 def _resembles(fields: Sequence[str], record: Sequence[str]) -> bool:
     """Whether a line has a record's shape. Prose has spaces after commas, and lacks its numbers."""
     return len(fields) == len(record) and all(
-        (own.startswith(" ") <= model.startswith(" "))
+        (field.startswith(" ") <= model.startswith(" "))
         and (
             "\n" in model
             or "\r" in model
-            or _has_digit(own) >= _has_digit(model)
-            or own.strip().lower() in WORDS
+            or _has_digit(field) >= _has_digit(model)
+            or field.strip().lower() in WORDS
         )
-        for own, model in zip(fields, record, strict=True)
+        for field, model in zip(fields, record, strict=True)
     )
 
 
@@ -48,16 +48,16 @@ def _alone(line: str, separator: str) -> list[str]:
 def check_quotes(lines: Iterable[str], separator: str, header_line: int) -> None:
     """Raise if a quote is never closed, or if the lines within one are records themselves."""
     advice = "remove it, or quote the whole cell and double the marks within it"
-    for start, own, record in spanning_records(lines, separator):
+    for start, raw_lines, record in spanning_records(lines, separator):
         if start <= header_line:
             continue
         try:
-            list(csv.reader(own, delimiter=separator, strict=True))
+            list(csv.reader(raw_lines, delimiter=separator, strict=True))
         except csv.Error:
             raise ValueError(
                 f"line {start} has a quotation mark that is not closed; {advice}"
             ) from None
-        first, *others = (_alone(line, separator) for line in own)
+        first, *others = (_alone(line, separator) for line in raw_lines)
         if sum(_resembles(fields, record) for fields in (first[: len(record)], *others)) > 1:
             raise ValueError(
                 f"line {start} has a quotation mark that is not closed until line "

@@ -96,8 +96,8 @@ def _read_whole(stream: IO[bytes] | gzip.GzipFile) -> bytes:
 
 def _members(archive: zipfile.ZipFile) -> list[str]:
     """The files of an archive that is not too large, without those that macOS adds."""
-    _check_size(sum(own.file_size for own in archive.infolist()))
-    files = (own.filename for own in archive.infolist() if not own.is_dir())
+    _check_size(sum(entry.file_size for entry in archive.infolist()))
+    files = (entry.filename for entry in archive.infolist() if not entry.is_dir())
     return [name for name in files if not Path(name).name.startswith(".")]
 
 

@@ -46,8 +46,10 @@ class InputTable:
 
     def without_missing(self, spared: Sequence[str]) -> InputTable:
         """The rows that have a value in every column but the `spared` ones."""
-        needed = [own for name, own in self.given.items() if name not in spared]
-        flags = (cells.missing for own in (*needed, *self.predicted.values()) for cells in own)
+        needed = [selected for name, selected in self.given.items() if name not in spared]
+        flags = (
+            cells.missing for selected in (*needed, *self.predicted.values()) for cells in selected
+        )
         missing = functools.reduce(np.logical_or, flags)
         if missing.all():
             raise ValueError("every row has a missing value")
@@ -57,7 +59,7 @@ class InputTable:
 
 def take(selected: Selected, rows: Array) -> Selected:
     """Some rows of every column."""
-    return {name: [cells.take(rows) for cells in own] for name, own in selected.items()}
+    return {name: [cells.take(rows) for cells in columns] for name, columns in selected.items()}
 
 
 def read_columns(
@@ -70,7 +72,7 @@ def read_columns(
 
     with about(path):
         matches = {selection: select(selection, source.header) for selection in selections}
-        places = list(dict.fromkeys(match.place for own in matches.values() for match in own))
+        places = list(dict.fromkeys(match.place for found in matches.values() for match in found))
         columns = dict(zip(places, source.read(places), strict=True))
         if not (len(columns[places[0]]) or may_be_empty):
             raise ValueError("it has a header but no rows")
@@ -78,9 +80,9 @@ def read_columns(
     return {
         selection: [
             Cells(name, stem, columns[place], place_of, notes, source.header[place])
-            for place, name, stem in own
+            for place, name, stem in found
         ]
-        for selection, own in matches.items()
+        for selection, found in matches.items()
     }
 
 

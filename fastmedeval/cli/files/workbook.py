@@ -45,7 +45,11 @@ def _find_header(sheet: Any, wanted: Sequence[str]) -> tuple[int, int, int]:
     top = (sheet.start or (0,))[0]
     records = sheet.to_python(skip_empty_area=False, nrows=top + SEARCHED_RECORDS)
     names = ([_text(cell) for cell in record if cell != ""] for record in records)
-    rated = ((count_found(wanted, own), len(own), -row) for row, own in enumerate(names) if own)
+    rated = (
+        (count_found(wanted, row_names), len(row_names), -row)
+        for row, row_names in enumerate(names)
+        if row_names
+    )
     return max(rated, default=(-1, 0, 0))
 
 
@@ -64,7 +68,7 @@ class Workbook:
                     f"there is no sheet {sheet!r}.{suggest(sheet, known)} It has {some(known)}"
                 )
             sheets = {name: _load(book, name) for name in names}
-        headers = {name: _find_header(own, wanted) for name, (own, _) in sheets.items()}
+        headers = {name: _find_header(rows, wanted) for name, (rows, _) in sheets.items()}
         self._name = max(names, key=lambda name: headers[name][:2])
         n_found, _, row = headers[self._name]
         rivals = [name for name in names if headers[name][0] == n_found]

@@ -56,8 +56,8 @@ class MeasurementScorer[Compute](ValuesScorer[Compute]):
 
     def support(self, index: int) -> Support | None:
         """Allow for a whole worst-case patient, as the published bound does."""
-        own = super().support(index)
-        return own and replace(own, weight=1.0)
+        of_mean = super().support(index)
+        return of_mean and replace(of_mean, weight=1.0)
 
     def limits(self, index: int, method: str, statistic: Statistic) -> Limits:
         """Take Student's limits where the range is not finite."""

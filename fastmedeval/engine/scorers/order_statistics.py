@@ -86,9 +86,13 @@ class MedianScorer[Compute](Scorer[HasValues, Compute]):
 
     def influence(self, index: int) -> Influence:
         """Scale that of the share above the median to the median's error, as Woodruff does."""
-        own = self._above[1]
-        scale = self._limits.standard_error / math.sqrt(own.variance) if own.variance > 0 else 0.0
-        return Influence.combined([own], [scale])
+        second_side = self._above[1]
+        scale = (
+            self._limits.standard_error / math.sqrt(second_side.variance)
+            if second_side.variance > 0
+            else 0.0
+        )
+        return Influence.combined([second_side], [scale])
 
     def needs_replicates(self, index: int) -> bool:
         """The limits are values of the sample."""
@@ -124,7 +128,7 @@ class SpearmanScorer(Scorer[Columns, None]):
         uv, uu, vv = (
             np.float64(sum_of_products(a * shares, b)) for a, b in ((u, v), (u, u), (v, v))
         )
-        uu, vv = (own if own > 1e-20 else np.float64("nan") for own in (uu, vv))
+        uu, vv = (square if square > 1e-20 else np.float64("nan") for square in (uu, vv))
         return shares, u, v, uv, uu, vv
 
     @staticmethod
@@ -159,11 +163,11 @@ class SpearmanScorer(Scorer[Columns, None]):
     def influence(self, index: int) -> Influence:
         """A row acts through its own ranks, and by moving the ranks of those above it."""
         shares, u, v, uv, uu, vv = self._observed
-        own = u * v - uv / 2 * (u * u / uu + v * v / vv)
+        influences = u * v - uv / 2 * (u * u / uu + v * v / vv)
         moved = self._above(0, shares * (v - uv / uu * u)) + self._above(
             1, shares * (u - uv / vv * v)
         )
-        slopes = (own + moved) / np.sqrt(uu * vv)
+        slopes = (influences + moved) / np.sqrt(uu * vv)
         return Influence.of_rows(
             shares * (slopes - sum_of_products(shares, slopes)), self.data.design
         )

@@ -88,14 +88,14 @@ class SumsScorer[ScorerData: Sampled, Compute](Scorer[ScorerData, Compute]):
 
         def add_influences(chunk: Chunk, out: Floats) -> None:
             bins, columns = rows.bins(chunk), rows._columns(chunk)
-            for index, own in enumerate(slopes):
-                pairs = zip(own.T, columns, strict=True)
+            for index, of_request in enumerate(slopes):
+                pairs = zip(of_request.T, columns, strict=True)
                 first, *others = (look_up(table.copy(), bins, column) for table, column in pairs)
                 chunk.add(sum(others, first), out[index:])
 
         if self.n_bins == 1:
             sums = UnitSums(design, slopes.shape[2], add_features)
-            return [Influence.of(sums, own) for own in slopes[:, 0].tolist()]
+            return [Influence.of(sums, coefficients) for coefficients in slopes[:, 0].tolist()]
         sums = UnitSums(design, len(slopes), add_influences)
         return [Influence.of(sums, [1], index) for index in range(len(slopes))]
 

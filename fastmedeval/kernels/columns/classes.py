@@ -43,11 +43,11 @@ def read_rows(matrix: Scores, truth: Codes, sums: Floats, true: Floats, errors: 
     """Give each row's sum, its true class's score, and its squared distance from the truth."""
     for row in range(len(matrix)):
         total = squares = 0.0
-        own = u64(truth[row])
+        true_class = u64(truth[row])
         for column in range(matrix.shape[1]):
             total += matrix[row, column]
-            squares += (np.float64(matrix[row, column]) - (u64(column) == own)) ** 2
-        sums[row], true[row], errors[row] = total, matrix[row, own], squares
+            squares += (np.float64(matrix[row, column]) - (u64(column) == true_class)) ** 2
+        sums[row], true[row], errors[row] = total, matrix[row, true_class], squares
 
 
 @kernel
@@ -58,12 +58,12 @@ def rank_rows(matrix: Scores, truth: Codes, top: Codes, ahead: Codes) -> int:
     """
     n_tied = 0
     for row in range(len(matrix)):
-        own = u64(truth[row])
+        true_class = u64(truth[row])
         best, highest, n_highest, n_ahead = 0, matrix[row, 0], 0, 0
         for column in range(matrix.shape[1]):
             score = matrix[row, column]
-            n_ahead += (score > matrix[row, own]) | (
-                (score == matrix[row, own]) & (u64(column) < own)
+            n_ahead += (score > matrix[row, true_class]) | (
+                (score == matrix[row, true_class]) & (u64(column) < true_class)
             )
             best = column if score > highest else best
             n_highest = 1 if score > highest else n_highest + (score == highest)

@@ -84,8 +84,8 @@ def pad_text(text: Array, starts: Array, gap: int, out: Array) -> None:
                 out[row, at] = text[start + at] if at < length else 255
             continue
         for at in range(0, out.shape[1], 8):
-            is_own = load(_PLACES, 0, 8) < min(max(length - at, 0), 8)
-            store(out, row * out.shape[1] + at, where(is_own, load(text, start + at, 8), 255))
+            is_inside = load(_PLACES, 0, 8) < min(max(length - at, 0), 8)
+            store(out, row * out.shape[1] + at, where(is_inside, load(text, start + at, 8), 255))
 
 
 @kernel

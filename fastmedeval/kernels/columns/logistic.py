@@ -63,16 +63,19 @@ def log_losses(labels: Floats, risks: Floats, margin: float) -> Floats:
 def regression_rows(labels: Bools, risks: Floats, weights: Floats | None) -> Floats:
     """Lay out the rows of the regression on the predicted log-odds."""
     rows = np.empty((4, len(risks) + -len(risks) % WIDTH))
-    signs, x, own, odds = rows[0], rows[1], rows[2], rows[3]
+    signs, x, row_weights, odds = rows[0], rows[1], rows[2], rows[3]
     for i in range(len(risks)):
         risk = min(max(risks[i], EPSILON), 1 - EPSILON)
         odds[i] = risk / (1 - risk)
     for i in range(len(risks)):
         x[i] = _log(odds[i])
     for i in range(len(risks)):
-        signs[i], own[i] = 1.0 if labels[i] else -1.0, 1.0 if weights is None else weights[i]
+        signs[i], row_weights[i] = (
+            1.0 if labels[i] else -1.0,
+            1.0 if weights is None else weights[i],
+        )
     for i in range(len(risks), len(x)):
-        signs[i], x[i], own[i], odds[i] = 1.0, 0.0, 0.0, 1.0
+        signs[i], x[i], row_weights[i], odds[i] = 1.0, 0.0, 0.0, 1.0
     return rows
 
 
@@ -153,11 +156,11 @@ def sketch(labels: Bools, risks: Floats, weights: Floats | None) -> Floats:
         distance = max(min(risks[i], 1 - risks[i]), EPSILON)
         leading = u64(np.float64(distance).view(np.uint64) >> u64(_BIN_SHIFT))
         past = distance - u64(leading << u64(_BIN_SHIFT)).view(np.float64)
-        own = sums[u64(labels[i]), u64(risks[i] > 0.5), leading - u64(_FIRST_BIN)]
+        powers = sums[u64(labels[i]), u64(risks[i] > 0.5), leading - u64(_FIRST_BIN)]
         weight = 1.0 if weights is None else weights[i]
-        own[0] += weight
-        own[1] += weight * past
-        own[2] += weight * past * past
+        powers[0] += weight
+        powers[1] += weight * past
+        powers[2] += weight * past * past
     return sums
 
 

@@ -46,10 +46,10 @@ def bin_noise(
     """Sum p (1 - p) in each bin, and the square of the bin's line in y - p, in several banks."""
     banks = np.zeros((_BANKS, len(lines), 2))
     for row in range(len(bins)):
-        own, weight = u64(bins[row]), 1.0 if weights is None else weights[row]
-        influence = lines[own, 0] + lines[own, 1] * (labels[row] - risks[row])
-        banks[row % _BANKS, own, 0] += weight * risks[row] * (1 - risks[row])
-        banks[row % _BANKS, own, 1] += weight * influence * influence
+        row_bin, weight = u64(bins[row]), 1.0 if weights is None else weights[row]
+        influence = lines[row_bin, 0] + lines[row_bin, 1] * (labels[row] - risks[row])
+        banks[row % _BANKS, row_bin, 0] += weight * risks[row] * (1 - risks[row])
+        banks[row % _BANKS, row_bin, 1] += weight * influence * influence
     return banks
 
 
@@ -79,7 +79,10 @@ def error_sums(truth: Array, predicted: Array, weights: Floats | None, centre: f
         for lane in range(_WIDTH):
             sums[row] += lanes[row, lane]
     for i in range(whole, len(truth)):
-        own, miss = np.float64(truth[i]) - centre, np.float64(predicted[i]) - np.float64(truth[i])
-        for row, term in enumerate((1.0, abs(miss), miss * miss, own, own * own)):
+        centred, miss = (
+            np.float64(truth[i]) - centre,
+            np.float64(predicted[i]) - np.float64(truth[i]),
+        )
+        for row, term in enumerate((1.0, abs(miss), miss * miss, centred, centred * centred)):
             sums[row] += term if weights is None else weights[i] * term
     return sums

@@ -76,17 +76,17 @@ def combine(columns: Floats, plan: Combinations, repeats: Floats | None, kept: F
             for unit in range(size):
                 times[unit] = repeats[first + unit]
         for result in range(n_results):
-            at, own = result * (N_SUMS + 2) * _WIDTH, (n_columns + result) * _TILE
+            at, result_start = result * (N_SUMS + 2) * _WIDTH, (n_columns + result) * _TILE
             for start in range(0, _TILE, _STRIP):
                 value = full(0.0, _STRIP)
                 for term in range(u64(plan.starts[result]), u64(plan.starts[result + 1])):
                     addend = load(tile, plan.columns[term] * _TILE + start, _STRIP)
                     value += addend * plan.coefficients[term]
-                store(tile, own + start, value)
+                store(tile, result_start + start, value)
             filled = total = second = third = fourth = full(0.0, _WIDTH)
             highest, lowest = load(lanes, at + 5 * _WIDTH, _WIDTH), full(0.0, _WIDTH)
             for start in range(0, _TILE, _WIDTH):
-                x = load(tile, own + start, _WIDTH)
+                x = load(tile, result_start + start, _WIDTH)
                 count = full(1.0, _WIDTH) if repeats is None else load(times, start, _WIDTH)
                 square = x * x
                 filled += where(x > 0.0, count, 0.0)

@@ -185,19 +185,19 @@ def sweep_classes(
     """
     (units, weights, starts), areas = detections, np.zeros_like(totals.tp)
     for i, label in enumerate(labels):
-        own = Totals(totals.objects[i], totals.called[i], totals.tp[i], totals.ignored[i])
-        area, best, stop = areas[i], np.zeros_like(own.tp), starts[label + 1]
-        steps_per_hit = np.float32(RECALL_STEPS) / own.objects
+        of_class = Totals(totals.objects[i], totals.called[i], totals.tp[i], totals.ignored[i])
+        area, best, stop = areas[i], np.zeros_like(of_class.tp), starts[label + 1]
+        steps_per_hit = np.float32(RECALL_STEPS) / of_class.objects
         for turn in range(turns.starts[label + 1] - 1, turns.starts[label] - 1, -1):
             place, peaks = turns.places[u64(turn)], u64(turns.peaks[u64(turn)])
             if peaks:
-                _add_run(own.called, -1, units, weights, range(place + 1, stop), block)
+                _add_run(of_class.called, -1, units, weights, range(place + 1, stop), block)
                 stop = place + 1
             while peaks:
                 _read_peak(
-                    own, np.int64(lowest_bit(peaks)), block.n_lanes, steps_per_hit, best, area
+                    of_class, np.int64(lowest_bit(peaks)), block.n_lanes, steps_per_hit, best, area
                 )
                 peaks &= peaks - u64(1)
-            _remove(own.tp, u64(turns.hits[u64(turn)]), units, weights, place, block)
-            _remove(own.ignored, u64(turns.ignored[u64(turn)]), units, weights, place, block)
+            _remove(of_class.tp, u64(turns.hits[u64(turn)]), units, weights, place, block)
+            _remove(of_class.ignored, u64(turns.ignored[u64(turn)]), units, weights, place, block)
     return areas

@@ -98,13 +98,15 @@ def _find_near(
     objects: Shapes, hulls: Floats, crowd: Bools, group: range, box: _Box, near: _Near
 ) -> int:
     """List the objects of an image and class that a box overlaps enough, and count them."""
-    (boxes, own, volume), place, n_near = box, group.start, 0
+    (boxes, box_row, volume), place, n_near = box, group.start, 0
     while place < group.stop:
-        apart = _n_apart(hulls, place, group.stop, boxes, own) if group.stop - place >= LEAF else 0
+        apart = (
+            _n_apart(hulls, place, group.stop, boxes, box_row) if group.stop - place >= LEAF else 0
+        )
         stop = place + apart if apart else min(place - place % LEAF + LEAF, group.stop)
         for candidate in range(place + apart, stop):
             other = u64(objects.order[u64(candidate)])
-            shared = _shared(boxes, own, objects.boxes, other)
+            shared = _shared(boxes, box_row, objects.boxes, other)
             iou = shared / (volume if crowd[other] else volume + objects.volumes[other] - shared)
             if iou >= near.thresholds[0]:
                 reached = u64(0)
@@ -169,16 +171,16 @@ def match(
         prefetch(boxes, order[ahead] * boxes.shape[1])
         prefetch(words, places[ahead] * 2 * len(spans))
         prefetch(ranks, places[ahead])
-        own, place = u64(order[i]), u64(places[i])
-        if groups[own] != group:
-            group, rank = groups[own], 0
+        detection, place = u64(order[i]), u64(places[i])
+        if groups[detection] != group:
+            group, rank = groups[detection], 0
             while stop < n and object_groups[u64(stop)] < group:
                 stop += 1
             first = stop
             while stop < n and object_groups[u64(stop)] == group:
                 stop += 1
-        volume, candidates = volumes[own], range(first, stop if rank < most else first)
-        n_near = _find_near(objects, hulls, crowd, candidates, (boxes, own, volume), near)
+        volume, candidates = volumes[detection], range(first, stop if rank < most else first)
+        n_near = _find_near(objects, hulls, crowd, candidates, (boxes, detection, volume), near)
         for span in range(len(spans)):
             hits = settled = u64(0)
             if n_near:

@@ -37,10 +37,10 @@ def count_overlap(truth: Array, predicted: Array, counts: Array) -> None:
         word = as_word(sides[0] > 0)
         while word:
             label = truth[u64(start) + lowest_bit(word)]
-            own = sides[0] == label
-            counts[label, 0] += count(own)
-            counts[label, 2] += count(where(own, sides[1], 0) == label)
-            word &= ~as_word(own)
+            is_label = sides[0] == label
+            counts[label, 0] += count(is_label)
+            counts[label, 2] += count(where(is_label, sides[1], 0) == label)
+            word &= ~as_word(is_label)
         word = as_word(sides[1] > 0)
         while word:
             label = predicted[u64(start) + lowest_bit(word)]

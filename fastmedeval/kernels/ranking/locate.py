@@ -71,10 +71,10 @@ def _key(score: Any, middle: Any, top: Any, scale: Scale) -> np.int32:
 @helper
 def _positions(index: Index, scores: Scores, out: Array) -> None:
     """Each score's cell in the upper bits, and its place in that cell in the lower 16."""
-    scale, own = index.scale, scores.dtype.type  # narrow types fill more lanes
-    top = own(scale.top)
+    scale, float_type = index.scale, scores.dtype.type  # narrow types fill more lanes
+    top = float_type(scale.top)
     bottom = min(index.edges[0], top)
-    middle = max(own(min(top / 2, top * 2)), bottom)
+    middle = max(float_type(min(top / 2, top * 2)), bottom)
     lowest = _key(bottom, middle, top, scale)
     span = _key(top, middle, top, scale) - lowest
     stretch = np.float32((len(index.coarse) - 1) * 65535.0 / (span + 1))

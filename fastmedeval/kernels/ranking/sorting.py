@@ -48,11 +48,13 @@ def sort_keys(keys: Array, dealt: Array, rows: Codes | None, dealt_rows: Codes) 
     while n_pending:
         n_pending -= 1
         first, stop = pending[n_pending, 0], pending[n_pending, 1]
-        own = keys[first:stop]
-        lowest, shift, last = _scale(own, len(own) if len(own) <= _IN_CACHE else _WIDE_BUCKETS)
+        bucket_keys = keys[first:stop]
+        lowest, shift, last = _scale(
+            bucket_keys, len(bucket_keys) if len(bucket_keys) <= _IN_CACHE else _WIDE_BUCKETS
+        )
         for bucket in range(last + u64(1)):
             cursors[bucket] = 0
-        for key in own:
+        for key in bucket_keys:
             cursors[u64(key - lowest) >> shift] += np.uint32(1)
         start, n_before = first, n_pending
         for bucket in range(last + u64(1)):
@@ -61,10 +63,10 @@ def sort_keys(keys: Array, dealt: Array, rows: Codes | None, dealt_rows: Codes) 
                 pending[n_pending, 0], pending[n_pending, 1] = start, start + size
                 n_pending += 1
             start += size
-        for i in range(len(own)):
-            cursor = u64(own[i] - lowest) >> shift
+        for i in range(len(bucket_keys)):
+            cursor = u64(bucket_keys[i] - lowest) >> shift
             place = u64(cursors[cursor])
-            cursors[cursor], dealt[place + u64(REACH)] = place + u64(1), own[i]
+            cursors[cursor], dealt[place + u64(REACH)] = place + u64(1), bucket_keys[i]
             if rows is not None:
                 dealt_rows[place] = rows[u64(first + i)]
         for long in range(n_before, n_pending):

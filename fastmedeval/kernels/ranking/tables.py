@@ -37,9 +37,9 @@ def sweep_unit_tables(starts: Array, units: Codes, n_units: int) -> Array:
     n_levels = len(starts) // 2
     tables, sums = np.zeros((n_units, 4), np.int64), np.zeros((2, n_levels + 1, 16), np.int64)
     products, filled = np.zeros(16, np.int64), np.zeros(16, np.int64)
-    for own in range(2 * n_levels):
-        for row in range(starts[own], starts[own + 1]):
-            tables[u64(units[row]), TN - own % 2] += 1
+    for row_bin in range(2 * n_levels):
+        for row in range(starts[row_bin], starts[row_bin + 1]):
+            tables[u64(units[row]), TN - row_bin % 2] += 1
     for table in tables:
         filled[_filled_cells(table)] += 1
         for cell in (FN, TN):

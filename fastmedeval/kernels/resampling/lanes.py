@@ -151,9 +151,9 @@ def sum_bins(
     for index in range(len(starts) - 1):
         for entry in range(starts[index], starts[index + 1]):
             prefetch(counts, units[u64(min(entry + _AHEAD, len(units) - 1))] * LANES + first_lane)
-            own = units[u64(entry)] * LANES + first_lane
+            unit_start = units[u64(entry)] * LANES + first_lane
             for lane in range(0, n_lanes, STRIP):
-                drawn = convert(load(counts, own + lane, STRIP), np.float64)
+                drawn = convert(load(counts, unit_start + lane, STRIP), np.float64)
                 for feature in range(n_features):
                     place = (index * n_features + feature) * n_lanes + lane
                     added = drawn * features[u64(entry), feature]

@@ -52,11 +52,11 @@ def _matching(items: Iterable[Any], **wanted: Any) -> list[Any]:
 def _series(report: Results, kind: _Lines, model: str | None, label: Any) -> list[curves.Series]:
     lines: dict[tuple[Any, Any], dict[str, PlotData | Curve]] = defaultdict(dict)
     bands: dict[tuple[Any, Any], dict[str, Curve]] = defaultdict(dict)
-    for own in _matching([*report.curves, *report.plot_data], model=model, label=label):
-        lines[own.model, own.label][own.name] = own
-        if isinstance(own, Curve):
-            bands[own.model, own.label][own.name] = own
-    keys, series = [key for key, own in lines.items() if kind.curve in own], []
+    for line in _matching([*report.curves, *report.plot_data], model=model, label=label):
+        lines[line.model, line.label][line.name] = line
+        if isinstance(line, Curve):
+            bands[line.model, line.label][line.name] = line
+    keys, series = [key for key, named in lines.items() if kind.curve in named], []
     for key, name in zip(keys, style.series_names(keys), strict=True):
         if kind.summary and _matching(report.estimates, metric=kind.summary, model=key[0]):
             estimate = report.get(kind.summary, model=key[0], label=key[1])
@@ -79,8 +79,8 @@ def _by_case(report: Results, metric: str | None, **which: Any) -> tuple[str, di
         raise KeyError("only segmentation, detection and FROC have results case by case")
     metric = metric or next(iter(report.cases.better), "")
     blocks = {
-        key: own[metric]
-        for key, own in report.cases.blocks.items()
+        key: columns[metric]
+        for key, columns in report.cases.blocks.items()
         if metric in report.cases.better
         and which.get("model") in (None, key[0])
         and which.get("label") in (None, key[1])
@@ -104,7 +104,7 @@ def _has(report: Results, kind: str, model: str | None, label: Any) -> bool:
         )
     name = _LINES[kind].curve if kind in _LINES else kind
     found = _matching([*report.plot_data, *report.curves], name=name, model=model)
-    return any(own.label == label for own in found)
+    return any(line.label == label for line in found)
 
 
 def available(

@@ -24,11 +24,11 @@ class Series:
 
 def _draw(ax: Axes, series: Sequence[Series], name: str, **options: Any) -> list[tuple[Any, str]]:
     entries = []
-    for index, own in enumerate(series):
-        if (band := own.bands.get(name)) and len(series) <= MAX_BANDS:
+    for index, model in enumerate(series):
+        if (band := model.bands.get(name)) and len(series) <= MAX_BANDS:
             ax.fill_between(band.x, band.low, band.high, color=style.colour(index), alpha=0.2, lw=0)
-        (drawn,) = ax.plot(own.lines[name].x, own.lines[name].y, **style.line(index), **options)
-        entries.append((drawn, own.name))
+        (drawn,) = ax.plot(model.lines[name].x, model.lines[name].y, **style.line(index), **options)
+        entries.append((drawn, model.name))
     return entries
 
 
@@ -41,7 +41,7 @@ def roc(ax: Axes, series: Sequence[Series]) -> None:
 
 def precision_recall(ax: Axes, series: Sequence[Series]) -> None:
     """In steps, whose area is the average precision. Chance is the prevalence."""
-    for prevalence in {own.lines["pr"].y[-1] for own in series}:
+    for prevalence in {model.lines["pr"].y[-1] for model in series}:
         ax.axhline(prevalence, **GUIDE)
     style.legend(ax, _draw(ax, series, "pr", drawstyle="steps-pre"), loc="upper right")
     ax.set(xlabel="Recall (sensitivity)", ylabel="Precision (PPV)", xlim=_MARGIN, ylim=_MARGIN)
@@ -50,13 +50,13 @@ def precision_recall(ax: Axes, series: Sequence[Series]) -> None:
 def calibration(ax: Axes, series: Sequence[Series]) -> None:
     """The axes end where the bins do, so that rare events fill the figure."""
     entries, top = [], 1e-6
-    for index, own in enumerate(series):
-        bins = own.lines["calibration"]
-        if band := own.bands.get("calibration"):
+    for index, model in enumerate(series):
+        bins = model.lines["calibration"]
+        if band := model.bands.get("calibration"):
             ax.vlines(band.x, band.low, band.high, color=style.colour(index), linewidth=1)
             top = np.fmax.reduce(band.high, initial=top)
         (drawn,) = ax.plot(bins.x, bins.y, **style.line(index) | style.point(index))
-        entries.append((drawn, own.name))
+        entries.append((drawn, model.name))
         top = np.fmax.reduce([*bins.x, *bins.y], initial=top)
     ax.plot([0, 1], [0, 1], **GUIDE)
     style.legend(ax, entries, loc="upper left")
@@ -69,7 +69,7 @@ def decision(ax: Axes, series: Sequence[Series]) -> None:
     entries, everyone = _draw(ax, series, "decision"), series[0].lines["treat_all"]
     (all_line,) = ax.plot(everyone.x, everyone.y, color="#666666", linewidth=1.1)
     style.legend(ax, [*entries, (all_line, "All"), (ax.axhline(0, **GUIDE), "None")], loc=1)
-    best = np.fmax.reduce([own.lines["decision"].y for own in series])
+    best = np.fmax.reduce([model.lines["decision"].y for model in series])
     top = np.fmax.reduce(best, initial=1e-6)
     last = np.max(everyone.x[best > 0.02 * top], initial=0.05)
     ax.set(xlabel="Risk threshold", ylabel="Net benefit")
@@ -78,9 +78,9 @@ def decision(ax: Axes, series: Sequence[Series]) -> None:
 
 def scores(ax: Axes, series: Sequence[Series]) -> None:
     """Two histograms, each adding up to 1."""
-    (own,), entries = series, []
+    (model,), entries = series, []
     for index, outcome in enumerate(("Negative", "Positive")):
-        bins = own.lines[f"{outcome.lower()}_scores"]
+        bins = model.lines[f"{outcome.lower()}_scores"]
         half = (bins.x[1] - bins.x[0]) / 2 or 0.025
         edges = np.append(bins.x - half, bins.x[-1] + half)
         ax.stairs(bins.y, edges, fill=True, color=style.colour(index), alpha=0.2)

@@ -75,7 +75,7 @@ def series_names(keys: Sequence[tuple[Any, Any]]) -> Iterator[str]:
     """Name each model and label by the parts that tell it from the others."""
     varies = [len(set(part)) > 1 for part in zip(*keys, strict=True)]
     for key in keys:
-        yield ", ".join(literal(part) for part, own in zip(key, varies, strict=True) if own)
+        yield ", ".join(literal(part) for part, differs in zip(key, varies, strict=True) if differs)
 
 
 def as_svg(figure: Figure) -> bytes:

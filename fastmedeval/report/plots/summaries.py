@@ -17,19 +17,24 @@ Interval = tuple[float, float, float]  # the value, then its ends
 
 def forest(ax: Axes | None, series: Mapping[Any, Mapping[Any, Interval]], quantity: str) -> Axes:
     """`series` maps models to rows. A dotted line marks each model's first row."""
-    rows = {row: None for own in series.values() for row in own}
+    rows = {row: None for intervals in series.values() for row in intervals}
     places = {row: place for place, row in enumerate(rows)}
     ax, entries = style.axes(ax, len(rows) * len(series)), []
-    for index, (model, own) in enumerate(series.items()):
+    for index, (model, intervals) in enumerate(series.items()):
         offset = 0.7 * (index - (len(series) - 1) / 2) / len(series)
-        y = np.array([places[row] for row in own]) + offset
-        values, lows, highs = np.array(list(own.values())).T
+        y = np.array([places[row] for row in intervals]) + offset
+        values, lows, highs = np.array(list(intervals.values())).T
         ax.hlines(y, lows, highs, color=style.colour(index), linewidth=1.4)
         (drawn,) = ax.plot(values, y, linestyle="none", **style.point(index))
         entries.append((drawn, style.literal(model) if len(series) > 1 else ""))
         if np.isfinite(values[0]):
             ax.axvline(values[0], **GUIDE | {"color": style.colour(index)})
-    valued = {row for own in series.values() for row, (v, _, _) in own.items() if np.isfinite(v)}
+    valued = {
+        row
+        for intervals in series.values()
+        for row, (v, _, _) in intervals.items()
+        if np.isfinite(v)
+    }
     names = [style.literal(row, 22) + " (undefined)" * (row not in valued) for row in rows]
     ax.set_yticks(range(len(rows)), names)
     ax.set(ylim=(len(rows) - 0.5, -0.5), xlabel=style.literal(quantity, 36))

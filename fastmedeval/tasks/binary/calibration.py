@@ -58,7 +58,7 @@ class MeanScorer(_RiskScorer[OfMean]):
         """Give only those that a request uses."""
         rows, precision = self.data.read(chunk), self.data.precision
         labels, risks = rows.labels.astype(float), self.data.risks(rows)
-        return [labels, *(own(labels, risks, precision) for own in self._wanted)]
+        return [labels, *(feature(labels, risks, precision) for feature in self._wanted)]
 
     def _arguments(self, totals: Array, compute: OfMean) -> tuple[Array, Array, Array]:
         weight, positives, *sums = totals[0]
@@ -66,7 +66,9 @@ class MeanScorer(_RiskScorer[OfMean]):
 
     def formulas(self, totals: Array) -> Array:
         """Each takes the negatives' and the positives' weight, and its feature's sum."""
-        return np.array([own.formula(*self._arguments(totals, own)) for own in self.computes])
+        return np.array(
+            [compute.formula(*self._arguments(totals, compute)) for compute in self.computes]
+        )
 
     def limits(self, index: int, method: str, statistic: Statistic) -> Limits:
         """Give Student's limits or, where nothing varies, as without events, binomial ones."""

@@ -92,9 +92,9 @@ class ChosenScorer(Scorer[Predictions, OfTable | None]):
     def _fixed(self) -> tuple[TableScorer, dict[int, int]]:
         """The table metrics as if the chosen threshold had been given, and their places."""
         cut = float(self._cut_at(self._corner or 0))
-        own = [i for i, request in enumerate(self.requests) if request.metric.compute]
-        requests = [replace(self.requests[i], threshold=cut) for i in own]
-        return _TablesAtScores(self.data, requests), {i: place for place, i in enumerate(own)}
+        of_tables = [i for i, request in enumerate(self.requests) if request.metric.compute]
+        requests = [replace(self.requests[i], threshold=cut) for i in of_tables]
+        return _TablesAtScores(self.data, requests), {i: place for place, i in enumerate(of_tables)}
 
     def _threshold_at(self, corner: Array | int) -> Array:
         cuts = self._cut_at(corner)
@@ -152,8 +152,8 @@ class ChosenScorer(Scorer[Predictions, OfTable | None]):
             corners, tables = draws.fitted[0].astype(int), draws.fitted[1:]
             if self.cohort is not self:
                 stops = (3 * corners).astype(np.uint32)
-                own = split_bins(draws.counts, *entries[1:], slots, stops).reshape(4, LANES)
-                tables = np.where(np.isnan(tables), math.nan, own)
+                cells = split_bins(draws.counts, *entries[1:], slots, stops).reshape(4, LANES)
+                tables = np.where(np.isnan(tables), math.nan, cells)
             thresholds = np.where(np.isnan(tables[0]), math.nan, self._threshold_at(corners))
             return np.array(
                 [
@@ -185,8 +185,8 @@ class ChosenScorer(Scorer[Predictions, OfTable | None]):
     def support(self, index: int) -> Support | None:
         """Take the support at a fixed threshold, but as trials that depend on each other."""
         fixed, places = self._fixed
-        own = fixed.support(places[index]) if index in places else None
-        return own and replace(own, binomial=False)
+        at_fixed = fixed.support(places[index]) if index in places else None
+        return at_fixed and replace(at_fixed, binomial=False)
 
     def limits(self, index: int, method: str, statistic: Statistic) -> Limits:
         """The limits at a fixed threshold, widened by what the bootstrap says of choosing it."""

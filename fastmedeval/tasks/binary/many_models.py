@@ -73,9 +73,11 @@ def evaluate_many_aurocs(
         names, columns.T.tolist(), strict=True
     ):
         estimate = object.__new__(Estimate)  # a tenth of the time that `replace` takes
-        own = PseudoPatient(limits.method, value, error, variance, limits.support, limits.bounds, 0)
+        model_limits = PseudoPatient(
+            limits.method, value, error, variance, limits.support, limits.bounds, 0
+        )
         vars(estimate).update(vars(known), model=name, value=value, low=low, high=high)
-        vars(estimate).update(standard_error=error, limits=own, delong=DeLong(*ends))
+        vars(estimate).update(standard_error=error, limits=model_limits, delong=DeLong(*ends))
         estimates.append(estimate)
     study, nothing = (
         replace(first.study, models=tuple(names)),

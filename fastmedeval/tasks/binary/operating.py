@@ -42,8 +42,12 @@ class CurveScorer(Scorer[Predictions, Reading]):
         for index, request in enumerate(self.requests):
             indices[request.metric.compute.function].append(index)
         return [
-            (function, own, np.array([self.requests[i].arguments for i in own]).T[..., None].copy())
-            for function, own in indices.items()
+            (
+                function,
+                places,
+                np.array([self.requests[i].arguments for i in places]).T[..., None].copy(),
+            )
+            for function, places in indices.items()
         ]
 
     def _read(self, roc: Roc) -> Floats:
@@ -68,8 +72,8 @@ class CurveScorer(Scorer[Predictions, Reading]):
     def bounds(self, index: int) -> Bounds:
         """A raw partial area cannot exceed the width of its range."""
         request = self.requests[index]
-        own = request.metric.compute.bounds
-        return request.metric.bounds if own is None else own(*request.arguments)
+        find_bounds = request.metric.compute.bounds
+        return request.metric.bounds if find_bounds is None else find_bounds(*request.arguments)
 
     def support(self, index: int) -> Support:
         """Each of these behaves like a share of one class."""

@@ -23,7 +23,7 @@ Line = tuple[str, Floats, Floats]
 
 
 def _ranking(data: Predictions) -> Iterator[Line]:
-    totals = [(0.0, 0.0), *(own[2:] for own in data.swept)]
+    totals = [(0.0, 0.0), *(sweep[2:] for sweep in data.swept)]
     pieces = parallel.run(
         lambda i: outline(data.tiers[-1 - i].tally, *totals[i], *totals[-1]),
         range(len(data.tiers)),
@@ -38,12 +38,12 @@ def _ranking(data: Predictions) -> Iterator[Line]:
 
 def _class_weights(data: Predictions, *cuts: Floats) -> Iterator[Floats]:
     """Give `[class, bin]` for each list of cuts, with the negatives first, from one pass."""
-    own_terms = list(map(data.in_score_terms, cuts))
-    distinct = np.unique(np.concatenate(own_terms))
+    in_score_terms = list(map(data.in_score_terms, cuts))
+    distinct = np.unique(np.concatenate(in_score_terms))
     sums = data.sum_by_cuts(distinct)[0]
-    for own in own_terms:
-        weights = np.zeros((len(own) + 1, 2))
-        np.add.at(weights, np.append(0, own.searchsorted(distinct, "right")), sums)
+    for terms in in_score_terms:
+        weights = np.zeros((len(terms) + 1, 2))
+        np.add.at(weights, np.append(0, terms.searchsorted(distinct, "right")), sums)
         yield weights.T
 
 

@@ -106,7 +106,9 @@ class Predictions(Data):
             chunk.add_by_class(chunk.weights, out, self.read(chunk).labels)
 
         sums = UnitSums(design, 2, add)
-        totals = [PerUnit(sums.weighted([1], own), design, is_influence=False) for own in (0, 1)]
+        totals = [
+            PerUnit(sums.weighted([1], column), design, is_influence=False) for column in (0, 1)
+        ]
         measure(totals)
         return [total.count_and_size() for total in totals]
 
@@ -192,6 +194,6 @@ class Predictions(Data):
         """Each row's slot, counted from the highest score down."""
         index, pieces = self.index, parallel.chunks(len(self.rows.scores), 16)
         found = parallel.run(
-            lambda own: slots_among(index, self.rows.take(own)), pieces, self.n_jobs
+            lambda piece: slots_among(index, self.rows.take(piece)), pieces, self.n_jobs
         )
         return frozen(np.concatenate(found))

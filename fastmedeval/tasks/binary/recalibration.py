@@ -103,9 +103,14 @@ class RecalibrationScorer(Scorer[Predictions, Coefficient]):
 
     @cached_property
     def _fits(self) -> dict[bool, Fit]:
-        design, starts = self.data.design, {own.with_slope: _CALIBRATED for own in self.computes}
+        design, starts = (
+            self.data.design,
+            {compute.with_slope: _CALIBRATED for compute in self.computes},
+        )
         if design.n_observed < _ROWS_WORTH_A_SKETCH:
-            return _fit_rows(np.hstack(design.reduce(lambda own: [self._rows(own)])), starts, 1e-7)
+            return _fit_rows(
+                np.hstack(design.reduce(lambda chunk: [self._rows(chunk)])), starts, 1e-7
+            )
         sketch = logistic.sketched_rows(design.reduce(self._sketch))
         for kind, fit in _fit_rows(sketch, starts, 1e-5).items():
             starts[kind] = _CALIBRATED if math.isnan(fit.line[0]) else fit.line
@@ -163,12 +168,12 @@ class RecalibrationScorer(Scorer[Predictions, Coefficient]):
         fits, scorer = self._fits, self.snapshot()
 
         def add(chunk: Chunk, out: Floats) -> None:
-            rows, own = scorer._rows(chunk), slice(chunk.n_rows)
+            rows, real = scorer._rows(chunk), slice(chunk.n_rows)
             for with_slope, fit in fits.items():
-                residuals = logistic.residuals(rows, *fit.line)[0, own]
+                residuals = logistic.residuals(rows, *fit.line)[0, real]
                 chunk.add(residuals, out[int(with_slope) :])
                 if with_slope:
-                    chunk.add(residuals * rows[1, own], out[2:])
+                    chunk.add(residuals * rows[1, real], out[2:])
 
         return UnitSums(self.data.design, 3, add)
 

@@ -94,10 +94,10 @@ def check_thresholds(
     else:
         found = {model: _listed(threshold.get(model)) for model in models}
     most = max(found.values(), key=len)
-    for model, own in found.items():
-        if not own and yes_is_one and models[model].is_yes_or_no:
+    for model, model_cuts in found.items():
+        if not model_cuts and yes_is_one and models[model].is_yes_or_no:
             found[model] = most if most[1:] else [_YES]
-        elif len(own) != len(most):
+        elif len(model_cuts) != len(most):
             raise ValueError("threshold must give every model the same number of thresholds")
     return found
 
@@ -105,7 +105,7 @@ def check_thresholds(
 def _standard_set(
     models: Mapping[Model, Predictions], thresholds: Mapping[Model, list[Threshold]]
 ) -> list[str]:
-    cuts = [cut for own in thresholds.values() for cut in own]
+    cuts = [cut for cuts in thresholds.values() for cut in cuts]
     names = [*_RANKING]
     if cuts:
         names += ["threshold"] * all(isinstance(cut, str) for cut in cuts)
@@ -242,9 +242,9 @@ def select(
     wanted = request_metrics(names, REGISTRY, any(d.design.is_weighted for d in columns.values()))
     curve_names, requests = _curve_names(curves, columns), {}
     for name, data in columns.items():
-        own = list(_expand(wanted, thresholds[name], name, data, yes_is_one))
-        notes += _notes(own, name, data)
-        requests[name] = own + [
+        expanded = list(_expand(wanted, thresholds[name], name, data, yes_is_one))
+        notes += _notes(expanded, name, data)
+        requests[name] = expanded + [
             r for c in curve_names for r in curve_points.curve_requests(c, data, REGISTRY)
         ]
     return requests, notes

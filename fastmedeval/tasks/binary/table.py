@@ -80,6 +80,10 @@ def _from_factors(formula: Formula, arguments: Sequence[float], factors: Array) 
     return formula(tp, fp, fn, tn, *arguments)
 
 
+def _of_tables(share: Share, tables: list[int], cells: Array) -> Array:
+    return share(*cells[:, tables])
+
+
 class TablesScorer[ScorerData: Sampled](SumsScorer[ScorerData, OfTable]):
     """Scores 2x2 tables, in each of which every bin of rows falls in one cell."""
 
@@ -114,17 +118,17 @@ class TablesScorer[ScorerData: Sampled](SumsScorer[ScorerData, OfTable]):
         return [
             (
                 compute,
-                np.array(own),
-                tables[own],
-                np.array([self.requests[i].arguments for i in own]).T[..., None],
+                np.array(places),
+                tables[places],
+                np.array([self.requests[i].arguments for i in places]).T[..., None],
             )
-            for (compute, _), own in indices.items()
+            for (compute, _), places in indices.items()
         ]
 
     def _apply(self, tables: Array) -> Array:
         results = np.empty((len(self.requests), tables.shape[-1]), tables.dtype)
-        for compute, indices, own, arguments in self._by_formula:
-            results[indices] = compute(*tables.take(own, axis=1), *arguments)
+        for compute, indices, used, arguments in self._by_formula:
+            results[indices] = compute(*tables.take(used, axis=1), *arguments)
         return results
 
     def formulas(self, totals: Array) -> Array:
@@ -168,7 +172,9 @@ class TablesScorer[ScorerData: Sampled](SumsScorer[ScorerData, OfTable]):
                 self.swept.sums_of_squares(tables, slopes) * unbiasing(design.n_units)
             ).tolist()
         rows = zip(tables.tolist(), slopes.tolist(), variances, strict=True)
-        return [Influence.of(*self.in_columns(table, own), known) for table, own, known in rows]
+        return [
+            Influence.of(*self.in_columns(table, by_cell), known) for table, by_cell, known in rows
+        ]
 
     @cached_property
     def _influences(self) -> list[Influence]:
@@ -200,8 +206,8 @@ class TablesScorer[ScorerData: Sampled](SumsScorer[ScorerData, OfTable]):
         return list(
             dict.fromkeys(
                 (table, share)
-                for table, own in zip(self.table_of, self.computes, strict=True)
-                for share in (_FACTORS if isinstance(own, Formula) else [own])
+                for table, compute in zip(self.table_of, self.computes, strict=True)
+                for share in (_FACTORS if isinstance(compute, Formula) else [compute])
                 if isinstance(share, Share)
             )
         )
@@ -221,7 +227,7 @@ class TablesScorer[ScorerData: Sampled](SumsScorer[ScorerData, OfTable]):
         for table, share in self._shares:
             count = size = total = sum(observed[table][cell] for cell in share.trials)
             if swept:
-                count, squares = (own.item(table) for own in swept[share.trials])
+                count, squares = (values.item(table) for values in swept[share.trials])
                 size = total * total / (squares or 1.0)
             elif not is_simple:
                 count, size = self._trials[table, share.trials].count_and_size()
@@ -233,11 +239,11 @@ class TablesScorer[ScorerData: Sampled](SumsScorer[ScorerData, OfTable]):
     def _factors(self) -> dict[int, list[Statistic]]:
         """Prevalence, sensitivity and specificity, in the tables that have a formula."""
         pairs = zip(self.table_of, self.computes, strict=True)
-        tables = sorted({table for table, own in pairs if isinstance(own, Formula)})
+        tables = sorted({table for table, compute in pairs if isinstance(compute, Formula)})
         factors: dict[int, list[Statistic]] = {table: [] for table in tables}
         for share in _FACTORS if tables else ():
             values = share(*self._observed[tables].T).tolist()
-            influences = self._linearise(lambda own, f=share: f(*own[:, tables]), np.array(tables))  # type: ignore[misc]
+            influences = self._linearise(partial(_of_tables, share, tables), np.array(tables))
             for table, value, influence in zip(tables, values, influences, strict=True):
                 factors[table].append(Statistic(value, (0, 1), self.data.design, influence))
         return factors
@@ -245,7 +251,7 @@ class TablesScorer[ScorerData: Sampled](SumsScorer[ScorerData, OfTable]):
     def auxiliary(self) -> Iterator[PerUnit]:
         """List the trials of the shares, and the influence values of the formulas' factors."""
         yield from self._trials.values()
-        for factor in (factor for own in self._factors.values() for factor in own):
+        for factor in (factor for factors in self._factors.values() for factor in factors):
             if factor.influence and factor.influence.known_variance is None:
                 yield from factor.influence.parts
 
@@ -256,22 +262,24 @@ class TablesScorer[ScorerData: Sampled](SumsScorer[ScorerData, OfTable]):
             return self._supports[table, compute]
         if isinstance(compute, Count) or compute.link == "log":
             return None
-        factors = np.array([[own.value] * 4 for own in self._factors[table]])
+        factors = np.array([[factor.value] * 4 for factor in self._factors[table]])
         factors[1, :2] = factors[2, 2:] = 1e-9, 1 - 1e-9
         ends = _from_factors(compute, self.requests[index].arguments, factors).tolist()
         supports = [
-            replace(own, span=(min(span), max(span)), binomial=False)
+            replace(of_class, span=(min(span), max(span)), binomial=False)
             for share, span in zip(_FACTORS[1:], (ends[:2], ends[2:]), strict=True)
-            if (own := self._supports[table, share]).count and all(map(math.isfinite, span))
+            if (of_class := self._supports[table, share]).count and all(map(math.isfinite, span))
         ]
-        return max(supports, key=lambda own: own.width / own.count, default=None)
+        return max(supports, key=lambda support: support.width / support.count, default=None)
 
     @cached_property
     def _factor_limits(self) -> dict[int, tuple[Limits, ...]]:
         limits = {}
         for table, factors in self._factors.items():
             pairs = zip(factors, _FACTORS, strict=True)
-            prevalence, *others = (own.share("auto", self._supports[table, f]) for own, f in pairs)
+            prevalence, *others = (
+                factor.share("auto", self._supports[table, f]) for factor, f in pairs
+            )
             if (
                 self.data.design.is_stratified
                 and prevalence.standard_error < 1e-12 < prevalence.value < 1

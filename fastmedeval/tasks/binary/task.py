@@ -39,8 +39,10 @@ class BinaryTask(Task[Predictions]):
         requests: dict[Model, list[Request]] = {}
         super().__init__("binary", models, requests)
         for model, data in models.items():
-            own, notes = select({model: data}, metrics, thresholds, curves, yes_is_one, has_groups)
-            requests |= own
+            selected, notes = select(
+                {model: data}, metrics, thresholds, curves, yes_is_one, has_groups
+            )
+            requests |= selected
             self.notes += notes
 
     def plot_data(self, cohort: Mapping[Model, Predictions]) -> Iterable[PlotData]:
@@ -59,7 +61,7 @@ def check_task(
     options: StudyOptions,
 ) -> tuple[BinaryTask, Settings]:
     """Check the arguments of `evaluate`."""
-    per_row = {name: own for name, own in options.items() if name in PER_ROW_OPTIONS}
+    per_row = {name: column for name, column in options.items() if name in PER_ROW_OPTIONS}
     columns = together(y_true=y_true, y_score=y_score, **per_row)
     y_true, y_score = columns.pop("y_true"), columns.pop("y_score")
     options = cast(StudyOptions, options | columns)

@@ -42,7 +42,7 @@ class TableScorer(TablesScorer[Predictions]):
         cuts = np.unique(windows[np.isfinite(windows)])
         levels = np.searchsorted(cuts, windows, side="right") + (windows == math.inf)
         tables: dict[tuple[int, ...], int] = {}
-        table_of = [tables.setdefault(tuple(own), len(tables)) for own in levels.tolist()]
+        table_of = [tables.setdefault(tuple(window), len(tables)) for window in levels.tolist()]
         return build_index(cuts), np.array(list(tables)), table_of
 
     @property

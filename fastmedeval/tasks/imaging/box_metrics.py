@@ -96,7 +96,7 @@ class _Curves:
     def _by_threshold(self, rows: Codes, words: Array) -> BoxSeries:
         """For each threshold and then each class, the turns that have its bit in their word."""
         chosen = [np.flatnonzero(words & (1 << t) > 0) for t in range(self._n_thresholds)]
-        sizes = np.diff([own.searchsorted(self._turns.starts) for own in chosen])
+        sizes = np.diff([places.searchsorted(self._turns.starts) for places in chosen])
         return self._series(rows[np.concatenate(chosen)], np.append(0, np.cumsum(sizes)))
 
     def _areas(self, called: BoxSeries, block: BlockCounts, totals: Totals, exact: bool) -> Floats:
@@ -106,8 +106,13 @@ class _Curves:
         is_single = (np.diff(self.objects.starts) >= MANY_OBJECTS) & fits & may_round
         areas = np.empty_like(totals.tp)
         for chosen, dtype in ((is_single, np.float32), (~is_single, np.float64)):
-            labels, own = np.flatnonzero(chosen), Totals(*(t[chosen].astype(dtype) for t in totals))
-            areas[labels] = box_curves.sweep_classes(labels, called, self._turns, block, own)
+            labels, chosen_totals = (
+                np.flatnonzero(chosen),
+                Totals(*(t[chosen].astype(dtype) for t in totals)),
+            )
+            areas[labels] = box_curves.sweep_classes(
+                labels, called, self._turns, block, chosen_totals
+            )
         return areas
 
     def scoring(
@@ -115,14 +120,14 @@ class _Curves:
     ) -> Callable[[Draws], dict[int, Floats]]:
         """A function for the recall and the precision, each as `[class, threshold, lane]`."""
         objects, called, hits, ignored = (
-            own._replace(units=row_units.take(own.units)) for own in self._all_series
+            series._replace(units=row_units.take(series.units)) for series in self._all_series
         )
 
         def score(draws: Draws) -> dict[int, Floats]:
             block = BlockCounts(draws.counts, draws.n_lanes, 255 // int(draws.counts.max()))
 
-            def weigh(own: BoxSeries) -> Floats:
-                totals = box_curves.weigh_series(own, block)
+            def weigh(boxes: BoxSeries) -> Floats:
+                totals = box_curves.weigh_series(boxes, block)
                 return totals.reshape(-1, len(objects.starts) - 1, LANES).swapaxes(0, 1).copy()
 
             to_find, tp = weigh(objects), weigh(hits)
@@ -131,7 +136,7 @@ class _Curves:
                 totals = Totals(to_find, weigh(called), tp, weigh(ignored))
                 areas = self._areas(called, block, totals, exact)
                 scores[PRECISION] = np.where(to_find, areas / (RECALL_STEPS + 1), np.nan)
-            return {kind: np.minimum(own, 1) for kind, own in scores.items()}
+            return {kind: np.minimum(values, 1) for kind, values in scores.items()}
 
         return score
 
@@ -168,13 +173,15 @@ class BoxScorer(Scorer[Detected, Definition]):
         scoring = self._curves.scoring(row_units, with_precision, exact)
 
         def rows(scores: dict[int, Floats]) -> Iterator[Floats]:
-            by_class = {(kind, own): scores[kind][:, own].mean(axis=1) for kind, own in means}
+            by_class = {
+                (kind, levels): scores[kind][:, levels].mean(axis=1) for kind, levels in means
+            }
             for selection in self._selections:
-                own = by_class[selection.kind, selection.thresholds]
+                selected = by_class[selection.kind, selection.thresholds]
                 if selection.label is None:
-                    yield np.nansum(own, axis=0) / np.isfinite(own).sum(axis=0)
+                    yield np.nansum(selected, axis=0) / np.isfinite(selected).sum(axis=0)
                 else:
-                    yield own[selection.label]
+                    yield selected[selection.label]
 
         return lambda draws: np.array(list(rows(scoring(draws))))
 
@@ -202,7 +209,11 @@ class BoxScorer(Scorer[Detected, Definition]):
         support = replace(supports[selection.label], is_biased=selection.kind == PRECISION)
         if selection.label is not None or not support.is_biased:
             return support
-        counts = [own.count for label, own in supports.items() if label is not None and own.count]
+        counts = [
+            support.count
+            for label, support in supports.items()
+            if label is not None and support.count
+        ]
         return replace(support, rarity=float(np.mean(np.reciprocal(counts))))
 
 

@@ -27,17 +27,17 @@ def _without_stop(label: Any) -> str:
 
 
 def _check_same_kind(
-    own: list[Any], true: list[Any], argument: str, what: str, spell: Callable[[Any], str]
+    detected: list[Any], true: list[Any], argument: str, what: str, spell: Callable[[Any], str]
 ) -> None:
     """Numbers never equal text, and a stray space or capital would make a perfect model miss."""
-    are_text = [{isinstance(name, str) for name in names} for names in (own, true)]
+    are_text = [{isinstance(name, str) for name in names} for names in (detected, true)]
     known = set(true)
     if all(are_text) and are_text[0].isdisjoint(are_text[1]):
         raise ValueError(
-            f"{argument} has the {what} {some(own, 5)}, but the truth has {some(true, 5)}; "
+            f"{argument} has the {what} {some(detected, 5)}, but the truth has {some(true, 5)}; "
             "give both as numbers or both as text"
         )
-    if new := [name for name in own if name not in known]:
+    if new := [name for name in detected if name not in known]:
         sets = lookalikes([*true, *new], spell)
         for alike in (names for names in sets if names[0] in known and names[-1] not in known):
             raise ValueError(
@@ -74,9 +74,11 @@ def _choose_labels(tables: Sequence[Objects]) -> None:
     shared = [name for name in candidates[0] if all(name in candidate for candidate in candidates)]
     for table, names in zip(tables, candidates, strict=True):
         if not names:
-            labelled, own = next(pair for pair in zip(tables, candidates, strict=True) if pair[1])
+            labelled, headings = next(
+                pair for pair in zip(tables, candidates, strict=True) if pair[1]
+            )
             raise ValueError(
-                f"{labelled.argument} has classes in {own[0]!r}, but {table.argument} has no "
+                f"{labelled.argument} has classes in {headings[0]!r}, but {table.argument} has no "
                 "column 'label'; give both the classes, or neither"
             )
         if not all(
@@ -96,7 +98,9 @@ def list_classes(truth: Boxes, detections: Sequence[Objects]) -> tuple[list[Any]
         return [None], [frozen(np.zeros(table.n_rows, np.int32)) for table in tables]
     _choose_labels(filled)
     used = [table.labels()[1] for table in tables]
-    named = truth.classes or {name: name for name in in_order(name for own in used for name in own)}
+    named = truth.classes or {
+        name: name for name in in_order(name for names in used for name in names)
+    }
     if len(named) > MAX_CLASSES:
         raise ValueError(f"there are {len(named):,} classes; the limit is {MAX_CLASSES:,}")
     for alike in () if truth.classes else lookalikes(used[0], _without_stop):
@@ -105,7 +109,7 @@ def list_classes(truth: Boxes, detections: Sequence[Objects]) -> tuple[list[Any]
                 f"{truth.table.argument} has labels that may be one: {some(alike)}. "
                 "Spell them alike"
             )
-    for table, own in () if truth.classes else zip(detections, used[1:], strict=True):
-        _check_same_kind(own, used[0], table.argument, "labels", _without_stop)
+    for table, table_names in () if truth.classes else zip(detections, used[1:], strict=True):
+        _check_same_kind(table_names, used[0], table.argument, "labels", _without_stop)
     known = {name: code for names in (named.values(), named) for code, name in enumerate(names)}
     return list(named.values()), [table.label_codes(known, "the categories") for table in tables]

@@ -89,15 +89,17 @@ def _requests(
     for request in wanted:
         single = request.metric.compute.threshold or (*request.arguments, math.nan)[0]
         levels.append(usual if math.isnan(single) else [single])
-    thresholds = sorted({level for own in levels for level in own})
+    thresholds = sorted({level for of_request in levels for level in of_request})
     if len(thresholds) > MAX_THRESHOLDS:
         raise ValueError(
             f"there are {len(thresholds):,} IoU thresholds; the limit is {MAX_THRESHOLDS}"
         )
     requests = []
-    for request, own in zip(wanted, levels, strict=True):
+    for request, request_levels in zip(wanted, levels, strict=True):
         kind, _, size, cap = request.metric.compute
-        selection = Selection(kind, tuple(map(thresholds.index, own)), spans[size], min(cap, most))
+        selection = Selection(
+            kind, tuple(map(thresholds.index, request_levels)), spans[size], min(cap, most)
+        )
         by_class = labels if size is None and cap >= 100 else {}
         rows = {None: None} | by_class if len(by_class) != 1 else by_class
         requests += [
@@ -163,10 +165,10 @@ def evaluate_detection(
     box_format = check_box_format(box_format)
     true = read_boxes(truth, "truth", box_format)
     detected_by = {
-        model: read_boxes(own, name, box_format)
-        for model, own, name in model_tables(detections, "detections", "image_id")
+        model: read_boxes(source, name, box_format)
+        for model, source, name in model_tables(detections, "detections", "image_id")
     }
-    tables = {model: own.table for model, own in detected_by.items()}
+    tables = {model: boxes.table for model, boxes in detected_by.items()}
     every = [true.table, *tables.values()]
     images, options = gathered_with(images, options)
     known = list_images(images, true, every[1:], options)
@@ -177,14 +179,16 @@ def evaluate_detection(
     ranks = inverse(np.array([known[name] for name in in_order(known)], np.int32))
 
     def place(index: int) -> Placed:
-        own = every[index].id_codes(known, "images")
-        return Placed.of(every[index], own, classes[index], len(names), ranks, scored=index > 0)
+        id_codes = every[index].id_codes(known, "images")
+        return Placed.of(
+            every[index], id_codes, classes[index], len(names), ranks, scored=index > 0
+        )
 
     n_jobs = settings.n_jobs if every[-1].n_rows > _THREADED_BOXES else 1
     objects, *found = parallel.run(place, range(len(every)), n_jobs)
-    for table, own in zip(tables.values(), found, strict=True):
+    for table, boxes_found in zip(tables.values(), found, strict=True):
         check_same_axes(
-            objects.shapes.boxes, own.shapes.boxes, (true.table.argument, table.argument)
+            objects.shapes.boxes, boxes_found.shapes.boxes, (true.table.argument, table.argument)
         )
     sizes = true.table.numbers("area") if "area" in true.table else objects.shapes.volumes
     crowd = (
@@ -202,14 +206,16 @@ def evaluate_detection(
     requests, thresholds = _requests(wanted, usual, spans, most, labels)
     needed = list(dict.fromkeys([ALL_SIZES, *(spans[r.metric.compute.size] for r in wanted)]))
     matchers = {
-        model: Matcher(objects, sizes, crowd, own, thresholds, needed, most, n_jobs)
-        for model, own in zip(tables, found, strict=True)
+        model: Matcher(objects, sizes, crowd, boxes, thresholds, needed, most, n_jobs)
+        for model, boxes in zip(tables, found, strict=True)
     }
     places = np.arange(len(known), dtype=np.int32)
-    data = {model: Detected(own, places, settings.design) for model, own in matchers.items()}
+    data = {
+        model: Detected(matcher, places, settings.design) for model, matcher in matchers.items()
+    }
     task = DetectionTask("detection", data, dict.fromkeys(data, requests))
     task.cases, task.row_cost = _case_table(matchers, list(known)), every[1].n_rows / len(known)
-    detected = np.any([np.diff(own.class_starts) for own in found], axis=0)
+    detected = np.any([np.diff(boxes.class_starts) for boxes in found], axis=0)
     for boxes in (true, *detected_by.values()):
         task.notes += () if boxes.is_coco else boxes.table.notes()
     for table in tables.values():

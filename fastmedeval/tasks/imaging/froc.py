@@ -59,9 +59,13 @@ def _requests(metrics: Any, threshold: float | None, data: MarkedCases) -> list[
 def _case_table(data: dict[Model, MarkedCases], names: Sequence[Any]) -> CaseTable:
     """Count each case's lesions and marks at the threshold."""
     blocks: dict[tuple[Model, Any], dict[str, Array]] = {}
-    for model, own in data.items():
-        found, false = own.found_and_false
-        counts = {"lesions": own.lesions, "missed": own.lesions - found, "false": false}
+    for model, marked_cases in data.items():
+        found, false = marked_cases.found_and_false
+        counts = {
+            "lesions": marked_cases.lesions,
+            "missed": marked_cases.lesions - found,
+            "false": false,
+        }
         blocks[model, None] = {name: column.astype(int) for name, column in counts.items()}
     return CaseTable(names, blocks, {"missed": "lower", "false": "lower"})
 
@@ -90,8 +94,13 @@ def _check_unused(lesions: Objects, marks: Objects) -> Iterator[str]:
     if "crowd" in lesions:
         advice = "FROC has no crowds; move these rows to ignore="
         lesions.reject(lesions.numbers("crowd") != 0, "crowd", "crowd{s}", advice)
-    columns = [(own, name) for own in (lesions, marks) for name in own.candidates("label")[:1]]
-    if columns[1:] and len({label for own, name in columns for label in own.labels(name)[1]}) > 1:
+    columns = [
+        (table, name) for table in (lesions, marks) for name in table.candidates("label")[:1]
+    ]
+    if (
+        columns[1:]
+        and len({label for table, name in columns for label in table.labels(name)[1]}) > 1
+    ):
         raise ValueError(
             f"{lesions.argument} and {marks.argument} have classes in {columns[0][1]!r}, but any "
             "mark can hit any lesion; evaluate one class at a time, or drop the column"
@@ -109,11 +118,12 @@ def _rule(distance: float | None, min_iou: float | None) -> str:
 def _notes(marked: dict[Model, Marked], rule: str, threshold: float | None) -> Iterator[str]:
     n_lesions = len(next(iter(marked.values())).lesion_cases)
     yield f"There are {n_lesions:,} lesions. A mark hits one if {rule}."
-    for model, own in marked.items():
-        if own.n_repeated or own.n_ignored:
+    for model, marks in marked.items():
+        if marks.n_repeated or marks.n_ignored:
             yield (
                 f"Marks{'' if model is None else f' of {model}'} that are neither hits nor false: "
-                f"{own.n_repeated:,} more on a lesion, and {own.n_ignored:,} on ignored findings."
+                f"{marks.n_repeated:,} more on a lesion, "
+                f"and {marks.n_ignored:,} on ignored findings."
             )
     if threshold is None:
         yield "Without a threshold, the counts of hits and false marks take marks of any score."
@@ -186,7 +196,10 @@ def evaluate_froc(
         options = masks.options(options)
         running = executor, options.get("n_jobs"), options.get("progress")
         names, results = map_cases(Components(min_iou, min_score, threshold), masks, *running)
-        marked = {model: Marked.join([own[model] for own, _ in results]) for model in masks.models}
+        marked = {
+            model: Marked.join([by_model[model] for by_model, _ in results])
+            for model in masks.models
+        }
         notes += [TAKEN_FOR_VOLUMES] * any(is_unspaced for _, is_unspaced in results)
     elif cases is None:
         raise ValueError("pass every case's id as cases=; those without lesions or marks count too")
@@ -200,15 +213,20 @@ def evaluate_froc(
         names, marked = list(criterion.cases), {}
         options = Roster("cases", [names], cases).options(options)
         for model, source, argument in model_tables(marks, "marks", "case_id"):
-            own = read(source, argument)
-            marked[model] = criterion.match(table, own, ignored)
-            notes += [*_check_unused(table, own), *table.notes(), *own.notes(), *ignored.notes()]
+            model_marks = read(source, argument)
+            marked[model] = criterion.match(table, model_marks, ignored)
+            notes += [
+                *_check_unused(table, model_marks),
+                *table.notes(),
+                *model_marks.notes(),
+                *ignored.notes(),
+            ]
         if distance is None and min_iou is None and UNKNOWN_DIAMETER in ignored.numbers("diameter"):
             notes.append(
                 f"As in LUNA16, ignored findings of diameter -1 have one of {ASSUMED_DIAMETER:g}."
             )
     settings = check_options(options, len(names))
-    data = {model: MarkedCases(own, settings.design) for model, own in marked.items()}
+    data = {model: MarkedCases(marks, settings.design) for model, marks in marked.items()}
     requests = _requests(metrics, threshold, next(iter(data.values())))
     task = Task("froc", data, dict.fromkeys(data, requests), cases=_case_table(data, names))
     task.notes += [*_notes(marked, _rule(distance, min_iou), threshold), *notes]

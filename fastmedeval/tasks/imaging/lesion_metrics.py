@@ -37,7 +37,7 @@ class MarkedCases(Data):
         marked, places = self.marked, np.full(self.design.n_rows, -1, np.int32)
         places[rows] = np.arange(len(rows))
         lesions, false = places[marked.lesion_cases], places[marked.false_cases]
-        own = marked._replace(
+        kept = marked._replace(
             lesion_cases=lesions[lesions >= 0],
             lesion_scores=marked.lesion_scores[lesions >= 0],
             false_cases=false[false >= 0],
@@ -45,7 +45,7 @@ class MarkedCases(Data):
             found=marked.found[lesions >= 0],
             called=marked.called[false >= 0],
         )
-        return MarkedCases(own, design)
+        return MarkedCases(kept, design)
 
     def count_events(self) -> int:
         """Count the abnormal cases."""
@@ -113,8 +113,8 @@ class FrocScorer(Scorer[MarkedCases, None]):
         """Linear between the curve's points, and level after the last."""
         design, roc = self.data.design, Roc.of(self.data.marks[0].tally)
         totals = (
-            design.weigh(own).sum(keepdims=True)
-            for own in (np.ones(design.n_rows), self.data.lesions)
+            design.weigh(column).sum(keepdims=True)
+            for column in (np.ones(design.n_rows), self.data.lesions)
         )
         return self._read(roc, *totals)[:, 0]
 

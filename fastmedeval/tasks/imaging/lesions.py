@@ -108,20 +108,20 @@ class Criterion:
     ) -> tuple[Codes, Array]:
         """The targets' cases, and the marks and targets that hit as `[side, pair]`."""
         if self.min_iou is None:
-            theirs, own = targets.centers(), marks.centers()
+            theirs, ours = targets.centers(), marks.centers()
             radii = self._radii(targets, are_ignored)
             boxes = np.hstack([theirs - radii[:, None], theirs + radii[:, None]])
         else:
-            theirs, own = (boxes := targets.boxes()[0]), marks.boxes()[0]
-        check_same_axes(theirs, own, (targets.argument, marks.argument))
+            theirs, ours = (boxes := targets.boxes()[0]), marks.boxes()[0]
+        check_same_axes(theirs, ours, (targets.argument, marks.argument))
         target_cases = targets.id_codes(self.cases, "cases")
         by_case = group_rows(target_cases, len(self.cases))
-        i, j = pairs = touching_pairs(frozen(own), cases, frozen(boxes), *by_case).T.copy()
+        i, j = pairs = touching_pairs(frozen(ours), cases, frozen(boxes), *by_case).T.copy()
         if not len(i):
             return target_cases, pairs
         if self.min_iou is not None:
-            return target_cases, pairs[:, _enough(overlaps(own, theirs, i, j), self.min_iou)]
-        gaps = own.take(i, axis=0) - theirs.take(j, axis=0)
+            return target_cases, pairs[:, _enough(overlaps(ours, theirs, i, j), self.min_iou)]
+        gaps = ours.take(i, axis=0) - theirs.take(j, axis=0)
         return target_cases, pairs[:, np.einsum("ij,ij->i", gaps, gaps) < radii[j] ** 2]
 
     def match(self, lesions: Objects, marks: Objects, ignore: Objects) -> Marked:
@@ -143,7 +143,7 @@ def _components(mask: Bools) -> tuple[Array, Array]:
     places = np.flatnonzero(mask)
     if not len(places):
         return places, places
-    box = tuple(slice(own.min(), own.max() + 1) for own in np.unravel_index(places, mask.shape))
+    box = tuple(slice(axis.min(), axis.max() + 1) for axis in np.unravel_index(places, mask.shape))
     return places, ndimage.label(mask[box], np.ones((3,) * mask.ndim))[0][mask[box]] - 1
 
 
@@ -197,5 +197,5 @@ class Components:
         pairs, shared = np.unique(keys, return_counts=True)
         i, j = np.divmod(pairs, max(len(lesion_sizes), 1))
         hit = _enough(shared / (mark_sizes[i] + lesion_sizes[j] - shared), self.min_iou)
-        cases = (frozen(np.zeros(len(own), np.int32)) for own in (lesion_sizes, mark_sizes))
+        cases = (frozen(np.zeros(len(sizes), np.int32)) for sizes in (lesion_sizes, mark_sizes))
         return Marked.of(next(cases), next(cases), scores, (i[hit], j[hit]), i[:0], threshold)

@@ -35,7 +35,7 @@ def _entry(
     def compute(columns: Columns, requested: str) -> Array:
         if formula is None:
             return columns[name if name in columns and not details.get("parameters") else requested]
-        return formula(*(columns[own] * scale(columns) for own in ("true", "predicted", "both")))
+        return formula(*(columns[name] * scale(columns) for name in ("true", "predicted", "both")))
 
     def scale(columns: Columns) -> Floats | int:
         return columns["voxel"] if name.endswith("volume_error") else 1
@@ -169,8 +169,10 @@ def _median(metric: Metric[OfColumns]) -> Metric[OfColumns]:
 
 _WITH_MEDIANS = ("dice", "iou", "hd", "hd95", "assd")
 REGISTRY = Registry(
-    "Segmentation", *_OF_CASES, *(_median(own) for own in _OF_CASES if own.name in _WITH_MEDIANS)
+    "Segmentation",
+    *_OF_CASES,
+    *(_median(metric) for metric in _OF_CASES if metric.name in _WITH_MEDIANS),
 )
 _ON_REQUEST = ("nsd_voxels", "absolute_volume_error", "relative_volume_error")
-STANDARD = [own.name for own in _OF_CASES if own.name not in _ON_REQUEST]
+STANDARD = [metric.name for metric in _OF_CASES if metric.name not in _ON_REQUEST]
 STANDARD += ["median_dice", "median_hd95"]

@@ -59,8 +59,8 @@ class Placed:
         order = order.take(places)
         if scored:
             scores = table.numbers("score")
-            for own in np.split(order, starts[1:-1]):
-                own[:] = own.take(stable_order(-scores.take(own)))
+            for of_class in np.split(order, starts[1:-1]):
+                of_class[:] = of_class.take(stable_order(-scores.take(of_class)))
         ordered_images = frozen(images.take(order))
         places, image_starts = group_rows(ordered_images, n_images)
         shapes = Shapes(boxes, volumes, images * np.int64(n_classes) + classes, order.take(places))
@@ -127,11 +127,11 @@ def mean_curve(matcher: Matcher, weights: Array | None) -> tuple[Array, Array] |
     sizes = matches.counted if weights is None else matches.counted * weights[objects.images]
     cuts, recalls = matcher.detections.class_starts[1:-1], np.linspace(0, 1, RECALL_STEPS + 1)
     totals, curves = map(np.sum, np.split(sizes, objects.class_starts[1:-1])), []
-    for total, own, found in zip(
+    for total, class_called, found in zip(
         totals, np.split(called, cuts), np.split(matches.found, cuts), strict=True
     ):
         if total:
-            tp = np.cumsum(own[found])
-            best = np.fmax.accumulate(np.append(tp / np.cumsum(own)[found], 0)[::-1])[::-1]
+            tp = np.cumsum(class_called[found])
+            best = np.fmax.accumulate(np.append(tp / np.cumsum(class_called)[found], 0)[::-1])[::-1]
             curves.append(best[(tp / total).searchsorted(recalls)])
     return (recalls, np.mean(curves, axis=0)) if curves else None

@@ -118,12 +118,13 @@ class Measurer:
         for label in sorted(self.labels or range(1, len(truth))):
             volumes = truth[label], predicted[label]
             maps, reverse = as_label_maps(*volumes)
-            for volume, own in zip(volumes, maps, strict=True):
-                if own.max() > 1:
-                    problem = f"{volume.name} holds {own.max()}, but a channel holds 0 and 1"
+            for volume, label_map in zip(volumes, maps, strict=True):
+                if label_map.max() > 1:
+                    problem = f"{volume.name} holds {label_map.max()}, but a channel holds 0 and 1"
                     raise ValueError(f"{problem}; check that channel_axis= names the classes")
             tolerances = {
-                name: (kind, _of_label(own, label)) for name, (kind, own) in self.tolerances.items()
+                name: (kind, _of_label(lengths, label))
+                for name, (kind, lengths) in self.tolerances.items()
             }
             alone = replace(self, labels=None, tolerances=tolerances)
             if measures := alone._measure(maps, Grid.of(placed, reverse)):
@@ -143,7 +144,11 @@ class Measurer:
             for label in np.flatnonzero(counts[:, 0] | counts[:, 1]).tolist()
             if label and (self.labels is None or label in self.labels)
         }
-        paired = {label: own for label, own in found.items() if own["true"] and own["predicted"]}
+        paired = {
+            label: counts
+            for label, counts in found.items()
+            if counts["true"] and counts["predicted"]
+        }
         for of_corners in (False, True) if paired else ():
             self._add_surfaces(maps, grid, of_corners, paired)
         return found
@@ -152,15 +157,20 @@ class Measurer:
         self, maps: list[Array], grid: Grid, of_corners: bool, found: ByLabel
     ) -> None:
         names = () if of_corners else self.distances
-        wanted = {name: own for name, (kind, own) in self.tolerances.items() if kind == of_corners}
+        wanted = {
+            name: lengths for name, (kind, lengths) in self.tolerances.items() if kind == of_corners
+        }
         if not (names or wanted):
             return
-        limits = {label: {n: _of_label(own, label) for n, own in wanted.items()} for label in found}
+        limits = {
+            label: {n: _of_label(lengths, label) for n, lengths in wanted.items()}
+            for label in found
+        }
         spans = {
             label: EXACT
             if names
-            else (min(own.values()), max(own.values()) * 1.01 + min(grid.spacing) / 2)
-            for label, own in limits.items()
+            else (min(lengths.values()), max(lengths.values()) * 1.01 + min(grid.spacing) / 2)
+            for label, lengths in limits.items()
         }
         areas = element_areas(grid.steps) if of_corners else None
         for label, sides in distances(maps, grid, of_corners, spans, self.n_jobs).items():
@@ -168,7 +178,7 @@ class Measurer:
                 name: _distance(name, sides[0].squared, sides[1].squared) for name in names
             }
             found[label] |= {
-                name: _within(sides, own, areas) for name, own in limits[label].items()
+                name: _within(sides, length, areas) for name, length in limits[label].items()
             }
 
 

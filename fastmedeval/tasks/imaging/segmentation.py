@@ -68,8 +68,8 @@ def _columns(measured: Sequence[Measured], labels: Iterable[int], names: Iterabl
     places = {label: place for place, label in enumerate(labels)}
     empty = dict.fromkeys(names, math.nan) | dict.fromkeys(["true", "predicted", "both"], 0.0)
     columns = {name: np.full((len(places), len(measured)), value) for name, value in empty.items()}
-    for case, own in enumerate(measured):
-        for label, values in own.by_label.items():
+    for case, measurements in enumerate(measured):
+        for label, values in measurements.by_label.items():
             for name, value in values.items():
                 columns[name][places[label], case] = value
     return columns
@@ -91,7 +91,7 @@ def _requests(wanted: Sequence[Request], labels: Sequence[Any]) -> list[Request]
     """Ask for each metric's average, and then for its labels."""
     requests, averages = [], Averages()
     for request in wanted:
-        parts = [replace(request, label=own, view=(request.name, own)) for own in labels]
+        parts = [replace(request, label=label, view=(request.name, label)) for label in labels]
         requests += averages.of(parts) + parts
     return requests
 
@@ -108,10 +108,10 @@ def _case_table(
     kinds = np.array(["both empty", "missed", "spurious", "present"])
     blocks = {
         (model, label): {
-            "status": kinds[(own["true"][i] > 0) + 2 * (own["predicted"][i] > 0)],
+            "status": kinds[(measured["true"][i] > 0) + 2 * (measured["predicted"][i] > 0)],
             **{r.name: data[model].values[r.name][i] for r in shown},
         }
-        for model, own in columns.items()
+        for model, measured in columns.items()
         for label, i in data[model].places.items()
     }
     return CaseTable(case_names, blocks, {r.name: r.metric.better for r in shown})
@@ -144,24 +144,27 @@ def _tolerances(
     if isinstance(tolerance, Mapping):
         values = {name: value for value, name in names.items()}
         tolerance = {
-            values.get(key, key): _check_length(own, "tolerance") for key, own in tolerance.items()
+            values.get(key, key): _check_length(length, "tolerance")
+            for key, length in tolerance.items()
         }
     elif tolerance is not None:
         tolerance = _check_length(tolerance, "tolerance")
     found = {}
     for request in (request for request in wanted if request.arguments):
-        own = tolerance if math.isnan(request.arguments[0]) else request.arguments[0]
-        if own is None:
+        length = tolerance if math.isnan(request.arguments[0]) else request.arguments[0]
+        if length is None:
             raise ValueError(f"{request.name} needs tolerance=, in the units of the spacing")
-        found[request.name] = request.metric.name == "nsd", own
+        found[request.name] = request.metric.name == "nsd", length
     return found
 
 
 def _labels_found(measured: Iterable[Measured], argument: str) -> dict[int, Any]:
     true, predicted = set[int](), set[int]()
-    for own in measured:
-        true.update(label for label, counts in own.by_label.items() if counts["true"])
-        predicted.update(label for label, counts in own.by_label.items() if counts["predicted"])
+    for measurements in measured:
+        true.update(label for label, counts in measurements.by_label.items() if counts["true"])
+        predicted.update(
+            label for label, counts in measurements.by_label.items() if counts["predicted"]
+        )
     if predicted - true and true and (len(true) == 1 or true.isdisjoint(predicted)):
         raise ValueError(
             f"the truths have the labels {some(sorted(true))}, but {argument} has "
@@ -176,9 +179,9 @@ def _notes(
 ) -> Iterator[str]:
     """`unspaced` are the numbers of axes of the masks without a spacing."""
     penalty = "the image's diagonal" if measurer.penalty is None else f"{measurer.penalty:g}"
-    for model, own in columns.items():
+    for model, model_columns in columns.items():
         n_missed, n_spurious, n_empty = (
-            np.count_nonzero(REGISTRY.metrics[name].compute(own, name))
+            np.count_nonzero(REGISTRY.metrics[name].compute(model_columns, name))
             for name in ("n_missed", "n_spurious", "n_both_empty")
         )
         whose = "" if model is None else f" of {model}"
@@ -261,19 +264,23 @@ def evaluate_segmentation(
     case_names, results = map_cases(
         measurer, cases, executor, options.get("n_jobs"), options.get("progress")
     )
-    every = [own for result in results for own in result.values()]
+    every = [case for result in results for case in result.values()]
     measures = ["voxel", "penalty", *measurer.distances, *measurer.tolerances]
     settings = settings or check_options(options, len(results))
     columns, data, requests = {}, {}, {}
     for model in cases.models:
         measured = [result[model] for result in results]
-        own = names or _labels_found(measured, cases.argument(model))
-        if len(own) > MAX_LABELS:
-            raise ValueError(f"the masks have {len(own):,} labels; the limit is {MAX_LABELS:,}")
-        columns[model] = _columns(measured, own, measures)
-        data[model] = _segmented(columns[model], list(own.values()), wanted, settings.design)
-        requests[model] = _requests(wanted, list(own.values()))
+        model_labels = names or _labels_found(measured, cases.argument(model))
+        if len(model_labels) > MAX_LABELS:
+            raise ValueError(
+                f"the masks have {len(model_labels):,} labels; the limit is {MAX_LABELS:,}"
+            )
+        columns[model] = _columns(measured, model_labels, measures)
+        data[model] = _segmented(
+            columns[model], list(model_labels.values()), wanted, settings.design
+        )
+        requests[model] = _requests(wanted, list(model_labels.values()))
     table = _case_table(columns, data, case_names, wanted)
     task = Task("segmentation", data, requests, cases=table)
-    task.notes += _notes(columns, measurer, {own.n_axes for own in every if not own.has_spacing})
+    task.notes += _notes(columns, measurer, {case.n_axes for case in every if not case.has_spacing})
     return pipeline.run(task, settings)

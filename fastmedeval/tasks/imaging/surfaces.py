@@ -101,12 +101,12 @@ def _search_skewed(
     """The quick search needs axes at right angles, so these points go to SciPy's."""
     axes = [0, 1, 2] if len(grid.steps) == 3 else [0, 2]
     points = {
-        key: surfaces[key[1]].points[axes, own.start : own.stop].T @ np.array(grid.steps)
-        for key, own in rows.items()
+        key: surfaces[key[1]].points[axes, span.start : span.stop].T @ np.array(grid.steps)
+        for key, span in rows.items()
     }
     return {
-        (label, side): np.asarray(KDTree(points[label, 1 - side]).query(own)[0]) ** 2
-        for (label, side), own in points.items()
+        (label, side): np.asarray(KDTree(points[label, 1 - side]).query(queries)[0]) ** 2
+        for (label, side), queries in points.items()
     }
 
 
@@ -118,18 +118,20 @@ def _search(
         return build_tree(surface.keys, surface.points, rows[key].start, rows[key].stop)
 
     trees = dict(zip(rows, parallel.run(build, list(rows), n_jobs), strict=True))
-    squared = {key: np.empty(len(own)) for key, own in rows.items()}
+    squared = {key: np.empty(len(span)) for key, span in rows.items()}
 
     def search(piece: tuple[int, int, int]) -> None:
         label, side, start = piece
-        own, other = surfaces[side], surfaces[1 - side]
+        surface, other = surfaces[side], surfaces[1 - side]
         span = spans[label][0] ** 2, spans[label][1] ** 2
         out = squared[label, side][start : start + _QUERIES_EACH]
         first = rows[label, side].start + start
-        nearest(trees[label, 1 - side], other.points, own.points, first, own.spacing, span, out)
+        nearest(
+            trees[label, 1 - side], other.points, surface.points, first, surface.spacing, span, out
+        )
 
     pieces = [
-        (*key, start) for key, own in rows.items() for start in range(0, len(own), _QUERIES_EACH)
+        (*key, start) for key, span in rows.items() for start in range(0, len(span), _QUERIES_EACH)
     ]
     parallel.run(search, pieces, n_jobs)
     return squared
@@ -140,7 +142,7 @@ def distances(
 ) -> dict[int, tuple[Directed, Directed]]:
     """Both directions for labels that both maps have, exact within each label's span."""
     n_jobs = n_jobs if maps[0].size >= _THREADED_VOXELS else 1
-    surfaces = parallel.run(lambda own: Surface.of(own, grid.spacing, of_corners), maps, n_jobs)
+    surfaces = parallel.run(lambda mask: Surface.of(mask, grid.spacing, of_corners), maps, n_jobs)
     rows = {(label, side): surfaces[side].rows(label) for label in spans for side in (0, 1)}
     if grid.is_skewed:
         squared = _search_skewed(surfaces, rows, grid)
@@ -148,9 +150,9 @@ def distances(
         squared = _search(surfaces, rows, spans, n_jobs)
 
     def directed(label: int, side: int) -> Directed:
-        own = rows[label, side]
+        span = rows[label, side]
         return Directed(
-            squared[label, side], surfaces[side].keys[own.start : own.stop].astype(np.uint8)
+            squared[label, side], surfaces[side].keys[span.start : span.stop].astype(np.uint8)
         )
 
     return {label: (directed(label, 0), directed(label, 1)) for label in spans}

@@ -107,7 +107,7 @@ class Classes(Labelled):
         """Each class against the rest, by its own score."""
         columns = zip(self.classes, transposed(self.predictions), strict=True)
         by_label = {
-            name: self._binary(self.truth == k, own) for k, (name, own) in enumerate(columns)
+            name: self._binary(self.truth == k, scores) for k, (name, scores) in enumerate(columns)
         }
         return Findings(by_label, self.design)
 
@@ -119,7 +119,7 @@ class Classes(Labelled):
     def pooled_calls(self) -> Predictions:
         """Every class's yes/no prediction together, for micro averages."""
         called = {k: (self.ranks[0] == k).astype(np.float32) for k in range(len(self.classes))}
-        by_label = {k: self._binary(self.truth == k, own) for k, own in called.items()}
+        by_label = {k: self._binary(self.truth == k, flags) for k, flags in called.items()}
         return Findings(by_label, self.design).view(Average.MICRO)
 
     def hits(self, k: float = 1) -> Predictions:

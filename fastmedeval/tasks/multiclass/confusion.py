@@ -69,11 +69,11 @@ class ClassTableScorer(_CellsScorer[OfTable], TablesScorer[Confusion]):
 
     @cached_property
     def _summers(self) -> list[sparse.csr_array]:
-        own, wrong = self.data, self.data.true != self.data.predicted
+        data, wrong = self.data, self.data.true != self.data.predicted
         return [
-            own.by_class(own.true, ~wrong),
-            own.by_class(own.predicted, wrong),
-            own.by_class(own.true, wrong),
+            data.by_class(data.true, ~wrong),
+            data.by_class(data.predicted, wrong),
+            data.by_class(data.true, wrong),
         ]
 
     def tables(self, totals: Array) -> Array:
@@ -117,10 +117,10 @@ class MarginScorer(_CellsScorer[OfMargins]):
     @cached_property
     def _summer(self) -> sparse.csr_array:
         """The matrix that sums cells to the true margin, the predicted one and the disagreement."""
-        own = self.data
-        disagreement = sparse.csr_array(self._penalties[own.true, own.predicted][None])
+        data = self.data
+        disagreement = sparse.csr_array(self._penalties[data.true, data.predicted][None])
         return sparse.vstack(
-            [own.by_class(own.true), own.by_class(own.predicted), disagreement]
+            [data.by_class(data.true), data.by_class(data.predicted), disagreement]
         ).tocsr()
 
     def _apply(self, formula: MarginFormula, sums: Array) -> Array:

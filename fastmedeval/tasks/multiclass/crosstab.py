@@ -17,8 +17,8 @@ from fastmedeval.kernels.columns.moments import sum_by_code
 def _count(columns: list[Array], lowest: int, width: int, weights: Floats | None) -> Floats:
     def count(rows: slice) -> Floats:
         table = np.zeros((width, width))
-        own = None if weights is None else weights[rows]
-        count_pairs(columns[0][rows], columns[1][rows], lowest, own, table)
+        row_weights = None if weights is None else weights[rows]
+        count_pairs(columns[0][rows], columns[1][rows], lowest, row_weights, table)
         return table
 
     first, *others = parallel.run(count, parallel.chunks(len(columns[0]), 4), None)

@@ -116,7 +116,7 @@ class MulticlassTask(Task[Classes]):
         for model, data in models.items():
             names = self._standard_set(model) if metrics is None else metrics
             wanted = request_metrics(names, REGISTRY, design.weights is not None)
-            requests[model] = [row for own in wanted for row in self._expand(own, model)]
+            requests[model] = [row for request in wanted for row in self._expand(request, model)]
             if self._uses(model, "confusion", "hits", "confidence") and (n_tied := data.ranks[2]):
                 self.notes.append(
                     f"In {n_tied:,} rows{of_model(model)} classes tie for the top; "
@@ -124,7 +124,7 @@ class MulticlassTask(Task[Classes]):
                 )
 
     def _uses(self, model: Model, *views: str) -> bool:
-        parts = (part for own in self.requests[model] for part in own.parts or [own])
+        parts = (part for request in self.requests[model] for part in request.parts or [request])
         return any(isinstance(part.view, tuple) and part.view[0] in views for part in parts)
 
     def _improper_rows(self, data: Classes) -> Array:
@@ -213,14 +213,14 @@ class MulticlassTask(Task[Classes]):
         """Give each model's, if any metric uses the predicted classes."""
         found = []
         for model in (model for model in cohort if self._uses(model, "confusion")):
-            own, counts = (
+            confusion, counts = (
                 cohort[model].view(("confusion",)),
                 np.zeros((len(self._classes),) * 2),
             )
-            counts[own.true, own.predicted] = sum_by_code(
-                own.cells, own.design.weights, len(own.true)
+            counts[confusion.true, confusion.predicted] = sum_by_code(
+                confusion.cells, confusion.design.weights, len(confusion.true)
             )
-            whole = own.design.weights is None
+            whole = confusion.design.weights is None
             found.append(
                 ConfusionMatrix(
                     model, tuple(self._classes), counts.astype(np.int64) if whole else counts
@@ -252,13 +252,13 @@ def evaluate_multiclass(
     >>> round(report["accuracy"].value, 3), report.get("ppv", label="a").value
     (0.667, 0.5)
     """
-    given = check_models(y_score, "y_score", lambda own, argument: (argument, own))
+    given = check_models(y_score, "y_score", lambda column, argument: (argument, column))
     order, truth, scored, notes = check_multiclass(y_true, dict(given.values()), labels)
     settings = check_options(options, len(truth))
     design = settings.design
     models = {
-        model: Classes(truth, own.values, order, design, own.precision)
-        for model, own in zip(given, scored.values(), strict=True)
+        model: Classes(truth, scores.values, order, design, scores.precision)
+        for model, scores in zip(given, scored.values(), strict=True)
     }
     task = MulticlassTask(models, metrics, average, design)
     task.notes += notes

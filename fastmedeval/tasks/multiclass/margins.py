@@ -29,6 +29,6 @@ def kappa(true: Floats, predicted: Floats, disagreement: Floats, penalty: Floats
 def mcc(true: Floats, predicted: Floats, disagreement: Floats, _: Floats | None) -> Floats:
     """NaN if either side has one class."""
     total = true.sum(axis=0)
-    spreads = [(own * (own.sum(axis=0) - own)).sum(axis=0) for own in (true, predicted)]
+    spreads = [(totals * (totals.sum(axis=0) - totals)).sum(axis=0) for totals in (true, predicted)]
     covariance = (true * (total - predicted)).sum(axis=0) - disagreement * total
     return np.asarray(covariance / np.sqrt(or_nan(spreads[0])) / np.sqrt(or_nan(spreads[1])))

@@ -26,7 +26,9 @@ class OneVsOneScorer(Scorer[Findings, None]):
     @cached_property
     def _members(self) -> dict[Hashable, Array]:
         sides = {label: self.data.positives(label, slice(None)) for label in self.data.by_label}
-        return {k: own for k, (own, w) in sides.items() if (own if w is None else w[own]).any()}
+        return {
+            k: flags for k, (flags, w) in sides.items() if (flags if w is None else w[flags]).any()
+        }
 
     @cached_property
     def _pairs(self) -> list[tuple[ranking.AreaScorer, Array]]:
@@ -59,8 +61,8 @@ class OneVsOneScorer(Scorer[Findings, None]):
         """Treat it like a mean of one share for each class."""
         classes = (self.data.view(label) for label in self._members)
         parts = [
-            Support(own.class_units[0], own.class_sizes[0], stake=STAKE_OF_A_RANKING)
-            for own in classes
+            Support(data.class_units[0], data.class_sizes[0], stake=STAKE_OF_A_RANKING)
+            for data in classes
         ]
         return Support.of_mean(
             parts, [1 / len(parts)] * len(parts), count_and_size(self.data.design)

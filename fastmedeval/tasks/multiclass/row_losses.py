@@ -11,10 +11,10 @@ def row_summaries(
     matrix: Scores, truth: Codes, n_jobs: int | None
 ) -> tuple[Floats, Floats, Floats]:
     """Each row's sum, its score for the true class, and its squared distance from the truth."""
-    sums, own, squares = np.empty((3, len(truth)))
+    sums, of_truth, squares = np.empty((3, len(truth)))
 
     def read(rows: slice) -> None:
-        read_rows(matrix[rows], truth[rows], sums[rows], own[rows], squares[rows])
+        read_rows(matrix[rows], truth[rows], sums[rows], of_truth[rows], squares[rows])
 
     parallel.run(read, parallel.chunks(len(truth), 16), n_jobs)
-    return sums, own, squares
+    return sums, of_truth, squares

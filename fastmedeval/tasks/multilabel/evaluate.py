@@ -119,13 +119,15 @@ def _select(
     notes: list[str] = []
     for model, findings in models.items():
         labels = {joined(model, label): label for label in findings.by_label}
-        columns: dict[Model, Predictions] = {k: findings.by_label[own] for k, own in labels.items()}
+        columns: dict[Model, Predictions] = {
+            k: findings.by_label[label] for k, label in labels.items()
+        }
         given = _by_label(threshold[model] if by_model else threshold, list(labels.values()))
         cuts = check_thresholds(dict(zip(labels, given, strict=True)), columns, yes_is_one)
         if not all(cuts.values()):  # only some findings are yes or no
             cuts = {name: [] for name in cuts}
-        chosen, own_notes = select(columns, metrics, cuts, curves, yes_is_one, False)
-        notes += own_notes
+        chosen, model_notes = select(columns, metrics, cuts, curves, yes_is_one, False)
+        notes += model_notes
         counterparts = defaultdict(list)
         for name, label in labels.items():
             for key, request in keyed(chosen[name]).items():
@@ -179,7 +181,7 @@ def evaluate_multilabel(
     names, columns = findings.names, findings.truths
     masks: list[Bools | None] = [None] * len(names)
     if known is not None:
-        masks = [as_labels(own, "known") for own in findings.columns(known, "known")]
+        masks = [as_labels(column, "known") for column in findings.columns(known, "known")]
     checked = {
         (argument := f"y_true[{name!r}]"): _truth(column, mask, argument, pos_label)
         for name, column, mask in zip(names, columns, masks, strict=True)
@@ -197,15 +199,15 @@ def evaluate_multilabel(
             )
 
     def check(table: Any, argument: str) -> Findings:
-        own = zip(names, truths, designs, findings.columns(table, argument), strict=True)
+        columns = zip(names, truths, designs, findings.columns(table, argument), strict=True)
         by_label = {
             name: Predictions.of(truth, column, f"{argument}[{name!r}]", design)
-            for name, truth, design, column in own
+            for name, truth, design, column in columns
         }
         return Findings(by_label, settings.design)
 
     is_one_model = isinstance(y_score, Mapping) and not any(
-        is_table(own, of_tuples=True) or np.ndim(own) > 1 for own in y_score.values()
+        is_table(table, of_tuples=True) or np.ndim(table) > 1 for table in y_score.values()
     )
     models: dict[Model, Findings] = (
         {None: check(y_score, "y_score")}

@@ -26,8 +26,8 @@ def stack(parts: list[Predictions], design: Design) -> Predictions:
         weights = _interleaved([part.design.weigh(np.ones(design.n_rows)) for part in parts])
     every = np.arange(design.n_rows, dtype=np.int32)
     cluster, rows = (
-        frozen((every if own is None else own).repeat(len(parts)))
-        for own in (design.cluster, design.cohort_rows)
+        frozen((every if column is None else column).repeat(len(parts)))
+        for column in (design.cluster, design.cohort_rows)
     )
     labels = _interleaved([part.rows.labels for part in parts])
     scores = _interleaved([part.rows.scores for part in parts])
@@ -44,7 +44,7 @@ class Findings(Labelled):
 
     def subset(self, rows: Codes, design: Design) -> Findings:
         """Some of the rows."""
-        return Findings({k: own.subset(rows, design) for k, own in self.by_label.items()}, design)
+        return Findings({k: data.subset(rows, design) for k, data in self.by_label.items()}, design)
 
     @cached_property
     def _pooled(self) -> Predictions:

@@ -139,8 +139,8 @@ class MomentScorer(SumsScorer[Measurements, OfMoments]):
     @cached_property
     def _products(self) -> list[tuple[str, ...]]:
         used: dict[tuple[str, ...], Floats] = {}
-        for own in self.computes:
-            own.formula(lambda *names: used.setdefault(names, np.ones(1)))
+        for compute in self.computes:
+            compute.formula(lambda *names: used.setdefault(names, np.ones(1)))
         return list(used)
 
     def features(self, chunk: Chunk) -> list[Floats]:
@@ -160,14 +160,19 @@ class MomentScorer(SumsScorer[Measurements, OfMoments]):
     def formulas(self, totals: Array) -> Array:
         """Of the weighted means."""
         means = dict(zip(self._products, totals[0, 1:] / totals[0, 0], strict=True))
-        values = np.array([own.formula(lambda *names: means[names]) for own in self.computes])
+        values = np.array(
+            [compute.formula(lambda *names: means[names]) for compute in self.computes]
+        )
         low, high = np.array([r.metric.bounds for r in self.requests]).T[..., None]
         values.real = values.real.clip(low, high)  # rounding can take a correlation past 1
         return values
 
     def _magnitudes(self, chunk: Chunk) -> Floats:
         return np.array(
-            [chunk.n_rows, *(np.abs(chunk.weigh(own)).sum() for own in self.features(chunk))]
+            [
+                chunk.n_rows,
+                *(np.abs(chunk.weigh(feature)).sum() for feature in self.features(chunk)),
+            ]
         )
 
     def slopes(self) -> Floats:
@@ -176,7 +181,7 @@ class MomentScorer(SumsScorer[Measurements, OfMoments]):
         scale = np.abs(self.totals) + design.reduce(self._magnitudes) / design.n_rows
         scale[scale == 0] = 1
         relative = gradient(
-            lambda own: self.formulas(self.totals[..., None] + own * scale[..., None]), 0 * scale
+            lambda step: self.formulas(self.totals[..., None] + step * scale[..., None]), 0 * scale
         )
         return np.asarray(relative / scale)
 
@@ -359,8 +364,8 @@ def evaluate_regression(
     models = check_models(
         y_pred,
         "y_pred",
-        lambda own, name: Measurements(
-            truth, _measurements(own, name, len(truth)), settings.design
+        lambda column, name: Measurements(
+            truth, _measurements(column, name, len(truth)), settings.design
         ),
     )
     names = [name for name in REGISTRY.metrics if name != "mse"] if metrics is None else metrics
