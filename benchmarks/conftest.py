@@ -14,11 +14,13 @@ import pytest
 from llvmlite import binding
 
 import fastmedeval as fme
+from benchmarks.peers import timed
 from benchmarks.tables import ROWS, markdown, write_section
 from fastmedeval.parallel import thread_count
 
 PAGE = Path(__file__).parents[1] / "docs" / "performance.md"
 SECONDS_EACH = 0.5
+collect_ignore = ["coverage", "figure.py", "peer_worker.py"]  # programs of their own
 
 
 def pytest_addoption(parser):
@@ -96,12 +98,14 @@ def machine():
     details = cpu.read_text() if cpu.exists() else ""
     model = re.search(r"model name\s*: (.*)", details)
     core = binding.get_host_cpu_name()
-    packages = ("numpy", "numba", "scipy", "scikit-learn", "scors", "rapidstats")
+    versions = {name: version(name) for name in ("numpy", "numba", "scipy", "scikit-learn")}
+    peers = timed({name: f"version({name!r})" for name in ("scors", "rapidstats")})
+    versions |= {name: peer.value for name, peer in peers.items()}
     return (
         f"Measured on {thread_count(None)} cores of {model[1] if model else platform.machine()}"
         f" ({core}){' with AVX-512' if 'avx512f' in details else ''},\n"
         f"Python {platform.python_version()}, "
-        + ", ".join(f"{name} {version(name)}" for name in packages)
+        + ", ".join(f"{name} {number}" for name, number in versions.items())
         + "."
     )
 
@@ -109,8 +113,10 @@ def machine():
 def pytest_terminal_summary(terminalreporter, config):
     if path := config.getoption("--save-rows"):
         path.write_text(json.dumps(ROWS))
-    sections = {name: markdown(rows) for name, rows in ROWS.items()} | {"machine": machine()}
-    for name, content in sections.items():
+    description = machine()
+    for content in (*map(markdown, ROWS.values()), description):
         terminalreporter.write_line(os.linesep + content)
-        if config.getoption("--write-docs"):
-            write_section(PAGE, name, content)
+    if config.getoption("--write-docs"):
+        write_section(PAGE, "machine", description)
+        for name in ROWS.keys() - {"avx2"}:  # the page is for users, to whom our goals mean nothing
+            write_section(PAGE, name, markdown(ROWS[name], without=["Goal"]))

@@ -8,7 +8,7 @@ from pathlib import Path
 
 import numpy as np
 
-from benchmarks.peer_bootstrap import SEED
+from benchmarks.peers import SEED
 
 K = 10
 

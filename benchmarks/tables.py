@@ -12,8 +12,8 @@ def fill_cell(table, work, column, content):
     next(row for row in ROWS[table] if row["Work"] == work)[column] = content
 
 
-def markdown(rows):
-    names = list(dict.fromkeys(name for row in rows for name in row))
+def markdown(rows, without=()):
+    names = list(dict.fromkeys(name for row in rows for name in row if name not in without))
     lines = [names, ["---"] * len(names), *([row.get(name, "") for name in names] for row in rows)]
     return "\n".join("| " + " | ".join(map(str, line)) + " |" for line in lines)
 

@@ -8,7 +8,7 @@ from scipy import stats
 
 import fastmedeval as fme
 from benchmarks.conftest import once, peak_bytes
-from benchmarks.peer_bootstrap import SEED, rapidstats_bootstrap
+from benchmarks.peers import SEED, rapidstats_bootstrap
 from tests.cohorts import cohort
 
 

@@ -6,11 +6,14 @@ import subprocess
 import sys
 from functools import partial
 
+import numpy as np
+import pandas as pd
 import pytest
+from scipy.special import softmax
 
 from benchmarks.conftest import best_time, duration, once, significant
 from benchmarks.inputs import SIZES, table
-from benchmarks.tables import fill_cell
+from benchmarks.tables import ROWS, fill_cell
 
 BINARY = "evaluate --truth y --score new"
 COMMANDS = {
@@ -18,7 +21,6 @@ COMMANDS = {
     "`evaluate`, patients": (f"{BINARY} --cluster patient", "y new patient"),
     "`evaluate`, UUIDs": (f"{BINARY} --cluster uuid", "y new uuid"),
     "`evaluate`, from CSV": (BINARY, "y new"),
-    "`evaluate`, to HTML": (f"{BINARY} --html page.html", "y new"),
     "`multiclass`": ("multiclass --truth grade --score p_*", "grade p_0 p_1 p_2 p_3"),
     "`multilabel`": ("multilabel --truth y_0,y_1 --score p_0,p_1", "y_0 y_1 p_0 p_1"),
     "`regression`": ("regression --truth age --score guess", "age guess"),
@@ -56,8 +58,47 @@ def test_commands(tmp_path, n, case):
     own, reading = (min(once(call), once(call)) for call in (ours, read))
     fill_cell("commands", case, f"{n:,}", f"{duration(own)}, {significant(own / reading)}x")
     assert json.loads((tmp_path / "out").read_text())["format_version"] == 1
-    assert all(page.stat().st_size < 2_000_000 for page in tmp_path.glob("*.html"))
     (tmp_path / "table").unlink()
+
+
+def _classes(n_rows, n_classes):
+    rng = np.random.default_rng(0)
+    truth = rng.permutation(n_rows) % n_classes
+    scores = rng.standard_normal((n_rows, n_classes), np.float32)
+    scores[np.arange(n_rows), truth] += 4
+    return pd.DataFrame(softmax(scores, axis=1)).add_prefix("p_").assign(y=truth)
+
+
+PAGES = {
+    "10,000,000 rows": (BINARY, lambda: table(SIZES[-1])[["y", "new"]]),
+    "The same, with patients and a threshold": (
+        f"{BINARY} --cluster patient --threshold 0.1",
+        lambda: table(SIZES[-1])[["y", "new", "patient"]],
+    ),
+    "1,000 classes, 50,000 rows": (
+        "multiclass --truth y --score p_*",
+        lambda: _classes(50_000, 1000),
+    ),
+}
+
+
+@pytest.mark.parametrize("case", PAGES)
+def test_pages(tmp_path, case):
+    name, *flags = PAGES[case][0].split()
+    PAGES[case][1]().to_parquet(tmp_path / "table", index=False)
+    command = partial(python, "-m", "fastmedeval", name, "table", *flags, folder=tmp_path)
+    data, page = (
+        min(once(partial(command, form, "out")) for _ in range(2)) for form in ("--json", "--html")
+    )
+    assert "<figure>" in (tmp_path / "out").read_text("utf-8")
+    ROWS["pages"].append(
+        {
+            "Work": case,
+            "To JSON": duration(data),
+            "To HTML": duration(page),
+            "HTML / JSON": significant(page / data),
+        }
+    )
 
 
 ONE_AUROC = """

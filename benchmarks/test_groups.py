@@ -10,7 +10,7 @@ from pytest import approx
 
 import fastmedeval as fme
 from benchmarks.conftest import once
-from benchmarks.peer_bootstrap import SEED
+from benchmarks.peers import SEED
 from tests.cohorts import cohort
 
 TIMED = 10

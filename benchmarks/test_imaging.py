@@ -13,7 +13,7 @@ from scipy import ndimage
 
 import fastmedeval as fme
 from benchmarks.conftest import best_time
-from benchmarks.peer_bootstrap import SEED
+from benchmarks.peers import SEED
 from tests import naive
 from tests.boxes import as_table, crowded_image, scenes
 

@@ -1,13 +1,13 @@
 """One AUROC, one average precision or one curve."""
 
+from functools import partial
+
 import numpy as np
 import pytest
-import rapidstats
-import scors
 import sklearn.metrics
 from pytest import approx
 
-from benchmarks.peer_bootstrap import SEED
+from benchmarks.peers import SEED, seconds_of, timed
 from fastmedeval import metrics
 from tests.cohorts import cohort
 
@@ -19,18 +19,17 @@ FUNCTIONS = {
 
 def race(compare, table, work, metric, y, s, w, goal):
     familiar, short = FUNCTIONS[metric]
+    ours, baseline = (
+        partial(getattr(m, familiar), y, s, sample_weight=w) for m in (metrics, sklearn.metrics)
+    )
     calls = {
-        "ours": lambda: getattr(metrics, familiar)(y, s, sample_weight=w),
-        "scors": lambda: getattr(scors, short)(y, s, w),
-        "rapidstats": lambda: getattr(rapidstats.metrics, short)(y, s, w),
-        "scikit-learn": lambda: getattr(sklearn.metrics, familiar)(y, s, sample_weight=w),
+        "scors": f"scors.{short}(y, s, w)",
+        "rapidstats": f"rapidstats.metrics.{short}(y, s, w)",
     }
-    values = {name: call() for name, call in calls.items()}
-    assert values["ours"] == approx(values["scikit-learn"], rel=1e-9)
-    assert values["ours"] == approx(values["scors"], abs=1e-4)
-    assert values["ours"] == approx(values["rapidstats"], abs=1e-4)
-    ours, baseline = calls.pop("ours"), calls.pop("scikit-learn")
-    compare(table, work, ours, calls, goal, {"scikit-learn": baseline})
+    peers = timed(calls, y=y, s=s, w=w)
+    assert ours() == approx(baseline(), rel=1e-9)
+    assert [peer.value for peer in peers.values()] == approx([ours()] * 2, abs=1e-4)
+    compare(table, work, ours, seconds_of(peers), goal, {"scikit-learn": baseline})
 
 
 @pytest.mark.parametrize("metric", FUNCTIONS)

@@ -10,14 +10,13 @@ import dask
 import dask.array as da
 import numpy as np
 import pytest
-import scors
 from dask.distributed import Client
 from pytest import approx
 from scipy.special import expit, ndtr
 
 import fastmedeval as fme
 from benchmarks.conftest import best_time, duration, once, peak_bytes, significant
-from benchmarks.peer_bootstrap import SEED
+from benchmarks.peers import SEED, timed
 from benchmarks.tables import ROWS
 from tests.cohorts import cohort
 
@@ -55,13 +54,12 @@ def test_batches(compare, size, shape):
             counts.update(*batch)
         return counts.evaluate(metrics="auroc", ci=None)["auroc"].value
 
-    def theirs():
-        kept = [(labels.copy(), scores.copy()) for labels, scores in batches]
-        return scors.roc_auc(*map(np.concatenate, zip(*kept, strict=True)))
-
-    assert ours() == approx(theirs(), abs=1e-6)
+    kept = "[(labels.copy(), scores.copy()) for labels, scores in batches]"
+    call = f"scors.roc_auc(*map(np.concatenate, zip(*{kept})))"
+    (theirs,) = timed({"": call}, batches=batches).values()
+    assert ours() == approx(theirs.value, abs=1e-6)
     work = f"`ScoreCounts`, 10,000,000 {shape} in batches of {size:,}"
-    compare("batches", work, ours, {"kept rows and scors": theirs}, 2)
+    compare("batches", work, ours, {"kept rows and scors": theirs.seconds}, 2)
 
 
 @pytest.mark.parametrize("ci", [None, "auto", "percentile"])
@@ -86,12 +84,11 @@ def test_many_aurocs_with_intervals(compare):
     def ours():
         return fme.evaluate(y, matrix, metrics="auroc")
 
-    def bare():
-        return [scors.roc_auc(labels, column) for column in columns]
-
-    assert [e.value for e in ours().estimates] == pytest.approx(bare())
+    call = "[scors.roc_auc(labels, column) for column in columns]"
+    (bare,) = timed({"": call}, labels=labels, columns=columns).values()
+    assert [e.value for e in ours().estimates] == pytest.approx(bare.value)
     work = "1,000 models, 500 rows, AUROC with intervals"
-    compare("batches", work, ours, {"scors, without intervals": bare}, 1)
+    compare("batches", work, ours, {"scors, without intervals": bare.seconds}, 1)
 
 
 def simulate(block, prevalence):

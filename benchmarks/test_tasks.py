@@ -13,8 +13,8 @@ from scipy.special import softmax
 
 import fastmedeval as fme
 from benchmarks.conftest import best_time
-from benchmarks.peer_bootstrap import SEED
 from benchmarks.peer_retrieval import K, rankings, ranx_evaluation
+from benchmarks.peers import SEED
 
 
 @functools.cache

@@ -2,14 +2,13 @@
 
 import numpy as np
 import pytest
-import rapidstats
 import sklearn.metrics
 from MLstatkit import Delong_test
 from pytest import approx
 
 import fastmedeval as fme
 from benchmarks.conftest import best_time
-from benchmarks.peer_bootstrap import SEED, rapidstats_bootstrap
+from benchmarks.peers import SEED, rapidstats_bootstrap, timed
 from tests.cohorts import cohort
 
 TABLE = "validation"
@@ -69,19 +68,19 @@ def test_standard_report(compare, n, prevalence, calls):
 @pytest.mark.parametrize("metric", ["brier", "sensitivity"])
 def test_other_bootstraps(compare, metric):
     y, s = cohort(100_000, 0.1, seed=SEED)
-    peer = rapidstats.Bootstrap(2000, seed=0)
+    call = "brier_loss(y, s)" if metric == "brier" else "confusion_matrix(y, s >= 0.2).tpr"
+    (theirs,) = timed({"": f"rapidstats.Bootstrap(2000, seed=0).{call}"}, y=y, s=s).values()
 
     def ours():
         return fme.evaluate(y, s, metrics=[metric], threshold=0.2, ci="percentile")[metric]
 
-    def theirs():
-        return (
-            peer.brier_loss(y, s) if metric == "brier" else peer.confusion_matrix(y, s >= 0.2).tpr
-        )
-
     found = ours()
-    assert (found.low, found.value, found.high) == approx(theirs(), abs=found.standard_error / 3)
-    compare(TABLE, f"Bootstrap of `{metric}`, 100,000 rows", ours, {"rapidstats": theirs}, 2)
+    assert (found.low, found.value, found.high) == approx(
+        theirs.value, abs=found.standard_error / 3
+    )
+    compare(
+        TABLE, f"Bootstrap of `{metric}`, 100,000 rows", ours, {"rapidstats": theirs.seconds}, 2
+    )
 
 
 @pytest.mark.parametrize(

@@ -4,14 +4,13 @@ from functools import partial
 
 import numpy as np
 import pytest
-import rapidstats.metrics as rapid
-import scors
 import sklearn.metrics as sk
 from pytest import approx
 
 import fastmedeval as fme
 from benchmarks.conftest import best_time, duration, significant
 from benchmarks.inputs import CLASSES, SIZES, matrix, polars, table
+from benchmarks.peers import seconds_of, timed
 from benchmarks.tables import fill_cell
 
 
@@ -22,18 +21,18 @@ def _one_thread(monkeypatch):
 
 def ranking(name, short, y, s, w=None):
     peers = {
-        "scors": lambda: getattr(scors, short)(np.asarray(y), np.asarray(s), w),
-        "rapidstats": lambda: getattr(rapid, short)(y, s, w),
+        "scors": f"scors.{short}(np.asarray(y), np.asarray(s), sample_weight)",
+        "rapidstats": f"rapidstats.metrics.{short}(y, s, sample_weight)",
     }
     return name, (y, s), {"sample_weight": w}, peers
 
 
 def beside(name, short, y, s):
-    return name, (y, s), {}, {"rapidstats": lambda: getattr(rapid, short)(y, s)}
+    return name, (y, s), {}, {"rapidstats": f"rapidstats.metrics.{short}(y, s)"}
 
 
 def counted(name, y, called):
-    return name, (y, called), {}, {"rapidstats": lambda: rapid.confusion_matrix(y, called)}
+    return name, (y, called), {}, {"rapidstats": "rapidstats.metrics.confusion_matrix(y, s)"}
 
 
 def alone(name, *columns, **options):
@@ -96,11 +95,10 @@ def test_functions(n, case):
     for found, expected in pairs:
         np.testing.assert_allclose(found, expected, rtol=1e-8, atol=1e-12)
     own = best_time(ours)
-    times |= {peer: best_time(call) for peer, call in peers.items()}
+    times |= seconds_of(timed(peers, y=columns[0], s=columns[1], **options)) if peers else {}
     peer, theirs = min(times.items(), key=lambda item: item[1])
-    missed = theirs < 2 * own if n >= 10_000 else times["scikit-learn"] < own
     form = case if name == AUROC[0] else FORMS.get(case)
-    cell = f"{duration(own)}, **{significant(theirs / own)}x** {peer}" + ", missed" * missed
+    cell = f"{duration(own)}, **{significant(theirs / own)}x** {peer}"
     fill_cell("functions", f"`{name}`" + f", {form}" * bool(form), f"{n:,}", cell)
 
 

@@ -2,12 +2,12 @@
 
 import json
 import os
-import platform
 import subprocess
 import sys
 from pathlib import Path
 
 import pytest
+from llvmlite import binding
 
 from benchmarks.tables import ROWS
 
@@ -24,7 +24,7 @@ SWITCHES = {
 }
 
 
-@pytest.mark.skipif(platform.machine() != "x86_64", reason="only x86 has AVX-512")
+@pytest.mark.skipif(not binding.get_host_cpu_features().get("avx512f"), reason="no AVX-512")
 def test_without_avx512(tmp_path):
     command = [
         sys.executable,

@@ -75,8 +75,15 @@ def warmup(progress: Progress | None = None) -> None:
     """Compile the kernels for the usual types of input, and store them in the disk cache.
 
     Call it while building an image, when a service starts, or on a cluster's workers with
-    `client.run(fastmedeval.warmup)`. `progress` gets the steps done and their total.
+    `client.run(fastmedeval.warmup)`.
 
+    Parameters
+    ----------
+    progress
+        Called with the steps done and their total.
+
+    Examples
+    --------
     >>> steps = []
     >>> warmup(lambda done, total: steps.append(done / total))
     >>> steps[-1]

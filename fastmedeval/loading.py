@@ -20,10 +20,11 @@ from fastmedeval.catalogue import registry_of
 from fastmedeval.engine.metric import Registry
 from fastmedeval.inference.contrasts import Contrast
 from fastmedeval.inference.limits import UNBOUNDED, Limits, NoLimits, Recorded, Wald
+from fastmedeval.report import layout
 from fastmedeval.report.across import Fairness, Sites
 from fastmedeval.report.monitoring import Monitoring
 from fastmedeval.report.readers import ReaderStudy
-from fastmedeval.report.report import Report
+from fastmedeval.report.report import DESCRIPTION, Report
 from fastmedeval.results.comparisons import BASELINE, Comparisons, Gaps, key_of
 from fastmedeval.results.hypotheses import Scale
 from fastmedeval.results.rows import (
@@ -37,6 +38,7 @@ from fastmedeval.results.rows import (
     Difference,
     Estimate,
     Group,
+    LabelCount,
     Sample,
     Study,
 )
@@ -134,15 +136,13 @@ def _limits(estimate: Mapping[str, Any]) -> Limits:
 
 
 def _described(task: str, name: str) -> dict[str, Any]:
-    """Look up what a file from before `metrics` was stored does not say of a metric."""
+    """Look up what an earlier file does not say of a metric."""
     try:
         request = (registry_of(task) or Registry(task)).request(name)
     except ValueError:  # a user's own metric
         return {}
     metric = request.metric
-    return {"title": request.title} | {
-        k: getattr(metric, k) for k in ("better", "is_count", "bounds")
-    }
+    return {name: getattr(metric, name) for name in DESCRIPTION} | {"title": request.title}
 
 
 class _StoredComparisons(Comparisons):
@@ -209,8 +209,10 @@ class StoredReport(Report):
         }
         estimates = []
         for stored in document["estimates"]:
-            if (name := stored["metric"]) not in described:
-                described[name] = _described(study.task, name)
+            if "is_share" not in described.get(name := stored["metric"], ()):
+                described[name] = (
+                    {"is_share": False} | _described(study.task, name) | described.get(name, {})
+                )
             known = {"n_units": units[_group(stored)], "confidence_level": study.confidence_level}
             estimates.append(_record(Estimate, stored, **described[name], **known))
         if not estimates or samples[0].group is not None:
@@ -218,7 +220,11 @@ class StoredReport(Report):
         comparisons = _StoredComparisons(study, estimates, records(Difference, "differences"))
         figures = records(Curve, "curves"), (), records(ConfusionMatrix, "confusion_matrices")
         best, notes = _restore(Best | None, document["best"]), records(str, "notes")
-        super().__init__(study, samples, estimates, comparisons, *figures, None, best, notes)
+        counts = records(LabelCount, "label_counts") if "label_counts" in document else ()
+        super().__init__(
+            study, samples, estimates, comparisons, *figures, None, best, notes, counts
+        )
+        self.supplements = tuple(map(layout.restore, document.get("sections", ())))
         self._document = document
 
     def to_dict(self) -> dict[str, Any]:
@@ -229,10 +235,16 @@ class StoredReport(Report):
 def load(path: str | os.PathLike[str]) -> Saved:
     """Open a result that `to_json` or `--json` saved, in this release or an earlier one.
 
+    Parameters
+    ----------
+    path
+        The file. One that is damaged, or of a later format version, is a `ValueError`.
+
     Returns
     -------
-    The kind of object that saved it: usually a `Report`, to look up, print, plot, export, and
-    compare with another by `unpaired_difference`.
+    Report, or another result
+        The kind of object that saved it. A `Report` can be looked up, printed, plotted, exported,
+        and compared with another by `unpaired_difference`.
 
     Examples
     --------

@@ -1,6 +1,7 @@
 """Write a file whole or not at all."""
 
 import os
+import re
 import uuid
 from collections.abc import Iterable
 from pathlib import Path
@@ -16,9 +17,22 @@ def check_destination(path: Path, inputs: Iterable[Path] = ()) -> None:
         raise ValueError(f"{path} is the input; name another file for the output")
 
 
-def write_text(path: Path, text: str) -> None:
+def check_folder(path: Path) -> None:
+    """Refuse a folder for outputs that neither exists nor can be made."""
+    if not path.is_dir() and (path.exists() or not path.parent.is_dir()):
+        cause = "it is a file" if path.exists() else f"{path.parent} does not exist"
+        raise ValueError(f"cannot write into the folder {path}: {cause}")
+
+
+def slug(text: str) -> str:
+    """Turn users' text into a part of a file name."""
+    return re.sub(r"\W+", "-", text.lower())[:60].strip("-")
+
+
+def write_file(path: Path, content: str | bytes) -> None:
     """Replace the file only once the new content is complete."""
-    content = text.encode("utf-8", "backslashreplace")
+    if isinstance(content, str):
+        content = content.encode("utf-8", "backslashreplace")
     if path.exists() and not path.is_file():  # a pipe or a device cannot be replaced
         path.write_bytes(content)
         return

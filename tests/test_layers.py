@@ -1,6 +1,7 @@
 import ast
 import graphlib
 import inspect
+import re
 from pathlib import Path
 
 import pytest
@@ -8,7 +9,16 @@ import pytest
 import fastmedeval
 
 ROOT = Path(fastmedeval.__file__).parent
-BASICS = ["arrays", "errors", "messages", "output", "parallel", "simulate", "synonyms"]
+BASICS = [
+    "arrays",
+    "errors",
+    "messages",
+    "output",
+    "parallel",
+    "signatures",
+    "simulate",
+    "synonyms",
+]
 LAYERS = [
     *BASICS,
     *("kernels", "inputs", "inference", "results", "report", "engine", "tasks", "distributed"),
@@ -64,4 +74,27 @@ def test_type_checkers_see_every_public_name():
 @pytest.mark.parametrize("module", [fastmedeval, fastmedeval.metrics])
 def test_public_functions_have_examples(module):
     public = (getattr(module, name) for name in module.__all__)
-    assert [own for own in filter(inspect.isfunction, public) if ">>>" not in own.__doc__] == []
+    functions = list(filter(inspect.isfunction, public))
+    assert [function for function in functions if ">>>" not in function.__doc__] == []
+    returning = [f for f in functions if inspect.signature(f).return_annotation is not None]
+    assert [function for function in returning if "Returns\n" not in function.__doc__] == []
+
+
+@pytest.mark.parametrize("name", fastmedeval.__all__)
+def test_the_reference_shows_every_option(name):
+    assert f".{name}\n" in (Path(__file__).parents[1] / "docs" / "api.md").read_text("utf-8")
+    if inspect.isfunction(function := getattr(fastmedeval, name)):
+        described = set(
+            re.findall(r"\w+", " ".join(re.findall(r"(?m)^[\w*, ]+$", function.__doc__)))
+        )
+        parameters = inspect.signature(function).parameters.values()
+        assert [
+            p.name for p in parameters if p.name not in described or p.kind is p.VAR_KEYWORD
+        ] == []
+
+
+def test_the_defaults_in_a_signature_are_those_that_apply():
+    shown = inspect.signature(fastmedeval.evaluate).bind([0, 0, 1, 1], [1, 3, 2, 4])
+    shown.apply_defaults()
+    explicit = fastmedeval.evaluate(*shown.args, **shown.kwargs)
+    assert explicit.to_dict() == fastmedeval.evaluate(*shown.args).to_dict()

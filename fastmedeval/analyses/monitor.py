@@ -12,7 +12,7 @@ import numpy as np
 
 from fastmedeval.analyses.windows import REFERENCE, Span, Windows
 from fastmedeval.arrays import Array, Column, Scores
-from fastmedeval.engine.options import StudyOptions, check_integer
+from fastmedeval.engine.options import StudyOptions, check_integer, with_study_options
 from fastmedeval.engine.scorers.custom import AnyMetric
 from fastmedeval.errors import RowError, UndefinedMetricWarning
 from fastmedeval.inputs.categories import as_categories
@@ -159,6 +159,7 @@ def _check_options(options: StudyOptions, n_rows: int) -> dict[str, Any]:
     return checked
 
 
+@with_study_options(without=("by", "reference", "baseline", "best_by", "ci"))
 @same_rows("y_true", "y_score", "time")
 def monitor(
     y_true: Column | None,
@@ -195,6 +196,15 @@ def monitor(
         watched, and needs no labels.
     false_alarm_rate, horizon
         The accepted chance of any false alarm, on any signal, in `horizon` periods.
+    y_score
+        One model's scores or predictions.
+    pos_label, labels
+        As in the task's function.
+
+    Returns
+    -------
+    Monitoring
+        Its `looks` hold each signal in each window, and its `alarms` those that changed.
 
     Examples
     --------

@@ -8,7 +8,7 @@ import numpy as np
 
 from fastmedeval.arrays import Column, frozen
 from fastmedeval.engine import pipeline
-from fastmedeval.engine.options import StudyOptions, check_options
+from fastmedeval.engine.options import StudyOptions, check_options, with_study_options
 from fastmedeval.engine.scorers.custom import AnyMetric
 from fastmedeval.engine.task import Model
 from fastmedeval.inputs.class_order import check_same_classes
@@ -24,6 +24,7 @@ from fastmedeval.tasks.binary.task import BinaryTask, Thresholds
 _TIES = (None, "positive", "negative", "exclude")
 
 
+@with_study_options()
 @same_rows("ratings", "y_score")
 def evaluate_by_rater(
     ratings: Mapping[Any, Column] | Any,
@@ -35,12 +36,27 @@ def evaluate_by_rater(
     pos_label: Any = None,
     **options: Unpack[StudyOptions],
 ) -> Report:
-    """How the metrics move with the choice of truth.
+    """Show how the metrics move with the choice of truth.
 
-    The report's models are "majority", "unanimous" and each rater, with paired differences
-    from the majority. "unanimous" counts only the rows on which all raters agree. `ties`
-    says what an evenly split vote means, and is required if there is one.
+    Parameters
+    ----------
+    ratings
+        A mapping of raters to their binary labels for the same rows.
+    y_score
+        One model's scores.
+    ties
+        What an evenly split vote means. It is required if there is one.
+    metrics, threshold, pos_label
+        As in `evaluate`.
 
+    Returns
+    -------
+    Report
+        Its models are "majority", "unanimous" and each rater, with paired differences from the
+        majority. "unanimous" counts only the rows on which all raters agree.
+
+    Examples
+    --------
     >>> ratings = {"a": [0, 0, 1, 1], "b": [0, 1, 1, 1], "c": [0, 0, 1, 1]}
     >>> report = evaluate_by_rater(ratings, [1, 3, 2, 4], metrics="auroc")
     >>> report.get("auroc", model="majority").value, report.get("auroc", model="b").value

@@ -13,7 +13,7 @@ from fastmedeval.arrays import Column, Floats
 from fastmedeval.engine import pipeline
 from fastmedeval.engine.estimating import estimate
 from fastmedeval.engine.metric import Request
-from fastmedeval.engine.options import StudyOptions
+from fastmedeval.engine.options import StudyOptions, with_study_options
 from fastmedeval.engine.scorers.custom import AnyMetric
 from fastmedeval.inference.contrasts import difference_bounds
 from fastmedeval.inference.influence import Influence, unbiasing
@@ -150,6 +150,7 @@ def _summarise(limits: Wald, level: float, p: float = math.nan) -> ReaderMean:
     )
 
 
+@with_study_options(without=("by", "reference", "best_by", "ci"))
 @same_rows("y_true", "ratings")
 def evaluate_readers(
     y_true: Column,
@@ -164,14 +165,32 @@ def evaluate_readers(
     pos_label: Any = None,
     **options: Unpack[StudyOptions],
 ) -> ReaderStudy:
-    """The Obuchowski-Rockette-Hillis analysis of a fully crossed reader study.
+    """Analyse a fully crossed reader study by the method of Obuchowski, Rockette and Hillis.
 
-    `ratings` maps one or two modalities to a panel, `{reader: ratings}` or a data frame with
-    a column a reader. A single column in place of a panel is a model on its own. The
-    difference is from `baseline`, by default the first modality. "random" readers or cases
-    generalise to new ones. `threshold` may map each modality to its own. The other arguments
-    are those of `evaluate` and `Report.difference`.
+    Parameters
+    ----------
+    y_true
+        Each case's true label.
+    ratings
+        A mapping of one or two modalities to a panel: `{reader: ratings}`, or a data frame with a
+        column for each reader. A single column in place of a panel is a model on its own. The
+        difference is from `baseline`, by default the first modality.
+    metric, pos_label
+        As in `evaluate`.
+    threshold
+        As in `evaluate`, or a mapping of each modality to its own.
+    readers, cases
+        "random" generalises to new ones, and "fixed" does not.
+    alternative, margin
+        As in `Report.difference`.
 
+    Returns
+    -------
+    ReaderStudy
+        Each reader's value, each modality's mean, and their `difference`.
+
+    Examples
+    --------
     >>> truth = [0, 0, 0, 1, 1, 1]
     >>> panel = {"r1": [1, 2, 4, 3, 5, 5], "r2": [2, 1, 3, 3, 2, 5], "r3": [1, 3, 2, 4, 3, 4]}
     >>> study = evaluate_readers(truth, {"panel": panel, "model": [1, 2, 5, 4, 6, 7]})

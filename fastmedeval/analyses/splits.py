@@ -57,7 +57,7 @@ class SplitCheck(Presentable):
     def _tables(self) -> dict[str, tables.Builder]:
         return {"overlaps": lambda: tables.columns(Overlap, self.overlaps)}
 
-    def sections(self) -> Iterator[Section]:
+    def sections(self, digits: int | None = None) -> Iterator[Section]:
         """The verdict and the counts, without any id."""
         verdict = "No patient is shared." if self.ok else "Patients are shared between sets."
         if self.ok and self.overlaps:
@@ -121,8 +121,22 @@ def _unpadded(patient: object) -> str:
 
 
 def check_splits(ids: Mapping[Any, Column] | Column, split: Column | None = None) -> SplitCheck:
-    """Find patients shared between sets, given as `{name: ids}` or as two columns.
+    """Find patients shared between sets.
 
+    Parameters
+    ----------
+    ids
+        A mapping of the sets' names to their patient ids, or one column of ids.
+    split
+        With one column of ids, each row's set.
+
+    Returns
+    -------
+    SplitCheck
+        It is true if no patient is shared, and its `overlaps` list those that are.
+
+    Examples
+    --------
     >>> check = check_splits({"train": [1, 1, 2, 3], "test": [3, 3, 4]})
     >>> check.ok, check.overlaps[0].ids
     (False, (3,))

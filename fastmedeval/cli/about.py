@@ -23,7 +23,7 @@ def show(
     Example:
       fastmedeval show report.json --html report.html
     """
-    console.check_destinations(list(output.paths.values()), [file])
+    console.check_destinations(output.paths, [file])
     console.show(console.render(fme.load(file), {}, output.paths, output), ())
 
 

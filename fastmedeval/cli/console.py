@@ -5,7 +5,7 @@ import itertools
 import os
 import sys
 import warnings
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -16,7 +16,7 @@ lazy from rich.progress import BarColumn, Progress, TaskProgressColumn, TimeElap
 
 from fastmedeval.errors import UndefinedMetricWarning
 from fastmedeval.messages import printable
-from fastmedeval.output import check_destination, write_text
+from fastmedeval.output import check_destination, check_folder, write_file
 lazy from fastmedeval.cli.files.parquet import list_parts
 lazy from fastmedeval.cli.options import Output
 lazy from fastmedeval.report.plain import plain
@@ -84,38 +84,53 @@ def progress_bar() -> Iterator[Callable[[int, int], None]]:
         yield advance
 
 
-def check_destinations(paths: Sequence[Path], inputs: Sequence[Path]) -> None:
+def check_destinations(paths: Mapping[str, Path], inputs: Sequence[Path]) -> None:
     """Refuse, before any work is done, what would fail or lose something."""
-    if len({path.resolve() for path in paths}) < len(paths):
+    if len({path.resolve() for path in paths.values()}) < len(paths):
         raise ValueError("two outputs have the same destination")
-    for path in set(paths) - {_STANDARD_OUTPUT}:
-        parts = (part for folder in inputs if folder.is_dir() for part in list_parts(folder))
-        check_destination(path, itertools.chain(inputs, parts))
+    for name, path in paths.items():
+        if path == _STANDARD_OUTPUT:
+            if name in ("docx", "figures"):
+                raise ValueError(f"--{name} cannot go to standard output; name a path")
+        elif name == "figures":
+            check_folder(path)
+        else:
+            parts = (part for folder in inputs if folder.is_dir() for part in list_parts(folder))
+            check_destination(path, itertools.chain(inputs, parts))
 
 
 def render(
     result: Presentable, extras: dict[str, Any], paths: dict[str, Path], output: Output
-) -> dict[Path, str]:
-    """Every output by its destination, so that none is written unless all can be."""
-    formats: dict[str, Callable[[], str]] = {
+) -> dict[Path, str | bytes]:
+    """Make every output by its destination, so that none is written unless all can be."""
+    page: dict[str, Any] = {"title": output.title, "digits": output.digits}
+    formats: dict[str, Callable[[], str | bytes]] = {
         "json": lambda: as_json(result.to_dict() | strict(extras)),
-        "html": lambda: result.to_html(title=output.title),
-        "markdown": lambda: result.to_markdown(title=output.title),
+        "html": lambda: result.to_html(**page),
+        "markdown": lambda: result.to_markdown(**page),
+        "docx": lambda: result.to_docx(**page),
+        "latex": lambda: result.to_latex(**page),
         "csv": result.to_csv,
+        "differences": lambda: result.to_csv(table="differences"),
         "per_case": lambda: result.to_csv(table="cases"),
     }
-    rendered = {path: formats[name]() for name, path in paths.items()}
+    rendered = {path: formats[name]() for name, path in paths.items() if name != "figures"}
+    if (folder := output.figures) is not None:
+        if not (files := result.to_figures(format=output.figure_format)):
+            raise ValueError("--figures has nothing to write: this result has no figure to save")
+        rendered |= {folder / name: content for name, content in files.items()}
     if _STANDARD_OUTPUT not in rendered:
         shown = result.to_text() if output.full else plain(result.brief("--full")) + "\n"
         rendered[_STANDARD_OUTPUT] = shown
     return rendered
 
 
-def show(rendered: dict[Path, str], failures: Sequence[str]) -> None:
+def show(rendered: dict[Path, str | bytes], failures: Sequence[str]) -> None:
     """Write the files, print the rest, and end with a status if something was not met."""
     for path in rendered.keys() - {_STANDARD_OUTPUT}:
-        write_text(path, rendered[path])
-    say(rendered[_STANDARD_OUTPUT])
+        path.parent.mkdir(exist_ok=True)  # that of the figures
+        write_file(path, rendered[path])
+    say(str(rendered[_STANDARD_OUTPUT]))
     for failure in failures:
         print(printable(f"Failed: {failure}"), file=sys.stderr)
     if failures:

@@ -19,9 +19,11 @@ from fastmedeval.cli.requirements import Requirement
 from fastmedeval.cli.supplements import supplements
 from fastmedeval.engine import groups
 from fastmedeval.messages import some
+from fastmedeval.report.journal import Journal
 from fastmedeval.report.report import Report
 
 Read = Callable[[Cells], Column]
+_MOST_ROWS_WITH_BANDS = 1_000_000
 NOT_PYTHONS_NONE = ("none", "NONE")  # a likely name of a stratum or a set
 
 
@@ -58,7 +60,7 @@ class Job:
         self.destinations = output.paths | ({} if per_case is None else {"per_case": per_case})
         self.table = InputTable({}, {})
         self.progress: Callable[..., None] | None = None
-        self.rendered: dict[Path, str] = {}
+        self.rendered: dict[Path, str | bytes] = {}
         self.failures: Sequence[str] = ()
         self.notes: list[str] = []  # on how the input was read; they head the report's own
         self._requirements = list(map(Requirement, analysis.require or ()))
@@ -150,6 +152,16 @@ class Job:
             argument, lambda name, selected: self.argument(name, selected[0], Cells.numbers)
         )
 
+    def wants_bands(self, asked: bool) -> bool:
+        """Figures imply bands, unless those would take longer than all the rest."""
+        n_rows = len(next(iter(self.table.given.values()))[0].values)
+        if self.output.has_figures and not asked and n_rows > _MOST_ROWS_WITH_BANDS:
+            self.notes.append(
+                f"Over {_MOST_ROWS_WITH_BANDS:,} rows, curves have bands only with --curves."
+            )
+            return False
+        return asked or self.output.has_figures
+
     def design(self) -> dict[str, Any]:
         """The keywords of the sampling flags."""
         options: dict[str, Any] = vars(self.sampling) | {"progress": self.progress}
@@ -186,7 +198,8 @@ class Job:
         for name in analysis.crossed or ():
             by[name], parts[name] = groups.crossed(*map(self._grouping, given[name])), given[name]
         references = [
-            self._reference(text, parts) for text in dict.fromkeys(analysis.reference or ())
+            self._reference(text, parts)
+            for text in dict.fromkeys(filter(None, [*(analysis.reference or ()), analysis.arms]))
         ]
         if len(dict(references)) < len(references):
             raise ValueError("--reference is given twice for one column")
@@ -227,7 +240,9 @@ class Job:
                 for v in requirement.verdicts(result, self.analysis)
             ]
             failures = [str(verdict) for verdict in verdicts if not verdict.met]
-            for supplement in supplements(result, self.analysis, verdicts):
+            for supplement in supplements(
+                result, self.analysis, verdicts, Journal(self.output.digits)
+            ):
                 extras.setdefault(supplement.key, []).extend(supplement.records)
                 result.supplements += (supplement.section,)
         self.rendered = console.render(result, extras, self.destinations, self.output)
@@ -237,7 +252,7 @@ class Job:
 @contextlib.contextmanager
 def supervised(job: Job, inputs: Sequence[Path]) -> Iterator[Job]:
     """Check the destinations, show progress while the caller works, and write the result."""
-    console.check_destinations(list(job.destinations.values()), inputs)
+    console.check_destinations(job.destinations, inputs)
     with console.progress_bar() as job.progress:
         try:
             yield job

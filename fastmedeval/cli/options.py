@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated, Any, Literal
 
 from typer import Argument, Option
 
@@ -58,7 +58,9 @@ ByPosition = Annotated[
     bool, switch("--by-position", "Pair the columns in the order given, whatever their names.")
 ]
 Averages = Annotated[list[str] | None, Option(help="micro or weighted, besides macro.")]
-Curves = Annotated[bool, switch("--curves", "Add curves with bands; --html implies it.")]
+Curves = Annotated[
+    bool, switch("--curves", "Add curves with bands. Figures of up to 1M rows imply it.")
+]
 Margin = Annotated[float, Option(help="Test that the first metric is worse by less than this.")]
 Alternative = Annotated[str | None, Option(help="greater or less, for a one-sided test.")]
 Sheet = Annotated[str | None, Option(help="Of a workbook, if several have the columns.")]
@@ -147,6 +149,14 @@ class Analysis:
     baseline: Annotated[str | None, column("The model to compare the others with.", "MODEL")] = None
     margin: Margin = 0.0
     alternative: Alternative = None
+    ratio: Annotated[list[str] | None, column("Divide these by the baseline's.", "METRICS")] = None
+    mcnemar: Annotated[
+        list[str] | None, column("McNemar's test of these against the baseline.", "METRICS")
+    ] = None
+    arms: Annotated[
+        str | None,
+        column("Compare a trial's arms with the control, as in arm=usual.", "COLUMN=CONTROL"),
+    ] = None
     best_by: Annotated[
         str | None, column("Pick the best model, and correct for the picking.", "METRIC")
     ] = None
@@ -188,9 +198,25 @@ class Analysis:
         return edges
 
     @property
+    def arm_column(self) -> str | None:
+        """The column of `--arms`."""
+        if self.arms is not None and "=" not in self.arms:
+            raise ValueError(
+                f"write --arms with the control arm, as in arm=usual, not {self.arms!r}"
+            )
+        return self.arms and self.arms.partition("=")[0]
+
+    @property
     def attributes(self) -> list[str]:
         """The columns whose groups are evaluated."""
-        named = [*(self.by or ()), *self.edges, self.sites, self.fairness, self.folds]
+        named = [
+            *(self.by or ()),
+            *self.edges,
+            self.sites,
+            self.fairness,
+            self.folds,
+            self.arm_column,
+        ]
         return list(dict.fromkeys(filter(None, named)))
 
     @property
@@ -205,8 +231,19 @@ class Output:
 
     html: Annotated[Path | None, _file("--html", "Write one offline page with figures.")] = None
     json: Annotated[Path | None, _file("--json", "Write JSON; - prints it instead.")] = None
-    csv: Annotated[Path | None, _file("--csv", "Write the long table.")] = None
+    csv: Annotated[Path | None, _file("--csv", "Write the estimates as a long table.")] = None
+    differences: Annotated[Path | None, _file("--differences", "Write the differences as CSV.")] = (
+        None
+    )
     markdown: Annotated[Path | None, _file("--markdown", "Write the page's text.")] = None
+    docx: Annotated[Path | None, _file("--docx", "Write the page for Word.")] = None
+    latex: Annotated[Path | None, _file("--latex", "Write the page's text for LaTeX.")] = None
+    figures: Annotated[Path | None, column("Write each figure into this folder.", "FOLDER")] = None
+    figure_format: Annotated[Literal["pdf", "svg", "png"], Option(help="Of --figures.")] = "pdf"
+    digits: Annotated[
+        int | None,
+        Option(help="The page's decimals; by default they follow the intervals.", min=0, max=10),
+    ] = None
     title: Annotated[str | None, Option(help="The page's heading.")] = None
     full: Annotated[bool, switch("--full", "Print every result, with its method.")] = False
 
@@ -214,3 +251,8 @@ class Output:
     def paths(self) -> dict[str, Path]:
         """Give the path of each format that is to be saved."""
         return {name: path for name, path in vars(self).items() if isinstance(path, Path)}
+
+    @property
+    def has_figures(self) -> bool:
+        """Whether anything is to be drawn."""
+        return any(path is not None for path in (self.html, self.docx, self.figures))

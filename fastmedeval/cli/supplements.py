@@ -3,13 +3,16 @@
 from collections.abc import Iterator, Sequence
 from typing import Any, NamedTuple
 
-from fastmedeval.cli.options import Analysis
+from fastmedeval.cli.options import Analysis, split
 from fastmedeval.cli.requirements import Verdict
-from fastmedeval.report import text
+from fastmedeval.report import journal, text
+from fastmedeval.report.journal import Journal
 from fastmedeval.report.layout import Section, Table
 from fastmedeval.report.presentable import Presentable
 from fastmedeval.report.report import Report
 from fastmedeval.results import tables
+from fastmedeval.results.rows import Difference, Estimate
+from fastmedeval.synonyms import resolve
 
 
 class Supplement(NamedTuple):
@@ -35,8 +38,10 @@ def _subject(which: dict[str, Any]) -> str:
     return text.joined(which.get("model"), None if cut is None else f"at {cut}")
 
 
-def _whole(key: str, result: Presentable, attribute: str, which: dict[str, Any]) -> Supplement:
-    (section,) = result.sections()
+def _whole(
+    key: str, result: Presentable, attribute: str, which: dict[str, Any], style: Journal
+) -> Supplement:
+    (section,) = result.sections(style.digits)
     heading = text.joined(f"{section.heading} by {attribute}", _subject(which) or None)
     record = {"attribute": attribute, **which, **tables.record(result)}
     return Supplement(key, [record], Section(heading, section.blocks))
@@ -67,6 +72,89 @@ def _tests(report: Report, analysis: Analysis) -> Supplement:
     return Supplement("tests", tests, Section(f"Test against {tests[0].versus}", blocks))
 
 
+def _which(estimate: Estimate) -> dict[str, Any]:
+    return {name: getattr(estimate, name) for name in ("model", "label", "threshold")}
+
+
+def _named(estimates: Sequence[Estimate]) -> dict[str, list[str]]:
+    """Give the columns that tell these estimates apart."""
+    cuts = ["" if e.threshold is None else text.threshold_words(e) for e in estimates]
+    return {
+        "Metric": [estimate.title for estimate in estimates],
+        "Model": [str(e.model) for e in estimates] * (len({e.model for e in estimates}) > 1),
+        "Threshold": cuts * (len(set(filter(None, cuts))) > 1),
+    }
+
+
+def _methods(tests: Sequence[Difference]) -> str:
+    methods = dict.fromkeys(test.method for test in tests if test.low == test.low)
+    return f"Intervals and p-values are by: {'; '.join(methods)}." * bool(methods)
+
+
+def _against_baseline(report: Report, kind: str, metrics: list[str], style: Journal) -> Supplement:
+    """Give ratios or McNemar's tests."""
+    if (baseline := report.study.baseline) is None or not report.study.models[1:]:
+        raise ValueError(f"--{kind} needs --baseline and another model")
+    estimates = [
+        report.get(resolve(metric, report.metrics), **case)
+        for metric in metrics
+        for case in _cases(report, resolve(metric, report.metrics))
+        if case.get("model") != baseline
+    ]
+    compare = report.ratio if kind == "ratio" else report.mcnemar
+    tests = [compare(estimate.metric, **_which(estimate)) for estimate in estimates]
+    report.tests += tuple(tests)
+    cells = [
+        style.cell(t, None if kind == "ratio" else e) for t, e in zip(tests, estimates, strict=True)
+    ]
+    columns = {
+        "Ratio" if kind == "ratio" else "Difference": cells,
+        "p": [journal.pvalue(t.pvalue) for t in tests],
+    }
+    subject = text.listed(str(estimate.model) for estimate in estimates) if estimates else ""
+    heading, verb = ("Ratios", "divided by") if kind == "ratio" else ("McNemar's test", "minus")
+    table = Table(
+        _named(estimates) | columns, f"{heading}: {subject} {verb} {baseline}", _methods(tests)
+    )
+    return Supplement("ratios" if kind == "ratio" else kind, tests, Section(heading, [table]))
+
+
+def _arms(report: Report, column: str, analysis: Analysis, style: Journal) -> Supplement:
+    """Compare each arm with the control. A margin applies to the first metric's difference."""
+    estimates = [
+        e for e in report.gaps if e.group and e.group[0] == column and report.is_overall(e)
+    ]
+    if not estimates:
+        raise ValueError(f"--arms needs at least two arms in {column!r}")
+    hypothesis: dict[str, Any] = {"margin": analysis.margin, "alternative": analysis.alternative}
+    control, first = report.gaps[estimates[0]].versus, estimates[0].metric
+    reference = report.reference_of(column)
+    changes, ratios = [], []
+    for e in estimates:
+        which: dict[str, Any] = _which(e) | {"group": e.group, "reference": reference}
+        changes.append(
+            report.difference(e.metric, **which | (hypothesis if e.metric == first else {}))
+        )
+        ratios.append(
+            report.ratio(e.metric, **which)
+            if e.is_share or e.metric == "detections_per_1000"
+            else None
+        )
+    report.tests += tuple(changes)
+    arms = [text.group_value(e.group[1]) for e in estimates if e.group]
+    columns = _named(estimates) | {
+        "Arm": arms * (len(set(arms)) > 1),
+        "Difference": [style.cell(d, e) for d, e in zip(changes, estimates, strict=True)],
+        "p": [journal.pvalue(change.pvalue) for change in changes],
+        "Ratio": list(map(style.cell, ratios)),
+    }
+    words = text.hypothesis(changes[0].alternative, changes[0].null_value)
+    footnote = f"p is of the difference; for {estimates[0].title}, from a {words}."
+    table = Table(columns, f"{text.listed(arms)} against {control}", footnote)
+    records = [{"difference": d, "ratio": r} for d, r in zip(changes, ratios, strict=True)]
+    return Supplement("arms", records, Section(f"Trial arms by {column}", [table]))
+
+
 def _folds(report: Report, attribute: str) -> Supplement:
     cases = _cases(report, report.metrics[0])
     means = [report.cross_validated(report.metrics[0], attribute, **which) for which in cases]
@@ -80,17 +168,25 @@ def _folds(report: Report, attribute: str) -> Supplement:
 
 
 def supplements(
-    report: Report, analysis: Analysis, verdicts: Sequence[Verdict]
+    report: Report, analysis: Analysis, verdicts: Sequence[Verdict], style: Journal
 ) -> Iterator[Supplement]:
     """Make the further sections that the flags ask for."""
-    if analysis.margin or analysis.alternative:
+    if analysis.arm_column is not None:
+        yield _arms(report, analysis.arm_column, analysis, style)
+    elif analysis.margin or analysis.alternative:
         yield _tests(report, analysis)
+    if metrics := split(analysis.ratio):
+        yield _against_baseline(report, "ratio", metrics, style)
+    if metrics := split(analysis.mcnemar):
+        yield _against_baseline(report, "mcnemar", metrics, style)
     if (sites := analysis.sites) is not None:
         for which in _cases(report, report.metrics[0]):
-            yield _whole("sites", report.sites(report.metrics[0], sites, **which), sites, which)
+            yield _whole(
+                "sites", report.sites(report.metrics[0], sites, **which), sites, which, style
+            )
     if (groups := analysis.fairness) is not None:
         for which in _cases(report, "sensitivity"):
-            yield _whole("fairness", report.fairness(groups, **which), groups, which)
+            yield _whole("fairness", report.fairness(groups, **which), groups, which, style)
     if analysis.folds is not None:
         yield _folds(report, analysis.folds)
     if verdicts:

@@ -36,7 +36,7 @@ def _binary(
         threshold=thresholds(
             threshold, job.table.predicted, lambda texts: list(map(number_or_rule, texts))
         ),
-        curves=curves or job.output.html is not None,
+        curves=job.wants_bands(curves),
         pos_label=pos_label,
         **job.options(),
     )
@@ -137,7 +137,7 @@ def multilabel(
             "threshold": thresholds(threshold, job.table.predicted, _by_finding),
             "pos_label": outcomes.pos_label,
             "average": split(average),
-            "curves": curves or output.html is not None,
+            "curves": job.wants_bands(curves),
         }
         keywords |= arguments.multilabel(job, truth, split(labels), by_position, known)
         job.deliver(fme.evaluate_multilabel(**keywords, **job.options()))

@@ -10,7 +10,7 @@ import numpy as np
 
 from fastmedeval.arrays import Array, Column, Scores, frozen
 from fastmedeval.engine import pipeline
-from fastmedeval.engine.options import StudyOptions, check_options
+from fastmedeval.engine.options import StudyOptions, check_options, with_study_options
 from fastmedeval.engine.scorers.custom import AnyMetric, calls_functions, name_metrics
 from fastmedeval.inference.aggregated import Aggregated
 from fastmedeval.inference.design import Design
@@ -66,6 +66,8 @@ class ScoreCounts:
     Any batching and any order of merging gives the result of `evaluate` on all the rows.
     Memory follows the distinct scores. Several threads may update one object.
 
+    Examples
+    --------
     >>> counts = ScoreCounts().update([0, 0, 1], [1, 2, 3])
     >>> counts.merge(ScoreCounts().update([0, 1, 1], [4, 5, 6]))
     ScoreCounts(6 rows, 3 positive)
@@ -175,6 +177,7 @@ class ScoreCounts:
             self._settle()
             return self._runs
 
+    @with_study_options(without=(*PER_ROW_OPTIONS, "reference", "baseline", "best_by"))
     def evaluate(
         self,
         *,
@@ -183,7 +186,18 @@ class ScoreCounts:
         curves: bool | str | Iterable[str] = False,
         **options: Unpack[StudyOptions],
     ) -> Report:
-        """As `fastmedeval.evaluate` of the rows so far, each of which is its own unit."""
+        """Evaluate the rows so far, each of which is its own unit.
+
+        Parameters
+        ----------
+        metrics, threshold, curves
+            As in `fastmedeval.evaluate`.
+
+        Returns
+        -------
+        Report
+            What `fastmedeval.evaluate` gives of the same rows.
+        """
         for name in (name for name in PER_ROW_OPTIONS if options.get(name) is not None):
             raise ValueError(f"{name} needs the rows, which ScoreCounts does not keep")
         runs = self._settled()

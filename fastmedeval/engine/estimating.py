@@ -37,6 +37,15 @@ class FromScorer:
         """Give what McNemar's test counts."""
         return self._scorer.successes(self._index)
 
+    def fraction(self) -> tuple[int, int] | None:
+        """Give the counts that a share is of. They mean nothing under sampling weights."""
+        sides = self._scorer.fraction(self._index)
+        return sides and (round(sides[0]), round(sides[1]))
+
+    def threshold_value(self) -> float | None:
+        """Give the threshold that a rule chose."""
+        return self._scorer.threshold_value()
+
     @cached_property
     def automatic(self) -> Limits:
         """The default limits, which an average over labels needs too."""
@@ -169,6 +178,8 @@ def estimate(
         limits, ends = _limits(reported[key], request, settings, found.notes_on_limits)
         (low, high), statistic = ends or (math.nan, math.nan), statistics[key]
         is_automatic = method_of(request, settings) == "auto"
+        direct = source if isinstance(source := reported[key], FromScorer) else None
+        has_counts = request.metric.is_share and not (settings.design.is_weighted or request.point)
         found.estimates[key] = Estimate(
             metric=request.name,
             model=key[0],
@@ -184,6 +195,9 @@ def estimate(
             n_undefined=count_undefined(statistic.replicates),
             replicates=statistic.shared_replicates,
             delong=DeLong.of(limits, settings.confidence_level) if is_automatic else None,
+            fraction=direct.fraction() if direct and has_counts else None,
+            threshold_value=direct.threshold_value() if direct else None,
+            is_share=request.metric.is_share,
             title=request.title,
             better=request.metric.better,
             is_count=request.metric.is_count,

@@ -124,8 +124,22 @@ class _Bands(Grouping):
 
 
 def bands(values: Column, edges: Sequence[float]) -> Grouping:
-    """Group a number, such as age, for `by=`. Each band includes its lower edge.
+    """Group a number, such as age, for `by=`.
 
+    Parameters
+    ----------
+    values
+        A number for each row.
+    edges
+        The ascending cuts. Each band includes its lower edge.
+
+    Returns
+    -------
+    Grouping
+        A value for `by=` or `crossed`.
+
+    Examples
+    --------
     >>> import fastmedeval as fme
     >>> by = {"age": bands([45, 49, 50, 69, 70, 85], [50, 70])}
     >>> fme.evaluate([0, 1] * 3, range(6), metrics="auroc", by=by).samples[2].group
@@ -162,8 +176,20 @@ class _Crossed(Grouping):
 
 
 def crossed(*columns: Column | Grouping) -> Grouping:
-    """The intersections of several columns or `bands`, for `by=`. A group's value is a tuple.
+    """Group by the intersections of several attributes, for `by=`.
 
+    Parameters
+    ----------
+    *columns
+        Two or more columns or `bands`.
+
+    Returns
+    -------
+    Grouping
+        A value for `by=`, whose groups are named by tuples.
+
+    Examples
+    --------
     >>> import fastmedeval as fme
     >>> by = {"both": crossed(list("FFFFMM"), list("AABBAA"))}
     >>> report = fme.evaluate([0, 1] * 3, range(6), metrics="auroc", by=by)

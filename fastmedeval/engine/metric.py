@@ -61,6 +61,8 @@ class Metric[Compute]:
     needs_probabilities: bool = False
     chooses_threshold: bool = False
     is_count: bool = False  # it grows with the rows
+    titled_with: str = ""  # a title with {} for each argument, if brackets would read badly
+    is_share: bool = False  # a proportion, which papers give as a percentage
     is_setting: bool = False  # it describes the study, as a threshold does
 
     @property
@@ -105,6 +107,8 @@ class Request:
         name, *arguments = self.name.split(":")
         if name != self.metric.name:
             return self.name
+        if self.metric.titled_with and arguments:
+            return self.metric.titled_with.format(*arguments)
         return self.metric.title + (f" ({', '.join(arguments)})" if arguments else "")
 
     def needs(self) -> tuple[Request, ...]:
@@ -167,6 +171,14 @@ class Scorer[ScorerData: Sampled, Compute](ABC):
 
     def successes(self, index: int) -> tuple[PerUnit, float] | None:
         """For a share of rows that all models have in common, give its successes and its trials."""
+        return None
+
+    def fraction(self, index: int) -> tuple[float, float] | None:
+        """Give the weights above and below the line, if a request is such a share."""
+        return None
+
+    def threshold_value(self) -> float | None:
+        """Give the threshold that the requests' rule chose, if they have one."""
         return None
 
     def needs_replicates(self, index: int) -> bool:

@@ -1,10 +1,10 @@
 """The options that every task takes, declared and checked once."""
 
 import secrets
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from numbers import Integral, Real
-from typing import Any, Literal, TypedDict, get_args
+from typing import Any, Final, Literal, TypedDict, get_args
 
 from fastmedeval import parallel
 from fastmedeval.arrays import Column
@@ -13,13 +13,44 @@ from fastmedeval.inference.bootstrap import Progress
 from fastmedeval.inference.design import Design, check_design
 from fastmedeval.inputs.spelling import canonical
 from fastmedeval.messages import some, suggest
+from fastmedeval.signatures import spelt_out
 
 Method = Literal["auto", "percentile", "bca", "delong", "wilson", "exact", "wald"]
 MAX_RESAMPLES = 1_000_000
 
 
 class StudyOptions(TypedDict, total=False):
-    """Keywords of every `evaluate` function; `fastmedeval.evaluate` explains them."""
+    """The keywords that every `evaluate` function takes.
+
+    sample_weight
+        Sampling weights. They stay with their rows and do not add to the sample size.
+    cluster
+        Each row's independent unit, usually the patient. By default every row is one.
+    strata
+        Resample within these, such as the outcome in a case-control study.
+    by
+        Attributes to evaluate each group of, as a mapping of names to columns, `bands` or
+        `crossed`.
+    reference
+        For an attribute, the group that the others are compared with; else, everyone else.
+    baseline
+        The model that the others are compared with.
+    best_by
+        A metric by which to pick the best model, and correct its value for the picking.
+    ci
+        "auto", "percentile", "bca", None, or a closed form: "delong", "wilson", "exact" or
+        "wald". Metrics that a closed form does not apply to keep their automatic method.
+    n_resamples
+        The number of bootstrap replicates, where any are needed.
+    confidence_level
+        The level of the two-sided intervals.
+    seed
+        A seed gives the same result on any number of threads. None draws one.
+    n_jobs
+        Threads; by default, as many as the process may use.
+    progress
+        Called with the replicates done and their total, from any thread.
+    """
 
     sample_weight: Column | None
     cluster: Column | None
@@ -34,6 +65,21 @@ class StudyOptions(TypedDict, total=False):
     seed: int | None
     n_jobs: int | None
     progress: Progress | None
+
+
+_DEFAULTS: Final[StudyOptions] = {
+    "ci": "auto",
+    "n_resamples": 2000,
+    "confidence_level": 0.95,
+    "seed": 0,
+}
+
+
+def with_study_options[Function: Callable[..., Any]](
+    *, without: tuple[str, ...] = ()
+) -> Callable[[Function], Function]:
+    """Show the options that a function takes in its signature and its docstring."""
+    return spelt_out(StudyOptions, _DEFAULTS, without)
 
 
 @dataclass(frozen=True)
@@ -90,11 +136,12 @@ def check_options(options: StudyOptions, n_rows: int) -> Settings:
     known = StudyOptions.__annotations__
     for name in options.keys() - known:
         raise TypeError(f"unexpected keyword argument {name!r}.{suggest(name, known)}")
-    ci = options.get("ci", "auto")
+    options = _DEFAULTS | options
+    ci = options["ci"]
     if ci is not None and ci not in get_args(Method):
         choices = get_args(Method)
         raise ValueError(f"ci must be one of {choices} or None, not {ci!r}.{suggest(ci, choices)}")
-    seed, n_jobs = options.get("seed", 0), options.get("n_jobs")
+    seed, n_jobs = options["seed"], options.get("n_jobs")
     parallel.thread_count(n_jobs)
     columns = options.get("sample_weight"), options.get("cluster"), options.get("strata")
     design = check_design(n_rows, *columns, n_jobs)
@@ -105,10 +152,8 @@ def check_options(options: StudyOptions, n_rows: int) -> Settings:
         best_by=options.get("best_by"),
         baseline=options.get("baseline"),
         ci=ci,
-        n_resamples=check_integer(
-            "n_resamples", options.get("n_resamples", 2000), 2, MAX_RESAMPLES
-        ),
-        confidence_level=check_level(options.get("confidence_level", 0.95)),
+        n_resamples=check_integer("n_resamples", options["n_resamples"], 2, MAX_RESAMPLES),
+        confidence_level=check_level(options["confidence_level"]),
         seed=secrets.randbits(53) if seed is None else check_integer("seed", seed, 0, 2**64 - 1),
         n_jobs=n_jobs,
         progress=options.get("progress"),

@@ -109,11 +109,12 @@ def describe(task: Task[Any], settings: Settings, resampled: bool) -> Study:
 def count(subset: Subset) -> Sample:
     """Give a subset's size."""
     n_rows, n_units = subset.design.n_observed, subset.design.n_units
-    events = next(iter(subset.data.values())).count_events()
+    events = (data := next(iter(subset.data.values()))).count_events()
     small = n_units < _FEW_UNITS or (
         events is not None and min(events, n_rows - events) < _FEW_EVENTS
     )
-    return Sample(subset.group, n_rows, n_units, events, small)
+    event_units = data.count_event_units() if subset.design.is_clustered else None
+    return Sample(subset.group, n_rows, n_units, events, small, event_units)
 
 
 def _design_notes(settings: Settings, gaps: Gaps) -> Iterator[str]:
@@ -239,4 +240,5 @@ def run(task: Task[Any], settings: Settings) -> Report:
         task.cases,
         best,
         list(dict.fromkeys([*notes, *_design_notes(settings, gaps)])),
+        list(next(iter(scoring.cohort.data.values())).count_labels()),
     )

@@ -9,7 +9,7 @@ from fastmedeval.arrays import Codes
 from fastmedeval.engine.metric import Request, Sampled
 from fastmedeval.inference.design import Design
 from fastmedeval.report.cases import CaseTable
-from fastmedeval.results.rows import ConfusionMatrix, PlotData
+from fastmedeval.results.rows import ConfusionMatrix, LabelCount, PlotData
 
 Model = str | None
 
@@ -30,6 +30,14 @@ class Data(ABC):
     def count_events(self) -> int | None:
         """Count the positives, where the task has them."""
         return None
+
+    def count_event_units(self) -> int | None:
+        """Count the clusters that have a positive, where the task knows them."""
+        return None
+
+    def count_labels(self) -> Iterable[LabelCount]:
+        """Count each finding or class, where the task has them."""
+        return ()
 
 
 @dataclass(eq=False)

@@ -17,8 +17,20 @@ def pvalue(tails: tuple[float, float], alternative: str) -> float:
 
 
 def holm(pvalues: Sequence[float] | Floats) -> Floats:
-    """Holm's step-down adjustment. A NaN stays NaN and is not counted as a test.
+    """Adjust for multiple tests by Holm's step-down method.
 
+    Parameters
+    ----------
+    pvalues
+        A NaN stays NaN, and is not counted as a test.
+
+    Returns
+    -------
+    numpy.ndarray
+        The adjusted p-values, in the same order.
+
+    Examples
+    --------
     >>> holm([0.01, 0.04, 0.03]).tolist()
     [0.03, 0.06, 0.06]
     """

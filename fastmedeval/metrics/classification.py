@@ -50,6 +50,13 @@ def confusion_matrix(
 
     `normalize` divides by each "true" row, each "pred" column, or "all".
 
+    Returns
+    -------
+    numpy.ndarray
+        A square matrix of counts or shares.
+
+    Examples
+    --------
     >>> confusion_matrix([0, 0, 1, 2], [0, 1, 1, 1]).tolist()
     [[1, 1, 0], [0, 1, 0], [0, 1, 0]]
     """
@@ -67,6 +74,13 @@ def accuracy_score(
 ) -> float:
     """The share, or without `normalize` the number, of rows that are entirely right.
 
+    Returns
+    -------
+    float
+        The share or the number of right rows.
+
+    Examples
+    --------
     >>> accuracy_score([0, 1, 2, 3], [0, 2, 1, 3])
     0.5
     """
@@ -83,6 +97,13 @@ def balanced_accuracy_score(
 ) -> float:
     """The mean recall of the true classes. `adjusted` rescales it so that chance is 0.
 
+    Returns
+    -------
+    float
+        The mean recall.
+
+    Examples
+    --------
     >>> balanced_accuracy_score([0, 0, 0, 0, 1, 1], [0, 0, 0, 0, 1, 0])
     0.75
     """
@@ -102,6 +123,13 @@ def matthews_corrcoef(
 ) -> float:
     """The correlation of true and predicted classes; 0 if either side has only one.
 
+    Returns
+    -------
+    float
+        The correlation, from -1 to 1.
+
+    Examples
+    --------
     >>> round(matthews_corrcoef([1, 1, 1, -1], [1, -1, 1, 1]), 4)
     -0.3333
     """
@@ -125,6 +153,13 @@ def cohen_kappa_score(
 ) -> float:
     """Agreement beyond chance. `weights` is "linear" or "quadratic" for ordered classes.
 
+    Returns
+    -------
+    float
+        Kappa, from -1 to 1.
+
+    Examples
+    --------
     >>> round(cohen_kappa_score([0, 0, 1, 1, 1], [0, 1, 1, 1, 1]), 4)
     0.5455
     """
@@ -220,8 +255,15 @@ def precision_score(
     sample_weight: Column | None = None,
     zero_division: ZeroDivision = "warn",
 ) -> Any:
-    """TP / (TP + FP): a float, or with `average=None` one for each label.
+    """The share of positive calls that are right, TP / (TP + FP).
 
+    Returns
+    -------
+    float or numpy.ndarray
+        One value, or with `average=None` one for each label.
+
+    Examples
+    --------
     >>> precision_score([0, 0, 1, 1], [0, 1, 1, 1], average=None).round(2).tolist()
     [1.0, 0.67]
     """
@@ -240,8 +282,15 @@ def recall_score(
     sample_weight: Column | None = None,
     zero_division: ZeroDivision = "warn",
 ) -> Any:
-    """TP / (TP + FN).
+    """The share of the positives that are found, TP / (TP + FN).
 
+    Returns
+    -------
+    float or numpy.ndarray
+        One value, or with `average=None` one for each label.
+
+    Examples
+    --------
     >>> recall_score([0, 0, 1, 1], [0, 1, 1, 0])
     0.5
     """
@@ -264,8 +313,15 @@ def f1_score(
     sample_weight: Column | None = None,
     zero_division: ZeroDivision = "warn",
 ) -> Any:
-    """2 TP / (2 TP + FP + FN).
+    """The harmonic mean of precision and recall, 2 TP / (2 TP + FP + FN).
 
+    Returns
+    -------
+    float or numpy.ndarray
+        One value, or with `average=None` one for each label.
+
+    Examples
+    --------
     >>> f1_score([0, 0, 1, 1], [0, 1, 1, 1])
     0.8
     """

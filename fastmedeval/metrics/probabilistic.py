@@ -102,6 +102,13 @@ def log_loss(
     Columns follow the sorted classes, and a single column is the greater class's.
     Probabilities are clipped to their type's precision. `y_pred` is `y_proba`'s old name.
 
+    Returns
+    -------
+    float
+        The loss.
+
+    Examples
+    --------
     >>> round(log_loss([0, 1], [0.2, 0.8]), 4)
     0.2231
     """
@@ -160,6 +167,13 @@ def brier_score_loss(
 
     By default it is halved for two classes, which gives the usual range of 0 to 1.
 
+    Returns
+    -------
+    float
+        The Brier score.
+
+    Examples
+    --------
     >>> round(brier_score_loss([0, 1], [0.2, 0.6]), 4)
     0.1
     """

@@ -117,6 +117,13 @@ def roc_auc_score(
 
     Reference: Hanley and McNeil (1982), Radiology 143:29-36.
 
+    Returns
+    -------
+    float or numpy.ndarray
+        One value, or with `average=None` one for each label.
+
+    Examples
+    --------
     >>> roc_auc_score([0, 0, 1, 1], [0.1, 0.4, 0.35, 0.8])
     0.75
     """
@@ -165,6 +172,13 @@ def average_precision_score(
     With no positives it is 0 with a warning, as in scikit-learn; `fastmedeval.evaluate`
     reports NaN instead. With a column of scores for each label or class, it is averaged.
 
+    Returns
+    -------
+    float or numpy.ndarray
+        One value, or with `average=None` one for each label.
+
+    Examples
+    --------
     >>> round(average_precision_score([0, 0, 1, 1], [0.1, 0.4, 0.35, 0.8]), 4)
     0.8333
     """
@@ -223,6 +237,13 @@ def roc_curve(
     is infinite, so the curve starts at the origin. `drop_intermediate` leaves out points
     that lie midway between their neighbours.
 
+    Returns
+    -------
+    tuple of numpy.ndarray
+        The false positive rates, the true positive rates and the thresholds.
+
+    Examples
+    --------
     >>> fpr, tpr, thresholds = roc_curve([1, 0, 1, 0], [1, 1, 0.6, 0.2])
     >>> fpr.tolist(), tpr.tolist()
     ([0.0, 0.5, 0.5, 1.0], [0.0, 0.5, 1.0, 1.0])
@@ -249,6 +270,13 @@ def precision_recall_curve(
     The last point, precision 1 at recall 0, has no threshold. `drop_intermediate` leaves
     out points whose recall equals both neighbours'.
 
+    Returns
+    -------
+    tuple of numpy.ndarray
+        The precisions, the recalls and the thresholds.
+
+    Examples
+    --------
     >>> precision, recall, thresholds = precision_recall_curve([0, 1, 1], [0.2, 0.1, 0.9])
     >>> precision.round(2).tolist(), recall.tolist()
     ([0.67, 0.5, 1.0, 1.0], [1.0, 0.5, 0.5, 0.0])

@@ -89,6 +89,13 @@ def mean_absolute_error(
 
     `multioutput` is "uniform_average", "raw_values" for one value an output, or weights.
 
+    Returns
+    -------
+    float or numpy.ndarray
+        One value, or with `multioutput="raw_values"` one for each output.
+
+    Examples
+    --------
     >>> mean_absolute_error([3, -0.5, 2, 7], [2.5, 0.0, 2, 8])
     0.5
     """
@@ -105,6 +112,13 @@ def mean_squared_error(
 ) -> Any:
     """The mean squared error.
 
+    Returns
+    -------
+    float or numpy.ndarray
+        One value, or with `multioutput="raw_values"` one for each output.
+
+    Examples
+    --------
     >>> mean_squared_error([1, 2], [2, 5])
     5.0
     """
@@ -121,6 +135,13 @@ def root_mean_squared_error(
 ) -> Any:
     """The square root of the mean squared error, taken for each output.
 
+    Returns
+    -------
+    float or numpy.ndarray
+        One value, or with `multioutput="raw_values"` one for each output.
+
+    Examples
+    --------
     >>> root_mean_squared_error([1, 2], [4, -1])
     3.0
     """
@@ -141,6 +162,13 @@ def r2_score(
     For a constant truth, `force_finite` gives 1 for a perfect fit and 0 for any other.
     `multioutput` may also be "variance_weighted".
 
+    Returns
+    -------
+    float or numpy.ndarray
+        One value, or with `multioutput="raw_values"` one for each output.
+
+    Examples
+    --------
     >>> r2_score([1, 2, 3], [1, 2, 4])
     0.5
     """

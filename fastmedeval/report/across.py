@@ -8,6 +8,7 @@ from typing import Any
 from fastmedeval.inference.pooling import Averaged, Pooled, extreme_interval, pool, range_interval
 from fastmedeval.messages import some
 from fastmedeval.report import text
+from fastmedeval.report.journal import Journal
 from fastmedeval.report.layout import Block, Figure, Section, Table
 from fastmedeval.report.presentable import Presentable
 from fastmedeval.results import tables
@@ -68,12 +69,12 @@ class Fairness(Presentable):
             "gaps": lambda: {"criterion": list(gaps)} | tables.columns(Disparity, [*gaps.values()])
         }
 
-    def sections(self) -> Iterator[Section]:
+    def sections(self, digits: int | None = None) -> Iterator[Section]:
         """Show the result as one table."""
         gaps = vars(self).values()
         columns = {
             "Criterion": [name.replace("_", " ").capitalize() for name in vars(self)],
-            "Largest gap": [text.with_interval(gap) for gap in gaps],
+            "Largest gap": [Journal(digits).cell(gap) for gap in gaps],
             "In": [gap.metric for gap in gaps],
             "Lowest": [text.group_value(gap.lowest) * (gap.value >= 0) for gap in gaps],
             "Highest": [text.group_value(gap.highest) * (gap.value >= 0) for gap in gaps],
@@ -148,6 +149,7 @@ def mean_of_folds(estimates: Sequence[Estimate]) -> Estimate:
         n_undefined=0,
         replicates=None,
         delong=None,
+        fraction=None,
         n_units=sum(e.n_units for e in estimates),
         limits=limits,
     )
@@ -191,7 +193,7 @@ class Sites(Presentable):
         rows |= {text.group_name(e.group): (e.value, e.low, e.high) for e in estimates}
         return forest(ax, {None: rows}, estimates[0].title)
 
-    def sections(self) -> Iterator[Section]:
+    def sections(self, digits: int | None = None) -> Iterator[Section]:
         """The forest, the sites and their pooled value."""
         sites = self.sites.values()
         columns = {
@@ -201,16 +203,20 @@ class Sites(Presentable):
         for metric in next(iter(sites)).estimates:
             at_sites = (site.estimates[metric] for site in sites)
             columns[metric] = [
-                text.with_interval(e) if metric == self.metric else text.number(e.value)
+                Journal(digits).cell(e) if metric == self.metric else text.number(e.value)
                 for e in at_sites
             ]
-            columns[f"{metric} change"] = [text.with_interval(s.changes.get(metric)) for s in sites]
-        blocks: list[Block] = [Figure(self.plot, f"{self.metric} by site.", len(sites) + 2)]
+            columns[f"{metric} change"] = [
+                Journal(digits).cell(s.changes.get(metric)) for s in sites
+            ]
+        blocks: list[Block] = [
+            Figure(self.plot, f"{self.metric} by site", f"{self.metric} by site.", len(sites) + 2)
+        ]
         blocks.append(Table(columns))
         if (p := self.pooled) is not None:
             new = f"{text.number(p.prediction_low)} to {text.number(p.prediction_high)}"
             blocks.append(
-                f"Pooled over {p.n_sites} sites: {text.with_interval(p)}; at a new site {new}; "
+                f"Pooled over {p.n_sites} sites: {Journal(digits).cell(p)}; at a new site {new}; "
                 f"I-squared {p.i_squared:.0%}. By {p.method}."
             )
         blocks += [f"Not pooled: {some(self.left_out)}"] * bool(self.left_out)

@@ -4,7 +4,7 @@ import math
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 
-from fastmedeval.report import methods, text
+from fastmedeval.report import journal, methods, text
 from fastmedeval.report.layout import Block, Section, Table, notes_section
 from fastmedeval.report.lookup import Results
 from fastmedeval.report.plain import WIDTH
@@ -66,10 +66,6 @@ def _tested(name: str, rows: Sequence[Difference | None]) -> dict[str, Column]:
     return {name: rows, "Holm p" if adjusted else "p": pvalues}
 
 
-def _subject(result: Result) -> tuple[object, ...]:
-    return result.metric, result.model, result.group, result.label, result.threshold
-
-
 def _more(shown: int, total: int, noun: str) -> list[Block]:
     return [f"And {total - shown:,} more {noun}."] * (total > shown)
 
@@ -89,21 +85,17 @@ class _Brief:
         if len(self.rows) > _MOST_METRICS and len(_MAIN.intersection(report.metrics)) > 3:
             self.rows = [row for row in self.rows if row[0] in _MAIN]
         self.rows = self.rows[:_MOST_ROWS]
-        self.differences: dict[object, list[Difference]] = defaultdict(list)
-        for difference in report.differences:
-            self.differences[_subject(difference)].append(difference)
 
     def get(self, row: tuple[object, ...], model: object, group: object = None) -> Estimate | None:
         return self.found.get((row[0], model, group, *row[1:]))
 
-    def difference(self, estimate: Estimate | None) -> Difference | None:
-        """Find a model's difference or a group's gap, unless it is one of thresholds."""
-        if estimate is None or estimate.metric == "threshold":
-            return None
-        found = self.differences.get(_subject(estimate), [])
-        # Within a group, the difference from the baseline comes before the gap.
-        has_baseline = self.report.study.baseline not in (None, estimate.model)
-        return next(iter(found[bool(estimate.group and has_baseline) :]), None)
+    def differences(self, estimates: Sequence[Estimate | None]) -> list[Difference | None]:
+        """Find the models' differences in the cohort, or else the groups' gaps."""
+        report = self.report
+        return [
+            None if e is None else (report.gaps if e.group else report.model_differences).get(e)
+            for e in estimates
+        ]
 
     def cohort(self) -> str:
         study = self.report.study
@@ -114,7 +106,10 @@ class _Brief:
     def _thresholds(self, row: tuple[object, ...]) -> str:
         found = filter(None, (self.get(row, model) for model in self.models[:_MOST_ROWS]))
         cuts = (
-            f"{e.threshold}{'*' * e.threshold_chosen}" for e in found if e.threshold is not None
+            f"{e.threshold if e.threshold_value is None else journal.threshold(e.threshold_value)}"
+            + "*" * e.threshold_chosen
+            for e in found
+            if e.threshold is not None
         )
         return " / ".join(dict.fromkeys(cuts))
 
@@ -126,6 +121,10 @@ class _Brief:
         averaged = {e.metric for e in self.report.estimates if e.label is not None}
         is_macro = any(metric in averaged and label is None for metric, label, _ in self.rows)
         captions = [f"Threshold: {cut}." for cut in distinct if len(distinct) == 1]
+        rules = (
+            text.threshold_words(e) for e in self.found.values() if e.threshold_value is not None
+        )
+        captions += [f"Chosen for {text.listed(aims)}." for aims in [list(rules)] if aims]
         caption = " ".join(captions + ["Metrics with labels are macro averages."] * is_macro)
         names = [str(row[0]) for row in self.rows]
         if self.models[2:]:
@@ -136,7 +135,7 @@ class _Brief:
             {f"{m or 'Value'} ": column} for m, column in columns.items()
         ]
         for model in (model for model in self.models if baseline not in (None, model)):
-            groups.append(_tested(f"Minus {baseline}", list(map(self.difference, columns[model]))))
+            groups.append(_tested(f"Minus {baseline}", self.differences(columns[model])))
         leading = {"Metric": names, "Threshold": cuts * (len(distinct) > 1)}
         yield from _tables(leading, groups, caption)
 
@@ -148,7 +147,7 @@ class _Brief:
         )
         groups: list[Mapping[str, Column]] = [{t: c} for t, c in zip(titles, columns, strict=True)]
         if baseline is not None:
-            groups.insert(1, _tested(f"Minus {baseline}", list(map(self.difference, columns[0]))))
+            groups.insert(1, _tested(f"Minus {baseline}", self.differences(columns[0])))
         tables = _tables({"Model": list(map(str, models))}, groups, caption)
         yield from list(tables)[: max(2 * _MOST_ROWS // (len(models) + 3), 1)]
         yield from _more(len(models), len(self.models), "models")
@@ -182,10 +181,10 @@ class _Brief:
         for model in models[:2] if row else ():
             assert row is not None
             estimates = [self.get(row, model, sample.group) for sample in samples]
-            gaps = list(map(self.difference, estimates))
+            gaps = self.differences(estimates)
             if len(every) == 2 and all(gaps):  # the second would repeat the first
                 gaps[1] = None
-            versus = next((gap.versus for gap in gaps if gap), "")
+            versus = next((self.report.versus(gap) for gap in gaps if gap), "")
             cut = estimates[0] and estimates[0].threshold
             metric = row[0] if cut is None else f"{row[0]} at {cut}"
             whose = text.joined(metric, model if self.models[1:] else None)
@@ -194,7 +193,7 @@ class _Brief:
         sizes["Group"] = [
             f"{a} ({b})" if b else a for a, b in zip(sizes["Group"], sizes.pop("Size"), strict=True)
         ]
-        del sizes["Clusters"]
+        del sizes["Clusters"], sizes["Positive clusters"]
         for group in groups or [{}]:
             yield from _tables(sizes, [{k: v} for k, v in group.items()], "")
         yield from _more(len(samples), len(every), "groups")
@@ -211,7 +210,7 @@ def sections(report: Results, how_to_see_all: str) -> Iterator[Section]:
         "Results", [brief.cohort(), *brief.main(), *best, *methods.delong(report, _MOST_ROWS)]
     )
     yield Section("By label", list(brief.labels()))
-    for name in dict.fromkeys(sample.group[0] for sample in report.samples if sample.group):
+    for name in report.attributes:
         yield Section(f"By {name}", list(brief.attribute(name)))
     if report.cases is not None and len(report.cases.names) > 1:
         yield Section("Worst cases", [report.cases.table(with_names=True, n_cases=_WORST_CASES)])

@@ -1,18 +1,20 @@
 """A report's results, and the ways to look one up."""
 
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from functools import cached_property
 from numbers import Integral
-from typing import Any
+from typing import Any, TypedDict, Unpack
 
 from fastmedeval.inputs.spelling import canonical
 from fastmedeval.messages import some, suggest
+from fastmedeval.report import text
 from fastmedeval.report.cases import SHOWN, CaseTable
 from fastmedeval.report.layout import Section
 from fastmedeval.results.comparisons import Comparisons
 from fastmedeval.results.hypotheses import Scale
 from fastmedeval.results.rows import (
+    EVERYONE_ELSE,
     Alternative,
     Average,
     AverageName,
@@ -23,12 +25,49 @@ from fastmedeval.results.rows import (
     Difference,
     Estimate,
     Group,
+    LabelCount,
     PlotData,
     Result,
     Sample,
     Study,
 )
+from fastmedeval.signatures import spelt_out
 from fastmedeval.synonyms import resolve
+
+FEWEST_ROWS_OF_A_CURVE = 50  # five in each tenth of the scores
+_OF_MANY_MARKS = ("froc", "box_pr")  # their rows are cases, whose marks they pool
+
+
+class Which(TypedDict, total=False):
+    """The keywords that pick one estimate of a metric.
+
+    model
+        A model's name. It may be left out where there is only one to choose.
+    label
+        A class, finding or structure. Without it, the macro average.
+    threshold
+        A threshold or rule, as it was given. It may be left out where there is only one.
+    average
+        "micro" or "weighted", in place of the macro average.
+    """
+
+    model: str | int | None
+    label: Any
+    threshold: float | str | None
+    average: AverageName | None
+
+
+class WhichPair(Which, total=False):
+    """Those, and the keywords that pick a pair of groups.
+
+    group
+        An attribute and a value, as in `("sex", "F")`.
+    reference
+        The group to compare it with. By default, the one that `evaluate` named, or everyone else.
+    """
+
+    group: Group | None
+    reference: Any
 
 
 def _narrow[Found: (Estimate, Curve, ConfusionMatrix)](
@@ -46,6 +85,13 @@ def _narrow[Found: (Estimate, Curve, ConfusionMatrix)](
     return found[0]
 
 
+def _is_worth_comparing(estimate: Estimate, between_groups: bool) -> bool:
+    """Thresholds are on each model's scale, models share the truth, and groups differ in size."""
+    if estimate.metric == "threshold":
+        return False
+    return not estimate.is_count if between_groups else estimate.metric != "prevalence"
+
+
 class Results:
     """The part of a `Report` that its text, pages and figures read."""
 
@@ -61,11 +107,12 @@ class Results:
         cases: CaseTable | None,
         best: Best | None,
         notes: Sequence[str],
+        label_counts: Sequence[LabelCount] = (),
     ) -> None:
         self.study, self.samples, self.estimates = study, tuple(samples), tuple(estimates)
         self.curves, self.best, self.notes = tuple(curves), best, tuple(notes)
         self.confusion_matrices, self._comparisons = tuple(matrices), comparisons
-        self.plot_data, self.cases = tuple(plot_data), cases
+        self.plot_data, self.cases, self.label_counts = tuple(plot_data), cases, tuple(label_counts)
         self.supplements: tuple[Section, ...] = ()  # further sections of the text and the page
         self.tests: tuple[Difference, ...] = ()  # of other hypotheses, which those sections show
         # Every model's difference and then every group's, with two-sided p-values.
@@ -73,6 +120,13 @@ class Results:
         self.differences = tuple(
             comparisons.test(comparison, "difference", None, 0.0) for comparison in listed
         )
+        # Those that are worth showing, by the estimate that they are of.
+        self.model_differences: dict[Estimate, Difference] = {}
+        self.gaps: dict[Estimate, Difference] = {}
+        for comparison, difference in zip(listed, self.differences, strict=True):
+            is_gap = comparisons.of_model(estimate := comparison.estimate) is not comparison
+            if _is_worth_comparing(estimate, is_gap):
+                (self.gaps if is_gap else self.model_differences)[estimate] = difference
         self._by_metric: dict[object, list[Estimate]] = defaultdict(list)
         for estimate in estimates:
             self._by_metric[estimate.metric, estimate.group].append(estimate)
@@ -82,6 +136,11 @@ class Results:
     def metrics(self) -> tuple[str, ...]:
         """The names of the metrics, in the order in which they were asked for."""
         return tuple(dict.fromkeys(estimate.metric for estimate in self.estimates))
+
+    @property
+    def attributes(self) -> list[str]:
+        """The names that `by=` gave."""
+        return list(dict.fromkeys(sample.group[0] for sample in self.samples if sample.group))
 
     def __getitem__(self, metric: str) -> Estimate:
         return self.get(metric)
@@ -103,6 +162,11 @@ class Results:
 
         `group` is an attribute and a value, as in `("sex", "F")`; a missing value is None.
         Without `label`, a metric that has labels gives the macro average, or `average`.
+
+        Returns
+        -------
+        Estimate
+            It has `value`, `low` and `high`. A `KeyError` says what there is instead.
         """
         if average not in (None, "macro"):
             if label is not None or average not in ("micro", "weighted"):
@@ -134,7 +198,13 @@ class Results:
         return found
 
     def curve(self, name: str, *, model: str | None = None, label: Any = None) -> Curve:
-        """One of the curves that `curves=` asked for."""
+        """One of the curves that `curves=` asked for.
+
+        Returns
+        -------
+        Curve
+            Its points, with their band.
+        """
         found = [curve for curve in self.curves if curve.name == name]
         if not found:
             known = some(curve.name for curve in self.curves) or "none; evaluate with curves=True"
@@ -142,18 +212,25 @@ class Results:
         return self._unless_ambiguous(_narrow(found, name, label=label, model=model), name, model)
 
     def confusion_matrix(self, *, model: str | None = None) -> ConfusionMatrix:
-        """Give a multiclass model's confusion matrix."""
+        """Give a multiclass model's confusion matrix.
+
+        Returns
+        -------
+        ConfusionMatrix
+            It has `labels`, `counts` and `normalised(by)`.
+        """
         if not self.confusion_matrices:
             raise KeyError("only a multiclass report with a metric such as sensitivity has one")
         return _narrow(self.confusion_matrices, "the confusion matrix", model=model)
 
+    @spelt_out(WhichPair, {"reference": ...})
     def difference(
         self,
         metric: str,
         *,
         alternative: Alternative | None = None,
         margin: float = 0.0,
-        **which: Any,
+        **which: Unpack[WhichPair],
     ) -> Difference:
         """A model minus the baseline, or a group minus its reference.
 
@@ -164,33 +241,51 @@ class Results:
         The interval is always two-sided; `alternative` ("greater" or "less") makes the
         p-value one-sided. A positive `margin` makes it a test of non-inferiority: that the
         metric is worse by less than the margin.
+
+        Returns
+        -------
+        Difference
+            The difference, with its interval and p-value.
         """
         return self._comparisons.test(
             self._find(metric, **which), "difference", alternative, margin
         )
 
+    @spelt_out(WhichPair, {"reference": ...})
     def ratio(
         self,
         metric: str,
         *,
         alternative: Alternative | None = None,
         margin: float = 0.0,
-        **which: Any,
+        **which: Unpack[WhichPair],
     ) -> Difference:
-        """Compare as `difference` does, but by division. A `margin` of 0.1 allows 10% worse."""
+        """Compare as `difference` does, but by division. A `margin` of 0.1 allows 10% worse.
+
+        Returns
+        -------
+        Difference
+            The ratio, with its interval and the p-value against 1.
+        """
         return self._comparisons.test(self._find(metric, **which), "ratio", alternative, margin)
 
+    @spelt_out(WhichPair, {"reference": ...})
     def mcnemar(
         self,
         metric: str,
         *,
         alternative: Alternative | None = None,
         exact: bool = True,
-        **which: Any,
+        **which: Unpack[WhichPair],
     ) -> Difference:
         """Two models' difference in a share such as sensitivity, by McNemar's test.
 
         The interval agrees with the p-value. With clusters or weights the test is asymptotic.
+
+        Returns
+        -------
+        Difference
+            The difference, with its interval and p-value.
         """
         scale: Scale = "exact McNemar" if exact else "asymptotic McNemar"
         return self._comparisons.test(self._find(metric, **which), scale, alternative, 0.0)
@@ -235,6 +330,35 @@ class Results:
         """Whether it is what `get` gives without a label: the average, or the only label."""
         return bool(result.label == self._overall_labels[result.metric])
 
+    def reference_of(self, attribute: str) -> Any:
+        """Give the group that an attribute's others are compared with, or else everyone else."""
+        return self._comparisons.gaps.references.get(attribute, EVERYONE_ELSE)
+
+    def versus(self, difference: Difference) -> str:
+        """Name what is subtracted. Of two groups, everyone else is the other one."""
+        if difference.group is None or difference.versus != str(EVERYONE_ELSE):
+            return difference.versus
+        attribute, name = difference.group
+        others = [group for group in self._comparisons.gaps.groups[attribute] if group != name]
+        return difference.versus if others[1:] else text.group_value(others[0])
+
+    def would_list_rows(self, line: Curve | PlotData) -> bool:
+        """Tell whether a curve is of so few rows that their scores could be read off it."""
+        rows = self._known_rows.get(line.label, self.samples[0].rows)
+        return rows < FEWEST_ROWS_OF_A_CURVE and line.name not in _OF_MANY_MARKS
+
+    @cached_property
+    def _known_rows(self) -> dict[Any, int]:
+        return {count.label: count.rows for count in self.label_counts}
+
+    def saved_notes(self, lines: Iterable[Curve | PlotData]) -> list[str]:
+        """Give the notes of a saved form, which say if it lacks some of these lines."""
+        lacking = (
+            f"Curves of fewer than {FEWEST_ROWS_OF_A_CURVE} rows are left out, "
+            "because single rows could be read off them."
+        )
+        return [*self.notes, *[lacking] * any(map(self.would_list_rows, lines))]
+
     def samples_of(self, attribute: str) -> list[Sample]:
         """Give the size of each group of an attribute."""
         samples = [
@@ -245,6 +369,13 @@ class Results:
             raise KeyError(f"no attribute {attribute!r}; by= gave {known}")
         return samples
 
-    def groups(self, metric: str, attribute: str, **which: Any) -> list[Estimate]:
-        """A metric in each group of an attribute."""
+    @spelt_out(Which)
+    def groups(self, metric: str, attribute: str, **which: Unpack[Which]) -> list[Estimate]:
+        """A metric in each group of an attribute.
+
+        Returns
+        -------
+        list of Estimate
+            One for each group, in their order.
+        """
         return [self.get(metric, group=s.group, **which) for s in self.samples_of(attribute)]

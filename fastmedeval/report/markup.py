@@ -9,8 +9,8 @@ from typing import Any
 
 from fastmedeval import __version__
 from fastmedeval.messages import optional, printable
-from fastmedeval.report.layout import Figure, Note, Section, Table
-lazy from fastmedeval.report.plots.style import as_svg
+from fastmedeval.report.layout import Figure, Note, Section, Table, numbered, without_figures
+lazy from fastmedeval.report.plots.style import as_file
 
 # An underscore inside a word is no markup, and neither is a full stop or a colon by itself.
 _MARKUP = re.compile(r"[\\`*\[\]<>|&~#$@!]|(?<![^\W_])_|_(?![^\W_])|:(?=//)|(?<=www)\.|^[-+=]")
@@ -25,28 +25,27 @@ def _markdown_table(table: Table) -> str:
         [_literal(name), "---", *map(_literal, cells)] for name, cells in table.shown.items()
     ]
     rows = "\n".join(f"| {' | '.join(row)} |" for row in zip(*columns, strict=True))
-    return f"{_literal(table.caption)}\n\n{rows}".lstrip()
+    return "\n\n".join(filter(None, [_literal(table.caption), rows, _literal(table.footnote)]))
 
 
 def markdown(title: str, sections: Iterable[Section]) -> str:
     """Everything but the figures."""
     parts = [f"# {_literal(title)}"]
-    for section in sections:
-        blocks = [block for block in section.blocks if not isinstance(block, Figure)]
-        parts += [f"## {_literal(section.heading)}"] * bool(blocks)
-        for block in blocks:
+    for section in numbered(without_figures(sections)):
+        parts.append(f"## {_literal(section.heading)}")
+        for block in section.blocks:
             if isinstance(block, Table):
                 parts.append(_markdown_table(block))
             else:
                 parts.append(
-                    f"- {_literal(block.text)}" if isinstance(block, Note) else _literal(block)
+                    f"- {_literal(block.text)}" if isinstance(block, Note) else _literal(str(block))
                 )
     return "\n\n".join(parts) + "\n"
 
 
 def _image(figure: Figure) -> str:
     # In an image, a drawing's ids and styles cannot touch the page or each other.
-    return "data:image/svg+xml;base64," + base64.b64encode(as_svg(figure)).decode()
+    return "data:image/svg+xml;base64," + base64.b64encode(as_file(figure, "svg")).decode()
 
 
 @functools.cache
@@ -59,7 +58,7 @@ def _templates() -> Any:
         trim_blocks=True,
         lstrip_blocks=True,
     )
-    templates.globals |= {"zip": zip, "image": _image, "version": __version__, "runs": _runs}
+    templates.globals |= {"image": _image, "version": __version__, "runs": _runs}
     return templates
 
 
@@ -70,15 +69,13 @@ def _runs(blocks: Sequence[object]) -> list[tuple[str, list[object]]]:
 
 def html_page(title: str, sections: Iterable[Section]) -> str:
     """One file that needs no other, and no scripts."""
-    return str(_templates().get_template("page.html").render(title=title, sections=list(sections)))
+    return str(
+        _templates().get_template("page.html").render(title=title, sections=numbered(sections))
+    )
 
 
 def html_fragment(sections: Iterable[Section]) -> str:
     """Write HTML without figures or styles, for a notebook."""
-    plain = [
-        Section(
-            section.heading, [block for block in section.blocks if not isinstance(block, Figure)]
-        )
-        for section in sections
-    ]
-    return str(_templates().get_template("sections.html").render(sections=plain))
+    return str(
+        _templates().get_template("sections.html").render(sections=without_figures(sections))
+    )

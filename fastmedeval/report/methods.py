@@ -1,17 +1,15 @@
 """A methods paragraph, written from what was run."""
 
+import math
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
+from dataclasses import replace
 
-from fastmedeval.report import sources, text
-from fastmedeval.report.layout import Table
+from fastmedeval.report import journal, sources, text
+from fastmedeval.report.journal import Journal
+from fastmedeval.report.layout import Block, Table
 from fastmedeval.report.lookup import Results
-from fastmedeval.results.rows import Result, Study
-
-
-def _listed(words: Iterable[str]) -> str:
-    *others, last = dict.fromkeys(words)
-    return f"{', '.join(others)} and {last}" if others else last
+from fastmedeval.results.rows import Estimate, Result, Study
 
 
 def by_method(named: Iterable[tuple[str, str]]) -> str:
@@ -19,11 +17,7 @@ def by_method(named: Iterable[tuple[str, str]]) -> str:
     titles = defaultdict(list)
     for title, method in named:
         titles[method].append(title)
-    return " ".join(f"{_listed(named_by)}: {method}." for method, named_by in titles.items())
-
-
-def _of_intervals(named: Iterable[tuple[str, Result]]) -> str:
-    return by_method((title, result.method) for title, result in named if result.low == result.low)
+    return " ".join(f"{text.listed(named_by)}: {method}." for method, named_by in titles.items())
 
 
 def sampling(study: Study) -> Iterator[str]:
@@ -49,54 +43,83 @@ def sampling(study: Study) -> Iterator[str]:
 
 
 def _thresholds(report: Results) -> Iterator[str]:
-    cuts = list(dict.fromkeys(e.threshold for e in report.estimates if e.threshold is not None))
-    if cuts:
-        named = _listed(map(str, cuts)) if len(cuts) <= 8 else f"{len(cuts):,} values"
+    at = [estimate for estimate in report.estimates if estimate.threshold is not None]
+    if given := list(
+        dict.fromkeys(str(e.threshold) for e in at if not isinstance(e.threshold, str))
+    ):
+        named = text.listed(given) if len(given) <= 8 else f"{len(given):,} values"
         yield f"A score at or above the threshold ({named}) was called positive."
-    if any(e.threshold_chosen for e in report.estimates):
-        yield "Thresholds marked * were chosen on these data, and again in each replicate."
+    if aims := [text.threshold_words(e) for e in at if e.threshold_chosen]:
+        yield (
+            f"Thresholds were chosen on these data for {text.listed(aims)}, and again in each "
+            "bootstrap replicate; a score at or above one was called positive."
+        )
+    elif any(estimate.threshold_chosen for estimate in report.estimates):
+        yield "Results marked * are at thresholds chosen on these data and in each replicate."
 
 
 def _comparisons(report: Results) -> Iterator[str]:
-    titles = {e.metric: e.title for e in report.estimates}
-    if methods := _of_intervals((titles[d.metric], d) for d in report.differences):
-        if report.study.baseline is not None:
-            yield f"Models were compared with {report.study.baseline} on the same data, in pairs."
+    if report.model_differences:
+        yield f"Models were compared with {report.study.baseline} on the same data, in pairs."
+    if (report.model_differences or report.gaps) and report.study.ci is not None:
         yield (
             "Each difference was tested against 0, on both sides and by the method of its "
-            "interval; adjusted p-values follow Holm, over the models or over an attribute's "
-            f"groups. Those methods were as follows. {methods}"
+            "interval. Adjusted p-values follow Holm, over the models or an attribute's groups."
         )
-    for test in {d.metric: d for d in report.tests}.values():
+    titles = {estimate.metric: estimate.title for estimate in report.estimates}
+    for test in {d.metric: d for d in report.tests if d.alternative != "two-sided"}.values():
         words = text.hypothesis(test.alternative, test.null_value)
         yield f"{titles[test.metric]} also had a {words}."
 
 
-def paragraphs(report: Results) -> Iterator[str]:
-    """The study and its intervals, the comparisons if there are any, and the sources."""
+def _table(report: Results) -> Table:
+    """Group the metrics that have the same methods."""
+    kinds: dict[str, Iterable[tuple[Estimate, Result]]] = {
+        "Estimate": ((estimate, estimate) for estimate in report.estimates),
+        "Between models": report.model_differences.items(),
+        "Between groups": report.gaps.items(),
+    }
+    used: dict[str, list[dict[str, None]]] = defaultdict(lambda: [{} for _ in kinds])
+    for column, pairs in enumerate(kinds.values()):
+        for estimate, result in pairs:
+            if not math.isnan(result.low):
+                is_recovered = column and result.method.startswith("MOVER on: ")
+                used[estimate.title][column][
+                    "MOVER on the two intervals" if is_recovered else result.method
+                ] = None
+    titles = defaultdict(list)
+    for title, methods in used.items():
+        titles[tuple("; or ".join(names) for names in methods)].append(title)
+    columns = {name: [row[i] for row in titles] for i, name in enumerate(kinds)}
+    level = text.percent(report.study.confidence_level)
+    caption = f"Methods of the two-sided {level} confidence intervals"
+    return Table({"Metric": ["; ".join(names) for names in titles.values()]} | columns, caption)
+
+
+def blocks(report: Results) -> Iterator[Block]:
+    """Describe the study and its comparisons, tabulate the methods, and end with the sources."""
     study = report.study
     sentences = [
         f"The analysis used fastmedeval {study.version}.",
-        text.cohort(study, report.samples[0]),
         *_thresholds(report),
         *sampling(study),
     ]
-    if methods := _of_intervals((e.title, e) for e in report.estimates):
-        level = text.percent(study.confidence_level)
-        sentences.append(f"Two-sided {level} confidence intervals were as follows. {methods}")
     if report.curves and study.ci is not None:
         sentences.append("Bands hold point by point, not for a whole curve at once.")
-    yield " ".join(sentences)
-    if comparisons := " ".join(_comparisons(report)):
-        yield comparisons
-    results = (*report.estimates, *report.differences, *report.tests)
-    if cited := " ".join(
-        sources.cite(result.method for result in results if result.low == result.low)
-    ):
-        yield cited
+    yield " ".join([*sentences, *_comparisons(report)])
+    yield _table(report)
+    results = (
+        *report.estimates,
+        *report.model_differences.values(),
+        *report.gaps.values(),
+        *report.tests,
+    )
+    yield from sources.cite(result.method for result in results if not math.isnan(result.low))
 
 
-def delong(report: Results, most_rows: int | None = None) -> list[Table]:
+def delong(
+    report: Results, most_rows: int | None = None, style: Journal | None = None
+) -> list[Table]:
     """The cohort's AUROCs and their differences by DeLong's method, which reviewers ask for."""
     rows = [
         (row, row.delong)
@@ -105,14 +128,18 @@ def delong(report: Results, most_rows: int | None = None) -> list[Table]:
     ]
     if most_rows is not None and len(rows) > most_rows:
         return []
+    normal = [replace(row, low=ends.low, high=ends.high) for row, ends in rows]
+    auroc = next((row for row in normal if isinstance(row, Estimate)), None)
+    written = [
+        style.parts(r, auroc) if style else (text.value_of(r), text.interval(r)) for r in normal
+    ]
+    pvalue = journal.pvalue if style else text.probability
     columns = {
-        "Model": [row.model or "" for row, _ in rows],
-        "Minus": [getattr(row, "versus", "") for row, _ in rows],
-        "Value": [text.value_of(row) for row, _ in rows],
-        f"{text.percent(report.study.confidence_level)} interval": [
-            text.interval(conventional) for _, conventional in rows
-        ],
-        "Two-sided p": [text.probability(conventional.pvalue) for _, conventional in rows],
+        "Model": [row.model or "" for row in normal],
+        "Minus": [getattr(row, "versus", "") for row in normal],
+        "Value": [value for value, _ in written],
+        f"{text.percent(report.study.confidence_level)} interval": [ends for _, ends in written],
+        "Two-sided p": [pvalue(ends.pvalue) for _, ends in rows],
     }
     variance = ", with Obuchowski's variance for clusters" * report.study.clustered
     return [Table(columns, f"The AUROC by DeLong's method{variance}")] * bool(rows)

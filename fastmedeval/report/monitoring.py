@@ -8,6 +8,7 @@ from typing import Any
 
 from fastmedeval.messages import some
 from fastmedeval.report import methods, text
+from fastmedeval.report.journal import Journal
 from fastmedeval.report.layout import Figure, Section, Table, notes_section
 from fastmedeval.report.presentable import Presentable
 from fastmedeval.results import tables
@@ -73,7 +74,7 @@ class Monitoring(Presentable):
         quantity = "Change in the share of high scores" if signal == DRIFT else signal
         return monitoring(ax, looks, quantity, of_change=signal == DRIFT)
 
-    def sections(self) -> Iterator[Section]:
+    def sections(self, digits: int | None = None) -> Iterator[Section]:
         """The verdict, a chart of each signal, and every look."""
         looks = self.looks
         yield Section(
@@ -87,7 +88,8 @@ class Monitoring(Presentable):
         signals = dict.fromkeys(look.signal for look in looks)
         interval = f"{text.percent(self.confidence_level)} interval"
         charts = [
-            Figure(partial(self.plot, s), f"{s} by window, with its {interval}.") for s in signals
+            Figure(partial(self.plot, s), s, f"{s} by window, with its {interval}.")
+            for s in signals
         ]
         yield Section("Figures", charts)
         columns = {
@@ -96,7 +98,7 @@ class Monitoring(Presentable):
             "Unlabelled": [f"{look.unlabelled:,}" * bool(look.unlabelled) for look in looks],
             "Signal": [look.signal for look in looks],
             "Reference": [text.number(look.reference) for look in looks],
-            "Value": [text.with_interval(look) for look in looks],
+            "Value": [Journal(digits).cell(look) for look in looks],
             "p": [text.probability(look.pvalue) for look in looks],
             "Test": [text.sides(look.alternative) for look in looks],
             "Alarm": ["ALARM" * look.alarm for look in looks],

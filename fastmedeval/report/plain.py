@@ -31,7 +31,8 @@ def plain(sections: Iterable[Section]) -> str:
     follows_a_note = False
     for block in (block for section in sections for block in section.blocks):
         if isinstance(block, Table):
-            parts.append([*paragraph("", block.caption), *grid(block.columns)])
+            lines = grid(block.columns)
+            parts.append([*paragraph("", block.caption), *lines, *paragraph("", block.footnote)])
         elif isinstance(block, Note):
             parts += [] if follows_a_note else [[]]
             parts[-1] += paragraph("Note: ", block.text)

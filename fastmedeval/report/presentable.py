@@ -7,24 +7,30 @@ from pathlib import Path
 from typing import Any
 
 from fastmedeval.messages import optional, some
-from fastmedeval.output import check_destination, write_text
+from fastmedeval.output import check_destination, check_folder, slug, write_file
 from fastmedeval.report import markup
-from fastmedeval.report.layout import Section
+from fastmedeval.report.latex import latex_document
+from fastmedeval.report.layout import Figure, Section
 from fastmedeval.report.plain import plain
+from fastmedeval.report.word import word_document
 from fastmedeval.results import tables
+lazy from fastmedeval.report.plots.style import as_file
 
 type Destination = str | os.PathLike[str] | None
 
 
-def _save(content: str, path: Destination) -> str:
+FIGURE_FORMATS = ("pdf", "svg", "png")
+
+
+def _save[Content: (str, bytes)](content: Content, path: Destination) -> Content:
     if path is not None:
         check_destination(Path(path))
-        write_text(Path(path), content)
+        write_file(Path(path), content)
     return content
 
 
 class Presentable(ABC):
-    """The `to_` methods that take a path write it atomically, and return the text either way."""
+    """The `to_` methods that take a path write it atomically, and return the content either way."""
 
     @property
     @abstractmethod
@@ -32,8 +38,8 @@ class Presentable(ABC):
         """The default heading of a page."""
 
     @abstractmethod
-    def sections(self) -> Iterator[Section]:
-        """The content of a page."""
+    def sections(self, digits: int | None = None) -> Iterator[Section]:
+        """Give the content of a page, with so many decimals or as the uncertainty suggests."""
 
     @abstractmethod
     def _tables(self) -> dict[str, tables.Builder]:
@@ -51,13 +57,54 @@ class Presentable(ABC):
         """Write everything as plain text."""
         return _save(f"{self._full_text()}\n", path)
 
-    def to_html(self, path: Destination = None, *, title: str | None = None) -> str:
-        """One offline page with the tables, figures, warnings and methods."""
-        return _save(markup.html_page(title or self.title, self.sections()), path)
+    def to_html(
+        self, path: Destination = None, *, title: str | None = None, digits: int | None = None
+    ) -> str:
+        """Write one offline page with the summary, tables, figures, warnings and methods.
 
-    def to_markdown(self, path: Destination = None, *, title: str | None = None) -> str:
-        """The page without its figures."""
-        return _save(markup.markdown(title or self.title, self.sections()), path)
+        `digits` fixes the decimals, of which a percentage has two fewer. By default they follow
+        the width of each interval.
+        """
+        return _save(markup.html_page(title or self.title, self.sections(digits)), path)
+
+    def to_markdown(
+        self, path: Destination = None, *, title: str | None = None, digits: int | None = None
+    ) -> str:
+        """Write the page without its figures, as Markdown."""
+        return _save(markup.markdown(title or self.title, self.sections(digits)), path)
+
+    def to_latex(
+        self, path: Destination = None, *, title: str | None = None, digits: int | None = None
+    ) -> str:
+        """Write the page without its figures, as a LaTeX document."""
+        return _save(latex_document(title or self.title, self.sections(digits)), path)
+
+    def to_docx(
+        self, path: Destination = None, *, title: str | None = None, digits: int | None = None
+    ) -> bytes:
+        """Write the page as a Word document, with tables that can be edited."""
+        return _save(word_document(title or self.title, self.sections(digits)), path)
+
+    def to_figures(self, folder: Destination = None, *, format: str = "pdf") -> dict[str, bytes]:
+        """Write each figure of the page as "pdf", "svg" or "png", and return them by file name."""
+        if format not in FIGURE_FORMATS:
+            raise ValueError(
+                f"the figures' format must be one of {some(FIGURE_FORMATS)}, not {format!r}"
+            )
+        if folder is not None:
+            check_folder(Path(folder))
+        figures = [
+            b for section in self.sections() for b in section.blocks if isinstance(b, Figure)
+        ]
+        files = {
+            f"{number:02}-{slug(figure.name)}.{format}": as_file(figure, format)
+            for number, figure in enumerate(figures, 1)
+        }
+        if folder is not None:
+            Path(folder).mkdir(exist_ok=True)
+            for name, content in files.items():
+                _save(content, Path(folder, name))
+        return files
 
     def to_csv(self, path: Destination = None, *, table: str | None = None) -> str:
         """Write a long table. Text that a spreadsheet would take for a formula gets a quote."""

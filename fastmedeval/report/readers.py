@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from fastmedeval.report import methods, text
+from fastmedeval.report.journal import Journal
 from fastmedeval.report.layout import Figure, Section, Table, notes_section
 from fastmedeval.report.presentable import Presentable
 from fastmedeval.results import tables
@@ -64,7 +65,7 @@ class ReaderStudy(Presentable):
         }
         return forest(ax, series, self.metric)
 
-    def sections(self) -> Iterator[Section]:
+    def sections(self, digits: int | None = None) -> Iterator[Section]:
         """The means and their difference, then each reader."""
         means, readers = self._means(), next(iter(self.readers.values()))
         size = f"{text.cohort(self.study, self.sample)} There are {len(readers)} readers."
@@ -73,10 +74,12 @@ class ReaderStudy(Presentable):
         level = text.percent(self.confidence_level)
         results = {
             "Modality": [str(name) for name in means],
-            f"{self.metric} ({level} interval)": [text.with_interval(m) for m in means.values()],
+            f"{self.metric} ({level} interval)": [Journal(digits).cell(m) for m in means.values()],
             "p": [text.probability(mean.pvalue) for mean in means.values()],
         }
-        figure = Figure(self.plot, f"{self.metric} by reader.", len(readers) + 3)
+        figure = Figure(
+            self.plot, f"{self.metric} by reader", f"{self.metric} by reader.", len(readers) + 3
+        )
         test = []
         if (gap := self.difference) and gap.alternative:
             test = [f"p is from a {text.hypothesis(gap.alternative, gap.null_value)}."]

@@ -1,23 +1,27 @@
 """The object that every task returns."""
 
-from collections.abc import Iterator
-from typing import Any
+from collections.abc import Iterator, Mapping
+from typing import Any, Unpack
 
 from fastmedeval.messages import some
-from fastmedeval.report import across, brief, sections, terminal
+from fastmedeval.report import across, brief, layout, sections, summary, terminal
+from fastmedeval.report.journal import Journal
 from fastmedeval.report.layout import Section
-from fastmedeval.report.lookup import Results
+from fastmedeval.report.lookup import Results, Which
 from fastmedeval.report.presentable import Presentable
 from fastmedeval.results import tables
 from fastmedeval.results.rows import (
     EVERYONE_ELSE,
     Difference,
     Estimate,
+    LabelCount,
     Sample,
 )
+from fastmedeval.signatures import spelt_out
 from fastmedeval.synonyms import resolve
 lazy from fastmedeval.report.plots.catalogue import plot
 
+DESCRIPTION = ("title", "better", "is_count", "is_share", "bounds")  # of a metric, as it is stored
 _TITLES = {
     "binary": "Binary classification",
     "agreement": "Agreement between raters",
@@ -28,9 +32,10 @@ _TITLES = {
 class Report(Results, Presentable):
     """Estimates with intervals, and the comparisons between them.
 
-    `report["auroc"]` is short for `report.get("auroc")`. Wherever a method takes `**which`,
-    those are the keywords of `get`.
+    `report["auroc"]` is short for `report.get("auroc")`.
 
+    Examples
+    --------
     >>> import fastmedeval as fme
     >>> models = {"old": [6, 5, 2, 4, 3, 1], "new": [1, 2, 4, 3, 5, 6]}
     >>> report = fme.evaluate([0, 0, 0, 1, 1, 1], models, baseline="old")
@@ -45,12 +50,26 @@ class Report(Results, Presentable):
         """Give the main results, which fit a screen."""
         return brief.sections(self, how_to_see_all)
 
-    def worst_group(self, metric: str, attribute: str, **which: Any) -> Estimate:
-        """The worst group that has a value, with an interval for the worst true value."""
+    @spelt_out(Which)
+    def worst_group(self, metric: str, attribute: str, **which: Unpack[Which]) -> Estimate:
+        """The worst group that has a value, with an interval for the worst true value.
+
+        Returns
+        -------
+        Estimate
+            Its `group` names the worst.
+        """
         return across.worst(self.groups(metric, attribute, **which))
 
-    def fairness(self, attribute: str, **which: Any) -> across.Fairness:
-        """Equal opportunity, equalised odds and demographic parity between the groups."""
+    @spelt_out(Which)
+    def fairness(self, attribute: str, **which: Unpack[Which]) -> across.Fairness:
+        """Equal opportunity, equalised odds and demographic parity between the groups.
+
+        Returns
+        -------
+        Fairness
+            The largest gap between groups by each criterion, with its interval.
+        """
         if not set(across.FAIRNESS_METRICS) <= set(self.metrics):
             raise KeyError(
                 f"fairness needs a threshold and the metrics {some(across.FAIRNESS_METRICS)}"
@@ -59,22 +78,35 @@ class Report(Results, Presentable):
             {m: self.groups(m, attribute, **which) for m in across.FAIRNESS_METRICS}
         )
 
-    def cross_validated(self, metric: str, attribute: str, **which: Any) -> Estimate:
-        """The mean over folds of out-of-fold predictions, where the attribute is the fold."""
+    @spelt_out(Which)
+    def cross_validated(self, metric: str, attribute: str, **which: Unpack[Which]) -> Estimate:
+        """The mean over folds of out-of-fold predictions, where the attribute is the fold.
+
+        Returns
+        -------
+        Estimate
+            The folds' mean.
+        """
         why = "their models were trained on patients that they are tested on"
         across.require_separate(self.samples_of(attribute), self.samples[0], why)
         return across.mean_of_folds(self.groups(metric, attribute, **which))
 
-    def sites(self, metric: str, attribute: str, **which: Any) -> across.Sites:
+    @spelt_out(Which)
+    def sites(self, metric: str, attribute: str, **which: Unpack[Which]) -> across.Sites:
         """A metric at each site, and pooled by random effects.
 
         The attribute's reference group is the internal site: it is not pooled, and the
         others get their change from it. Prevalence and mean score are shown if evaluated.
+
+        Returns
+        -------
+        Sites
+            Its `sites` has each site, and its `pooled` their mean and the range for a new site.
         """
-        internal = self._comparisons.gaps.references.get(attribute, EVERYONE_ELSE)
+        internal = self.reference_of(attribute)
         shared = {name: value for name, value in which.items() if name != "threshold"}
         metric = resolve(metric, self.metrics)
-        shown = {metric: which}
+        shown: dict[str, Mapping[str, Any]] = {metric: which}
         for name in ("prevalence", "mean_score"):
             if name in self.metrics:
                 shown.setdefault(name, shared)
@@ -94,25 +126,31 @@ class Report(Results, Presentable):
 
     def to_dict(self) -> dict[str, Any]:
         """Everything but the replicates, as strict JSON's types; see docs/reports.md."""
-        names = (
-            "study",
-            "samples",
-            "estimates",
-            "differences",
-            "curves",
-            "confusion_matrices",
-            "best",
-            "notes",
-        )
-        described = ("title", "better", "is_count", "bounds")
-        metrics = {e.metric: {name: getattr(e, name) for name in described} for e in self.estimates}
-        return tables.stored({name: getattr(self, name) for name in names} | {"metrics": metrics})
+        content = {
+            "study": self.study,
+            "samples": self.samples,
+            "label_counts": self.label_counts,
+            "estimates": self.estimates,
+            "differences": self.differences,
+            "curves": [curve for curve in self.curves if not self.would_list_rows(curve)],
+            "confusion_matrices": self.confusion_matrices,
+            "best": self.best,
+            "notes": self.saved_notes(self.curves),
+            "metrics": {
+                estimate.metric: {name: getattr(estimate, name) for name in DESCRIPTION}
+                for estimate in self.estimates
+            },
+        }
+        if self.supplements:
+            content["sections"] = list(map(layout.record, self.supplements))
+        return tables.stored(content)
 
     def _tables(self) -> dict[str, tables.Builder]:
         return {
             "estimates": lambda: tables.columns(Estimate, self.estimates),
             "differences": lambda: tables.columns(Difference, self.differences),
             "samples": lambda: tables.columns(Sample, self.samples),
+            "labels": lambda: tables.columns(LabelCount, self.label_counts),
             **({} if self.cases is None else {"cases": self.cases.columns}),
         }
 
@@ -121,9 +159,25 @@ class Report(Results, Presentable):
         """Names the task."""
         return _TITLES.get(self.study.task, f"{self.study.task.title()} evaluation")
 
-    def sections(self) -> Iterator[Section]:
-        """The content of a page."""
-        return sections.report_sections(self)
+    def sections(self, digits: int | None = None) -> Iterator[Section]:
+        """Give the content of a page."""
+        return sections.report_sections(self, digits)
+
+    def summary(self, *, digits: int | None = None) -> str:
+        """Write the main results as a paragraph, which also opens the page.
+
+        Returns
+        -------
+        str
+            A few sentences on the cohort, the first metric, the operating point and the groups.
+
+        Examples
+        --------
+        >>> import fastmedeval as fme
+        >>> fme.evaluate([0, 0, 0, 1, 1, 1], [1, 2, 4, 3, 5, 6], ci=None).summary(digits=2)
+        'The cohort has 6 rows, 3 positive (50%). AUROC was 0.89.'
+        """
+        return summary.paragraph(self, Journal(digits))
 
     def plot(
         self,
@@ -143,6 +197,13 @@ class Report(Results, Presentable):
         Curves have bands if `curves=` asked for them. A forest
         shows a `metric` in the groups of an `attribute`; else by label, or in all groups.
 
+        Returns
+        -------
+        matplotlib.axes.Axes
+            The axes that were drawn on.
+
+        Examples
+        --------
         >>> import fastmedeval as fme
         >>> from matplotlib.figure import Figure
         >>> report = fme.evaluate([0, 0, 0, 1, 1, 1], [1, 2, 4, 3, 5, 6], curves=True)

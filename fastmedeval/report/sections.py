@@ -1,199 +1,176 @@
 """Lay a report out as a page."""
 
-from collections import defaultdict
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from functools import partial
 from typing import Any
 
-from fastmedeval.report import methods, text
+from fastmedeval.report import checklists, methods, summary, text
+from fastmedeval.report.grids import Grids, split
+from fastmedeval.report.journal import Journal
 from fastmedeval.report.layout import Block, Figure, Section, Table, notes_section
 from fastmedeval.report.lookup import Results
 from fastmedeval.results.rows import (
-    MAX_BANDS,
     MAX_DRAWN_LABELS,
     MAX_DRAWN_MODELS,
+    Curve,
     Difference,
     Estimate,
-    Result,
-    Sample,
+    PlotData,
 )
 lazy from fastmedeval.report.plots import catalogue
 
-_ACROSS = 4  # columns of estimates that fit a printed page
 _FOREST_ROWS, _FORESTS = 120, 3
-_CAPTIONS = {
-    "roc": "ROC curve; the dotted line is chance.",
-    "pr": "Precision against recall; the dotted line is the prevalence.",
-    "calibration": "Calibration in tenths of the scores; the dotted line is perfect.",
-    "decision": "Net benefit of acting at each risk, against acting on all or on none.",
-    "scores": "Scores by outcome, each as shares of its own total.",
-    "confusion_matrix": "Confusion matrix, shaded by the share of each true class.",
-    "bland_altman": "Bland-Altman plot, with the bias and the limits of agreement.",
-    "froc": "FROC curve.",
-    "box_pr": "The classes' mean precision against recall, at the lowest IoU threshold.",
-    "cases": "The spread over cases: median, quartiles and range.",
-}
 _OF_EACH_LABEL = ("roc", "pr", "calibration")
 
 
-def _split[Row: Result](rows: Iterable[Row], key: Callable[[Row], Any]) -> dict[Any, list[Row]]:
-    parts = defaultdict(list)
-    for row in rows:
-        parts[key(row)].append(row)
-    return parts
+def _among(
+    found: Mapping[Estimate, Difference], estimates: Iterable[Estimate]
+) -> dict[Estimate, Difference]:
+    return {estimate: found[estimate] for estimate in estimates if estimate in found}
 
 
-def _pivot(
-    estimates: Sequence[Estimate],
-    corner: str,
-    down: Callable[[Estimate], str],
-    across: Callable[[Estimate], str],
-    caption: str = "",
-) -> Iterator[Table]:
-    """As many tables as it takes to keep each one narrow."""
-    columns = list(_split(estimates, across).items())
-    for start in range(0, len(columns), _ACROSS):
-        cells = {
-            name: {down(e): text.with_interval(e) for e in column}
-            for name, column in columns[start : start + _ACROSS]
-        }
-        rows = list(dict.fromkeys(row for column in cells.values() for row in column))
-        filled = {name: [column.get(row, "") for row in rows] for name, column in cells.items()}
-        yield Table({corner + " " * (corner in filled): rows} | filled, "" if start else caption)
+def _group_name(estimate: Estimate) -> str:
+    assert estimate.group is not None
+    return text.group_value(estimate.group[1])
 
 
 class _Page:
     """One report's sections."""
 
-    def __init__(self, report: Results) -> None:
-        self.report = report
-        self.interval = f"{text.percent(report.study.confidence_level)} interval"
-        self.titles = {e.metric: e.title for e in report.estimates}
-        averaged = {e.metric for e in report.estimates if e.label is not None}
+    def __init__(self, report: Results, style: Journal) -> None:
+        self.report, self.grids = report, Grids(report, style)
         self.overall = list(filter(report.is_overall, report.estimates))
-        self.averaged = averaged & {e.metric for e in self.overall}
+        self.of_cohort = [estimate for estimate in self.overall if estimate.group is None]
 
-    def name(self, result: Result) -> str:
-        """A metric with its threshold."""
-        at = "" if result.threshold is None else f" at {result.threshold}"
-        return self.titles[result.metric] + at + "*" * result.threshold_chosen
-
-    def full_name(self, result: Result) -> str:
-        macro = "macro average" if result.metric in self.averaged else None
-        return text.joined(self.name(result), macro if result.label is None else result.label)
-
-    def sizes(self, samples: Sequence[Sample]) -> Table:
-        return Table(text.sizes(samples, self.report.study))
+    def _whose(self, model: str | None) -> str:
+        return f", {model}" if self.report.study.models[1:] else ""
 
     def cohort(self) -> Iterator[Block]:
-        yield text.cohort(self.report.study, self.report.samples[0])
-        if self.report.samples[1:]:
-            yield self.sizes(self.report.samples)
+        report = self.report
+        yield Table(
+            text.sizes(report.samples, report.study),
+            "The cohort" + " and its groups" * bool(report.attributes),
+        )
+        counts = report.label_counts
+        is_partly_known = any(count.rows < report.samples[0].rows for count in counts)
+        columns = {
+            "Label": [str(count.label) for count in counts],
+            "Rows where known": [f"{count.rows:,}" for count in counts] * is_partly_known,
+            "Positive rows": [f"{c.events:,} ({c.events / max(c.rows, 1):.1%})" for c in counts],
+            "Positive clusters": [text.count(count.event_units) for count in counts],
+        }
+        yield Table(columns, "Events by label")
 
-    def headline(self) -> Iterator[Block]:
-        estimates = [e for e in self.overall if e.group is None]
-        if estimates and self.report.study.ci is not None:
-            yield f"Each value is followed by its {self.interval}."
-        yield from _pivot(estimates, "Metric", self.full_name, lambda e: e.model or "Value")
-        if best := self.report.best:
+    def results(self) -> Iterator[Block]:
+        report = self.report
+        yield from self.grids.main(self.of_cohort)
+        if best := report.best:
             yield f"Best of {best.n_models:,}: {text.best(best)}"
+        if report.study.models[2:]:
+            found, caption = (
+                _among(report.model_differences, self.of_cohort),
+                f"Each model minus {report.study.baseline}",
+            )
+            yield from self.grids.differences(found, "Model", lambda e: str(e.model), caption)
 
     def figures(self, kinds: Iterable[str], label: Any = None) -> Iterator[Figure]:
         for kind, model in catalogue.available(self.report, kinds, label):
             whose = text.joined(label, model)
             draw = partial(catalogue.plot, self.report, kind, model=model, label=label)
-            yield Figure(draw, f"{whose}: " * bool(whose) + _CAPTIONS[kind])
+            caption = f"{whose}: " * bool(whose) + catalogue.caption(self.report, kind, label)
+            yield Figure(draw, text.joined(kind, label, model), caption)
 
-    def main_figures(self) -> Iterator[Block]:
-        yield from self.figures(_CAPTIONS)
-        if self.report.curves and self.report.study.ci is not None:
-            crowded = len(self.report.study.models) > MAX_BANDS
-            yield f"{'Bars' if crowded else 'Bands and bars'} are pointwise {self.interval}s."
-
-    def forests(self, estimates: Sequence[Estimate], **which: Any) -> Iterator[Figure]:
-        """Of the first few metrics that have intervals."""
-        if len(self.report.study.models) > MAX_DRAWN_MODELS:
-            return
-        by_metric = _split(estimates, lambda e: e.metric)
-        for metric, of_metric in list(by_metric.items())[:_FORESTS]:
-            one_each = len({(e.model, e.group, e.label) for e in of_metric}) == len(of_metric)
-            if one_each and 1 < len(of_metric) <= _FOREST_ROWS:
-                draw = partial(catalogue.plot, self.report, "forest", metric=metric, **which)
-                caption = f"{self.titles[metric]} by {which.get('attribute', 'label')}."
-                yield Figure(draw, caption, len(of_metric) + len(self.report.study.models))
+    def forests(
+        self, estimates: Sequence[Estimate], attribute: str | None = None
+    ) -> Iterator[Figure]:
+        """Draw the first few metrics that are no counts or thresholds."""
+        study = self.report.study
+        rates = (e for e in estimates if not e.is_count and e.metric != "threshold")
+        by_metric = (
+            split(rates, lambda e: e.metric) if len(study.models) <= MAX_DRAWN_MODELS else {}
+        )
+        for metric, drawn in list(by_metric.items())[:_FORESTS]:
+            one_each = len({(e.model, e.group, e.label) for e in drawn}) == len(drawn)
+            if one_each and 1 < len(drawn) <= _FOREST_ROWS:
+                draw = partial(
+                    catalogue.plot, self.report, "forest", metric=metric, attribute=attribute
+                )
+                by, has_bars = attribute or "label", any(e.low < e.high for e in drawn)
+                bars = f", with {text.percent(study.confidence_level)} intervals" * has_bars
+                caption = f"{drawn[0].title} by {by}{bars}; the dotted line is the overall value."
+                yield Figure(draw, f"{metric} by {by}", caption, len(drawn) + len(study.models))
 
     def labels(self) -> Iterator[Block]:
-        of_labels = [
-            e for e in self.report.estimates if e.group is None and not self.report.is_overall(e)
-        ]
-        yield from self.forests(of_labels)
-        yield from _pivot(of_labels, "Label", lambda e: text.joined(e.label, e.model), self.name)
+        report = self.report
+        estimates = [e for e in report.estimates if e.group is None and not report.is_overall(e)]
+        yield from self.forests(estimates)
+        for model, shown in split(estimates, lambda e: e.model).items():
+            caption = f"Results by label{self._whose(model)}"
+            yield from self.grids.estimates(shown, "Label", lambda e: str(e.label), caption)
+            found, caption = (
+                _among(report.model_differences, shown),
+                f"{model} minus {report.study.baseline}, by label",
+            )
+            yield from self.grids.differences(found, "Label", lambda e: str(e.label), caption)
 
     def label_figures(self) -> Iterator[Block]:
-        drawn = dict.fromkeys(
-            line.label for line in self.report.plot_data if line.label is not None
-        )
-        for label in drawn:
+        lines: list[PlotData | Curve] = [*self.report.plot_data, *self.report.curves]
+        drawn = list(dict.fromkeys(line.label for line in lines if line.label is not None))
+        for label in drawn[:MAX_DRAWN_LABELS]:
             yield from self.figures(_OF_EACH_LABEL, label)
-        if len(drawn) == MAX_DRAWN_LABELS:
+        if len(drawn) >= MAX_DRAWN_LABELS:
             yield f"Only the first {MAX_DRAWN_LABELS} labels are drawn."
 
-    def differences(self, rows: Sequence[Difference], caption: str = "") -> Table:
-        adjusted = any(d.adjusted_pvalue > d.pvalue for d in rows)
-        several = len({d.model for d in rows}) > 1
-        columns = {
-            "Metric": [self.full_name(d) for d in rows],
-            "Model": [d.model or "" for d in rows] * several,
-            "Group": ["" if d.group is None else text.group_value(d.group[1]) for d in rows],
-            f"Difference ({self.interval})": [text.with_interval(d) for d in rows],
-            "Two-sided p": [text.probability(d.pvalue) for d in rows],
-            "Holm p": [text.probability(d.adjusted_pvalue) for d in rows] * adjusted,
-        }
-        return Table(columns, caption)
-
-    def comparisons(self) -> Iterator[Block]:
-        if rows := [d for d in self.report.differences if d.group is None]:
-            models = dict.fromkeys(d.model for d in rows)
-            subject = next(iter(models)) if len(models) == 1 else "Each model"
-            yield self.differences(rows, f"{subject} minus {rows[0].versus}")
-
-    def subgroups(self) -> Iterator[Section]:
-        def attribute_of(result: Result) -> str | None:
-            return result.group and result.group[0]
-
-        def group_name(estimate: Estimate) -> str:
-            assert estimate.group is not None
-            return text.joined(text.group_value(estimate.group[1]), estimate.model)
-
-        # A label's figures in every group would swamp the page; the long tables have them.
-        shown = self.overall or self.report.estimates
-        first = shown[0].metric, shown[0].label
-        gaps = _split(
-            (d for d in self.report.differences if (d.metric, d.label) == first), attribute_of
-        )
-        for attribute, in_groups in _split(shown, attribute_of).items():
-            if attribute is not None:
-                blocks: list[Block] = [*self.forests(in_groups, attribute=attribute)]
-                blocks += _pivot(in_groups, attribute, group_name, self.full_name)
-                for versus, rows in _split(gaps.get(attribute, ()), lambda d: d.versus).items():
-                    blocks.append(self.differences(rows, f"In each group, minus {versus}"))
-                yield Section(f"Subgroups by {attribute}", blocks)
+    def subgroups(self, attribute: str) -> Iterator[Block]:
+        # A label's results in every group would swamp the page; the long tables have them.
+        report, grids = self.report, self.grids
+        estimates = [
+            e
+            for e in self.overall or report.estimates
+            if e.group and e.group[0] == attribute and e.metric != "threshold"
+        ]
+        yield from self.forests(estimates, attribute)
+        by_model, groups = split(estimates, lambda e: e.model), report.samples_of(attribute)
+        for model, shown in by_model.items():
+            yield from grids.estimates(
+                shown, attribute, _group_name, f"Results by {attribute}{self._whose(model)}"
+            )
+        for model, shown in by_model.items():
+            caption = f"{model} minus {report.study.baseline}, by {attribute}"
+            yield from grids.differences(
+                _among(report.model_differences, shown), attribute, _group_name, caption
+            )
+        gaps = _among(report.gaps, estimates)
+        if len(groups) == 2 and gaps:  # the second group's gap would repeat the first's
+            first = next(iter(gaps))
+            gaps = {
+                estimate: gap for estimate, gap in gaps.items() if estimate.group == first.group
+            }
+            caption = f"Gap by {attribute}: {_group_name(first)} minus {report.versus(gaps[first])}"
+            yield from grids.differences(gaps, "Model", lambda e: e.model or "Difference", caption)
+            return
+        for model, shown in split(gaps, lambda e: e.model).items():
+            caption = (
+                f"Gaps by {attribute}{self._whose(model)}: each group minus {gaps[shown[0]].versus}"
+            )
+            yield from grids.differences(_among(gaps, shown), attribute, _group_name, caption)
 
 
-def report_sections(report: Results) -> Iterator[Section]:
-    """The cohort and its warnings first, and the methods last."""
-    page = _Page(report)
+def report_sections(report: Results, digits: int | None) -> Iterator[Section]:
+    """Give the answer and its warnings first, and the methods last."""
+    style = Journal(digits)
+    page = _Page(report, style)
+    yield Section("Summary", [summary.paragraph(report, style)])
+    yield notes_section(report.saved_notes([*report.curves, *report.plot_data]))
     yield Section("Cohort", list(page.cohort()))
-    yield notes_section(report.notes)
-    figures = list(page.main_figures())
-    yield Section("Figures", figures if any(isinstance(f, Figure) for f in figures) else [])
-    yield Section("Results", list(page.headline()))
-    yield Section("Comparisons", list(page.comparisons()))
-    yield Section("DeLong's method", methods.delong(report))
+    yield Section("Results", [*page.results(), *methods.delong(report, style=style)])
+    yield from report.supplements
+    yield Section("Figures", list(page.figures(catalogue.OF_THE_COHORT)))
     yield Section("By label", list(page.labels()))
     yield Section("Curves by label", list(page.label_figures()))
-    yield from page.subgroups()
+    for attribute in report.attributes:
+        yield Section(f"Subgroups by {attribute}", list(page.subgroups(attribute)))
     if report.cases is not None:
         yield Section("Worst cases", [report.cases.table(with_names=False)])
-    yield from report.supplements
-    yield Section("Methods", list(methods.paragraphs(report)))
+    yield Section("Reporting guidelines", checklists.checklist(report))
+    yield Section("Methods", list(methods.blocks(report)))

@@ -40,7 +40,7 @@ def _results(
 
 def render(report: Results) -> str:
     """One line a result, which suits a terminal and a search."""
-    study, differences = report.study, report.differences
+    study, differences = report.study, [*report.model_differences.values(), *report.gaps.values()]
     level, numbers = study.confidence_level, dict[str, int]()
     lines = [
         *paragraph("", " ".join([text.cohort(study, report.samples[0]), *methods.sampling(study)])),

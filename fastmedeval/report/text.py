@@ -1,10 +1,10 @@
 """Numbers and names as words."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from typing import Any
 
-from fastmedeval.results.rows import Best, Group, Sample, Study
+from fastmedeval.results.rows import Average, Best, Group, Result, Sample, Study
 
 _ROW_NOUNS = {
     "retrieval": ("query", "queries"),
@@ -27,6 +27,11 @@ def value_of(result: Any) -> str:
     """A whole count has no decimals."""
     shown = number(result.value)
     return shown.removesuffix(".0000") if getattr(result, "is_count", False) else shown
+
+
+def count(number: int | None) -> str:
+    """Write a count, or nothing where there is none."""
+    return "" if number is None else f"{number:,}"
 
 
 def percent(share: float) -> str:
@@ -66,6 +71,28 @@ def hypothesis(alternative: str, null_value: float) -> str:
     return f"one-sided test of non-inferiority with a margin of {abs(null_value):g}, {claim}"
 
 
+def threshold_words(result: Result) -> str:
+    """Write a given threshold, or what a rule aims at."""
+    if not isinstance(result.threshold, str):
+        return str(result.threshold)
+    rule, _, target = result.threshold.partition(":")
+    if rule in ("sensitivity", "specificity"):
+        return f"a {rule} of {percent(float(target))}"
+    known = {"youden": "Youden's index", "cost": f"the least cost with a miss at {target}"}
+    return known.get(rule, result.threshold)
+
+
+def is_single_label(label: Any) -> bool:
+    """Tell a label from an average over labels."""
+    return label is not None and not isinstance(label, Average)
+
+
+def listed(words: Iterable[str]) -> str:
+    """Join distinct words with commas and an "and"."""
+    *others, last = dict.fromkeys(words)
+    return f"{', '.join(others)} and {last}" if others else last
+
+
 def joined(*parts: object) -> str:
     """The parts that are not None."""
     return ", ".join(str(part) for part in parts if part is not None)
@@ -96,7 +123,8 @@ def sizes(samples: Sequence[Sample], study: Study) -> dict[str, list[str]]:
         "Group": [group_name(sample.group) or "All" for sample in samples],
         row_nouns(study.task)[1].title(): [f"{sample.rows:,}" for sample in samples],
         "Clusters": [f"{sample.units:,}" for sample in samples] * study.clustered,
-        "Positive": ["" if sample.events is None else f"{sample.events:,}" for sample in samples],
+        "Positive": [count(sample.events) for sample in samples],
+        "Positive clusters": [count(sample.event_units) for sample in samples],
         "Size": ["small" * sample.small for sample in samples],
     }
 
@@ -107,6 +135,7 @@ def cohort(study: Study, sample: Sample) -> str:
     size += f" in {sample.units:,} clusters" * study.clustered
     if sample.events is not None:
         size += f", {sample.events:,} positive ({100 * sample.events / sample.rows:.3g}%)"
+    size += f" in {sample.event_units:,} clusters" if sample.event_units else ""
     return f"The cohort has {size}."
 
 

@@ -114,11 +114,26 @@ def unpaired_difference(
     margin: float = 0.0,
     ratio: bool = False,
 ) -> Difference:
-    """Compare a metric between two reports on different patients: first minus second.
+    """Compare a metric between two reports on different patients.
 
-    With `ci="delong"` this is DeLong's unpaired test, on Welch's degrees of freedom as in
-    pROC. `alternative` and `margin` are as in `Report.difference`.
+    With `ci="delong"` this is DeLong's unpaired test, on Welch's degrees of freedom as in pROC.
 
+    Parameters
+    ----------
+    first, second
+        An estimate of the same metric from each report.
+    alternative, margin
+        As in `Report.difference`.
+    ratio
+        Whether to divide instead of subtracting.
+
+    Returns
+    -------
+    Difference
+        First minus second, with its interval and p-value.
+
+    Examples
+    --------
     >>> import fastmedeval as fme
     >>> here = fme.evaluate([0, 0, 0, 1, 1, 1], [1, 2, 4, 3, 5, 6])
     >>> there = fme.evaluate([0, 0, 1, 1], [1, 3, 2, 4])

@@ -87,7 +87,21 @@ class Result:
 
 @dataclass(frozen=True, eq=False)
 class Estimate(Result):
-    """One metric of one model on one set of rows."""
+    """One metric of one model on one set of rows.
+
+    Attributes
+    ----------
+    value, low, high, standard_error : float
+        NaN if undefined or not asked for.
+    metric, model, group, label, threshold
+        What it is of; None where that does not apply.
+    method : str
+        The interval's method, in words.
+    fraction : tuple of int or None
+        For a share without sampling weights, its numerator and denominator.
+    threshold_value : float or None
+        The threshold that a rule chose.
+    """
 
     title: str = field(repr=False)
     better: str = field(repr=False)  # "higher", "lower" or "neither"
@@ -96,11 +110,24 @@ class Estimate(Result):
     n_units: int = field(repr=False)
     confidence_level: float = field(repr=False)
     limits: Limits = field(repr=False)
+    is_share: bool = field(default=False, repr=False)
+    fraction: tuple[int, int] | None = field(default=None, repr=False)  # as in 37 of 61 cancers
+    threshold_value: float | None = field(default=None, repr=False)  # that the rule chose
 
 
 @dataclass(frozen=True, eq=False)
 class Difference(Result):
-    """An estimate minus, or divided by, another one."""
+    """An estimate minus, or divided by, another one.
+
+    Attributes
+    ----------
+    value, low, high : float
+        The difference or ratio, and its two-sided interval.
+    versus : str
+        The baseline model or the reference group.
+    pvalue, adjusted_pvalue : float
+        Of `null_value` against `alternative`; and adjusted over the models or the groups.
+    """
 
     versus: str
     pvalue: float
@@ -122,7 +149,13 @@ class Comparison:
 
 @dataclass(frozen=True, eq=False)
 class Curve:
-    """A curve and its band, which holds point by point and not for the whole curve at once."""
+    """A curve and its band, which holds point by point and not for the whole curve at once.
+
+    Attributes
+    ----------
+    x, y, low, high : numpy.ndarray
+        The points, and the band's limits at each.
+    """
 
     name: str
     model: str | None
@@ -172,6 +205,17 @@ class Sample:
     units: int
     events: int | None
     small: bool  # fewer than 30 units, or 10 rows of either class
+    event_units: int | None = field(default=None, repr=False)  # the clusters that have an event
+
+
+@dataclass(frozen=True)
+class LabelCount:
+    """How often a finding or a class occurs in the cohort."""
+
+    label: Any
+    rows: int  # in which it is known
+    events: int
+    event_units: int | None = None  # None without clusters
 
 
 @dataclass(frozen=True)

@@ -14,6 +14,7 @@ import numpy as np
 from fastmedeval.results.rows import Average
 
 FORMAT_VERSION = 1
+_WHERE_PRESENT = ("delong", "fraction", "threshold_value", "event_units")
 _FORMULA_STARTS = ("=", "+", "-", "@")
 
 Columns = dict[str, list[Any]]
@@ -33,8 +34,9 @@ def record(row: Any) -> dict[str, Any]:
     values = {name: getattr(row, name, None) for name in _names(row.__class__)}
     if group := values.get("group"):
         values["attribute"], values["group"] = group
-    if delong := getattr(row, "delong", None):
-        values["delong"] = delong
+    for name in _WHERE_PRESENT:
+        if (value := getattr(row, name, None)) is not None:
+            values[name] = value
     return values
 
 

@@ -10,7 +10,7 @@ import numpy as np
 from fastmedeval.arrays import Array, Codes, Column, Floats
 from fastmedeval.engine import pipeline
 from fastmedeval.engine.metric import Metric, Registry
-from fastmedeval.engine.options import StudyOptions, check_options
+from fastmedeval.engine.options import StudyOptions, check_options, with_study_options
 from fastmedeval.engine.scorers.custom import named_requests
 from fastmedeval.engine.scorers.formulas import or_nan
 from fastmedeval.engine.scorers.sums import SumsScorer
@@ -97,6 +97,7 @@ def rater_columns(ratings: Any) -> dict[Any, Column]:
     return columns
 
 
+@with_study_options()
 @same_rows("ratings")
 def evaluate_agreement(
     ratings: Mapping[Any, Column] | Any,
@@ -104,11 +105,22 @@ def evaluate_agreement(
     metrics: str | Iterable[str] | None = None,
     **options: Unpack[StudyOptions],
 ) -> Report:
-    """Fleiss' kappa of all raters and Cohen's kappa of each pair, with intervals.
+    """Give Fleiss' kappa of all raters and Cohen's kappa of each pair, with intervals.
 
-    `ratings` maps raters to their labels, of any type, for the same rows. A pair is looked
-    up as `report.get("cohen_kappa", label=("a", "b"))`. The options are those of `evaluate`.
+    Parameters
+    ----------
+    ratings
+        A mapping of raters to their labels, of any type, for the same rows.
+    metrics
+        Names from the catalogue. The default is the task's standard set.
 
+    Returns
+    -------
+    Report
+        A pair of raters is looked up as `report.get("cohen_kappa", label=("a", "b"))`.
+
+    Examples
+    --------
     >>> report = evaluate_agreement({"a": [0, 0, 1, 1, 1], "b": [0, 1, 1, 1, 1]})
     >>> round(report["cohen_kappa"].value, 4)
     0.5455

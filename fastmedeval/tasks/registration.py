@@ -86,6 +86,10 @@ def register_metric(
         Any other: `function(y_true, y_score)` is called on each replicate of that task's rows.
     better, bounds
         Whether "higher", "lower" or "neither" is better, and the lowest and highest value.
+    name, title
+        What `metrics=` and `report.get` call it, and what pages call it.
+    function
+        The formula or function that `of` describes.
 
     Examples
     --------

@@ -12,7 +12,13 @@ from fastmedeval.arrays import Array, Codes, Column, Floats, Scores, frozen
 from fastmedeval.engine import pipeline
 from fastmedeval.engine.groups import Attribute
 from fastmedeval.engine.metric import Metric, Parameter, Registry, Request
-from fastmedeval.engine.options import Settings, StudyOptions, check_integer, check_options
+from fastmedeval.engine.options import (
+    Settings,
+    StudyOptions,
+    check_integer,
+    check_options,
+    with_study_options,
+)
 from fastmedeval.engine.scorers.custom import named_requests
 from fastmedeval.engine.scorers.means import Values, ValuesScorer
 from fastmedeval.engine.task import Data, Task, check_models
@@ -181,6 +187,7 @@ def _by_query(settings: Settings, queries: Codes, first_rows: Codes) -> Settings
     return replace(settings, design=design, attributes=attributes)
 
 
+@with_study_options()
 @same_rows("relevance", "y_score", "query")
 def evaluate_retrieval(
     relevance: Column,
@@ -193,10 +200,28 @@ def evaluate_retrieval(
 ) -> Report:
     """Evaluate rankings, with a row for each item of each query.
 
-    `relevance` is 0 for an irrelevant item and positive, perhaps graded, for a relevant one.
-    `k` is the depth of precision, recall and nDCG. The query is the unit, unless `cluster`
-    groups queries. The options are those of `evaluate`, and must not vary within a query.
+    The query is the unit, unless `cluster` groups queries. No option may vary within a query.
 
+    Parameters
+    ----------
+    relevance
+        0 for an irrelevant item, and positive, perhaps graded, for a relevant one.
+    y_score
+        Scores that rank the items, or a mapping of model names to such.
+    query
+        Each row's query.
+    k
+        The depth of precision, recall and nDCG.
+    metrics
+        Names from the catalogue. The default is the task's standard set.
+
+    Returns
+    -------
+    Report
+        The metrics' means over the queries.
+
+    Examples
+    --------
     >>> report = evaluate_retrieval([0, 1, 1, 0], [9, 8, 7, 6], query=list("aabb"), k=1)
     >>> report["precision_at_k"].value, report["mrr"].value
     (0.5, 0.75)

@@ -152,7 +152,9 @@ def test_models_thresholds_and_curves(evaluate):
     gaps = {(row["metric"], row["threshold"]): row["value"] for row in document["differences"]}
     assert gaps["ppv", 0.3] == pytest.approx(3 / 4 - 1 / 2)
     assert len(gaps) == 4
-    assert len(document["curves"]) == 14
+    header, *rows = content.splitlines(keepends=True)
+    enough = json.loads(evaluate("".join([header, *rows * 10]), *options.split()).stdout)
+    assert (len(document["curves"]), len(enough["curves"])) == (0, 14)
 
 
 def test_groups(evaluate):

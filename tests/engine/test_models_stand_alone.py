@@ -64,7 +64,7 @@ def test_a_model_beside_a_reader_and_logits(threshold):
         report["brier"]
     with pytest.raises(KeyError, match="the baseline 'reader' has no brier"):
         report.difference("brier", model="ai")
-    assert "Calibration in tenths" in report.to_html()
+    assert "Calibration slope" in report.to_html()
 
 
 @settings(max_examples=30)

@@ -127,7 +127,7 @@ def test_delong_stands_beside_the_default(cluster):
     own, expected = report.difference("auroc").delong, delong.difference("auroc")
     assert (*ends(own), own.pvalue) == approx((*ends(expected), expected.pvalue))
     assert json.loads(report.to_json())["differences"][0]["delong"]["pvalue"] == own.pvalue
-    for shown in (repr(report), report.to_markdown()):
+    for shown in (repr(report), report.to_markdown(digits=4)):
         assert f"{expected.low:.4f} to {expected.high:.4f}" in shown
     assert "by DeLong's method" not in repr(delong)
 

@@ -4,7 +4,9 @@ import csv
 import io
 import os
 import shutil
+import subprocess
 
+import docx
 import numpy as np
 import pytest
 from playwright.sync_api import sync_playwright
@@ -45,6 +47,64 @@ def test_text_stays_text(report):
     rows = list(csv.DictReader(io.StringIO(report.to_csv())))
     assert {row["model"] for row in rows} == {"old", f"'{HOSTILE}"}
     assert float(rows[0]["value"]) == report.estimates[0].value
+
+
+def test_word_has_the_tables_and_figures_of_the_page(report, tmp_path):
+    report.to_docx(tmp_path / "report.docx", title=f"{HOSTILE}\x07")
+    document = docx.Document(tmp_path / "report.docx")
+    page = report.to_html()
+    assert (len(document.tables), len(document.inline_shapes)) == (
+        page.count("<table>"),
+        page.count("<img"),
+    )
+    assert document.paragraphs[0].text == f"{HOSTILE}\\x07"
+    head, auroc, *_ = ([cell.text for cell in row.cells] for row in document.tables[1].rows)
+    estimate = report.get("auroc", model=HOSTILE)
+    assert (
+        auroc[head.index(HOSTILE)]
+        == f"{estimate.value:.3f} ({estimate.low:.3f} to {estimate.high:.3f})"
+    )
+
+
+def test_latex_keeps_text_as_text(report, tmp_path):
+    title = r"[a] \input{secret} 5% & #1_x^2 ~ -- é ≥"
+    source = report.to_latex(tmp_path / "report.tex", title=title)
+    assert "\\input" not in source
+    assert "\\oops" not in source
+    if not all(map(shutil.which, ["pdflatex", "pdftotext"])):
+        pytest.skip("LaTeX is not installed")
+    quiet = {"cwd": tmp_path, "check": True, "capture_output": True}
+    subprocess.run(["pdflatex", "-halt-on-error", "report.tex"], **quiet)
+    printed = subprocess.run(["pdftotext", "report.pdf", "-"], **quiet).stdout.decode()
+    assert r"[a] \input{secret} 5% & #1_x^2 ~ --" in printed
+    assert "<script>alert(1)</script>" in printed
+
+
+@pytest.mark.parametrize(
+    ("kind", "start"), [("pdf", b"%PDF"), ("svg", b"<?xml"), ("png", b"\x89PNG")]
+)
+def test_figures_are_saved_under_harmless_names(tmp_path, kind, start):
+    data = screening_cohort(3000)
+    report = fme.evaluate(data["cancer"], data["new"], metrics="auroc", by={"../a/b": data["sex"]})
+    files = report.to_figures(tmp_path / "figures", format=kind)
+    assert list(files) == [f"{name}.{kind}" for name in ("01-roc", "02-pr", "03-auroc-by-a-b")]
+    assert {path.name: path.read_bytes() for path in (tmp_path / "figures").iterdir()} == files
+    assert all(content.startswith(start) for content in files.values())
+    assert report.to_figures(format=kind) == files
+
+
+def test_no_saved_form_lists_the_rows_of_a_small_cohort():
+    scores = np.array([0.1234, 0.2345, 0.4567, 0.3456, 0.5678, 0.6789])
+    report = fme.evaluate([0, 0, 0, 1, 1, 1], scores, curves=True)
+    assert set(report.curve("calibration").x) == set(scores)
+    for saved in (report.to_json(), report.to_html()):
+        assert "Curves of fewer than 50 rows are left out" in saved
+        assert not any(str(score) in saved for score in scores)
+    assert report.to_dict()["curves"] == []
+    assert report.to_figures() == {}
+    assert fme.evaluate_regression(scores, scores**2).to_figures() == {}
+    enough = fme.evaluate([0, 1] * 25, np.linspace(0.1, 0.9, 50), curves=True)
+    assert len(enough.to_dict()["curves"]) == len(enough.curves)
 
 
 def test_a_failed_write_keeps_the_old_file(report, tmp_path, monkeypatch):
@@ -95,10 +155,12 @@ def test_the_page_in_a_browser(browser, report, tmp_path):
     assert "patient-" not in report.to_html(tmp_path / "report.html", title=HOSTILE)
     page = check_page(browser, tmp_path / "report.html")
     assert page.inner_text("h1") == HOSTILE
-    assert {"Cohort", "Figures", "Results", "Comparisons", "Methods"} < set(
+    assert {"Summary", "Contents", "Cohort", "Figures", "Results", "Methods"} < set(
         page.locator("h2").all_inner_texts()
     )
-    assert f"{report.get('auroc', model='old').value:.4f}" in page.inner_text("main")
+    assert f"{report.get('auroc', model='old').value:.3f}" in page.inner_text("main")
+    page.click("nav >> text=Methods")
+    assert page.inner_text(":target h2") == "Methods"
 
 
 @pytest.mark.parametrize(

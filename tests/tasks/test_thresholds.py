@@ -186,7 +186,7 @@ def test_a_chosen_threshold_is_marked_and_chosen_again():
     given = fme.evaluate(TRUTH, SCORES, threshold=chosen["threshold"].value)
     assert chosen["sensitivity"].threshold_chosen
     assert not given["sensitivity"].threshold_chosen
-    assert "specificity:0.9*" in str(chosen)
+    assert f"{chosen['threshold'].value:.4g}*" in str(chosen)
     assert chosen["specificity"].replicates.min() >= 0.9
     assert chosen["sensitivity"].value == given["sensitivity"].value
     assert chosen["sensitivity"].low < given["sensitivity"].low

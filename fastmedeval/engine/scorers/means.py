@@ -40,6 +40,10 @@ class ValuesScorer[Compute](SumsScorer[Values, Compute]):
         """Take the weighted mean of the values."""
         return np.tile(totals[0, 1] / totals[0, 0], (len(self.requests), 1))
 
+    def fraction(self, index: int) -> tuple[float, float]:
+        """The mean is the values' sum over their weight."""
+        return self.totals[0, 1], self.totals[0, 0]
+
     def support(self, index: int) -> Support | None:
         """The mean rests on every row that has a value."""
         low, high = self.bounds(index)

@@ -36,6 +36,17 @@ def renumber_units(cluster: Codes, rows: Codes, codes: Codes, units: Codes) -> i
 
 
 @kernel
+def count_units(cluster: Codes, codes: Codes, n_codes: int) -> Array:
+    """Count the units in which each code occurs."""
+    counts, last_unit = np.zeros(n_codes, np.int64), np.full(n_codes, -1)
+    for row in range(len(codes)):
+        code = u64(codes[row])
+        counts[code] += last_unit[code] != cluster[row]
+        last_unit[code] = cluster[row]
+    return counts
+
+
+@kernel
 def add_by_unit(
     units: Codes | None,
     bins: Codes | None,

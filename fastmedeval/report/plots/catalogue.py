@@ -8,10 +8,18 @@ import numpy as np
 
 from fastmedeval.messages import some, suggest
 from fastmedeval.report import text
+from fastmedeval.report.journal import Journal
 from fastmedeval.report.lookup import Results
 from fastmedeval.report.plots import curves, style, summaries
 from fastmedeval.report.plots.style import Axes
-from fastmedeval.results.rows import MAX_DRAWN_MODELS, ConfusionMatrix, Curve, Estimate, PlotData
+from fastmedeval.results.rows import (
+    MAX_BANDS,
+    MAX_DRAWN_MODELS,
+    ConfusionMatrix,
+    Curve,
+    Estimate,
+    PlotData,
+)
 
 
 class _Lines(NamedTuple):
@@ -31,6 +39,21 @@ _LINES = {
 }
 _OF_ONE_MODEL = ("scores", "confusion_matrix", "bland_altman")
 KINDS = (*_LINES, "confusion_matrix", "bland_altman", "cases", "forest")
+_CAPTIONS = {
+    "roc": "ROC curve; the dotted line is chance.",
+    "pr": "Precision against recall; the dotted line is the prevalence.",
+    "calibration": "Calibration in tenths of the scores; the dotted line is perfect.",
+    "decision": "Net benefit of acting at each risk, against acting on all or on none.",
+    "scores": "Scores by outcome, each as shares of its own total.",
+    "confusion_matrix": "Confusion matrix, shaded by the share of each true class.",
+    "bland_altman": "Bland-Altman plot, with the bias and the limits of agreement.",
+    "froc": "FROC curve.",
+    "box_pr": "The classes' mean precision against recall, at the lowest IoU threshold.",
+    "cases": "The spread over cases: median, quartiles and range.",
+}
+OF_THE_COHORT = tuple(_CAPTIONS)
+_MARKED_BY = {"roc": {"sensitivity", "specificity"}, "pr": {"sensitivity", "ppv"}}
+_MOST_POINTS = 5
 _BOXES = 24  # that fit one figure
 _CELLS = "tp", "fn", "fp", "tn"
 _AGREEMENT = "bias", "lower_agreement_limit", "upper_agreement_limit"
@@ -49,6 +72,15 @@ def _matching(items: Iterable[Any], **wanted: Any) -> list[Any]:
     ]
 
 
+def _points(report: Results, model: str | None, label: Any) -> list[dict[str, Estimate]]:
+    """Gather the metrics at each threshold, unless those are so many as to hide the curve."""
+    points: dict[object, dict[str, Estimate]] = defaultdict(dict)
+    for e in report.estimates:
+        if e.threshold is not None and (e.model, e.label, e.group) == (model, label, None):
+            points[e.threshold][e.metric] = e
+    return list(points.values()) if len(points) <= _MOST_POINTS else []
+
+
 def _series(report: Results, kind: _Lines, model: str | None, label: Any) -> list[curves.Series]:
     lines: dict[tuple[Any, Any], dict[str, PlotData | Curve]] = defaultdict(dict)
     bands: dict[tuple[Any, Any], dict[str, Curve]] = defaultdict(dict)
@@ -58,11 +90,15 @@ def _series(report: Results, kind: _Lines, model: str | None, label: Any) -> lis
             bands[line.model, line.label][line.name] = line
     keys, series = [key for key, named in lines.items() if kind.curve in named], []
     for key, name in zip(keys, style.series_names(keys), strict=True):
+        summary = ""
         if kind.summary and _matching(report.estimates, metric=kind.summary, model=key[0]):
             estimate = report.get(kind.summary, model=key[0], label=key[1])
-            title = name or estimate.title.replace("Average precision", "AP")
-            name = f"{title}: {estimate.value:.3f}"
-        series.append(curves.Series(name, lines[key], bands[key]))
+            name = f"{name}: " * bool(name) + Journal().cell(estimate)
+            level = f" ({text.percent(estimate.confidence_level)} CI)" * (
+                estimate.low < estimate.high
+            )
+            summary = estimate.title + level
+        series.append(curves.Series(name, lines[key], bands[key], summary, _points(report, *key)))
     return series
 
 
@@ -104,13 +140,34 @@ def _has(report: Results, kind: str, model: str | None, label: Any) -> bool:
         )
     name = _LINES[kind].curve if kind in _LINES else kind
     found = _matching([*report.plot_data, *report.curves], name=name, model=model)
-    return any(line.label == label for line in found)
+    return any(line.label == label and not report.would_list_rows(line) for line in found)
+
+
+def caption(report: Results, kind: str, label: Any) -> str:
+    """Say what a figure shows."""
+    sentences, study = [_CAPTIONS[kind]], report.study
+    points = (
+        [point for model in study.models for point in _points(report, model, label)]
+        if kind in _MARKED_BY
+        else []
+    )
+    if any(_MARKED_BY[kind] <= point.keys() for point in points):
+        sentences.append("Markers are the operating points.")
+    has_band = any((curve.name, curve.label) == (kind, label) for curve in report.curves)
+    if (
+        has_band
+        and study.ci is not None
+        and (kind == "calibration" or len(study.models) <= MAX_BANDS)
+    ):
+        shape = "Bars" if kind == "calibration" else "Bands"
+        sentences.append(f"{shape} are pointwise {text.percent(study.confidence_level)} intervals.")
+    return " ".join(sentences)
 
 
 def available(
     report: Results, kinds: Iterable[str], label: Any
 ) -> Iterator[tuple[str, str | None]]:
-    """The kinds that can be drawn for a label, once a model where they cannot share axes."""
+    """List what a page can show of a label, once for each model where they cannot share axes."""
     models = report.study.models
     for kind in kinds if len(models) <= MAX_DRAWN_MODELS else ():
         for model in models if kind in _OF_ONE_MODEL else [None]:

@@ -1,6 +1,6 @@
 """Figures of curves. The line is a report's outline, and the band its `Curve` if it has one."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -8,7 +8,7 @@ import numpy as np
 
 from fastmedeval.report.plots import style
 from fastmedeval.report.plots.style import GUIDE, Axes
-from fastmedeval.results.rows import MAX_BANDS, Curve, PlotData
+from fastmedeval.results.rows import MAX_BANDS, Curve, Estimate, PlotData
 
 _MARGIN = -0.015, 1.015
 
@@ -20,6 +20,8 @@ class Series:
     name: str
     lines: dict[str, PlotData | Curve]
     bands: dict[str, Curve]
+    summary: str = ""  # what the figure after the name is
+    points: Sequence[Mapping[str, Estimate]] = ()  # the metrics at each threshold
 
 
 def _draw(ax: Axes, series: Sequence[Series], name: str, **options: Any) -> list[tuple[Any, str]]:
@@ -32,10 +34,39 @@ def _draw(ax: Axes, series: Sequence[Series], name: str, **options: Any) -> list
     return entries
 
 
+def _mark(ax: Axes, series: Sequence[Series], x: str, y: str) -> None:
+    """Mark the operating points, with their intervals if the figure has room."""
+    for index, model in enumerate(series):
+        for point in (point for point in model.points if x in point and y in point):
+            across, up = (np.array([e.value, e.low, e.high]) for e in (point[x], point[y]))
+            across = 1 - across if x == "specificity" else across
+            if len(series) <= MAX_BANDS:
+                bars = {"color": style.colour(index), "linewidth": 1, "zorder": 3}
+                ax.hlines(up[0], *across[1:], **bars)
+                ax.vlines(across[0], *up[1:], **bars)
+            marker = style.point(index) | {"markersize": 6.5, "markeredgecolor": "white"}
+            ax.plot(across[0], up[0], linestyle="none", zorder=4, **marker)
+
+
+def _rare_event_axes(ax: Axes, lowest: float, top: float) -> None:
+    """Spread out small risks. The axes are linear near 0, where a bin without events lies."""
+    linear = 10.0 ** max(np.round(np.log10(max(lowest, 1e-9))), np.ceil(np.log10(top)) - 4)
+    steps = np.outer(10.0 ** np.arange(5), [1, 3] if top < 120 * linear else [1]).ravel()
+    ends = -0.15 * linear, min(1.3 * top, 1.1)
+    ticks = [0, *(tick for tick in linear * steps if tick <= ends[1])]
+    names = [f"{100 * tick:.6g}%" for tick in ticks]
+    for scale, axis in ((ax.set_xscale, ax.xaxis), (ax.set_yscale, ax.yaxis)):
+        scale("symlog", linthresh=linear, linscale=0.6, subs=range(2, 10))
+        axis.set_ticks(ticks, names)
+        axis.set_label_text(f"{axis.get_label_text()} (log scale)")
+    ax.set(xlim=ends, ylim=ends)
+
+
 def roc(ax: Axes, series: Sequence[Series]) -> None:
     """Draw ROC curves, with the diagonal of chance."""
     ax.plot([0, 1], [0, 1], **GUIDE)
-    style.legend(ax, _draw(ax, series, "roc"), loc="lower right")
+    style.legend(ax, _draw(ax, series, "roc"), loc="lower right", title=series[0].summary)
+    _mark(ax, series, "specificity", "sensitivity")
     ax.set(xlabel="1 - specificity", ylabel="Sensitivity", xlim=_MARGIN, ylim=_MARGIN)
 
 
@@ -43,7 +74,9 @@ def precision_recall(ax: Axes, series: Sequence[Series]) -> None:
     """In steps, whose area is the average precision. Chance is the prevalence."""
     for prevalence in {model.lines["pr"].y[-1] for model in series}:
         ax.axhline(prevalence, **GUIDE)
-    style.legend(ax, _draw(ax, series, "pr", drawstyle="steps-pre"), loc="upper right")
+    entries = _draw(ax, series, "pr", drawstyle="steps-pre")
+    style.legend(ax, entries, title=series[0].summary, **style.ABOVE)
+    _mark(ax, series, "sensitivity", "ppv")
     ax.set(xlabel="Recall (sensitivity)", ylabel="Precision (PPV)", xlim=_MARGIN, ylim=_MARGIN)
 
 
@@ -55,13 +88,16 @@ def calibration(ax: Axes, series: Sequence[Series]) -> None:
         if band := model.bands.get("calibration"):
             ax.vlines(band.x, band.low, band.high, color=style.colour(index), linewidth=1)
             top = np.fmax.reduce(band.high, initial=top)
-        (drawn,) = ax.plot(bins.x, bins.y, **style.line(index) | style.point(index))
+        (drawn,) = ax.plot(bins.x, bins.y, linestyle="none", **style.point(index))
         entries.append((drawn, model.name))
         top = np.fmax.reduce([*bins.x, *bins.y], initial=top)
     ax.plot([0, 1], [0, 1], **GUIDE)
     style.legend(ax, entries, loc="upper left")
     ends = -0.02 * top, min(1.08 * top, 1.02)
     ax.set(xlabel="Mean predicted probability", ylabel="Observed share", xlim=ends, ylim=ends)
+    means = np.concatenate([model.lines["calibration"].x for model in series])
+    if len(means) > 2 and np.median(means) < top / 6:  # half the bins would crowd the corner
+        _rare_event_axes(ax, means.min(), top)
 
 
 def decision(ax: Axes, series: Sequence[Series]) -> None:
@@ -86,12 +122,17 @@ def scores(ax: Axes, series: Sequence[Series]) -> None:
         ax.stairs(bins.y, edges, fill=True, color=style.colour(index), alpha=0.2)
         entries.append((ax.stairs(bins.y, edges, **style.line(index)), outcome))
     style.legend(ax, entries, loc="upper center")
+    filled = np.flatnonzero(
+        sum(model.lines[f"{side}_scores"].y > 0 for side in ("negative", "positive"))
+    )
+    if len(filled):
+        ax.set_xlim(edges[0], edges[filled[-1] + 1])
     ax.set(xlabel="Score", ylabel="Share of the outcome")
 
 
 def froc(ax: Axes, series: Sequence[Series]) -> None:
     """On a logarithmic axis, as CPM's rates are spaced."""
-    style.legend(ax, _draw(ax, series, "froc"), loc="lower right")
+    style.legend(ax, _draw(ax, series, "froc"), loc="lower right", title=series[0].summary)
     ax.set(xscale="log", xlabel="False marks per case", ylabel="Lesion sensitivity", ylim=_MARGIN)
     ax.set_xticks([0.125, 0.25, 0.5, 1, 2, 4, 8], ["1/8", "1/4", "1/2", "1", "2", "4", "8"])
     ax.minorticks_off()

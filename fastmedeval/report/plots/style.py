@@ -15,11 +15,20 @@ _COLOURS = "#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9", "#0
 _DASHES = "-", "--", "-.", (0, (5, 1, 1, 1, 1, 1)), (0, (8, 2))
 _MARKERS = "osD^vPX*"
 GUIDE = {"color": "#666666", "linestyle": ":", "linewidth": 1.1, "zorder": 1}
+ABOVE = {"loc": "lower right", "bbox_to_anchor": (1, 1), "borderaxespad": 0}  # of a legend
 _EXTRA = "'fastmedeval[plots]'"
 _WIDTH, _HEIGHT = 4.0, 3.5  # inches
 _LONGEST = 28
 _ENTRIES_INSIDE = 5
-_FOR_PAGES = {"svg.fonttype": "none", "svg.hashsalt": "fastmedeval", "font.size": 9.5}
+_DPI = 300
+# Text stays editable, and the same figure gives the same bytes.
+_FOR_PAGES = {
+    "svg.fonttype": "none",
+    "pdf.fonttype": 42,
+    "svg.hashsalt": "fastmedeval",
+    "font.size": 9.5,
+}
+_METADATA = {"svg": ("Date", "Creator", "Type"), "pdf": ("CreationDate",), "png": ()}
 _SETTINGS_IN_USE = threading.Lock()  # Matplotlib's settings are global
 
 
@@ -62,10 +71,17 @@ def axes(ax: Axes | None, n_rows: int = 0) -> Axes:
 def legend(ax: Axes, entries: Sequence[tuple[Any, str]], **placing: Any) -> None:
     """Entries without a name are left out."""
     if named := [(handle, name) for handle, name in entries if name]:
-        style = {"fontsize": "small", "edgecolor": "none", "framealpha": 0.85}
+        style: dict[str, Any] = {"fontsize": "small", "edgecolor": "none", "framealpha": 0.85}
+        style |= {"title_fontsize": "small", "alignment": "left", "handlelength": 1.8}
         if len(named) > _ENTRIES_INSIDE:
-            placing = {"loc": "lower right", "bbox_to_anchor": (1, 1), "borderaxespad": 0}
-            placing |= {"ncols": 2, "fontsize": "x-small", "columnspacing": 0.8}
+            placing |= ABOVE
+            n_columns = 1 + (max(len(name) for _, name in named) <= _LONGEST)
+            placing |= {
+                "ncols": n_columns,
+                "fontsize": "x-small",
+                "columnspacing": 0.8,
+                "labelspacing": 0.2,
+            }
         box = ax.legend([handle for handle, _ in named], [" "] * len(named), **style | placing)
         for shown, (_, name) in zip(box.get_texts(), named, strict=True):
             shown.set_text(name)  # `legend` itself may skip names that start with an underscore
@@ -78,13 +94,19 @@ def series_names(keys: Sequence[tuple[Any, Any]]) -> Iterator[str]:
         yield ", ".join(literal(part) for part, differs in zip(key, varies, strict=True) if differs)
 
 
-def as_svg(figure: Figure) -> bytes:
-    """The same bytes whatever the user's Matplotlib settings are."""
+def as_file(figure: Figure, format: str) -> bytes:
+    """Draw a figure as "svg", "pdf" or "png", whatever the user's Matplotlib settings are."""
     style, drawing = (optional(f"matplotlib.{name}", _EXTRA) for name in ("style", "figure"))
     content = io.BytesIO()
     with _SETTINGS_IN_USE, style.context(["default", _FOR_PAGES]), warnings.catch_warnings():
-        warnings.filterwarnings("ignore", "Glyph .* missing")  # the browser supplies the font
+        if format == "svg":  # the viewer supplies the font
+            warnings.filterwarnings("ignore", "Glyph .* missing")
         canvas = drawing.Figure(figsize=_size(figure.n_rows), layout="constrained")
         figure.draw(ax=canvas.subplots())
-        canvas.savefig(content, format="svg", metadata=dict.fromkeys(["Date", "Creator", "Type"]))
+        canvas.savefig(
+            content,
+            format=format,
+            dpi=_DPI if format != "svg" else "figure",
+            metadata=dict.fromkeys(_METADATA[format]),
+        )
     return content.getvalue()

@@ -40,7 +40,7 @@ def forest(ax: Axes | None, series: Mapping[Any, Mapping[Any, Interval]], quanti
     ax.set(ylim=(len(rows) - 0.5, -0.5), xlabel=style.literal(quantity, 36))
     ax.tick_params(axis="y", length=0)
     ax.locator_params(axis="x", nbins=4)
-    style.legend(ax, entries, loc="lower right", bbox_to_anchor=(1, 1), ncols=2, borderaxespad=0)
+    style.legend(ax, entries, ncols=2, **style.ABOVE)
     return ax
 
 
@@ -98,7 +98,7 @@ def monitoring(ax: Axes | None, looks: Sequence[Any], quantity: str, of_change: 
     if alarms.any():
         marks = style.point(1) | {"marker": "X", "markersize": 9, "linestyle": "none"}
         entries.append((ax.plot(days[alarms], values[alarms], **marks)[0], "Alarm"))
-    style.legend(ax, entries, loc="lower right", bbox_to_anchor=(1, 1), ncols=2, borderaxespad=0)
+    style.legend(ax, entries, ncols=2, **style.ABOVE)
     ax.xaxis.set_major_locator(locator := dates.AutoDateLocator(minticks=2, maxticks=7))
     ax.xaxis.set_major_formatter(dates.ConciseDateFormatter(locator))
     ax.set(xlabel="End of the window", ylabel=style.literal(quantity, 36))

@@ -182,6 +182,17 @@ class ChosenScorer(Scorer[Predictions, OfTable | None]):
             for influence in filter(None, map(fixed.influence, places.values())):
                 yield from influence.parts if influence.known_variance is None else ()
 
+    def fraction(self, index: int) -> tuple[float, float] | None:
+        """Count at the chosen threshold."""
+        fixed, places = self._fixed
+        return (
+            fixed.fraction(places[index]) if index in places and self._corner is not None else None
+        )
+
+    def threshold_value(self) -> float | None:
+        """There is none without both classes."""
+        return None if self._corner is None else float(self._threshold_at(self._corner))
+
     def support(self, index: int) -> Support | None:
         """Take the support at a fixed threshold, but as trials that depend on each other."""
         fixed, places = self._fixed

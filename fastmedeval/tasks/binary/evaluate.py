@@ -5,7 +5,7 @@ from typing import Any, Unpack
 
 from fastmedeval.arrays import Column
 from fastmedeval.engine import pipeline
-from fastmedeval.engine.options import StudyOptions
+from fastmedeval.engine.options import StudyOptions, with_study_options
 from fastmedeval.engine.scorers.custom import AnyMetric
 from fastmedeval.inputs.dask_columns import is_lazy
 from fastmedeval.inputs.matrices import as_models
@@ -17,6 +17,7 @@ from fastmedeval.tasks.binary.task import Thresholds, check_task
 lazy from fastmedeval.distributed.evaluate import evaluate_distributed
 
 
+@with_study_options()
 def evaluate(
     y_true: Column,
     y_score: Column | Mapping[str, Column],
@@ -44,37 +45,19 @@ def evaluate(
         it, such as "youden" or "specificity:0.9"; a list; or a mapping by model.
     curves
         Any of "roc", "pr", "calibration", "decision" and "scores", with bands; True for all.
-    cluster
-        Each row's independent unit, usually the patient. By default every row is one.
-    strata
-        Resample within these, such as the outcome in a case-control study.
-    sample_weight
-        Sampling weights. They stay with their rows and do not add to the sample size.
-    by
-        Attributes to evaluate each group of, as a mapping of names to columns, `bands` or
-        `crossed`.
-    reference
-        For an attribute, the group that the others are compared with; else, everyone else.
-    baseline
-        The model that the others are compared with.
-    best_by
-        A metric by which to pick the best model, and correct its value for the picking.
-    ci
-        "auto", "percentile", "bca", None, or a closed form: "delong", "wilson", "exact" or
-        "wald". Metrics that a closed form does not apply to keep their automatic method.
-    n_resamples, confidence_level, seed
-        2,000, 0.95 and 0 by default. A seed gives the same result on any number of threads.
-    n_jobs
-        Threads; by default, as many as the process may use.
-    progress
-        Called with the replicates done and their total, from any thread.
+    pos_label
+        The positive class, where the labels are not booleans, 0/1 or -1/1.
+
+    Returns
+    -------
+    Report
+        The estimates with their intervals, and the differences between models and between groups.
 
     Examples
     --------
     >>> report = evaluate([0, 0, 0, 1, 1, 1], [1, 2, 4, 3, 5, 6], threshold=3)
     >>> round(report["auroc"].value, 4), report["sensitivity"].value
     (0.8889, 1.0)
-
     """
     if threshold is None and curves is False and are_many_aurocs(y_true, y_score, metrics, options):
         return evaluate_many_aurocs(y_true, y_score, pos_label, options)

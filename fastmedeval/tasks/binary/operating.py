@@ -168,6 +168,7 @@ def _point(
         definition,
         parameters=parameters,
         chooses_threshold=True,
+        is_share=not reading.is_best_of_many,
         **details,
     )
 

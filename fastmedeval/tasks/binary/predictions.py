@@ -86,6 +86,10 @@ class Predictions(Data):
         """Count the positive rows."""
         return self.design.count_rows(self.rows.labels)
 
+    def count_event_units(self) -> int:
+        """Count the clusters with a positive row that has any weight."""
+        return self.class_units[0]
+
     def columns(self) -> tuple[Bools, Array, Floats | None]:
         """The labels, the scores as they were given, and the weights."""
         labels, scores, weights = self.rows

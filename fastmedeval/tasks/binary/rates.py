@@ -80,7 +80,7 @@ def _count(name: str, title: str, cell: int, **details: Any) -> Metric[OfTable]:
     )
 
 
-_share = partial(_entry, methods=("wilson", "exact"))
+_share = partial(_entry, methods=("wilson", "exact"), is_share=True)
 _ratio = partial(_entry, bounds=(0, math.inf), undefined="a class or a predicted class is absent")
 _benefit = partial(
     _entry,
@@ -170,6 +170,7 @@ METRICS = (
         Share((TP,), ALL, 1000),
         "1,000 TP / N",
         bounds=(0, 1000),
+        is_share=False,
         undefined=_NO_ROWS,
         source="Screening practice",
     ),
@@ -179,6 +180,7 @@ METRICS = (
         Formula(_balanced_accuracy),
         "(sensitivity + specificity) / 2",
         source="Brodersen et al. 2010",
+        is_share=True,
     ),
     _entry(
         "f1",
@@ -226,6 +228,7 @@ METRICS = (
         Formula(_ppv_at, "logit"),
         "Bayes' rule on sensitivity, specificity and the stated prevalence",
         parameters=(PREVALENCE,),
+        is_share=True,
         bounds=(0, 1),
         source="Altman and Bland 1994",
     ),
@@ -235,6 +238,7 @@ METRICS = (
         Formula(_npv_at, "logit"),
         "The same for a negative result",
         parameters=(PREVALENCE,),
+        is_share=True,
         bounds=(0, 1),
         source="Altman and Bland 1994",
     ),

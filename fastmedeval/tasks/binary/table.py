@@ -191,6 +191,13 @@ class TablesScorer[ScorerData: Sampled](SumsScorer[ScorerData, OfTable]):
         terms = sums.weighted(coefficients, first)
         return PerUnit(terms, self.data.design, is_influence=False)
 
+    def fraction(self, index: int) -> tuple[float, float] | None:
+        """A share is some cells over others."""
+        if not isinstance(share := self.computes[index], Share):
+            return None
+        cells = self._observed[self.table_of[index]].tolist()
+        return sum(cells[i] for i in share.successes), sum(cells[i] for i in share.trials)
+
     def successes(self, index: int) -> tuple[PerUnit, float] | None:
         """Two models have the trials in common if those are a class or all rows."""
         share, table = self.computes[index], self.table_of[index]

@@ -12,7 +12,12 @@ from fastmedeval import parallel
 from fastmedeval.arrays import Array, Column
 from fastmedeval.engine import pipeline
 from fastmedeval.engine.metric import Request
-from fastmedeval.engine.options import StudyOptions, check_integer, check_options
+from fastmedeval.engine.options import (
+    StudyOptions,
+    check_integer,
+    check_options,
+    with_study_options,
+)
 from fastmedeval.engine.scorers.custom import named_requests
 from fastmedeval.engine.task import Model, Task
 from fastmedeval.inference.limits import Bounds
@@ -120,6 +125,7 @@ def _notes(matchers: dict[Model, Matcher], most: int, unmatched: list[Any]) -> I
         yield f"Detected classes without objects have no AP, and are in no mean: {some(unmatched)}."
 
 
+@with_study_options()
 def evaluate_detection(
     truth: Any,
     detections: Any,
@@ -153,6 +159,13 @@ def evaluate_detection(
         The best so many of each image and class count.
     size_limits
         The sizes that part small, medium and large; by default 32² and 96².
+    metrics
+        Names from the catalogue. The default is the task's standard set.
+
+    Returns
+    -------
+    Report
+        The metrics over all classes and by class, and `worst_cases` for the images.
 
     Examples
     --------

@@ -13,7 +13,7 @@ import numpy as np
 from fastmedeval.arrays import Array, Column
 from fastmedeval.engine import pipeline
 from fastmedeval.engine.metric import Point, Request
-from fastmedeval.engine.options import StudyOptions, check_options
+from fastmedeval.engine.options import StudyOptions, check_options, with_study_options
 from fastmedeval.engine.scorers.custom import named_requests
 from fastmedeval.engine.task import Model, Task
 from fastmedeval.inputs.cases import Cases
@@ -129,6 +129,7 @@ def _notes(marked: dict[Model, Marked], rule: str, threshold: float | None) -> I
         yield "Without a threshold, the counts of hits and false marks take marks of any score."
 
 
+@with_study_options()
 def evaluate_froc(
     lesions: Any,
     marks: Any,
@@ -167,6 +168,15 @@ def evaluate_froc(
         In a map of scores, marks are the connected voxels that reach this; by default, above 0.
     threshold
         The score from which a mark counts, for the metrics that are not read off the curve.
+    metrics
+        Names from the catalogue. The default is the task's standard set.
+    executor
+        Measures the cases in place of this process's threads.
+
+    Returns
+    -------
+    Report
+        The metrics, the curve as `report.curve("froc")`, and `worst_cases`.
 
     Examples
     --------

@@ -51,6 +51,10 @@ class MarkedCases(Data):
         """Count the abnormal cases."""
         return int(np.count_nonzero(self.lesions))
 
+    def count_event_units(self) -> int:
+        """Count the clusters with a lesion."""
+        return int(np.count_nonzero(self.design.unit_totals(self.lesions)))
+
     def count(self, cases: Codes) -> Floats:
         """Count how often each case occurs."""
         return np.bincount(cases, minlength=self.design.n_rows).astype(float)
@@ -160,7 +164,16 @@ _NO_LESIONS = "there are no lesions"
 
 def _share(name: str, formula: Formula, definition: str) -> Metric[Formula]:
     title = name.replace("_", " ").capitalize()
-    return Metric(name, title, ValuesScorer, formula, definition, "A count", undefined=_NO_LESIONS)
+    return Metric(
+        name,
+        title,
+        ValuesScorer,
+        formula,
+        definition,
+        "A count",
+        undefined=_NO_LESIONS,
+        is_share=True,
+    )
 
 
 def _false_marks(kind: str, counts: Callable[[Floats], Bools]) -> Metric[Formula]:
@@ -197,6 +210,8 @@ REGISTRY = Registry(
         "The FROC curve's height, linear between its points and level after the last",
         "LUNA16",
         parameters=(Parameter("rate", lambda rate: 0 <= rate < math.inf, "0 or more"),),
+        titled_with="Sensitivity at {} false marks per case",
+        is_share=True,
         undefined=_NO_LESIONS,
     ),
     _share("lesion_sensitivity", _of_lesions, "The share of lesions that are hit"),

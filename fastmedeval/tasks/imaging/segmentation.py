@@ -13,7 +13,12 @@ from fastmedeval.arrays import Array, Bools, Codes, Floats
 from fastmedeval.engine import pipeline
 from fastmedeval.engine.averages import Averages, Labelled
 from fastmedeval.engine.metric import Request
-from fastmedeval.engine.options import StudyOptions, check_integer, check_options
+from fastmedeval.engine.options import (
+    StudyOptions,
+    check_integer,
+    check_options,
+    with_study_options,
+)
 from fastmedeval.engine.scorers.custom import named_requests
 from fastmedeval.engine.scorers.means import Values
 from fastmedeval.engine.task import Model, Task
@@ -202,6 +207,7 @@ def _notes(
         yield f"The tolerance of {name} is {tolerance}."
 
 
+@with_study_options()
 def evaluate_segmentation(
     truths: Any,
     predictions: Any,
@@ -236,6 +242,13 @@ def evaluate_segmentation(
         The distance where just one mask is empty; by default, the image's diagonal.
     executor
         Measures the cases in place of this process's threads.
+    metrics
+        Names from the catalogue. The default is the task's standard set.
+
+    Returns
+    -------
+    Report
+        The metrics by label and averaged over the labels, and `worst_cases`.
 
     Examples
     --------

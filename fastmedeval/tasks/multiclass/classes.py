@@ -1,5 +1,6 @@
 """One model's multiclass predictions, and the simpler problems that its metrics reduce to."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
@@ -15,7 +16,9 @@ from fastmedeval.inputs.class_order import ClassOrder
 from fastmedeval.inputs.matrices import transposed
 from fastmedeval.inputs.ordering import take
 from fastmedeval.kernels.columns.classes import rank_rows
-from fastmedeval.results.rows import Average
+from fastmedeval.kernels.columns.moments import sum_by_code
+from fastmedeval.kernels.columns.units import count_units
+from fastmedeval.results.rows import Average, LabelCount
 from fastmedeval.tasks.binary.predictions import Predictions
 from fastmedeval.tasks.binary.tally import Rows
 from fastmedeval.tasks.multiclass.confusion import Confusion
@@ -42,6 +45,15 @@ class Classes(Labelled):
         """Some of the rows."""
         truth, predictions = take(self.truth, rows), take(self.predictions, rows)
         return replace(self, truth=truth, predictions=predictions, design=design)
+
+    def count_labels(self) -> Iterator[LabelCount]:
+        """Count the rows of each class, and the clusters that have any."""
+        n_classes, cluster = len(self.classes), self.design.cluster
+        events = sum_by_code(frozen(self.truth), None, n_classes)
+        units = None if cluster is None else count_units(cluster, frozen(self.truth), n_classes)
+        for code, name in enumerate(self.classes):
+            n_units = None if units is None else int(units[code])
+            yield LabelCount(name, len(self.truth), int(events[code]), n_units)
 
     @cached_property
     def _views(self) -> dict[tuple[Any, ...], Any]:

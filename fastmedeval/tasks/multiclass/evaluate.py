@@ -10,7 +10,7 @@ from fastmedeval.arrays import Array, Column
 from fastmedeval.engine import pipeline
 from fastmedeval.engine.averages import Averages, check_averages
 from fastmedeval.engine.metric import Metric, Parameter, Registry, Request
-from fastmedeval.engine.options import StudyOptions, check_options
+from fastmedeval.engine.options import StudyOptions, check_options, with_study_options
 from fastmedeval.engine.scorers.custom import AnyMetric, CustomScorer, name_metrics, request_metrics
 from fastmedeval.engine.scorers.means import ValuesScorer
 from fastmedeval.engine.task import Model, Task, argument_of, check_models, of_model
@@ -229,6 +229,7 @@ class MulticlassTask(Task[Classes]):
         return found
 
 
+@with_study_options()
 @same_rows("y_true", "y_score")
 def evaluate_multiclass(
     y_true: Column,
@@ -241,13 +242,30 @@ def evaluate_multiclass(
 ) -> Report:
     """Evaluate a model that picks one of several classes.
 
-    `y_true` holds the classes, or is one-hot. `y_score` has a column of scores for each class,
-    or holds the predicted classes, or maps model names to either. Named columns are matched to
-    the classes by name. `labels` orders the classes, and so the columns of a matrix; by default
-    the order is that of an ordered categorical or an enum, and otherwise ascending.
-    `report.get(metric, label=...)` gives one class against the rest, and no label the macro
-    average. The other arguments are those of `evaluate`.
+    Parameters
+    ----------
+    y_true
+        The classes, or a one-hot table.
+    y_score
+        A column of scores for each class, or the predicted classes, or a mapping of model names to
+        either. Named columns are matched to the classes by name.
+    labels
+        The order of the classes, and so of a matrix's columns. By default it is that of an ordered
+        categorical or an enum, and otherwise ascending.
+    metrics
+        Names from the catalogue, or functions of the truth and the predictions. The default is the
+        standard set.
+    average
+        "micro" or "weighted" adds that average over the labels to the macro average.
 
+    Returns
+    -------
+    Report
+        `report.get(metric, label=...)` gives one class against the rest, and no label the macro
+        average.
+
+    Examples
+    --------
     >>> report = evaluate_multiclass(list("aabbcc"), list("abbbca"), metrics=["accuracy", "ppv"])
     >>> round(report["accuracy"].value, 3), report.get("ppv", label="a").value
     (0.667, 0.5)

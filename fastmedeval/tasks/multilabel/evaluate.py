@@ -11,7 +11,7 @@ from fastmedeval.arrays import Bools, Column, frozen
 from fastmedeval.engine import pipeline
 from fastmedeval.engine.averages import Averages, check_averages
 from fastmedeval.engine.metric import Request, keyed
-from fastmedeval.engine.options import StudyOptions, check_options
+from fastmedeval.engine.options import StudyOptions, check_options, with_study_options
 from fastmedeval.engine.scorers.custom import AnyMetric, name_metrics
 from fastmedeval.engine.task import Model, Task, check_models
 from fastmedeval.inputs.classes import check_label_names
@@ -149,6 +149,7 @@ def _select(
     return requests, notes
 
 
+@with_study_options()
 @same_rows("y_true", "y_score", "known")
 def evaluate_multilabel(
     y_true: Any,
@@ -165,12 +166,29 @@ def evaluate_multilabel(
 ) -> Report:
     """Evaluate several findings at once, on shared draws.
 
-    `y_true` and `y_score` are matrices or tables with a column for each finding; `y_score`
-    may also map model names to such. `labels` names the findings. `known` is False where a
-    label is unknown, which leaves that row out for that finding. `threshold` is one value,
-    or a list or mapping by finding. `report.get(metric, label=...)` gives a finding, and no
-    label the macro average. The other arguments are those of `evaluate`.
+    Parameters
+    ----------
+    y_true, y_score
+        Matrices or tables with a column for each finding. `y_score` may also map model names to
+        such.
+    labels
+        The names of the findings.
+    known
+        False where a label is unknown, which leaves that row out for that finding.
+    metrics, curves, pos_label
+        As in `evaluate`.
+    threshold
+        One value or rule, or a list or mapping by finding.
+    average
+        "micro" or "weighted" adds that average over the labels to the macro average.
 
+    Returns
+    -------
+    Report
+        `report.get(metric, label=...)` gives a finding, and no label the macro average.
+
+    Examples
+    --------
     >>> y = [[0, 1], [0, 0], [1, 0], [1, 1]]
     >>> scores = [[0.1, 0.9], [0.4, 0.2], [0.3, 0.1], [0.8, 0.7]]
     >>> report = evaluate_multilabel(y, scores, labels=["mass", "edema"], metrics="auroc")

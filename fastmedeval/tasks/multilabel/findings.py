@@ -1,6 +1,6 @@
 """Several binary questions about the same rows: the findings of an image, or its classes."""
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
@@ -10,7 +10,7 @@ import numpy as np
 from fastmedeval.arrays import Array, Bools, Codes, Floats, frozen
 from fastmedeval.engine.averages import Labelled
 from fastmedeval.inference.design import Design
-from fastmedeval.results.rows import Average
+from fastmedeval.results.rows import Average, LabelCount
 from fastmedeval.tasks.binary.predictions import Predictions
 from fastmedeval.tasks.binary.tally import Rows
 
@@ -45,6 +45,14 @@ class Findings(Labelled):
     def subset(self, rows: Codes, design: Design) -> Findings:
         """Some of the rows."""
         return Findings({k: data.subset(rows, design) for k, data in self.by_label.items()}, design)
+
+    def count_labels(self) -> Iterator[LabelCount]:
+        """A finding's rows are those that have any weight."""
+        for label, data in self.by_label.items():
+            labels, _, weights = data.rows
+            known = labels if weights is None else labels[weights > 0]
+            units = data.count_event_units() if self.design.is_clustered else None
+            yield LabelCount(label, len(known), int(np.count_nonzero(known)), units)
 
     @cached_property
     def _pooled(self) -> Predictions:

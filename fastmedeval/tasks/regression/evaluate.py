@@ -11,7 +11,7 @@ import numpy as np
 from fastmedeval.arrays import Array, Codes, Column, Floats, frozen
 from fastmedeval.engine import pipeline
 from fastmedeval.engine.metric import Metric, Registry
-from fastmedeval.engine.options import StudyOptions, check_options
+from fastmedeval.engine.options import StudyOptions, check_options, with_study_options
 from fastmedeval.engine.scorers.custom import AnyMetric, request_metrics
 from fastmedeval.engine.scorers.formulas import gradient, or_nan
 from fastmedeval.engine.scorers.order_statistics import MedianScorer, SpearmanScorer
@@ -345,6 +345,7 @@ def _measurements(values: Column, argument: str, n_rows: int | None) -> Floats:
     return frozen(numbers)
 
 
+@with_study_options()
 @same_rows("y_true", "y_pred")
 def evaluate_regression(
     y_true: Column,
@@ -353,8 +354,25 @@ def evaluate_regression(
     metrics: AnyMetric | Iterable[AnyMetric] | Mapping[str, AnyMetric] | None = None,
     **options: Unpack[StudyOptions],
 ) -> Report:
-    """Evaluate predicted measurements. The arguments are those of `evaluate`.
+    """Evaluate predicted measurements.
 
+    Parameters
+    ----------
+    y_true
+        The true values.
+    y_pred
+        The predicted values, or a mapping of model names to such.
+    metrics
+        Names from the catalogue, or functions of the truth and the predictions. The default is the
+        standard set.
+
+    Returns
+    -------
+    Report
+        The errors, correlations and limits of agreement, with their intervals.
+
+    Examples
+    --------
     >>> report = evaluate_regression([1, 2, 3, 4, 5], [1.5, 2.5, 2.5, 4.5, 5.5])
     >>> report["mae"].value, round(report["bias"].value, 3)
     (0.5, 0.3)

@@ -1,0 +1,30 @@
+# /// script
+# requires-python = "==3.14.*"
+# dependencies = ["numpy", "pandas", "polars", "pyarrow", "rapidstats", "scors"]
+# ///
+"""Time expressions of scors and rapidstats, which have no builds for the project's Python."""
+
+import json
+import pickle
+import sys
+import time
+from importlib.metadata import version
+
+import numpy as np
+import rapidstats
+import scors
+
+expressions, names = pickle.load(sys.stdin.buffer)
+names |= {"np": np, "rapidstats": rapidstats, "scors": scors, "version": version}
+results = {}
+for name, expression in expressions.items():
+    call, best, spent, rounds = eval(f"lambda: {expression}", names), float("inf"), 0.0, 0
+    while rounds < (4 if best < 2 else 2) or (spent < 0.5 and rounds < 20_000):
+        start = time.perf_counter()
+        value = call()
+        seconds = time.perf_counter() - start
+        best, spent, rounds = min(best, seconds), spent + seconds, rounds + 1
+    results[name] = value, best
+json.dump(
+    results, sys.stdout, default=lambda value: value.item() if hasattr(value, "item") else None
+)

@@ -1,0 +1,55 @@
+"""Time scors and rapidstats in a process of their own; see `peer_worker.py`."""
+
+import contextlib
+import functools
+import json
+import pickle
+import subprocess
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from uv import find_uv_bin
+
+from tests.cohorts import cohort
+
+SEED = 2027
+
+
+class Timed(NamedTuple):
+    value: Any
+    seconds: float
+
+
+def timed(expressions, **names):
+    """Each expression's value and its best time, which leaves out sending the arrays."""
+    command = [
+        find_uv_bin(),
+        "run",
+        "--quiet",
+        "--script",
+        Path(__file__).with_name("peer_worker.py"),
+    ]
+    child = subprocess.run(
+        command, input=pickle.dumps((expressions, names)), stdout=subprocess.PIPE, check=True
+    )
+    return {name: Timed(*result) for name, result in json.loads(child.stdout).items()}
+
+
+def seconds_of(results):
+    return {name: result.seconds for name, result in results.items()}
+
+
+@functools.cache
+def rapidstats_bootstrap(n_rows, prevalence):
+    """Seconds for 2,000 replicates at the best setting, and that setting's interval."""
+    n_timed, results = min(2000, max(40, 20_000_000 // n_rows)), []
+    y, s = cohort(n_rows, prevalence, seed=SEED)
+    call = {
+        "": "rapidstats.Bootstrap(n, sampling_method=how, chunksize=size, seed=0).roc_auc(y, s)"
+    }
+    for how in ("poisson", "multinomial"):
+        for size in (None, n_timed // 2):
+            with contextlib.suppress(subprocess.CalledProcessError):  # it can run out of memory
+                results += timed(call, y=y, s=s, n=n_timed, how=how, size=size).values()
+    interval, seconds = min(results, key=lambda result: result.seconds)
+    return seconds * 2000 / n_timed, interval
