@@ -18,6 +18,7 @@ from fastmedeval.analyses.splits import SplitCheck
 from fastmedeval.arrays import Array, Floats
 from fastmedeval.catalogue import registry_of
 from fastmedeval.engine.metric import Registry
+from fastmedeval.engine.options import check_level
 from fastmedeval.inference.contrasts import Contrast
 from fastmedeval.inference.limits import UNBOUNDED, Limits, NoLimits, Recorded, Wald
 from fastmedeval.report import layout
@@ -202,6 +203,7 @@ class StoredReport(Report):
             return _restore(tuple[kind, ...], document[key])
 
         study, samples = _record(Study, document["study"]), records(Sample, "samples")
+        check_level(study.confidence_level)
         units = {sample.group: sample.units for sample in samples}
         described = {
             name: details | {"bounds": tuple(map(_number, details["bounds"]))}

@@ -97,7 +97,11 @@ def numbered(sections: Iterable[Section]) -> list[Section]:
 
 def record(section: Section) -> dict[str, Any]:
     """Give a section's paragraphs and tables as plain data."""
-    blocks = [block for block in section.blocks if isinstance(block, str | Table)]
+    blocks = [
+        replace(block, columns=block.shown) if isinstance(block, Table) else block
+        for block in section.blocks
+        if isinstance(block, str | Table)
+    ]
     return {"heading": section.heading, "blocks": blocks}
 
 

@@ -89,7 +89,7 @@ class ClassTableScorer(_CellsScorer[OfTable], TablesScorer[Confusion]):
         return np.asarray(cells, np.uint8)
 
 
-MarginFormula = Callable[[Array, Array, Array, Floats], Array]
+MarginFormula = Callable[[Array, Array, Array, Floats | None], Array]
 
 
 class OfMargins(NamedTuple):
@@ -125,7 +125,8 @@ class MarginScorer(_CellsScorer[OfMargins]):
 
     def _apply(self, formula: MarginFormula, sums: Array) -> Array:
         true, predicted = np.split(sums[:-1], 2)
-        return np.asarray(formula(true, predicted, sums[-1], self._penalties))
+        penalties = self._penalties if self.computes[0].power else None
+        return np.asarray(formula(true, predicted, sums[-1], penalties))
 
     def _formula(self, sums: Array) -> Array:
         return self._apply(self.computes[0].formula, sums)

@@ -12,15 +12,22 @@ def penalties(grades: Array, power: int) -> Floats:
     return np.asarray(distance**power if power else distance > 0, float)
 
 
-def chance_disagreement(true: Floats, predicted: Floats, _: Floats, penalty: Floats) -> Floats:
-    """Give a row's expected disagreement if the two sides were independent."""
-    # The penalties are real, so even complex lanes are real sums. BLAS's would vary by thread.
+def chance_disagreement(
+    true: Floats, predicted: Floats, _: Floats, penalty: Floats | None
+) -> Floats:
+    """Give a row's expected disagreement if the two sides were independent.
+
+    Without a `penalty`, every confusion counts as 1.
+    """
     lanes = np.ascontiguousarray(predicted, np.result_type(predicted, float))
-    against = np.einsum("ij,jl->il", penalty, lanes.view(float)).view(lanes.dtype)
+    if penalty is None:
+        against = lanes.sum(axis=0) - lanes
+    else:  # The penalties are real, so complex lanes are real sums. BLAS's would vary by thread.
+        against = np.einsum("ij,jl->il", penalty, lanes.view(float)).view(lanes.dtype)
     return np.asarray((true * against).sum(axis=0) / true.sum(axis=0) ** 2)
 
 
-def kappa(true: Floats, predicted: Floats, disagreement: Floats, penalty: Floats) -> Floats:
+def kappa(true: Floats, predicted: Floats, disagreement: Floats, penalty: Floats | None) -> Floats:
     """Give Cohen's kappa, or NaN if chance would never disagree."""
     chance = chance_disagreement(true, predicted, disagreement, penalty)
     return np.asarray(1 - disagreement / true.sum(axis=0) / or_nan(chance))
