@@ -124,6 +124,22 @@ class Meanings:
 
 
 @dataclass(frozen=True)
+class Units:
+    """Which rows are combined into one."""
+
+    aggregate: Annotated[
+        list[str] | None, column("Combine the rows of each exam, say.", "COLUMNS")
+    ] = None
+    combine: Annotated[Literal["max", "mean"], Option(help="Of their scores.")] = "max"
+    model: Annotated[str | None, column("In a long table: each row's model.")] = None
+
+    @property
+    def columns(self) -> list[str]:
+        """List the columns that the flags name."""
+        return [*(split(self.aggregate) or ()), *filter(None, [self.model])]
+
+
+@dataclass(frozen=True)
 class Sampling:
     """How the rows were sampled, and are resampled."""
 

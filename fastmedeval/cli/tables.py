@@ -1,7 +1,7 @@
 """The commands that evaluate a table of predictions."""
 
 import sys
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 from dataclasses import replace
 from pathlib import Path
 from typing import Annotated, Any
@@ -10,7 +10,16 @@ from typer import Option
 
 import fastmedeval as fme
 from fastmedeval.cli import console, options
-from fastmedeval.cli.options import Analysis, Files, Meanings, Output, Sampling, column, split
+from fastmedeval.cli.options import (
+    Analysis,
+    Files,
+    Meanings,
+    Output,
+    Sampling,
+    Units,
+    column,
+    split,
+)
 lazy from fastmedeval.cli import arguments
 lazy from fastmedeval.cli.files.cells import Cells
 lazy from fastmedeval.cli.files.sources import InMemory
@@ -28,17 +37,28 @@ ScoreTables = Annotated[
 
 
 def _binary(
-    job: Job, truth: str, threshold: list[str] | None, pos_label: object, curves: bool
+    job: Job, truth: str, threshold: list[str] | None, pos_label: object, curves: bool, units: Units
 ) -> fme.Report:
+    models: Collection[str] = job.table.predicted
+    keywords: dict[str, Any] = {"combine": units.combine}
+    if ids := split(units.aggregate):
+        keywords["aggregate"] = job.by_name(
+            "aggregate", {name: job.cells(name) for name in ids}, Cells.ids
+        )
+    if units.model is None:
+        scores = job.models("y_score")
+    else:
+        job.need_one_model()
+        scores = job.argument("y_score", next(iter(job.table.predicted.values()))[0], Cells.numbers)
+        keywords["model"] = job.argument("model", job.cells(units.model), Cells.ids)
+        models = [str(name) for name in keywords["model"].unique().to_pylist()]
     return fme.evaluate(
         job.argument("y_true", job.cells(truth), Cells.labels),
-        job.models("y_score"),
-        threshold=thresholds(
-            threshold, job.table.predicted, lambda texts: list(map(number_or_rule, texts))
-        ),
+        scores,
+        threshold=thresholds(threshold, models, lambda texts: list(map(number_or_rule, texts))),
         curves=job.wants_bands(curves),
         pos_label=pos_label,
-        **job.options(),
+        **keywords | job.options(),
     )
 
 
@@ -55,6 +75,7 @@ def evaluate(
     pos_label: options.PosLabel = None,
     meanings: Meanings,
     curves: options.Curves = False,
+    units: Units,
     files: Files,
     sampling: Sampling,
     analysis: Analysis,
@@ -68,11 +89,11 @@ def evaluate(
       fastmedeval evaluate scores.csv --truth cancer --score new --require 'auroc.low>=0.85'
     """
     with running(files.paths, output, sampling, analysis) as job:
-        models = Models.of_columns(score, analysis.baseline, files)
+        models = Models.of_columns(score, None if units.model else analysis.baseline, files)
         outcomes = Outcomes(truth, pos_label, meanings)
-        job.read_models(files, [truth], models, prepare=outcomes.of_one)
+        job.read_models(files, [truth, *units.columns], models, prepare=outcomes.of_one)
         job.notes += outcomes.notes
-        job.deliver(_binary(job, truth, threshold, outcomes.pos_label, curves))
+        job.deliver(_binary(job, truth, threshold, outcomes.pos_label, curves, units))
 
 
 def multiclass(
@@ -210,7 +231,7 @@ def demo(sampling: Sampling, analysis: Analysis, output: Output) -> None:
             InMemory(screening_cohort()), given, models.selections, Path("demo")
         )
         job.name_models(models)
-        job.deliver(_binary(job, "cancer", ["0.02"], None, False))
+        job.deliver(_binary(job, "cancer", ["0.02"], None, False, Units()))
 
 
 COMMANDS: tuple[Callable[..., None], ...] = (

@@ -26,6 +26,15 @@ def sum_by_code(codes: Codes, values: Floats | None, n_codes: int) -> Floats:
 
 
 @kernel
+def highest_by_code(codes: Codes, values: Array, n_codes: int) -> Array:
+    """Give the highest of the values that have each code."""
+    highest = np.full(n_codes, -np.inf, values.dtype)
+    for row in range(len(codes)):
+        highest[u64(codes[row])] = max(highest[u64(codes[row])], values[row])
+    return highest
+
+
+@kernel
 def _look_up(table: Floats, codes: Codes, factors: Floats | None, out: Floats) -> None:
     for row in range(len(codes)):
         value = table[u64(codes[row])]

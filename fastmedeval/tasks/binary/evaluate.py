@@ -11,6 +11,7 @@ from fastmedeval.inputs.dask_columns import is_lazy
 from fastmedeval.inputs.matrices import as_models
 from fastmedeval.inputs.rows import columns_of
 from fastmedeval.report.report import Report
+from fastmedeval.tasks.binary.aggregation import Aggregation, Combine
 from fastmedeval.tasks.binary.many_models import are_many_aurocs, evaluate_many_aurocs
 from fastmedeval.tasks.binary.selection import REGISTRY as REGISTRY
 from fastmedeval.tasks.binary.task import Thresholds, check_task
@@ -26,6 +27,9 @@ def evaluate(
     threshold: Thresholds | Mapping[str, Thresholds] | None = None,
     curves: bool | str | Iterable[str] = False,
     pos_label: Any = None,
+    aggregate: Column | None = None,
+    combine: Combine = "max",
+    model: Column | None = None,
     **options: Unpack[StudyOptions],
 ) -> Report:
     """Evaluate binary predictions, with intervals.
@@ -47,6 +51,13 @@ def evaluate(
         Any of "roc", "pr", "calibration", "decision" and "scores", with bands; True for all.
     pos_label
         The positive class, where the labels are not booleans, 0/1 or -1/1.
+    aggregate
+        Each row's breast, exam or patient, as one column or several. The rows of each become
+        one, which is positive if any of them is. No other option may vary within it.
+    combine
+        Whether it gets the "max" or the "mean" of their scores.
+    model
+        In a long table, each row's model. `aggregate` then names the case.
 
     Returns
     -------
@@ -59,9 +70,12 @@ def evaluate(
     >>> round(report["auroc"].value, 4), report["sensitivity"].value
     (0.8889, 1.0)
     """
+    asked = metrics, threshold, curves, pos_label
+    if aggregation := Aggregation.of(aggregate, combine, model):
+        return pipeline.run(*check_task(y_true, as_models(y_score), *asked, options, aggregation))
     if threshold is None and curves is False and are_many_aurocs(y_true, y_score, metrics, options):
         return evaluate_many_aurocs(y_true, y_score, pos_label, options)
-    y_score, asked = as_models(y_score), (metrics, threshold, curves, pos_label)
+    y_score = as_models(y_score)
     given: dict[str, Any] = {"y_true": y_true, "y_score": y_score}
     if any(is_lazy(column) for _, column in columns_of(given)):
         return evaluate_distributed(y_true, y_score, *asked, options)

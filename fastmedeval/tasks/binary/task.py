@@ -11,6 +11,7 @@ from fastmedeval.engine.task import Model, Task, check_models
 from fastmedeval.inputs.labels import as_labels, negative_class, negative_notes, predicted_labels
 from fastmedeval.inputs.rows import PER_ROW_OPTIONS, together
 from fastmedeval.results.rows import PlotData
+from fastmedeval.tasks.binary.aggregation import Aggregation, aggregated
 from fastmedeval.tasks.binary.plot_data import plot_data
 from fastmedeval.tasks.binary.predictions import Predictions
 from fastmedeval.tasks.binary.selection import Threshold, check_thresholds, select
@@ -59,10 +60,13 @@ def check_task(
     curves: Any,
     pos_label: Any,
     options: StudyOptions,
+    aggregation: Aggregation | None = None,
 ) -> tuple[BinaryTask, Settings]:
     """Check the arguments of `evaluate`."""
     per_row = {name: column for name, column in options.items() if name in PER_ROW_OPTIONS}
-    columns = together(y_true=y_true, y_score=y_score, **per_row)
+    ids, _, of_model = aggregation or (None, None, None)
+    columns = together(y_true=y_true, y_score=y_score, aggregate=ids, model=of_model, **per_row)
+    ids, of_model = columns.pop("aggregate"), columns.pop("model")
     y_true, y_score = columns.pop("y_true"), columns.pop("y_score")
     options = cast(StudyOptions, options | columns)
     labels = as_labels(y_true, "y_true", pos_label, options.get("n_jobs"))
@@ -74,6 +78,11 @@ def check_task(
         return Predictions.of(labels, column, argument, settings.design)
 
     models = check_models(y_score, "y_score", check)
+    notes = negative_notes({"y_true": negative_class(y_true, labels)})
+    if aggregation is not None:
+        aggregation = aggregation._replace(ids=ids, model=of_model)
+        models, settings, note = aggregated(labels, models, settings, aggregation)
+        notes.append(note)
     task = BinaryTask(models, settings, metrics, threshold, curves, pos_label)
-    task.notes += negative_notes({"y_true": negative_class(y_true, labels)})
+    task.notes += notes
     return task, settings
