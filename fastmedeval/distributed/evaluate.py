@@ -31,13 +31,14 @@ from fastmedeval.kernels.columns.logistic import EPSILON
 from fastmedeval.report.report import Report
 from fastmedeval.results.rows import PlotData
 from fastmedeval.tasks.binary import curve_points
-from fastmedeval.tasks.binary.calibration import BinnedScorer, MeanScorer
+from fastmedeval.tasks.binary.calibration import BinnedScorer, EqualCountScorer, MeanScorer
 from fastmedeval.tasks.binary.chosen import ChosenScorer
 from fastmedeval.tasks.binary.operating import CurveScorer
 from fastmedeval.tasks.binary.predictions import Predictions
 from fastmedeval.tasks.binary.ranking import AreaScorer
 from fastmedeval.tasks.binary.recalibration import RecalibrationScorer
 from fastmedeval.tasks.binary.selection import REGISTRY
+from fastmedeval.tasks.binary.smooth import SmoothScorer
 from fastmedeval.tasks.binary.task import BinaryTask, check_task
 
 MAX_GATHERED_ROWS = 50_000_000
@@ -60,6 +61,8 @@ class _DistributedTask(BinaryTask):
 
 def _on_partitions(request: Request, is_tiered: bool) -> Request:
     """Send a request to the rows or the tiers where cells cannot serve it."""
+    if request.metric.scorer in (EqualCountScorer, SmoothScorer):
+        raise NeedsRowsError(request.name)
     if is_tiered and request.metric.scorer in (CurveScorer, ChosenScorer):
         name = f"the {request.point.curve} curve" if request.point else request.name
         raise NeedsRowsError(f"{name} with this many distinct scores of positives")

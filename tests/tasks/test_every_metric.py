@@ -118,7 +118,9 @@ def test_closed_form_errors_match_the_bootstrap(design):
     options |= {"metrics": AT_FIXED, "threshold": 0.55, "baseline": "a", "n_resamples": 1000}
     closed, resampled = (fme.evaluate(y, models, ci=ci, **options) for ci in ("auto", "percentile"))
     for name in set(AT_FIXED) - set(COUNTS):
-        if name == "ece:4" or (design == "strata" and name.startswith("net_benefit_of")):
+        if name.startswith(("ece", "ici", "e50", "e90")) or (
+            design == "strata" and name.startswith("net_benefit_of")
+        ):
             continue  # not smooth where a bin is calibrated; fixed by the strata
         for pick in (lambda r, n: r.get(n, model="a"), fme.Report.difference):
             own, expected = pick(closed, name), pick(resampled, name)

@@ -36,7 +36,7 @@ def _log(x: float) -> float:
 
 
 @series
-def _exp(x: float) -> float:
+def exponential(x: float) -> float:
     """Split log-odds as k ln 2 + r, and sum a series for exp r."""
     x = min(max(x, -_SATURATED), _SATURATED)
     shifted = x * (1 / _LN2) + (2.0**52 + 1023)
@@ -83,13 +83,13 @@ def regression_rows(labels: Bools, risks: Floats, weights: Floats | None) -> Flo
 def residuals(rows: Floats, a: float, b: float) -> Floats:
     """Give each row's weighted residual and weighted variance, at intercept `a` and slope `b`."""
     signs, x, weights, given, out = rows[0], rows[1], rows[2], rows[3], np.empty((2, rows.shape[1]))
-    residual, odds, factor = out[0], out[1], _exp(a)
+    residual, odds, factor = out[0], out[1], exponential(a)
     if b == 1:
         for i in range(len(x)):
             odds[i] = given[i] * factor
     else:
         for i in range(len(x)):
-            odds[i] = _exp(x[i] * b + a)
+            odds[i] = exponential(x[i] * b + a)
     for i in range(len(x)):
         negative = 1 / (odds[i] + 1)
         positive = odds[i] * negative

@@ -153,6 +153,12 @@ def caption(report: Results, kind: str, label: Any) -> str:
     )
     if any(_MARKED_BY[kind] <= point.keys() for point in points):
         sentences.append("Markers are the operating points.")
+    if kind == "calibration" and any(
+        (c.name, c.label) == ("smooth_calibration", label) for c in report.curves
+    ):
+        sentences.append(
+            "The curve is a spline fit" + ", with its band" * (study.ci is not None) + "."
+        )
     has_band = any((curve.name, curve.label) == (kind, label) for curve in report.curves)
     if (
         has_band

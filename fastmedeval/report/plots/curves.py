@@ -85,6 +85,11 @@ def calibration(ax: Axes, series: Sequence[Series]) -> None:
     entries, top = [], 1e-6
     for index, model in enumerate(series):
         bins = model.lines["calibration"]
+        if curve := model.bands.get("smooth_calibration"):
+            ax.fill_between(
+                curve.x, curve.low, curve.high, color=style.colour(index), alpha=0.2, lw=0
+            )
+            ax.plot(curve.x, curve.y, **style.line(index))
         if band := model.bands.get("calibration"):
             ax.vlines(band.x, band.low, band.high, color=style.colour(index), linewidth=1)
             top = np.fmax.reduce(band.high, initial=top)

@@ -12,14 +12,17 @@ from fastmedeval.arrays import Array, Codes, Floats, frozen
 from fastmedeval.engine.metric import Metric, Parameter, Request
 from fastmedeval.engine.scorers.formulas import magnitude, or_nan
 from fastmedeval.engine.scorers.sums import SumsScorer
+from fastmedeval.inference.bootstrap import Draws, Resampler
 from fastmedeval.inference.design import Chunk
 from fastmedeval.inference.limits import UNBOUNDED, Bounds, Limits, Overestimated
 from fastmedeval.inference.statistic import Statistic
 from fastmedeval.inference.support import Support
+from fastmedeval.inputs.ordering import stable_order
 from fastmedeval.inputs.precision import log_loss_margin
 from fastmedeval.kernels.columns.logistic import log_losses
 from fastmedeval.kernels.columns.moments import bin_noise
 from fastmedeval.kernels.ranking.locate import WINDOW, Index, build_index
+from fastmedeval.kernels.resampling.draws import LANES
 from fastmedeval.tasks.binary.predictions import Predictions, bins_among
 
 BINS = Parameter("bins", lambda value: value in range(1, 1001), "a whole number to 1,000", 10)
@@ -40,11 +43,12 @@ class OfMean:
     """A feature of each row, and a formula of the classes' weights and the feature's sum."""
 
     feature: Feature
-    formula: Callable[[Array, Array, Array], Array]
+    formula: Callable[..., Array]
     logarithmic: bool = True  # a few events dominate these means and skew them
     skewed: bool = False
     # Its range, for a metric that is a rescaled count where the rows do not vary.
     span: Callable[[Floats, Floats, Floats], Bounds] | None = None
+    more: tuple[Feature, ...] = ()  # further features, whose sums the formula takes too
 
 
 class MeanScorer(_RiskScorer[OfMean]):
@@ -52,7 +56,9 @@ class MeanScorer(_RiskScorer[OfMean]):
 
     @cached_property
     def _wanted(self) -> list[Feature]:
-        return list(dict.fromkeys(compute.feature for compute in self.computes))
+        return list(
+            dict.fromkeys(f for compute in self.computes for f in (compute.feature, *compute.more))
+        )
 
     def features(self, chunk: Chunk) -> list[Floats]:
         """Give only those that a request uses."""
@@ -60,9 +66,10 @@ class MeanScorer(_RiskScorer[OfMean]):
         labels, risks = rows.labels.astype(float), self.data.risks(rows)
         return [labels, *(feature(labels, risks, precision) for feature in self._wanted)]
 
-    def _arguments(self, totals: Array, compute: OfMean) -> tuple[Array, Array, Array]:
+    def _arguments(self, totals: Array, compute: OfMean) -> tuple[Array, ...]:
         weight, positives, *sums = totals[0]
-        return weight - positives, positives, sums[self._wanted.index(compute.feature)]
+        features = compute.feature, *compute.more
+        return weight - positives, positives, *(sums[self._wanted.index(f)] for f in features)
 
     def formulas(self, totals: Array) -> Array:
         """Each takes the negatives' and the positives' weight, and its feature's sum."""
@@ -82,6 +89,10 @@ class MeanScorer(_RiskScorer[OfMean]):
 
 def _risk(labels: Floats, risks: Floats, precision: int) -> Floats:
     return risks
+
+
+def _risk_if_positive(labels: Floats, risks: Floats, precision: int) -> Floats:
+    return labels * risks
 
 
 def _squared_error(labels: Floats, risks: Floats, precision: int) -> Floats:
@@ -104,6 +115,12 @@ def _scaled(negatives: Floats, positives: Floats, total: Floats) -> Floats:
 
 def _observed_over_expected(negatives: Floats, positives: Floats, total: Floats) -> Floats:
     return positives / total
+
+
+def _between_classes(
+    negatives: Floats, positives: Floats, total: Floats, of_positives: Floats
+) -> Floats:
+    return of_positives / or_nan(positives) - (total - of_positives) / or_nan(negatives)
 
 
 class BinnedScorer(_RiskScorer[None]):
@@ -177,6 +194,44 @@ class BinnedScorer(_RiskScorer[None]):
         )
 
 
+class EqualCountScorer(BinnedScorer):
+    """The same error, in bins that hold equal shares of the rows."""
+
+    @cached_property
+    def _ascending(self) -> tuple[Codes, Array]:
+        order = stable_order(self.data.rows.scores)
+        return order, self.data.rows.scores[order]
+
+    def _cut_scores(self, weights: Floats) -> Array:
+        """Give the first score past each share of the weights, which are in order of score."""
+        n_bins, reached = int(self.requests[0].arguments[0]), np.cumsum(weights)
+        places = reached.searchsorted(np.arange(1, n_bins) / n_bins * reached[-1] * (1 + 1e-12))
+        return np.unique(self._ascending[1].take(places, mode="clip"))
+
+    @cached_property
+    def _cuts(self) -> Index:
+        weights = self.data.design.weigh(np.ones(self.data.design.n_rows))
+        return build_index(self._cut_scores(weights[self._ascending[0]]))
+
+    def resampler(self, row_units: Codes) -> Resampler:
+        """Each replicate has bins of its own."""
+        (order, scores), rows = self._ascending, self.data.rows
+        weights = self.data.design.weigh(row_units >= 0)[order]
+        residuals, units = (rows.labels - self.data.risks(rows))[order], row_units[order]
+
+        def score(draws: Draws) -> Floats:
+            errors = np.empty((len(self.requests), LANES))
+            for lane, counts in draws.rows(units):
+                drawn = counts * weights
+                starts = np.union1d(0, scores.searchsorted(self._cut_scores(drawn)))
+                errors[:, lane] = (
+                    abs(np.add.reduceat(drawn * residuals, starts)).sum() / drawn.sum()
+                )
+            return errors
+
+        return score
+
+
 _entry = partial(
     Metric, better="lower", needs_probabilities=True, undefined="no row has any weight"
 )
@@ -248,5 +303,25 @@ METRICS = (
         "10 equal bins unless stated, closed on the left",
         parameters=(BINS,),
         source="Naeini et al. 2015",
+    ),
+    _entry(
+        "ece_equal_count",
+        "Expected calibration error, equal counts",
+        EqualCountScorer,
+        None,
+        "The same in bins that hold equal shares of the rows; equal scores share a bin",
+        parameters=(BINS,),
+        source="A sort of all rows",
+    ),
+    _entry(
+        "discrimination_slope",
+        "Discrimination slope",
+        MeanScorer,
+        OfMean(_risk, _between_classes, logarithmic=False, skewed=True, more=(_risk_if_positive,)),
+        "The positives' mean p less the negatives'",
+        "The two means",
+        better="higher",
+        bounds=(-1, 1),
+        undefined="one class is absent",
     ),
 )

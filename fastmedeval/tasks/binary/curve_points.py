@@ -13,12 +13,13 @@ from fastmedeval.engine.scorers.entries import flagged_rows
 from fastmedeval.inference.design import Chunk
 from fastmedeval.inputs.ordering import sort, stable_order, take
 from fastmedeval.kernels.columns.moments import sum_by_code
+from fastmedeval.tasks.binary import smooth
 from fastmedeval.tasks.binary.predictions import Predictions
 from fastmedeval.tasks.binary.tally import Rows
 from fastmedeval.tasks.binary.thresholds import WindowScorer
 
-CURVES = ("roc", "pr", "calibration", "decision", "scores")
-NEED_PROBABILITIES = ("calibration", "decision")
+CURVES = ("roc", "pr", "calibration", "decision", "scores", smooth.CURVE)
+NEED_PROBABILITIES = ("calibration", "decision", smooth.CURVE)
 _STEPS = np.arange(101) / 100
 # Screening works at low false positive rates and low risks, so those get finer steps.
 _FINE_STEPS = np.union1d(_STEPS, np.arange(1, 10) / 1000)
@@ -102,6 +103,8 @@ def curve_requests(name: str, data: Predictions, registry: Registry) -> Iterator
         yield from (point(name, x, "interpolated_sensitivity", 1 - x) for x in _FINE_STEPS)
     elif name == "pr":
         yield from (point(name, x, "precision_at_recall", x) for x in _STEPS[1:])
+    elif name == smooth.CURVE:
+        yield from smooth.curve_requests(data)
     elif name == "decision":
         for curve, metric in ((name, "net_benefit"), ("treat_all", "net_benefit_of_treating_all")):
             yield from (point(curve, x, metric, x, at=x) for x in RISKS.tolist())

@@ -49,6 +49,7 @@ def evaluate(
         it, such as "youden" or "specificity:0.9"; a list; or a mapping by model.
     curves
         Any of "roc", "pr", "calibration", "decision" and "scores", with bands; True for all.
+        "smooth_calibration" is among those only beside the metric `ici`, `e50` or `e90`.
     pos_label
         The positive class, where the labels are not booleans, 0/1 or -1/1.
     aggregate

@@ -38,6 +38,14 @@ def _lr_negative(tp: Floats, fp: Floats, fn: Floats, tn: Floats) -> Floats:
     return _lr_positive(fn, tn, tp, fp)
 
 
+def _odds_ratio(tp: Floats, fp: Floats, fn: Floats, tn: Floats) -> Floats:
+    return tp * tn / (fp * fn)
+
+
+def _kappa(tp: Floats, fp: Floats, fn: Floats, tn: Floats) -> Floats:
+    return 2 * (tp * tn - fp * fn) / ((tp + fp) * (fp + tn) + (tp + fn) * (fn + tn))
+
+
 def _ppv_at(tp: Floats, fp: Floats, fn: Floats, tn: Floats, prevalence: float) -> Floats:
     found = prevalence * tp / (tp + fn)
     return found / (found + (1 - prevalence) * fp / (fp + tn))
@@ -50,6 +58,10 @@ def _npv_at(tp: Floats, fp: Floats, fn: Floats, tn: Floats, prevalence: float) -
 def net_benefit(tp: Floats, fp: Floats, fn: Floats, tn: Floats, risk: Floats) -> Floats:
     """True positives less false ones at the odds of the risk, per row."""
     return (tp - fp * risk / (1 - risk)) / (tp + fp + fn + tn)
+
+
+def _standardised_benefit(tp: Floats, fp: Floats, fn: Floats, tn: Floats, risk: Floats) -> Floats:
+    return (tp - fp * risk / (1 - risk)) / (tp + fn)
 
 
 def _net_benefit_of_all(tp: Floats, fp: Floats, fn: Floats, tn: Floats, risk: Floats) -> Floats:
@@ -223,6 +235,22 @@ METRICS = (
         source="scikit-learn",
     ),
     _ratio(
+        "diagnostic_odds_ratio",
+        "Diagnostic odds ratio",
+        Formula(_odds_ratio, "log"),
+        "TP x TN / (FP x FN); infinite without false positives or false negatives",
+        source="statsmodels",
+    ),
+    _entry(
+        "cohen_kappa",
+        "Cohen's kappa",
+        Formula(_kappa),
+        "The agreement of truth and prediction beyond chance",
+        source="scikit-learn",
+        bounds=(-1, 1),
+        undefined="truth and prediction have one class",
+    ),
+    _ratio(
         "ppv_at_prevalence",
         "PPV at a prevalence",
         Formula(_ppv_at, "logit"),
@@ -247,6 +275,14 @@ METRICS = (
         "Net benefit",
         Formula(net_benefit),
         "(TP - FP r / (1 - r)) / N, where the risk r is the threshold unless stated",
+    ),
+    _benefit(
+        "standardised_net_benefit",
+        "Standardised net benefit",
+        Formula(_standardised_benefit),
+        "The net benefit divided by the prevalence",
+        source="Follows from the net benefit",
+        undefined=_NO_POSITIVES,
     ),
     _benefit(
         "net_benefit_of_treating_all",

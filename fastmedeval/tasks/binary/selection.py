@@ -27,6 +27,7 @@ from fastmedeval.tasks.binary import (
     ranking,
     rates,
     recalibration,
+    smooth,
 )
 from fastmedeval.tasks.binary.predictions import Predictions
 from fastmedeval.tasks.binary.table import PREVALENCE_SHARE
@@ -40,6 +41,7 @@ REGISTRY: Registry = Registry(
     chosen.THRESHOLD,
     *calibration.METRICS,
     *recalibration.METRICS,
+    *smooth.METRICS,
 )
 MAX_THRESHOLDS = 10_000
 _RANKING = ("auroc", "average_precision")
@@ -178,13 +180,17 @@ def _expand(
             )
 
 
-def _curve_names(curves: Any, models: Mapping[Model, Predictions]) -> list[str]:
+def _curve_names(
+    curves: Any, models: Mapping[Model, Predictions], wanted: Sequence[Request]
+) -> list[str]:
     if curves is True:
         usable = all(data.is_probability for data in models.values())
+        is_smoothed = any(request.metric.scorer is smooth.SmoothScorer for request in wanted)
         return [
             name
             for name in curve_points.CURVES
-            if usable or name not in curve_points.NEED_PROBABILITIES
+            if (usable or name not in curve_points.NEED_PROBABILITIES)
+            and (is_smoothed or name != smooth.CURVE)
         ]
     names = list(dict.fromkeys([curves] if isinstance(curves, str) else curves or ()))
     for name in names:
@@ -240,7 +246,7 @@ def select(
                 f"Scores{whose} lie outside 0 to 1, so calibration and net benefit are left out."
             )
     wanted = request_metrics(names, REGISTRY, any(d.design.is_weighted for d in columns.values()))
-    curve_names, requests = _curve_names(curves, columns), {}
+    curve_names, requests = _curve_names(curves, columns, wanted), {}
     for name, data in columns.items():
         expanded = list(_expand(wanted, thresholds[name], name, data, yes_is_one))
         notes += _notes(expanded, name, data)
