@@ -226,6 +226,7 @@ class StoredReport(Report):
         super().__init__(
             study, samples, estimates, comparisons, *figures, None, best, notes, counts
         )
+        self.further_tables = dict(document.get("tables", {}))
         self.supplements = tuple(map(layout.restore, document.get("sections", ())))
         self._document = document
 

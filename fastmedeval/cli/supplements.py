@@ -15,7 +15,7 @@ from fastmedeval.results.rows import Difference, Estimate
 from fastmedeval.synonyms import resolve
 
 
-class Supplement(NamedTuple):
+class Addition(NamedTuple):
     """A section of the page, and its records under a key of the JSON."""
 
     key: str
@@ -40,14 +40,14 @@ def _subject(which: dict[str, Any]) -> str:
 
 def _whole(
     key: str, result: Presentable, attribute: str, which: dict[str, Any], style: Journal
-) -> Supplement:
+) -> Addition:
     (section,) = result.sections(style.digits)
     heading = text.joined(f"{section.heading} by {attribute}", _subject(which) or None)
     record = {"attribute": attribute, **which, **tables.record(result)}
-    return Supplement(key, [record], Section(heading, section.blocks))
+    return Addition(key, [record], Section(heading, section.blocks))
 
 
-def _tests(report: Report, analysis: Analysis) -> Supplement:
+def _tests(report: Report, analysis: Analysis) -> Addition:
     if report.study.baseline is None:
         raise ValueError("--margin and --alternative need --baseline")
     hypothesis: dict[str, Any]
@@ -69,7 +69,7 @@ def _tests(report: Report, analysis: Analysis) -> Supplement:
     }
     words = text.hypothesis(tests[0].alternative, tests[0].null_value)
     blocks = Table(columns), f"p is from a {words}, by: {tests[0].method}."
-    return Supplement("tests", tests, Section(f"Test against {tests[0].versus}", blocks))
+    return Addition("tests", tests, Section(f"Test against {tests[0].versus}", blocks))
 
 
 def _which(estimate: Estimate) -> dict[str, Any]:
@@ -91,7 +91,7 @@ def _methods(tests: Sequence[Difference]) -> str:
     return f"Intervals and p-values are by: {'; '.join(methods)}." * bool(methods)
 
 
-def _against_baseline(report: Report, kind: str, metrics: list[str], style: Journal) -> Supplement:
+def _against_baseline(report: Report, kind: str, metrics: list[str], style: Journal) -> Addition:
     """Give ratios or McNemar's tests."""
     if (baseline := report.study.baseline) is None or not report.study.models[1:]:
         raise ValueError(f"--{kind} needs --baseline and another model")
@@ -116,10 +116,10 @@ def _against_baseline(report: Report, kind: str, metrics: list[str], style: Jour
     table = Table(
         _named(estimates) | columns, f"{heading}: {subject} {verb} {baseline}", _methods(tests)
     )
-    return Supplement("ratios" if kind == "ratio" else kind, tests, Section(heading, [table]))
+    return Addition("ratios" if kind == "ratio" else kind, tests, Section(heading, [table]))
 
 
-def _arms(report: Report, column: str, analysis: Analysis, style: Journal) -> Supplement:
+def _arms(report: Report, column: str, analysis: Analysis, style: Journal) -> Addition:
     """Compare each arm with the control. A margin applies to the first metric's difference."""
     estimates = [
         e for e in report.gaps if e.group and e.group[0] == column and report.is_overall(e)
@@ -152,10 +152,10 @@ def _arms(report: Report, column: str, analysis: Analysis, style: Journal) -> Su
     footnote = f"p is of the difference; for {estimates[0].title}, from a {words}."
     table = Table(columns, f"{text.listed(arms)} against {control}", footnote)
     records = [{"difference": d, "ratio": r} for d, r in zip(changes, ratios, strict=True)]
-    return Supplement("arms", records, Section(f"Trial arms by {column}", [table]))
+    return Addition("arms", records, Section(f"Trial arms by {column}", [table]))
 
 
-def _folds(report: Report, attribute: str) -> Supplement:
+def _folds(report: Report, attribute: str) -> Addition:
     cases = _cases(report, report.metrics[0])
     means = [report.cross_validated(report.metrics[0], attribute, **which) for which in cases]
     columns = {
@@ -164,12 +164,12 @@ def _folds(report: Report, attribute: str) -> Supplement:
         "Mean": list(map(text.with_interval, means)),
     }
     blocks = Table(columns), f"The interval is that of the {means[0].method}."
-    return Supplement("folds", means, Section(f"Mean over the folds of {attribute}", blocks))
+    return Addition("folds", means, Section(f"Mean over the folds of {attribute}", blocks))
 
 
 def supplements(
     report: Report, analysis: Analysis, verdicts: Sequence[Verdict], style: Journal
-) -> Iterator[Supplement]:
+) -> Iterator[Addition]:
     """Make the further sections that the flags ask for."""
     if analysis.arm_column is not None:
         yield _arms(report, analysis.arm_column, analysis, style)
@@ -202,4 +202,4 @@ def supplements(
             for v in verdicts
             if v.test
         )
-        yield Supplement("requirements", records, Section("Requirements", [Table(columns), *tests]))
+        yield Addition("requirements", records, Section("Requirements", [Table(columns), *tests]))

@@ -103,6 +103,7 @@ def describe(task: Task[Any], settings: Settings, resampled: bool) -> Study:
         n_resamples=settings.n_resamples if resampled else 0,
         seed=settings.seed,
         version=__version__,
+        readers=tuple(task.readers) or None,
     )
 
 
@@ -229,7 +230,7 @@ def run(task: Task[Any], settings: Settings) -> Report:
         *partly_undefined,
     ]
     of_models = (found[group].comparisons.get(key) for group, key in places)
-    return Report(
+    report = Report(
         describe(task, settings, scoring.has_drawn or best is not None),
         [found[group].sample for group in groups],
         [result for request, result in results if request.point is None],
@@ -242,3 +243,9 @@ def run(task: Task[Any], settings: Settings) -> Report:
         list(dict.fromkeys([*notes, *_design_notes(settings, gaps)])),
         list(next(iter(scoring.cohort.data.values())).count_labels()),
     )
+    for name, columns, section in task.supplements(
+        scoring.cohort.data, report.estimates, settings.baseline
+    ):
+        report.further_tables[name] = columns
+        report.supplements += (section,)
+    return report

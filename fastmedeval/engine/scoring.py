@@ -3,6 +3,7 @@
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
@@ -46,6 +47,7 @@ class Block:
     values: Floats
     replicates: Floats | None = None  # under the draws that the model would get alone
     shared_replicates: Floats | None = None
+    is_only_compared: bool = False  # resampled just to be paired with a block that must be
 
 
 class Subset(NamedTuple):
@@ -133,7 +135,30 @@ class Scoring:
             for average in batching.averages:
                 if any((model, part) in needy for part in average.parts):
                     needy.update((model, part) for part in average.needs())
-        return [b for b in subset.blocks if any((b.model, r) in needy for r in b.scorer.requests)]
+        blocks = [b for b in subset.blocks if any((b.model, r) in needy for r in b.scorer.requests)]
+        for block in subset.blocks if blocks and self._paired_with_a_rule else ():
+            if block not in blocks and any(
+                (block.model, r) in self._paired_with_a_rule for r in block.scorer.requests
+            ):
+                block.is_only_compared = True
+                blocks.append(block)
+        return blocks
+
+    @cached_property
+    def _paired_with_a_rule(self) -> set[tuple[Model, Request]]:
+        """The requests at a fixed threshold whose counterpart chooses one. Only replicates pair them."""
+        baseline, found = self.settings.baseline, set[tuple[Model, Request]]()
+        for model, batching in (
+            self.batchings.items() if baseline is not None and baseline in self.batchings else ()
+        ):
+            for key, request in batching.keyed.items():
+                other = self.batchings[baseline].keyed.get(key, request)
+                if request.metric.chooses_threshold != other.metric.chooses_threshold:
+                    side, fixed = (
+                        (baseline, other) if request.metric.chooses_threshold else (model, request)
+                    )
+                    found.update((side, part) for part in fixed.needs())
+        return found
 
     def check_size(self, n_subsets: int) -> None:
         """Refuse a study whose replicates would not fit in memory."""
@@ -171,11 +196,12 @@ class Scoring:
         models = tuple(dict.fromkeys(block.model for block in self._planned))
         settings, by_model = self.settings, defaultdict(list)
         if models[1:] and settings.ci not in RESAMPLING and settings.design.draws_cells:
-            for block in blocks:
+            for block in (block for block in blocks if not block.is_only_compared):
                 by_model[block.model].append(block)
             blocks = [block for block in blocks if block.scorer.requests[0].point is None]
         for block, replicates in self._replicate(blocks, models):
-            block.replicates = block.shared_replicates = replicates
+            block.shared_replicates = replicates
+            block.replicates = None if block.is_only_compared else replicates
         for model, model_blocks in by_model.items():
             for block, replicates in self._replicate(model_blocks, (model,)):
                 block.replicates = replicates

@@ -9,7 +9,8 @@ from fastmedeval.arrays import Codes
 from fastmedeval.engine.metric import Request, Sampled
 from fastmedeval.inference.design import Design
 from fastmedeval.report.cases import CaseTable
-from fastmedeval.results.rows import ConfusionMatrix, LabelCount, PlotData
+from fastmedeval.report.layout import Supplement
+from fastmedeval.results.rows import ConfusionMatrix, Estimate, LabelCount, PlotData
 
 Model = str | None
 
@@ -50,10 +51,17 @@ class Task[TaskData: Data]:
     notes: list[str] = field(default_factory=list)
     cases: CaseTable | None = None
     models_share_truth: bool = True
+    readers: Sequence[str] = ()  # the models that say yes or no, beside others that give scores
     row_cost: float = 1.0  # the items that a scorer passes over for each row
 
     def matrices(self, cohort: Mapping[Model, TaskData]) -> Iterable[ConfusionMatrix]:
         """Give each model's confusion matrix, where the task has one."""
+        return ()
+
+    def supplements(
+        self, cohort: Mapping[Model, TaskData], estimates: Sequence[Estimate], baseline: Model
+    ) -> Iterable[Supplement]:
+        """Give further tables, which are counted and not estimated."""
         return ()
 
     def plot_data(self, cohort: Mapping[Model, TaskData]) -> Iterable[PlotData]:

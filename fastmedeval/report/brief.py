@@ -109,7 +109,7 @@ class _Brief:
             f"{e.threshold if e.threshold_value is None else journal.threshold(e.threshold_value)}"
             + "*" * e.threshold_chosen
             for e in found
-            if e.threshold is not None
+            if e.threshold is not None and e.model not in (self.report.study.readers or ())
         )
         return " / ".join(dict.fromkeys(cuts))
 

@@ -96,7 +96,11 @@ class Grids:
         """State each threshold's value, unless a metric does."""
         stated = {(e.model, e.label, e.threshold) for e in estimates if e.metric == "threshold"}
         for e in estimates:
-            if (e.model, e.label, e.threshold) in stated or e.threshold is None:
+            if (
+                (e.model, e.label, e.threshold) in stated
+                or e.threshold is None
+                or e.model in (self._report.study.readers or ())
+            ):
                 continue
             if (value := e.threshold_value) is not None:
                 yield e, f"Threshold for {self._cut(e)}", journal.threshold(value)

@@ -3,7 +3,7 @@
 import itertools
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
-from typing import Any
+from typing import Any, NamedTuple
 
 
 @dataclass(frozen=True)
@@ -60,6 +60,14 @@ class Section:
 
     heading: str
     blocks: Sequence[Block]
+
+
+class Supplement(NamedTuple):
+    """A task's further table: its name and columns for programs, and a section for readers."""
+
+    name: str
+    columns: dict[str, list[Any]]
+    section: Section
 
 
 def notes_section(notes: Sequence[str]) -> Section:

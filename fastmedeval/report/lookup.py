@@ -114,6 +114,7 @@ class Results:
         self.confusion_matrices, self._comparisons = tuple(matrices), comparisons
         self.plot_data, self.cases, self.label_counts = tuple(plot_data), cases, tuple(label_counts)
         self.supplements: tuple[Section, ...] = ()  # further sections of the text and the page
+        self.further_tables: dict[str, dict[str, list[Any]]] = {}  # by name, their columns
         self.tests: tuple[Difference, ...] = ()  # of other hypotheses, which those sections show
         # Every model's difference and then every group's, with two-sided p-values.
         listed = list(comparisons.listed(self.estimates))
@@ -141,6 +142,11 @@ class Results:
     def attributes(self) -> list[str]:
         """The names that `by=` gave."""
         return list(dict.fromkeys(sample.group[0] for sample in self.samples if sample.group))
+
+    @property
+    def drawn_models(self) -> list[str | None]:
+        """The models that have curves. Readers are points on them."""
+        return [model for model in self.study.models if model not in (self.study.readers or ())]
 
     def __getitem__(self, metric: str) -> Estimate:
         return self.get(metric)

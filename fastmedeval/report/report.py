@@ -141,6 +141,8 @@ class Report(Results, Presentable):
                 for estimate in self.estimates
             },
         }
+        if self.further_tables:
+            content["tables"] = self.further_tables
         if self.supplements:
             content["sections"] = list(map(layout.record, self.supplements))
         return tables.stored(content)
@@ -151,6 +153,7 @@ class Report(Results, Presentable):
             "differences": lambda: tables.columns(Difference, self.differences),
             "samples": lambda: tables.columns(Sample, self.samples),
             "labels": lambda: tables.columns(LabelCount, self.label_counts),
+            **{name: columns.copy for name, columns in self.further_tables.items()},
             **({} if self.cases is None else {"cases": self.cases.columns}),
         }
 

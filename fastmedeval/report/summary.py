@@ -24,6 +24,7 @@ class _Summary:
             if estimate.metric == self.overall[0].metric:
                 self.first.setdefault(estimate.model, estimate)
         rivals = [e for e in self.first.values() if e.model != report.study.baseline]
+        rivals = [e for e in rivals if e.model in report.drawn_models] or rivals
         ranked = self._ranked(rivals) or rivals or list(self.first.values())
         self.lead = ranked[-(ranked[0].better != "lower")] if ranked else None
 

@@ -76,9 +76,16 @@ def threshold_words(result: Result) -> str:
     if not isinstance(result.threshold, str):
         return str(result.threshold)
     rule, _, target = result.threshold.partition(":")
-    if rule in ("sensitivity", "specificity"):
-        return f"a {rule} of {percent(float(target))}"
-    known = {"youden": "Youden's index", "cost": f"the least cost with a miss at {target}"}
+    if rule in ("sensitivity", "specificity", "recall_rate"):
+        try:
+            return f"a {rule.replace('_', ' ')} of {percent(float(target))}"
+        except ValueError:
+            return f"the {rule.replace('_', ' ')} of {target}"
+    known = {
+        "youden": "Youden's index",
+        "f1": "the highest F1",
+        "cost": f"the least cost with a miss at {target}",
+    }
     return known.get(rule, result.threshold)
 
 

@@ -247,3 +247,4 @@ class Study:
     n_resamples: int  # 0 if nothing was resampled
     seed: int
     version: str
+    readers: tuple[str, ...] | None = field(default=None, repr=False)  # see `Task.readers`

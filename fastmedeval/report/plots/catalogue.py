@@ -82,15 +82,19 @@ def _points(report: Results, model: str | None, label: Any) -> list[dict[str, Es
 
 
 def _series(report: Results, kind: _Lines, model: str | None, label: Any) -> list[curves.Series]:
+    drawn = report.drawn_models if model is None else [model]
     lines: dict[tuple[Any, Any], dict[str, PlotData | Curve]] = defaultdict(dict)
     bands: dict[tuple[Any, Any], dict[str, Curve]] = defaultdict(dict)
     for line in _matching([*report.curves, *report.plot_data], model=model, label=label):
         lines[line.model, line.label][line.name] = line
         if isinstance(line, Curve):
             bands[line.model, line.label][line.name] = line
-    keys, series = [key for key, named in lines.items() if kind.curve in named], []
+    keys, series = (
+        [key for key, named in lines.items() if kind.curve in named and key[0] in drawn],
+        [],
+    )
     for key, name in zip(keys, style.series_names(keys), strict=True):
-        summary = ""
+        summary, name = "", name or (style.literal(key[0]) if report.study.readers else "")
         if kind.summary and _matching(report.estimates, metric=kind.summary, model=key[0]):
             estimate = report.get(kind.summary, model=key[0], label=key[1])
             name = f"{name}: " * bool(name) + Journal().cell(estimate)
@@ -99,6 +103,18 @@ def _series(report: Results, kind: _Lines, model: str | None, label: Any) -> lis
             )
             summary = estimate.title + level
         series.append(curves.Series(name, lines[key], bands[key], summary, _points(report, *key)))
+    if series and kind.curve in _MARKED_BY:
+        readers = {
+            name: _points(report, name, None)
+            for name in report.study.readers or ()
+            if name != model
+        }
+        if len(readers) > MAX_BANDS:
+            readers = {"Readers": [point for points in readers.values() for point in points]}
+        series += [
+            curves.Series(style.literal(name), {}, {}, "", points)
+            for name, points in readers.items()
+        ]
     return series
 
 
@@ -163,7 +179,7 @@ def caption(report: Results, kind: str, label: Any) -> str:
     if (
         has_band
         and study.ci is not None
-        and (kind == "calibration" or len(study.models) <= MAX_BANDS)
+        and (kind == "calibration" or len(report.drawn_models) <= MAX_BANDS)
     ):
         shape = "Bars" if kind == "calibration" else "Bands"
         sentences.append(f"{shape} are pointwise {text.percent(study.confidence_level)} intervals.")
@@ -174,7 +190,7 @@ def available(
     report: Results, kinds: Iterable[str], label: Any
 ) -> Iterator[tuple[str, str | None]]:
     """List what a page can show of a label, once for each model where they cannot share axes."""
-    models = report.study.models
+    models = report.drawn_models
     for kind in kinds if len(models) <= MAX_DRAWN_MODELS else ():
         for model in models if kind in _OF_ONE_MODEL else [None]:
             if _has(report, kind, model, label):

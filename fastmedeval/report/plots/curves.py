@@ -25,7 +25,7 @@ class Series:
 
 
 def _draw(ax: Axes, series: Sequence[Series], name: str, **options: Any) -> list[tuple[Any, str]]:
-    entries = []
+    entries, series = [], [model for model in series if model.lines]
     for index, model in enumerate(series):
         if (band := model.bands.get(name)) and len(series) <= MAX_BANDS:
             ax.fill_between(band.x, band.low, band.high, color=style.colour(index), alpha=0.2, lw=0)
@@ -34,18 +34,22 @@ def _draw(ax: Axes, series: Sequence[Series], name: str, **options: Any) -> list
     return entries
 
 
-def _mark(ax: Axes, series: Sequence[Series], x: str, y: str) -> None:
-    """Mark the operating points, with their intervals if the figure has room."""
+def _mark(ax: Axes, series: Sequence[Series], x: str, y: str) -> list[tuple[Any, str]]:
+    """Mark the operating points with their intervals, and give the legend of those without a line."""
+    entries, has_room = {}, sum(bool(model.lines) for model in series) <= MAX_BANDS
     for index, model in enumerate(series):
         for point in (point for point in model.points if x in point and y in point):
             across, up = (np.array([e.value, e.low, e.high]) for e in (point[x], point[y]))
             across = 1 - across if x == "specificity" else across
-            if len(series) <= MAX_BANDS:
-                bars = {"color": style.colour(index), "linewidth": 1, "zorder": 3}
+            if has_room or not model.lines:
+                faint = 0.35 if len(model.points) > MAX_BANDS and not model.lines else 1
+                bars = {"color": style.colour(index), "linewidth": 1, "zorder": 3, "alpha": faint}
                 ax.hlines(up[0], *across[1:], **bars)
                 ax.vlines(across[0], *up[1:], **bars)
             marker = style.point(index) | {"markersize": 6.5, "markeredgecolor": "white"}
-            ax.plot(across[0], up[0], linestyle="none", zorder=4, **marker)
+            (drawn,) = ax.plot(across[0], up[0], linestyle="none", zorder=4, **marker)
+            entries |= {} if model.lines else {index: (drawn, model.name)}
+    return list(entries.values())
 
 
 def _rare_event_axes(ax: Axes, lowest: float, top: float) -> None:
@@ -65,18 +69,19 @@ def _rare_event_axes(ax: Axes, lowest: float, top: float) -> None:
 def roc(ax: Axes, series: Sequence[Series]) -> None:
     """Draw ROC curves, with the diagonal of chance."""
     ax.plot([0, 1], [0, 1], **GUIDE)
-    style.legend(ax, _draw(ax, series, "roc"), loc="lower right", title=series[0].summary)
-    _mark(ax, series, "specificity", "sensitivity")
+    entries = _draw(ax, series, "roc") + _mark(ax, series, "specificity", "sensitivity")
+    style.legend(ax, entries, loc="lower right", title=series[0].summary)
     ax.set(xlabel="1 - specificity", ylabel="Sensitivity", xlim=_MARGIN, ylim=_MARGIN)
 
 
 def precision_recall(ax: Axes, series: Sequence[Series]) -> None:
     """In steps, whose area is the average precision. Chance is the prevalence."""
-    for prevalence in {model.lines["pr"].y[-1] for model in series}:
+    for prevalence in {model.lines["pr"].y[-1] for model in series if model.lines}:
         ax.axhline(prevalence, **GUIDE)
-    entries = _draw(ax, series, "pr", drawstyle="steps-pre")
+    entries = _draw(ax, series, "pr", drawstyle="steps-pre") + _mark(
+        ax, series, "sensitivity", "ppv"
+    )
     style.legend(ax, entries, title=series[0].summary, **style.ABOVE)
-    _mark(ax, series, "sensitivity", "ppv")
     ax.set(xlabel="Recall (sensitivity)", ylabel="Precision (PPV)", xlim=_MARGIN, ylim=_MARGIN)
 
 

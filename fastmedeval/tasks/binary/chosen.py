@@ -24,13 +24,16 @@ from fastmedeval.inference.limits import (
 from fastmedeval.inference.statistic import Statistic
 from fastmedeval.inference.support import Support
 from fastmedeval.inference.units import PerUnit
+from fastmedeval.kernels.columns.moments import sum_by_code
+from fastmedeval.kernels.ranking.tables import FN, FP, TN, TP
 from fastmedeval.kernels.resampling.draws import LANES
 from fastmedeval.kernels.resampling.lanes import split_bins
+from fastmedeval.synonyms import resolve
 from fastmedeval.tasks.binary import plausible
 from fastmedeval.tasks.binary.operating import COST
 from fastmedeval.tasks.binary.predictions import Predictions, slots_among
 from fastmedeval.tasks.binary.roc import SLACK, WHOLE_CURVES, Roc, replicate_curves
-from fastmedeval.tasks.binary.table import OfTable
+from fastmedeval.tasks.binary.table import OfTable, Share
 from fastmedeval.tasks.binary.thresholds import TableScorer
 
 _SIGNS = {"higher": 1, "lower": -1, "neither": 0}
@@ -42,7 +45,8 @@ class Rule(NamedTuple):
     choose: Callable[..., Array]
     test: plausible.Test
     # The true or the false positive rate beyond which it does not look, given its parameters.
-    reach: Callable[..., tuple[float, float]] = lambda *_: (1, 1)
+    reach: Callable[..., tuple[Any, Any]] = lambda *_: (1, 1)
+    matches: Share | None = None  # what it takes from another model, in place of a number
 
 
 class _TablesAtScores(TableScorer):
@@ -69,10 +73,22 @@ class ChosenScorer(Scorer[Predictions, OfTable | None]):
         """One scorer a rule."""
         return request.threshold
 
+    @property
+    def _matched(self) -> Codes | None:
+        """Each row's cell in the table of the model that the rule matches, if it matches one."""
+        return self._cohort.matched.get(self.requests[0].threshold)
+
     @cached_property
     def _rule(self) -> tuple[Rule, tuple[float, ...]]:
-        request = RULES.request(self.requests[0].threshold)
-        return request.metric.compute, request.arguments
+        text = self.requests[0].threshold
+        if self._matched is None:
+            request = RULES.request(text)
+            return request.metric.compute, request.arguments
+        rule: Rule = RULES.metrics[text.partition(":")[0]].compute
+        assert rule.matches is not None
+        return rule, (
+            float(rule.matches(*sum_by_code(self._matched, self._cohort.rows.weights, 4))),
+        )
 
     @cached_property
     def _corner(self) -> int | None:
@@ -114,7 +130,7 @@ class ChosenScorer(Scorer[Predictions, OfTable | None]):
 
     def cells(self) -> list[Array]:
         """Every rule chooses the score of a positive."""
-        return [self.data.slots]
+        return [self.data.slots, *([] if self._matched is None else [self._matched])]
 
     def _by_class(self, row_units: Codes) -> Entries:
         labels, _, weights = self.data.rows
@@ -123,18 +139,24 @@ class ChosenScorer(Scorer[Predictions, OfTable | None]):
     def refitter(self, row_units: Codes) -> Resampler:
         """Give the cohort's corner and table in each lane."""
         curves, (rule, arguments) = replicate_curves(self.data, row_units), self._rule
-        rates = np.array(rule.reach(*arguments))[:, None] + SLACK
+        weights, matched = self.data.rows.weights, self._matched
         # Sums of weights depend on their order, so only whole numbers can be totalled apart.
-        stops_early = rates.min() < 1 and self.data.rows.weights is None
-        classes = self._by_class(row_units) if stops_early else None
+        stops_early = min(rule.reach(*arguments)) < 1 and weights is None
+        classes = self._by_class(row_units) if stops_early and matched is None else None
+        cells = None if matched is None else Entries.sort(matched, 4, row_units, weights)
 
         def choose(draws: Draws) -> Floats:
             corners, tables = np.zeros(LANES), np.full((4, LANES), math.nan)
             totals = None if classes is None else classes.totals(draws)
+            aims = np.tile(np.reshape(arguments, (-1, 1)), LANES)
+            if cells is not None and rule.matches is not None:
+                aims[0] = rule.matches(*(theirs := cells.totals(draws)))
+                totals = theirs[[TP, FP]] + theirs[[FN, TN]] if stops_early else None
+            rates = np.reshape(np.broadcast_arrays(*rule.reach(*aims)), (2, -1)) + SLACK
             for lanes, roc in curves(draws, WHOLE_CURVES if totals is None else totals * rates):
                 if totals is not None:
                     roc.tp[-1], roc.fp[-1] = totals[:, lanes]
-                corners[lanes] = corner = rule.choose(roc, *arguments)
+                corners[lanes] = corner = rule.choose(roc, *aims[:, lanes])
                 table = np.concatenate(roc.table(corner))
                 tables[:, lanes] = np.where(roc.is_defined, table, math.nan)
             return np.vstack([corners, tables])
@@ -203,6 +225,8 @@ class ChosenScorer(Scorer[Predictions, OfTable | None]):
         """The limits at a fixed threshold, widened by what the bootstrap says of choosing it."""
         assert statistic.replicates is not None
         (fixed, places), error = self._fixed, replicate_error(statistic.replicates)
+        if index not in places and self._matched is not None:  # its aim varies too
+            return statistic.bootstrap("percentile")
         if index not in places:
             return self._plausible(statistic.value, error)
         at_fixed = Statistic(
@@ -259,13 +283,23 @@ RULES = Registry(
     ),
     _rule(
         "specificity",
-        Rule(Roc.at_specificity, plausible.against_specificity, lambda least: (1, 1 - least)),
+        Rule(
+            Roc.at_specificity,
+            plausible.against_specificity,
+            lambda least: (1, 1 - least),
+            Share((TN,), (FP, TN)),
+        ),
         "The best sensitivity with at least this specificity",
         Parameter("specificity"),
     ),
     _rule(
         "sensitivity",
-        Rule(Roc.at_sensitivity, plausible.against_sensitivity, lambda least: (least, 1)),
+        Rule(
+            Roc.at_sensitivity,
+            plausible.against_sensitivity,
+            lambda least: (least, 1),
+            Share((TP,), (TP, FN)),
+        ),
         "The best specificity with at least this sensitivity",
         Parameter("sensitivity"),
     ),
@@ -275,8 +309,33 @@ RULES = Registry(
         "The least cost, if a miss costs COST false alarms",
         COST,
     ),
+    _rule(
+        "recall_rate",
+        Rule(
+            Roc.at_recall_rate,
+            plausible.against_recall_rate,
+            matches=Share((TP, FP), (TP, FP, FN, TN)),
+        ),
+        "The best sensitivity with at most this share called positive",
+        Parameter("rate"),
+    ),
+    _rule("f1", Rule(Roc.at_best_f1, plausible.against_best_f1), "The highest F1"),
     noun="threshold rule",
 )
+
+
+def matched_model(threshold: object) -> tuple[str, str] | None:
+    """Split a rule such as "specificity:reader" into its name and the model's; else give None."""
+    name, _, model = threshold.partition(":") if isinstance(threshold, str) else ("", "", "")
+    name = resolve(name, RULES.metrics)
+    try:
+        float(model or 0)
+    except ValueError:
+        if name in RULES.metrics and RULES.metrics[name].compute.matches:
+            return name, model
+    return None
+
+
 THRESHOLD = Metric(
     "threshold",
     "Chosen threshold",

@@ -46,7 +46,8 @@ def evaluate(
         standard set that the scores and the threshold allow.
     threshold
         A row is called positive when its score is at least this. Also a rule that chooses
-        it, such as "youden" or "specificity:0.9"; a list; or a mapping by model.
+        it, such as "youden", "specificity:0.9" or, to match a reader, "specificity:NAME";
+        a list; or a mapping by model. Against a yes/no `baseline`, it matches that by default.
     curves
         Any of "roc", "pr", "calibration", "decision" and "scores", with bands; True for all.
         "smooth_calibration" is among those only beside the metric `ici`, `e50` or `e90`.

@@ -29,6 +29,12 @@ def against_sensitivity(roc: Roc, sizes: Sizes, sensitivity: float) -> Floats:
     return -_of_share(roc.tp[1:-1] / roc.positives, sensitivity, sizes[0])
 
 
+def against_recall_rate(roc: Roc, sizes: Sizes, rate: float) -> Floats:
+    """A score test of the share that each threshold calls positive."""
+    called = (roc.tp[1:-1] + roc.fp[1:-1]) / (roc.positives + roc.negatives)
+    return -_of_share(called, rate, max(sizes))
+
+
 def against_least_cost(roc: Roc, sizes: Sizes, cost: Floats | float) -> Floats:
     """A score test that the rows between each threshold and the cheapest one gain nothing."""
     best = roc.at_least_cost(cost)
@@ -42,3 +48,9 @@ def against_least_cost(roc: Roc, sizes: Sizes, cost: Floats | float) -> Floats:
 def against_youden(roc: Roc, sizes: Sizes) -> Floats:
     """The same at the cost that Youden's index implies."""
     return against_least_cost(roc, sizes, roc.negatives / roc.positives)
+
+
+def against_best_f1(roc: Roc, sizes: Sizes) -> Floats:
+    """The same at the cost that the highest F1 implies."""
+    tp, fp, fn, _ = roc.table(roc.at_best_f1())
+    return against_least_cost(roc, sizes, (tp + fp + fn) / tp)

@@ -77,7 +77,7 @@ def plot_data(
     standard: bool,
 ) -> Iterator[PlotData]:
     """Each model's and label's, of the kinds that its metrics have to do with."""
-    for model, by_label in models.items() if len(requests) <= MAX_DRAWN_MODELS else ():
+    for model, by_label in models.items() if len(models) <= MAX_DRAWN_MODELS else ():
         kinds = _kinds(requests[model], standard)
         for label, data in list(by_label.items())[:MAX_DRAWN_LABELS]:
             yield from (

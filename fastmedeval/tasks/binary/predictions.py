@@ -1,6 +1,7 @@
 """One model's binary predictions, and what its scorers prepare from them."""
 
-from dataclasses import dataclass, replace
+from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Self
 
@@ -43,6 +44,8 @@ class Predictions(Data):
     ranked: Array | None  # if the scores are ranks, the value of each
     design: Design
     given_precision: int = DOUBLE  # which matters where it is less than the floats' own
+    # By a rule that matches another model, each row's cell in that model's table.
+    matched: Mapping[str, Codes] = field(default_factory=dict)
 
     @classmethod
     def of(cls, labels: Bools, column: Column, argument: str, design: Design) -> Self:
@@ -68,7 +71,8 @@ class Predictions(Data):
         labels, scores = design.take_shared(labels, rows), take(scores, rows, self.n_jobs)
         weights = None if weights is None else design.take_shared(weights, rows)
         design = design if weights is design.weights else replace(design, weights=weights)
-        return replace(self, rows=Rows(labels, scores, weights), design=design)
+        matched = {rule: take(cells, rows, self.n_jobs) for rule, cells in self.matched.items()}
+        return replace(self, rows=Rows(labels, scores, weights), design=design, matched=matched)
 
     def read(self, chunk: Chunk) -> Rows:
         """Give the rows of a chunk."""

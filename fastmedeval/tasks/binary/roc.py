@@ -90,6 +90,22 @@ class Roc:
         costs = cost * np.ones_like(self.positives)
         return np.array([cheapest_corners(self.tp, self.fp, of_lanes) for of_lanes in costs])
 
+    def at_recall_rate(self, rate: Floats | float) -> Array:
+        """The most sensitive threshold that calls at most this share of the rows positive."""
+        allowed = (rate + SLACK) * (self.positives + self.negatives)
+        return first_reaching(self.tp, at(self.tp, first_reaching(self.tp + self.fp, allowed) - 1))
+
+    def at_best_f1(self) -> Array:
+        """The threshold with the highest F1, found by Dinkelbach's iteration on the least cost."""
+        corner, f1 = self.at_youden(), np.zeros_like(self.positives)
+        while True:
+            tp, fp, fn, _ = self.table(corner)
+            found = np.nan_to_num(2 * tp / (2 * tp + fp + fn))
+            if not (found > f1 + SLACK).any() and f1.any():
+                return corner
+            f1 = np.maximum(np.maximum(found, f1), 1e-9)
+            corner = self.at_least_cost(2 / f1 - 1)
+
     def at_youden(self) -> Array:
         """The threshold with the highest sensitivity plus specificity."""
         return self.at_least_cost(self.negatives / self.positives)

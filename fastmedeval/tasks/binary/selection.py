@@ -71,6 +71,8 @@ Threshold = float | str
 
 
 def _check_threshold(threshold: object) -> Threshold:
+    if match := chosen.matched_model(threshold):
+        return ":".join(match)
     if isinstance(threshold, str):
         return chosen.RULES.request(threshold).name
     if not isinstance(threshold, Real | np.bool_) or not math.isfinite(threshold):
@@ -105,13 +107,19 @@ def check_thresholds(
 
 
 def _standard_set(
-    models: Mapping[Model, Predictions], thresholds: Mapping[Model, list[Threshold]]
+    models: Mapping[Model, Predictions],
+    thresholds: Mapping[Model, list[Threshold]],
+    is_matched: bool,
 ) -> list[str]:
     cuts = [cut for cuts in thresholds.values() for cut in cuts]
     names = [*_RANKING]
     if cuts:
         names += ["threshold"] * all(isinstance(cut, str) for cut in cuts)
         names += [*_AT_A_THRESHOLD, *_COUNTS]
+    if is_matched:  # the area under a reader's single point would understate the reader
+        of_scores = [name for name in names if name in (*_RANKING, "threshold")]
+        names = [name for name in names if name not in of_scores]
+        names += of_scores * (not all(data.is_yes_or_no for data in models.values()))
     if all(data.is_probability and not data.is_yes_or_no for data in models.values()):
         names += ["net_benefit"] * (
             bool(cuts) and all(isinstance(c, float) and 0 < c < 1 for c in cuts)
@@ -234,11 +242,12 @@ def select(
     curves: Any,
     yes_is_one: bool,
     has_groups: bool,
+    is_matched: bool = False,
 ) -> tuple[dict[Model, list[Request]], list[str]]:
     """The requests of one model's columns of scores, and notes for the reader of the report."""
     names, notes = metrics, []
     if metrics is None:
-        names = _standard_set(columns, {name: thresholds[name] for name in columns})
+        names = _standard_set(columns, {name: thresholds[name] for name in columns}, is_matched)
         names += ["prevalence", "mean_score"] * has_groups
         if others := [name for name, data in columns.items() if not data.is_probability]:
             whose = of_model(others[0])

@@ -24,6 +24,7 @@ from fastmedeval.messages import some
 from fastmedeval.report.report import Report
 from fastmedeval.report.text import joined
 from fastmedeval.results.rows import Average, AverageName, PlotData
+from fastmedeval.tasks.binary.chosen import matched_model
 from fastmedeval.tasks.binary.plot_data import plot_data
 from fastmedeval.tasks.binary.predictions import Predictions
 from fastmedeval.tasks.binary.selection import check_thresholds, select
@@ -124,6 +125,10 @@ def _select(
         }
         given = _by_label(threshold[model] if by_model else threshold, list(labels.values()))
         cuts = check_thresholds(dict(zip(labels, given, strict=True)), columns, yes_is_one)
+        if any(matched_model(cut) for listed in cuts.values() for cut in listed):
+            raise ValueError(
+                "a threshold is matched to a reader for one finding at a time, in evaluate"
+            )
         if not all(cuts.values()):  # only some findings are yes or no
             cuts = {name: [] for name in cuts}
         chosen, model_notes = select(columns, metrics, cuts, curves, yes_is_one, False)
