@@ -146,7 +146,7 @@ class Scoring:
 
     @cached_property
     def _paired_with_a_rule(self) -> set[tuple[Model, Request]]:
-        """The requests at a fixed threshold whose counterpart chooses one. Only replicates pair them."""
+        """The requests at a fixed threshold that only replicates can pair with a chosen one."""
         baseline, found = self.settings.baseline, set[tuple[Model, Request]]()
         for model, batching in (
             self.batchings.items() if baseline is not None and baseline in self.batchings else ()

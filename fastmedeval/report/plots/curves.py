@@ -35,8 +35,9 @@ def _draw(ax: Axes, series: Sequence[Series], name: str, **options: Any) -> list
 
 
 def _mark(ax: Axes, series: Sequence[Series], x: str, y: str) -> list[tuple[Any, str]]:
-    """Mark the operating points with their intervals, and give the legend of those without a line."""
-    entries, has_room = {}, sum(bool(model.lines) for model in series) <= MAX_BANDS
+    """Mark the operating points with their intervals, and give the readers' legend entries."""
+    entries: dict[int, tuple[Any, str]] = {}
+    has_room = sum(bool(model.lines) for model in series) <= MAX_BANDS
     for index, model in enumerate(series):
         for point in (point for point in model.points if x in point and y in point):
             across, up = (np.array([e.value, e.low, e.high]) for e in (point[x], point[y]))

@@ -54,8 +54,8 @@ def with_matched_tables(
             name = match[1] if match[1] in models else match[1].strip("'")
             if name not in models:
                 raise ValueError(
-                    f"in {rule!r}, {name!r} is neither a number nor a model.{suggest(name, models)} "
-                    f"The models are {some(models)}"
+                    f"in {rule!r}, {name!r} is neither a number nor a model."
+                    f"{suggest(name, models)} The models are {some(models)}"
                 )
             if name not in tables:
                 reader, cuts = (
@@ -80,7 +80,7 @@ def with_matched_tables(
 
 def _found(data: Predictions, estimate: Estimate) -> Bools | None:
     """Flag the positives that a model finds at an estimate's threshold."""
-    cut = _YES if data.is_yes_or_no else estimate.threshold_value
+    cut: float | str | None = _YES if data.is_yes_or_no else estimate.threshold_value
     cut = estimate.threshold if cut is None else cut
     if cut is None or isinstance(cut, str):
         return None

@@ -303,6 +303,7 @@ _POINT = _entry(CURVE, "Smooth calibration", compute="point", definition="")
 
 def curve_requests(data: Predictions) -> Iterator[Request]:
     """Space the points evenly in log-odds, from the 1st percentile of the scores to the 99th."""
-    ends = np.quantile(data.risks(data.rows), [0.01, 0.99]).clip(1e-9, 1 - 1e-9)
-    for risk in special.expit(np.linspace(*special.logit(ends), _N_POINTS)).tolist():
+    ends: Floats = np.quantile(data.risks(data.rows), [0.01, 0.99]).clip(1e-9, 1 - 1e-9)
+    low, high = (float(special.logit(end)) for end in ends)
+    for risk in special.expit(np.linspace(low, high, _N_POINTS)).tolist():
         yield Request(_POINT, CURVE, (risk,), point=Point(CURVE, risk))

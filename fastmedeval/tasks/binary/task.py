@@ -56,7 +56,7 @@ class BinaryTask(Task[Predictions]):
         self.data = with_matched_tables(models, requests, thresholds)
         if default and any(data.matched for data in self.data.values()):
             self.notes.append(
-                f"{settings.baseline} is yes or no, so scores are compared with it at its specificity."
+                f"{settings.baseline} is yes or no; scores are compared with it at its specificity."
             )
         readers = [str(model) for model, data in models.items() if yes_is_one and data.is_yes_or_no]
         self.readers = readers if len(readers) < len(models) else []
