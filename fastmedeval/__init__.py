@@ -3,6 +3,7 @@
 # Lazy, so that `--help` and `fastmedeval.metrics` load only what they need.
 lazy from fastmedeval import metrics as metrics
 lazy from fastmedeval.analyses.monitor import monitor as monitor
+lazy from fastmedeval.analyses.planning import sample_size as sample_size
 lazy from fastmedeval.analyses.raters import evaluate_by_rater as evaluate_by_rater
 lazy from fastmedeval.analyses.readers import evaluate_readers as evaluate_readers
 lazy from fastmedeval.analyses.splits import check_splits as check_splits
@@ -27,6 +28,7 @@ lazy from fastmedeval.tasks.imaging.segmentation import (
 )
 lazy from fastmedeval.tasks.multiclass.evaluate import evaluate_multiclass as evaluate_multiclass
 lazy from fastmedeval.tasks.multilabel.evaluate import evaluate_multilabel as evaluate_multilabel
+lazy from fastmedeval.tasks.pathway.evaluate import evaluate_pathway as evaluate_pathway
 lazy from fastmedeval.tasks.registration import register_metric as register_metric
 lazy from fastmedeval.tasks.regression.evaluate import evaluate_regression as evaluate_regression
 lazy from fastmedeval.tasks.retrieval import evaluate_retrieval as evaluate_retrieval

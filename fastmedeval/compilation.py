@@ -43,6 +43,8 @@ def _binary(rng: np.random.Generator) -> Iterator[Call]:
             yield _call(fme.evaluate, y, scores, **study, **options)
         yield _call(fme.evaluate, y, np.tile(s[:, None], 9), metrics="auroc")
         yield _call(fme.evaluate, y, s, cluster=ids << 40, ci="bca", n_resamples=2)
+        yield _call(fme.evaluate, y, s, metrics="ici", curves="smooth_calibration", aggregate=ids)
+        yield _call(fme.evaluate, y, {"a": s, "b": s > 0.5}, baseline="b", n_resamples=2)
         yield _call(fme.ScoreCounts().update(y, s.round(1)).evaluate, **study)
 
 

@@ -24,6 +24,7 @@ from fastmedeval.inference.limits import UNBOUNDED, Limits, NoLimits, Recorded, 
 from fastmedeval.report import layout
 from fastmedeval.report.across import Fairness, Sites
 from fastmedeval.report.monitoring import Monitoring
+from fastmedeval.report.planning import SampleSize
 from fastmedeval.report.readers import ReaderStudy
 from fastmedeval.report.report import DESCRIPTION, Report
 from fastmedeval.results.comparisons import BASELINE, Comparisons, Gaps, key_of
@@ -45,12 +46,13 @@ from fastmedeval.results.rows import (
 )
 from fastmedeval.results.tables import FORMAT_VERSION
 
-Saved = Report | Monitoring | ReaderStudy | SplitCheck | Sites | Fairness
+Saved = Report | Monitoring | ReaderStudy | SplitCheck | Sites | Fairness | SampleSize
 _BY_KEY: dict[str, type[Saved]] = {
     "looks": Monitoring,
     "modalities": ReaderStudy,
     "overlaps": SplitCheck,
     "pooled": Sites,
+    "aim": SampleSize,
     "equal_opportunity": Fairness,
 }
 _NORMAL_METHODS = ("DeLong", "clustered DeLong", "Obuchowski's clustered DeLong")
@@ -101,7 +103,10 @@ def _record(kind: Any, stored: Mapping[str, Any], **known: Any) -> Any:
             values["group"] = _group(stored)
         elif field.name in stored:
             values[field.name] = _restore(field.type, stored[field.name])
-        elif field.default is dataclasses.MISSING and field.name not in known:
+        elif (
+            field.default is field.default_factory is dataclasses.MISSING
+            and field.name not in known
+        ):
             if field.repr:
                 raise KeyError(field.name)
             values[field.name] = _NOT_STORED.get(field.name)

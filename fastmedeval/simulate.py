@@ -35,3 +35,19 @@ def screening_cohort(n_images: int = 1_000_000, seed: int = 0) -> dict[str, Arra
         "old": probabilities(1.6),
         "new": probabilities(1.8),
     }
+
+
+def double_reading(n_exams: int = 100_000, seed: int = 0) -> dict[str, Array]:
+    """Give `screening_cohort`'s rows as exams that two simulated radiologists have read.
+
+    `first` and `second` are their calls. `arbiter` is a third's where they disagree, and NaN
+    elsewhere. They tend to miss what the model `old` misses.
+    """
+    exams, rng = screening_cohort(n_exams, seed), np.random.default_rng([seed, 1])
+    seen = np.log(exams["old"] / (1 - exams["old"])) + exams["cancer"]
+    first, second, third = seen + rng.standard_normal((3, n_exams)) > -2.2
+    return exams | {
+        "first": first,
+        "second": second,
+        "arbiter": np.where(first != second, third, np.nan),
+    }

@@ -2,9 +2,9 @@
 
 from collections.abc import Callable
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
-from typer import Argument
+from typer import Argument, Option
 
 import fastmedeval as fme
 from fastmedeval.catalogue import registries
@@ -25,6 +25,29 @@ def show(
     """
     console.check_destinations(output.paths, [file])
     console.show(console.render(fme.load(file), {}, output.paths, output), ())
+
+
+def sample_size(
+    metric: Annotated[str, Argument(help="sensitivity, specificity or auroc.")],
+    value: Annotated[float, Option(help="What it is assumed to be.")],
+    prevalence: Annotated[float, Option(help="The share of positive patients.")],
+    output: Output,
+    width: Annotated[float | None, Option(help="Of the interval, from end to end.")] = None,
+    power: Annotated[float | None, Option(help="Instead, with --margin.")] = None,
+    margin: Annotated[float, Option(help="Show that it is above the value less this.")] = 0.0,
+    confidence_level: Annotated[float, Option(help="Of the two-sided interval.")] = 0.95,
+) -> None:
+    """Say how many patients a study needs. With a pilot's file, see --plan-width of evaluate.
+
+    Example:
+      fastmedeval sample-size sensitivity --value 0.9 --prevalence 0.01 --width 0.1
+    """
+    console.check_destinations(output.paths, [])
+    aim: dict[str, Any] = {"width": width, "power": power, "margin": margin}
+    plan = fme.sample_size(
+        metric, value=value, prevalence=prevalence, confidence_level=confidence_level, **aim
+    )
+    console.show(console.render(plan, {}, output.paths, output), ())
 
 
 def metrics(
@@ -52,4 +75,4 @@ def warmup() -> None:
     say(f"The compiled kernels are in {' and '.join(stored)}.\n")
 
 
-COMMANDS: tuple[Callable[..., None], ...] = (show, metrics, warmup)
+COMMANDS: tuple[Callable[..., None], ...] = (sample_size, show, metrics, warmup)

@@ -173,6 +173,13 @@ class Analysis:
         str | None,
         column("Compare a trial's arms with the control, as in arm=usual.", "COLUMN=CONTROL"),
     ] = None
+    plan_width: Annotated[
+        float | None, Option(help="The sample size for an interval of the first metric this wide.")
+    ] = None
+    plan_power: Annotated[
+        float | None,
+        Option(help="The sample size for this power of its test against the baseline."),
+    ] = None
     best_by: Annotated[
         str | None, column("Pick the best model, and correct for the picking.", "METRIC")
     ] = None

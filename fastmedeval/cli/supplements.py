@@ -155,6 +155,27 @@ def _arms(report: Report, column: str, analysis: Analysis, style: Journal) -> Ad
     return Addition("arms", records, Section(f"Trial arms by {column}", [table]))
 
 
+def _plans(report: Report, analysis: Analysis) -> Iterator[Addition]:
+    """Take the report as a pilot of its first metric, for each model but the baseline."""
+    aims: list[dict[str, Any]] = [
+        {"width": analysis.plan_width},
+        {
+            "power": analysis.plan_power,
+            "margin": analysis.margin,
+            "alternative": analysis.alternative,
+        },
+    ]
+    cases = _cases(report, report.metrics[0])
+    for which in [case for case in cases if case.get("model") != report.study.baseline] or cases:
+        for aim in (aim for aim in aims if next(iter(aim.values())) is not None):
+            plan = report.sample_size(report.metrics[0], **aim | which)
+            (section,) = plan.sections()
+            heading = text.joined(section.heading, which.get("model"))
+            yield Addition(
+                "sample_sizes", [which | tables.record(plan)], Section(heading, section.blocks)
+            )
+
+
 def _folds(report: Report, attribute: str) -> Addition:
     cases = _cases(report, report.metrics[0])
     means = [report.cross_validated(report.metrics[0], attribute, **which) for which in cases]
@@ -179,6 +200,8 @@ def supplements(
         yield _against_baseline(report, "ratio", metrics, style)
     if metrics := split(analysis.mcnemar):
         yield _against_baseline(report, "mcnemar", metrics, style)
+    if analysis.plan_width is not None or analysis.plan_power is not None:
+        yield from _plans(report, analysis)
     if (sites := analysis.sites) is not None:
         for which in _cases(report, report.metrics[0]):
             yield _whole(

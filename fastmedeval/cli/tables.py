@@ -96,6 +96,53 @@ def evaluate(
         job.deliver(_binary(job, truth, threshold, outcomes.pos_label, curves, units))
 
 
+def pathway(
+    *,
+    truth: options.Truth,
+    score: Annotated[str, column("The model's score, or its yes/no call.")],
+    first: Annotated[str, column("Whether the first reader recalled.")],
+    second: Annotated[str, column("Whether the second did.")],
+    arbiter: Annotated[str, column("The verdict, where they disagree.")],
+    pathway: Annotated[str, Option(help="second_reader, triage or safety_net.")] = "second_reader",
+    threshold: Annotated[float | None, Option(help="The model flags from this score up.")] = None,
+    unarbitrated: Annotated[
+        str | None,
+        Option(help="Where no verdict was recorded: recall, no_recall, readers, best or worst."),
+    ] = None,
+    low_risk: Annotated[str, Option(help="In triage: one_reader or no_reader.")] = "one_reader",
+    pos_label: options.PosLabel = None,
+    files: Files,
+    sampling: Sampling,
+    analysis: Analysis,
+    output: Output,
+) -> None:
+    """Compare double reading with a pathway in which a model takes part.
+
+    Example:
+      fastmedeval pathway exams.csv --truth cancer --score new --threshold 0.05
+        --first first --second second --arbiter arbiter --unarbitrated readers
+    """
+    with running(files.paths, output, sampling, analysis) as job:
+        outcomes, models = Outcomes(truth, pos_label), Models.of_columns([score], None, files)
+        job.read_models(files, [truth, first, second, arbiter], models, [arbiter], outcomes.of_one)
+        job.need_one_model()
+        keywords: dict[str, Any] = {
+            "first": job.argument("first", job.cells(first), Cells.labels),
+            "second": job.argument("second", job.cells(second), Cells.labels),
+            "arbiter": job.argument(
+                "arbiter", job.cells(arbiter), lambda cells: cells.with_gaps(Cells.labels)
+            ),
+            "pathway": pathway,
+            "threshold": threshold,
+            "unarbitrated": unarbitrated,
+            "low_risk": low_risk,
+            "pos_label": outcomes.pos_label,
+        }
+        y_true = job.argument("y_true", job.cells(truth), Cells.labels)
+        scores = job.argument("y_score", next(iter(job.table.predicted.values()))[0], Cells.numbers)
+        job.deliver(fme.evaluate_pathway(y_true, scores, **keywords | job.options()))
+
+
 def multiclass(
     *,
     truth: Annotated[str, column("The true class, or a 1/0 column for each.", "COLUMNS")],
@@ -237,6 +284,7 @@ def demo(sampling: Sampling, analysis: Analysis, output: Output) -> None:
 COMMANDS: tuple[Callable[..., None], ...] = (
     demo,
     evaluate,
+    pathway,
     multiclass,
     multilabel,
     regression,

@@ -4,14 +4,16 @@ from collections.abc import Iterator, Mapping
 from typing import Any, Unpack
 
 from fastmedeval.messages import some
-from fastmedeval.report import across, brief, layout, sections, summary, terminal
+from fastmedeval.report import across, brief, layout, planning, sections, summary, terminal
 from fastmedeval.report.journal import Journal
 from fastmedeval.report.layout import Section
-from fastmedeval.report.lookup import Results, Which
+from fastmedeval.report.lookup import Results, Which, WhichPair
+from fastmedeval.report.planning import Aim, SampleSize
 from fastmedeval.report.presentable import Presentable
 from fastmedeval.results import tables
 from fastmedeval.results.rows import (
     EVERYONE_ELSE,
+    Alternative,
     Difference,
     Estimate,
     LabelCount,
@@ -26,6 +28,7 @@ _TITLES = {
     "binary": "Binary classification",
     "agreement": "Agreement between raters",
     "froc": "Lesion detection",
+    "pathway": "Reading pathway",
 }
 
 
@@ -124,6 +127,45 @@ class Report(Results, Presentable):
             sites[sample.group[1]] = across.Site(sample, estimates, changes)
         return across.pool_sites(metric, sites, [name for name in sites if name != internal])
 
+    @spelt_out(WhichPair, {"reference": ...})
+    def sample_size(
+        self,
+        metric: str,
+        *,
+        width: float | None = None,
+        power: float | None = None,
+        margin: float = 0.0,
+        alternative: Alternative | None = None,
+        effect: float | None = None,
+        **which: Unpack[WhichPair],
+    ) -> SampleSize:
+        """Take this report as a pilot, and say how large a study of the same design must be.
+
+        Parameters
+        ----------
+        metric
+            Any metric of the report that has an interval.
+        width
+            The wanted width of its interval, from end to end.
+        power
+            Instead, the wanted chance that the interval of its `difference` shows superiority
+            or, with a margin, non-inferiority.
+        margin, alternative
+            As in `difference`.
+        effect
+            The true difference to assume. The default is the pilot's, which is often too hopeful.
+
+        Returns
+        -------
+        SampleSize
+            It has `units`, the patients, with their `rows` and the `events` to expect.
+        """
+        aim = Aim(width, power, margin, self.study.confidence_level)
+        if power is None:
+            keywords: dict[str, Any] = dict(which)
+            return planning.for_width(self, self.get(metric, **keywords), aim)
+        return planning.for_power(self, self._find(metric, **which), aim, alternative, effect)
+
     def to_dict(self) -> dict[str, Any]:
         """Everything but the replicates, as strict JSON's types; see docs/reports.md."""
         content = {
@@ -196,7 +238,7 @@ class Report(Results, Presentable):
         """Draw on Matplotlib axes, new ones by default, and return them.
 
         `kind` is "roc", "pr", "calibration", "decision", "scores", "confusion_matrix",
-        "bland_altman", "froc", "box_pr", "cases" or "forest".
+        "bland_altman", "froc", "box_pr", "workload", "cases" or "forest".
         Curves have bands if `curves=` asked for them. A forest
         shows a `metric` in the groups of an `attribute`; else by label, or in all groups.
 

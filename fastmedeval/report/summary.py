@@ -9,8 +9,16 @@ from fastmedeval.report.lookup import Results
 from fastmedeval.results.rows import Estimate
 
 _MOST_ATTRIBUTES = 3
-# What papers on masks, lesions, boxes and measurements state beside the first metric.
-_COMPANIONS = ("hd95", "lesion_sensitivity", "false_marks", "map_50", "rmse", "bias")
+# What papers on masks, lesions, boxes, measurements and pathways state beside the first metric.
+_COMPANIONS: tuple[str, ...] = (
+    "hd95",
+    "lesion_sensitivity",
+    "false_marks",
+    "map_50",
+    "rmse",
+    "bias",
+)
+_COMPANIONS += ("detections_per_1000", "reads_per_exam")
 
 
 class _Summary:
@@ -67,7 +75,12 @@ class _Summary:
         for estimate in self.overall:
             is_other = estimate.metric != lead.metric and estimate.model == lead.model
             if is_other and estimate.metric in _COMPANIONS and estimate.label is None:
-                yield f"{estimate.title}{self._of_lead(lead)} was {self._cell(estimate)}."
+                sentence = f"{estimate.title}{self._of_lead(lead)} was {self._cell(estimate)}"
+                if change := self.report.model_differences.get(estimate):
+                    sentence += (
+                        f", a difference of {self.style.cell(change, estimate, level=self.level)}"
+                    )
+                yield f"{sentence}."
 
     def operating_point(self, lead: Estimate) -> Iterator[str]:
         pair = [

@@ -8,6 +8,7 @@ from fastmedeval.results.rows import Average, Best, Group, Result, Sample, Study
 
 _ROW_NOUNS = {
     "retrieval": ("query", "queries"),
+    "pathway": ("exam", "exams"),
     "detection": ("image", "images"),
     **dict.fromkeys(["segmentation", "froc"], ("case", "cases")),
 }

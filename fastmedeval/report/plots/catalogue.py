@@ -35,6 +35,7 @@ _LINES = {
     "decision": _Lines(curves.decision, "decision"),
     "scores": _Lines(curves.scores, "positive_scores"),
     "froc": _Lines(curves.froc, "froc", "cpm"),
+    "workload": _Lines(curves.workload, "workload"),
     "box_pr": _Lines(curves.box_precision_recall, "box_pr"),
 }
 _OF_ONE_MODEL = ("scores", "confusion_matrix", "bland_altman")
@@ -49,6 +50,7 @@ _CAPTIONS = {
     "bland_altman": "Bland-Altman plot, with the bias and the limits of agreement.",
     "froc": "FROC curve.",
     "box_pr": "The classes' mean precision against recall, at the lowest IoU threshold.",
+    "workload": "Detections against human readings over all thresholds; markers are as evaluated.",
     "cases": "The spread over cases: median, quartiles and range.",
 }
 OF_THE_COHORT = tuple(_CAPTIONS)
@@ -76,7 +78,8 @@ def _points(report: Results, model: str | None, label: Any) -> list[dict[str, Es
     """Gather the metrics at each threshold, unless those are so many as to hide the curve."""
     points: dict[object, dict[str, Estimate]] = defaultdict(dict)
     for e in report.estimates:
-        if e.threshold is not None and (e.model, e.label, e.group) == (model, label, None):
+        is_at_a_point = e.threshold is not None or report.study.task == "pathway"
+        if is_at_a_point and (e.model, e.label, e.group) == (model, label, None):
             points[e.threshold][e.metric] = e
     return list(points.values()) if len(points) <= _MOST_POINTS else []
 

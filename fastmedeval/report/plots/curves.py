@@ -153,3 +153,14 @@ def box_precision_recall(ax: Axes, series: Sequence[Series]) -> None:
     """Detections have no line of chance."""
     style.legend(ax, _draw(ax, series, "box_pr"), loc="lower left")
     ax.set(xlabel="Recall", ylabel="Precision", xlim=_MARGIN, ylim=_MARGIN)
+
+
+def workload(ax: Axes, series: Sequence[Series]) -> None:
+    """Draw a pathway over all thresholds. Double reading has none, and so is a point."""
+    entries = _draw(ax, series, "workload")
+    for index, (line, _) in enumerate(entries):
+        if len(line.get_xdata()) == 1:
+            line.set(linestyle="none", **style.point(index))
+    _mark(ax, series, "reads_per_exam", "detections_per_1000")
+    style.legend(ax, entries, loc="lower right")
+    ax.set(xlabel="Human readings per exam", ylabel="Detections per 1,000 exams")
