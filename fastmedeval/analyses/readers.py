@@ -2,96 +2,47 @@
 
 import itertools
 import math
-from collections.abc import Callable, Mapping
-from dataclasses import replace
-from numbers import Real
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
 from typing import Any, Literal, Unpack
 
 import numpy as np
 
-from fastmedeval.arrays import Column, Floats
+from fastmedeval.analyses.panels import Panels, check_study, has_findings
+from fastmedeval.arrays import Floats
 from fastmedeval.engine import pipeline
-from fastmedeval.engine.estimating import estimate
-from fastmedeval.engine.metric import Request
+from fastmedeval.engine.estimating import Estimates, estimate
 from fastmedeval.engine.options import StudyOptions, with_study_options
 from fastmedeval.engine.scorers.custom import AnyMetric
+from fastmedeval.engine.scoring import Scoring
+from fastmedeval.inference import multireader
 from fastmedeval.inference.contrasts import difference_bounds
 from fastmedeval.inference.influence import Influence, unbiasing
 from fastmedeval.inference.limits import Bounds, Wald
-from fastmedeval.inference.multireader import mean_off_diagonal, reader_mean
-from fastmedeval.inference.pvalues import pvalue
+from fastmedeval.inference.pvalues import holm, pvalue
 from fastmedeval.inference.statistic import Statistic
 from fastmedeval.inference.units import PerUnit, measure
-from fastmedeval.inputs.columns import named_columns
 from fastmedeval.inputs.rows import same_rows
 from fastmedeval.messages import some
-from fastmedeval.report.readers import ReaderMean, ReaderStudy
+from fastmedeval.report import text
+from fastmedeval.report.lookup import FEWEST_ROWS_OF_A_CURVE
+from fastmedeval.report.readers import (
+    FALSE_POSITIVE_RATES,
+    FTest,
+    ReaderMean,
+    ReaderPart,
+    ReaderStudy,
+)
 from fastmedeval.results.hypotheses import hypothesis
-from fastmedeval.results.rows import Alternative
+from fastmedeval.results.rows import Alternative, Estimate
 from fastmedeval.tasks.binary.predictions import Predictions
-from fastmedeval.tasks.binary.task import check_task
+from fastmedeval.tasks.binary.roc import SLACK, Roc
 
 Effect = Literal["random", "fixed"]
-MAX_READERS = 500
 
 
-def _columns(ratings: Any) -> tuple[dict[str, list[Any]], dict[str, Column], list[list[str]]]:
-    """Each panel's readers, each distinct column by a name, and the names by modality."""
-    if not (isinstance(ratings, Mapping) and len(ratings) in (1, 2)):
-        raise ValueError("ratings must map one or two modalities to {reader: ratings}")
-    panels = {
-        name: panel
-        for name, table in ratings.items()
-        if (panel := named_columns(table)) is not None
-    }
-    readers = list(next(iter(panels.values()), ()))
-    if not 2 <= len(readers) <= MAX_READERS:
-        raise ValueError(
-            f"one modality must be a panel of 2 to {MAX_READERS} readers: {{reader: ratings}}"
-        )
-    columns: dict[str, Column] = {}
-    names = []
-    for modality, readings in ratings.items():
-        if modality not in panels:
-            columns[str(modality)] = readings
-            names.append([str(modality)] * len(readers))
-        elif absent := set(readers) ^ panels[modality].keys():
-            raise ValueError(f"every reader must rate both modalities, but not {some(absent)}")
-        else:
-            named = {
-                f"{modality}, reader {reader!r}": panels[modality][reader] for reader in readers
-            }
-            columns |= named
-            names.append(list(named))
-    return dict.fromkeys(panels, readers), columns, names
-
-
-def _by_column(threshold: Any, sides: Mapping[str, list[str]]) -> Any:
-    """A threshold for each modality as one for each of its columns."""
-    if not isinstance(threshold, Mapping):
-        return threshold
-    if unknown := threshold.keys() - sides.keys():
-        raise ValueError(f"threshold names {some(unknown)}, but the modalities are {some(sides)}")
-    return {name: threshold.get(side) for side, names in sides.items() for name in names}
-
-
-def _check_one_scale(
-    threshold: Real, sides: Mapping[str, list[str]], data: Callable[[str], Predictions]
-) -> None:
-    """Refuse one threshold for probabilities and for ratings on another scale."""
-    scales = {}
-    for side, names in sides.items():
-        if scored := [
-            predictions
-            for predictions in map(data, dict.fromkeys(names))
-            if not predictions.is_yes_or_no
-        ]:
-            scales[all(predictions.is_probability for predictions in scored)] = side
-    if len(scales) > 1:
-        raise ValueError(
-            f"{scales[True]!r} gives probabilities and {scales[False]!r} does not, so the "
-            f"threshold {threshold} cannot serve both; pass threshold= for each, by name"
-        )
+class _UnidentifiedError(ValueError):
+    """Some reader's value, or its variance, cannot be had from these cases."""
 
 
 def _jackknife(influence: Influence, data: Predictions) -> Influence:
@@ -104,26 +55,18 @@ def _jackknife(influence: Influence, data: Predictions) -> Influence:
     return Influence((PerUnit(terms, data.design, is_influence=True),))
 
 
-def _covariance(
-    statistics: list[Statistic], request: Request, data: Predictions
-) -> tuple[Floats, str]:
+def _covariance(statistics: Sequence[Statistic], metric: str, data: object) -> tuple[Floats, str]:
     """Give the covariance of the columns' values from sampling cases, and its method."""
-    if statistics[0].is_bootstrapped:
+    if any(statistic.is_bootstrapped for statistic in statistics):
         replicates = np.array([statistic.shared_replicates for statistic in statistics])
         return np.cov(replicates[:, np.isfinite(replicates).all(axis=0)]), "bootstrap"
-    influences, method = (
-        [statistic.influence for statistic in statistics if statistic.influence],
-        "linearised",
-    )
+    influences = [statistic.influence for statistic in statistics if statistic.influence]
     if not influences:
-        raise ValueError(f"{request.name} is a count; use a rate, such as sensitivity")
-    if request.metric.name == "auroc":
-        method = "DeLong-Obuchowski"
-        if data.design.is_simple and not data.design.is_stratified:
-            influences, method = (
-                [_jackknife(influence, data) for influence in influences],
-                "jackknife",
-            )
+        raise ValueError(f"{metric} is a count; use a rate, such as sensitivity")
+    method = "DeLong-Obuchowski" if metric == "auroc" else "linearised"
+    are_simple = all(s.design.is_simple and not s.design.is_stratified for s in statistics)
+    if metric == "auroc" and are_simple and isinstance(data, Predictions):
+        influences, method = [_jackknife(influence, data) for influence in influences], "jackknife"
     differences = [a.minus(b) for a, b in itertools.product(influences, repeat=2)]
     measure(part for difference in differences for part in difference.parts)
     variances = np.array([influence.variance for influence in influences])
@@ -133,16 +76,6 @@ def _covariance(
     return (variances + variances[:, None] - of_differences) / 2, method
 
 
-def _components(covariance: Floats, n_readers: int) -> dict[str, float]:
-    first, second = slice(0, n_readers), slice(-n_readers, None)
-    within = (covariance[first, first] + covariance[second, second]) / 2
-    components = {"var": float(np.diag(within).mean()), "cov2": mean_off_diagonal(within)}
-    if len(covariance) > n_readers:
-        across = covariance[first, second]
-        components |= {"cov1": float(np.diag(across).mean()), "cov3": mean_off_diagonal(across)}
-    return dict(sorted(components.items()))
-
-
 def _summarise(limits: Wald, level: float, p: float = math.nan) -> ReaderMean:
     low, high = limits.interval(level) if limits.standard_error > 0 else (math.nan, math.nan)
     return ReaderMean(
@@ -150,44 +83,146 @@ def _summarise(limits: Wald, level: float, p: float = math.nan) -> ReaderMean:
     )
 
 
-@with_study_options(without=("by", "reference", "best_by", "ci"))
+@dataclass(frozen=True)
+class _Analysis:
+    """The analysis that the user asked for, of any finding in any group."""
+
+    panels: Panels
+    baseline: str
+    are_random: tuple[bool, bool]  # the readers, and the cases
+    alternative: Alternative | None
+    margin: float
+
+    def columns(self, found: Estimates, label: Any) -> tuple[dict[str, Estimate], Floats, str]:
+        """Give each column's estimate, and the covariance of all readings with its method."""
+        keys = {str(e.model): key for key, e in found.estimates.items() if e.label == label}
+        estimates = {name: found.estimates[key] for name, key in keys.items()}
+        for undefined in (e for e in estimates.values() if not math.isfinite(e.value)):
+            raise _UnidentifiedError(
+                f"{undefined.metric} has no finite value for {undefined.model}"
+            )
+        first, data = next(iter(estimates.values())), next(iter(found.subset.data.values()))
+        statistics = [found.statistics[key] for key in keys.values()]
+        covariance, source = _covariance(
+            statistics, first.metric, data if label is None else data.view(label)
+        )
+        order = [list(keys).index(name) for names in self.panels.names.values() for name in names]
+        return estimates, covariance[np.ix_(order, order)], source
+
+    def part(
+        self, found: Estimates, estimates: Mapping[str, Estimate], covariance: Floats
+    ) -> ReaderPart:
+        """Give the modalities' means, and their differences from the baseline."""
+        first, names = next(iter(estimates.values())), self.panels.names
+        values = np.array([[estimates[name].value for name in row] for row in names.values()])
+        selectors = dict(zip(names, np.split(np.eye(values.size), len(names)), strict=True))
+
+        def mean(weights: Floats, bounds: Bounds) -> Wald:
+            moments = weights @ values.ravel(), weights @ covariance @ weights.T
+            return multireader.reader_mean(*moments, *self.are_random, bounds)
+
+        alternative, null = hypothesis(first.better, "difference", self.alternative, self.margin)
+        gaps = {
+            name: mean(weights - selectors[self.baseline], difference_bounds(first.bounds))
+            for name, weights in selectors.items()
+            if name != self.baseline
+        }
+        level, raw = (
+            first.confidence_level,
+            [pvalue(gap.tails(null), alternative) for gap in gaps.values()],
+        )
+        differences = {
+            name: replace(
+                _summarise(gap, level, p),
+                alternative=alternative,
+                null_value=null,
+                adjusted_pvalue=adjusted,
+            )
+            for (name, gap), p, adjusted in zip(gaps.items(), raw, holm(raw).tolist(), strict=True)
+        }
+        means = {
+            name: _summarise(mean(weights, first.bounds), level)
+            for name, weights in selectors.items()
+        }
+        errors = multireader.components(covariance, values.shape[1])
+        test = FTest(*multireader.f_test(values, errors, *self.are_random)) if gaps else None
+        return ReaderPart(
+            first.group, first.label, found.subset.design.n_rows, means, differences, test
+        )
+
+
+def _subsets(scoring: Scoring) -> Iterator[Estimates]:
+    """Estimate every column in the cohort, and then in each group."""
+    groups = (
+        scoring.subset((name, group), rows)
+        for name, attribute in scoring.settings.attributes.items()
+        for group, rows in attribute.members()
+    )
+    for subset in scoring.resampled(itertools.chain([scoring.cohort], groups)):
+        yield estimate(subset, scoring.batchings, scoring.settings)
+
+
+def _mean_curves(panels: Panels, data: Mapping[Any, Any]) -> dict[str, tuple[float, ...]]:
+    """Average the readers' sensitivities at each false positive rate."""
+    heights = {}
+    for name in panels.columns:
+        if (
+            not isinstance(data[name], Predictions)
+            or data[name].design.n_rows < FEWEST_ROWS_OF_A_CURVE
+        ):
+            return {}
+        roc = Roc.of(data[name].tally)
+        false = FALSE_POSITIVE_RATES[:, None] * roc.negatives
+        heights[name] = (roc.height(false, SLACK * roc.negatives) / roc.positives)[:, 0]
+    return {
+        modality: tuple(np.mean([heights[name] for name in names], axis=0).tolist())
+        for modality, names in panels.names.items()
+    }
+
+
+@with_study_options(without=("reference", "best_by", "ci"))
 @same_rows("y_true", "ratings")
 def evaluate_readers(
-    y_true: Column,
+    y_true: Any,
     ratings: Mapping[str, Any],
     *,
     metric: AnyMetric = "auroc",
     threshold: float | str | Mapping[str, float | str] | None = None,
     readers: Effect = "random",
     cases: Effect = "random",
+    incomplete: bool = False,
     alternative: Alternative | None = None,
     margin: float = 0.0,
     pos_label: Any = None,
     **options: Unpack[StudyOptions],
 ) -> ReaderStudy:
-    """Analyse a fully crossed reader study by the method of Obuchowski, Rockette and Hillis.
+    """Analyse a reader study by the method of Obuchowski, Rockette and Hillis.
 
     Parameters
     ----------
     y_true
-        Each case's true label.
+        Each case's true label, or a table with a column for each of several findings.
     ratings
-        A mapping of one or two modalities to a panel: `{reader: ratings}`, or a data frame with a
-        column for each reader. A single column in place of a panel is a model on its own. The
-        difference is from `baseline`, by default the first modality.
+        A mapping of modalities to a panel: `{reader: ratings}`, or a data frame with a column for
+        each reader. A single column in place of a panel is a model on its own. With several
+        findings, each reader and each model has a table. Differences are from `baseline`, by
+        default the first modality.
     metric, pos_label
         As in `evaluate`.
     threshold
         As in `evaluate`, or a mapping of each modality to its own.
     readers, cases
         "random" generalises to new ones, and "fixed" does not.
+    incomplete
+        Whether a missing rating means that the reader did not read the case.
     alternative, margin
         As in `Report.difference`.
 
     Returns
     -------
     ReaderStudy
-        Each reader's value, each modality's mean, and their `difference`.
+        Each reader's value, each modality's mean, their `differences` and `f_test`, and the
+        same for each group and finding in `parts`.
 
     Examples
     --------
@@ -199,68 +234,66 @@ def evaluate_readers(
     """
     if {readers, cases} not in ({"random"}, {"random", "fixed"}):
         raise ValueError('readers and cases must be "random" or "fixed", and not both "fixed"')
-    for name in options.keys() & {"ci", "by", "reference", "best_by"}:
+    for name in options.keys() & {"ci", "reference", "best_by"}:
         raise ValueError(
             f"{name} does not apply to a reader study, which has its own model of error"
         )
-    panels, columns, names = _columns(ratings)
-    modalities = list(ratings)
-    baseline = options.pop("baseline", None) or modalities[0]
-    if baseline not in modalities:
-        raise ValueError(f"baseline={baseline!r} is not among the modalities: {some(modalities)}")
-    sides = dict(zip(modalities, names, strict=True))
-    cuts = _by_column(threshold, sides)
-    task, settings = check_task(y_true, columns, [metric], cuts, False, pos_label, options)
-    request, *others = task.requests[names[0][0]]
-    if isinstance(threshold, Real) and request.threshold is not None:
-        _check_one_scale(threshold, sides, task.data.__getitem__)
-    if others:
-        raise ValueError("a reader study takes one threshold")
-
+    panels = Panels.of(ratings, has_findings(y_true))
+    baseline = options.pop("baseline", None) or next(iter(panels.names))
+    if baseline not in panels.names:
+        raise ValueError(f"baseline={baseline!r} is not among the modalities: {some(panels.names)}")
+    task, settings = check_study(
+        y_true, panels, (metric, threshold, pos_label), incomplete, options
+    )
+    request = next(iter(task.requests.values()))[0]
+    analysis = _Analysis(
+        panels, baseline, (readers == "random", cases == "random"), alternative, margin
+    )
+    parts = []
     with np.errstate(all="ignore"):
         scoring = pipeline.score(task, settings)
-        found = estimate(
-            next(scoring.resampled([scoring.cohort])), scoring.batchings, scoring.settings
+        cohort = next(subsets := _subsets(scoring))
+        try:
+            estimates, covariance, source = analysis.columns(cohort, None)
+        except _UnidentifiedError as error:
+            raise ValueError(f"{error}: {request.metric.undefined}") from None
+        if incomplete and np.isnan(covariance).any():
+            raise ValueError("every reader must have read at least two cases of each class")
+        whole, curves = (
+            analysis.part(cohort, estimates, covariance),
+            _mean_curves(panels, cohort.subset.data),
         )
-        estimates = list(found.estimates.values())
-        for undefined in (mean for mean in estimates if not math.isfinite(mean.value)):
-            why = request.metric.undefined
-            raise ValueError(f"{request.name} has no finite value for {undefined.model}: {why}")
-        statistics = list(found.statistics.values())
-        covariance, source = _covariance(statistics, request, task.data[names[0][0]])
+        for found in itertools.chain([cohort], subsets):
+            for label in dict.fromkeys(e.label for e in found.estimates.values()):
+                try:
+                    if (label, found.subset.group) != (None, None):
+                        parts.append(analysis.part(found, *analysis.columns(found, label)[:2]))
+                except _UnidentifiedError as error:
+                    subject = text.joined(text.group_name(found.subset.group) or None, label)
+                    task.notes.append(f"Left out for {subject}: {error}.")
 
-    order = [list(columns).index(name) for panel in names for name in panel]
-    values, covariance = (
-        np.array([estimates[i].value for i in order]),
-        covariance[np.ix_(order, order)],
-    )
-    first, level = estimates[0], settings.confidence_level
-    selectors = dict(zip(modalities, np.split(np.eye(len(order)), len(modalities)), strict=True))
-
-    def analyse(weights: Floats, bounds: Bounds) -> Wald:
-        moments = weights @ values, weights @ covariance @ weights.T
-        return reader_mean(*moments, readers == "random", cases == "random", bounds)
-
-    means = {name: analyse(weights, first.bounds) for name, weights in selectors.items()}
-    alternative, null = hypothesis(first.better, "difference", alternative, margin)
-    difference = None
-    for other in selectors.keys() - {baseline}:
-        gap = analyse(selectors[other] - selectors[baseline], difference_bounds(first.bounds))
-        difference = _summarise(gap, level, pvalue(gap.tails(null), alternative))
-        difference = replace(difference, alternative=alternative, null_value=null)
+    by_reader = {
+        modality: dict(zip(names, map(estimates.__getitem__, panels.names[modality]), strict=True))
+        for modality, names in panels.readers.items()
+    }
     return ReaderStudy(
-        metric=first.metric,
-        method=f"{means[baseline].method}, {source} covariances",
-        confidence_level=level,
-        readers={
-            name: dict(zip(panel, (selectors[name] @ values).tolist(), strict=True))
-            for name, panel in panels.items()
-        },
-        modalities={name: _summarise(mean, level) for name, mean in means.items()},
-        baseline=baseline if difference else None,
-        difference=difference,
-        components=_components(covariance, len(names[0])),
-        study=pipeline.describe(task, settings, scoring.has_drawn),
+        metric=request.name,
+        method=f"{whole.modalities[baseline].method}, {source} covariances",
+        confidence_level=settings.confidence_level,
+        readers={name: {r: e.value for r, e in panel.items()} for name, panel in by_reader.items()},
+        modalities=whole.modalities,
+        baseline=baseline if whole.differences else None,
+        difference=next(iter(whole.differences.values())) if len(whole.differences) == 1 else None,
+        components=multireader.components(covariance, len(panels.names[baseline])),
+        study=replace(pipeline.describe(task, settings, scoring.has_drawn), readers=None),
         sample=pipeline.count(scoring.cohort),
         notes=tuple(dict.fromkeys(task.notes)),
+        differences=whole.differences,
+        f_test=whole.f_test,
+        reader_intervals={
+            name: {r: (e.low, e.high) for r, e in panel.items()}
+            for name, panel in by_reader.items()
+        },
+        mean_curves=curves,
+        parts=tuple(parts),
     )

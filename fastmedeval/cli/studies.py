@@ -83,18 +83,31 @@ def by_rater(
 
 
 def _long_panels(
-    job: Job, truth: str, rating: str, case: str, reader: str, modality: str | None
+    job: Job,
+    truth: str,
+    rating: str,
+    case: str,
+    reader: str,
+    modality: str | None,
+    incomplete: bool,
 ) -> dict[str, Any]:
     """The panels, after which the job's other columns have one row a case."""
     given, predicted = job.table.given, job.table.predicted
-    readings = Readings(given[case], job.cells(reader), job.cells(modality) if modality else None)
+    readings = Readings(
+        given[case], job.cells(reader), job.cells(modality) if modality else None, incomplete
+    )
     panels = readings.panels(one(predicted, rating).finite_numbers())
     of_cases = {name: job.cells(name) for name in (truth, *job.sampling.columns)}
+    groups = {name: job.cells(name) for name in job.analysis.columns}
     job.table = replace(
         job.table,
         given={
             name: [readings.of_cases(cells, cells.labels() if name == truth else cells.ids())]
             for name, cells in of_cases.items()
+        }
+        | {
+            name: [readings.of_cases(cells, cells.groups().cast("string").fill_null(""))]
+            for name, cells in groups.items()
         },
         predicted={
             name: [readings.of_cases(cells, cells.numbers()) for cells in selected]
@@ -129,6 +142,10 @@ def readers(
     ] = None,
     readers: Annotated[str, Option(help="random or fixed.")] = "random",
     cases: Annotated[str, Option(help="random or fixed.")] = "random",
+    incomplete: Annotated[
+        bool, switch("--incomplete", "Not every reader read every case.")
+    ] = False,
+    by: Annotated[list[str] | None, column("Analyse each group too. Repeatable.")] = None,
     margin: options.Margin = 0.0,
     alternative: options.Alternative = None,
     pos_label: options.PosLabel = None,
@@ -142,7 +159,7 @@ def readers(
       fastmedeval readers scores.csv --truth cancer --panel 'radiologists=reader_*' --score new
       fastmedeval readers long.csv --truth cancer --rating rating --reader reader --case case
     """
-    with running(files.paths, output, sampling) as job:
+    with running(files.paths, output, sampling, Analysis(by=by)) as job:
         panels, outcomes = name_selections(panel or []), Outcomes(truth, pos_label)
         models = Models.of_columns(list(filter(None, [score])), None, files)
         if rating and reader and case and not panels:
@@ -155,11 +172,19 @@ def readers(
             job.read(
                 files, [truth, case, reader, *aids], [rating, *models.selections], prepare=prepare
             )
-            ratings = _long_panels(job, truth, rating, case, reader, modality)
+            ratings = _long_panels(job, truth, rating, case, reader, modality, incomplete)
         elif panels and not (rating or reader or case or modality):
-            job.read(files, [truth, *panels.values()], models.selections, prepare=outcomes.of_one)
+            spared = list(panels.values()) * incomplete
+            job.read(
+                files, [truth, *panels.values()], models.selections, spared, prepare=outcomes.of_one
+            )
             ratings = {
-                name: {cells.name: cells.finite_numbers() for cells in job.table.given[selection]}
+                name: {
+                    cells.name: cells.with_gaps(Cells.finite_numbers)
+                    if incomplete
+                    else cells.finite_numbers()
+                    for cells in job.table.given[selection]
+                }
                 for name, selection in panels.items()
             }
         else:
@@ -178,7 +203,11 @@ def readers(
             "cases": cases,
             "alternative": alternative,
         }
-        keywords |= job.design() | {"baseline": baseline}
+        keywords |= job.design() | {
+            "baseline": baseline,
+            "incomplete": incomplete,
+            "by": job.options()["by"],
+        }
         job.deliver(fme.evaluate_readers(metric=metric, margin=margin, **keywords))
 
 

@@ -92,7 +92,7 @@ class Journal:
             landmarks = [(end, result.null_value) for end in (result.low, result.high)]
         elif isinstance(result, Estimate):
             landmarks = [(result.value, bound) for bound in result.bounds]
-        is_narrow = like is not None and like.bounds[1] - like.bounds[0] <= 2
+        is_narrow = like.bounds[1] - like.bounds[0] <= 2 if like else abs(result.value) < 1
         return _apart(_decimals_for(result, _USUAL * is_narrow), landmarks)
 
     def parts(self, result: Any, like: Estimate | None = None) -> tuple[str, str]:

@@ -12,9 +12,11 @@ from fastmedeval.inputs.categories import as_categories
 
 
 class Readings:
-    """Every reader must have read every case once in each modality."""
+    """Every reader has read every case once in each modality or, if `incomplete`, at most once."""
 
-    def __init__(self, case: Sequence[Cells], reader: Cells, modality: Cells | None) -> None:
+    def __init__(
+        self, case: Sequence[Cells], reader: Cells, modality: Cells | None, incomplete: bool
+    ) -> None:
         self._cases = as_categories(joint_ids(case), "case", None)
         n_cases, n_rows = len(self._cases), len(self._cases.codes)
         readers = as_categories(reader.ids(), "reader", None)
@@ -23,16 +25,19 @@ class Readings:
         )
         self._readers, self._modalities = readers.names(), modalities.names()
         keys = (modalities.codes.astype(np.int64) * len(readers) + readers.codes) * n_cases
-        self._order = np.unique(keys + self._cases.codes, return_index=True)[1]
-        repeated = np.bincount(self._order, minlength=n_rows) == 0
+        self._places = keys + self._cases.codes
+        repeated = np.bincount(np.unique(self._places, return_index=True)[1], minlength=n_rows) == 0
         case[0].reject(repeated, "case{s} that a reader has read already", "Is --modality missing?")
-        incomplete = np.bincount(self._cases.codes) < len(readers) * len(modalities)
+        lacking = np.bincount(self._cases.codes) < len(readers) * len(modalities)
         kind = "row{s} of a case that not every reader has read in every modality"
-        case[0].reject(incomplete[self._cases.codes], kind, quote=True)
+        advice = "If the design is so, add --incomplete"
+        case[0].reject(lacking[self._cases.codes] & (not incomplete), kind, advice, quote=True)
 
     def panels(self, ratings: Array) -> dict[str, Any]:
         """Arrange the ratings of the cases by modality and reader."""
-        table = ratings[self._order].reshape(len(self._modalities), len(self._readers), -1)
+        shape = len(self._modalities), len(self._readers), len(self._cases)
+        table = np.full(shape, np.nan, np.result_type(ratings, np.float32))
+        table.flat[self._places] = ratings
         return {
             str(modality): dict(zip(map(str, self._readers), readings, strict=True))
             for modality, readings in zip(self._modalities, table, strict=True)

@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from fastmedeval.arrays import Floats
 from fastmedeval.report.plots import style
 from fastmedeval.report.plots.style import GUIDE, Axes
 from fastmedeval.results.rows import MAX_BANDS, Curve, Estimate, PlotData
@@ -73,6 +74,23 @@ def roc(ax: Axes, series: Sequence[Series]) -> None:
     entries = _draw(ax, series, "roc") + _mark(ax, series, "specificity", "sensitivity")
     style.legend(ax, entries, loc="lower right", title=series[0].summary)
     ax.set(xlabel="1 - specificity", ylabel="Sensitivity", xlim=_MARGIN, ylim=_MARGIN)
+
+
+def mean_curves(
+    ax: Axes | None, rates: Floats, heights: Mapping[str, Sequence[float]], areas: Mapping[str, str]
+) -> Axes:
+    """Draw ROC curves that are given by their heights, with their areas if those are known."""
+    series = [
+        Series(
+            ": ".join(filter(None, [style.literal(name), areas.get(name)])),
+            {"roc": PlotData("roc", name, None, np.append(0, rates), np.append(0, curve))},
+            {},
+            "Mean AUROC" * bool(areas),
+        )
+        for name, curve in heights.items()
+    ]
+    roc(ax := style.axes(ax), series)
+    return ax
 
 
 def precision_recall(ax: Axes, series: Sequence[Series]) -> None:

@@ -11,7 +11,7 @@ from fastmedeval.arrays import Bools, Column, frozen
 from fastmedeval.engine import pipeline
 from fastmedeval.engine.averages import Averages, check_averages
 from fastmedeval.engine.metric import Request, keyed
-from fastmedeval.engine.options import StudyOptions, check_options, with_study_options
+from fastmedeval.engine.options import Settings, StudyOptions, check_options, with_study_options
 from fastmedeval.engine.scorers.custom import AnyMetric, name_metrics
 from fastmedeval.engine.task import Model, Task, check_models
 from fastmedeval.inputs.classes import check_label_names
@@ -200,6 +200,20 @@ def evaluate_multilabel(
     >>> report.get("auroc", label="mass").value, report["auroc"].value
     (0.75, 0.875)
     """
+    asked = metrics, threshold, curves, average, pos_label
+    return pipeline.run(*check_findings(y_true, y_score, labels, known, asked, options))
+
+
+def check_findings(
+    y_true: Any,
+    y_score: Any,
+    labels: Column | None,
+    known: Any,
+    asked: tuple[Any, ...],
+    options: StudyOptions,
+) -> tuple[MultilabelTask, Settings]:
+    """Check the arguments. `asked` are those that `_select` takes after the models."""
+    metrics, *_, pos_label = asked
     findings = _Findings(y_true, labels)
     names, columns = findings.names, findings.truths
     masks: list[Bools | None] = [None] * len(names)
@@ -237,7 +251,7 @@ def evaluate_multilabel(
         if is_one_model
         else check_models(y_score, "y_score", check)
     )
-    requests, more_notes = _select(models, metrics, threshold, curves, average, pos_label)
+    requests, more_notes = _select(models, *asked)
     notes = findings.notes + notes + more_notes
     task = MultilabelTask("multilabel", models, requests, notes, is_standard=metrics is None)
-    return pipeline.run(task, settings)
+    return task, settings
