@@ -39,6 +39,7 @@ ScoreTables = Annotated[
 def _binary(
     job: Job, truth: str, threshold: list[str] | None, pos_label: object, curves: bool, units: Units
 ) -> fme.Report:
+    y_true = job.argument("y_true", job.cells(truth), Cells.labels)
     models: Collection[str] = job.table.predicted
     keywords: dict[str, Any] = {"combine": units.combine}
     if ids := split(units.aggregate):
@@ -53,7 +54,7 @@ def _binary(
         keywords["model"] = job.argument("model", job.cells(units.model), Cells.ids)
         models = [str(name) for name in keywords["model"].unique().to_pylist()]
     return fme.evaluate(
-        job.argument("y_true", job.cells(truth), Cells.labels),
+        y_true,
         scores,
         threshold=thresholds(threshold, models, lambda texts: list(map(number_or_rule, texts))),
         curves=job.wants_bands(curves),
@@ -116,10 +117,10 @@ def pathway(
     analysis: Analysis,
     output: Output,
 ) -> None:
-    """Compare double reading with a pathway in which a model takes part.
+    r"""Compare double reading with a pathway in which a model takes part.
 
     Example:
-      fastmedeval pathway exams.csv --truth cancer --score new --threshold 0.05
+      fastmedeval pathway exams.csv --truth cancer --score new --threshold 0.05 \
         --first first --second second --arbiter arbiter --unarbitrated readers
     """
     with running(files.paths, output, sampling, analysis) as job:

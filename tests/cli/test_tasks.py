@@ -9,6 +9,7 @@ import pytest
 
 import fastmedeval as fme
 from fastmedeval.cli import studies, tables
+from fastmedeval.simulate import double_reading
 from tests.cli.running import document, refusal, run
 
 BINARY = "evaluate scores.csv --truth cancer --score new"
@@ -45,6 +46,7 @@ def frame():
 def _files(frame, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     frame.to_csv("scores.csv", index=False)
+    pd.DataFrame(double_reading(2000)).to_csv("exams.csv", index=False)
     frame[:100].to_csv("train.csv", index=False)
     frame[100:].to_csv("test.csv", index=False)
     cases = frame.assign(case=frame.index)
@@ -61,18 +63,20 @@ def of(command):
 EXAMPLES = [
     example
     for command in (*tables.COMMANDS, *studies.COMMANDS)
-    for example in re.findall(r"fastmedeval (?!demo)(.*)", command.__doc__)
+    for example in re.findall(r"fastmedeval (?!demo)((?:.*\\\n)*.*)", command.__doc__)
 ]
 
 
 @pytest.mark.parametrize("example", EXAMPLES)
 def test_the_examples_in_the_help_run(example, tmp_path):
     page = [] if "--html" in example else ["--html", "o.html"]
-    result = run(*shlex.split(example), "--csv", "o.csv", "--markdown", "o.md", *page)
+    result = run(
+        *shlex.split(example.replace("\\\n", "")), "--csv", "o.csv", "--markdown", "o.md", *page
+    )
     assert result.exit_code == (3 if "--require" in example and "NO" in result.stdout else 0)
     assert (tmp_path / "o.md").read_text(encoding="utf-8").startswith("# ")
     assert len(pd.read_csv("o.csv").columns) > 2
-    assert example in run(example.split()[0], "--help").stdout
+    assert example.splitlines()[0] in run(example.split()[0], "--help").stdout
 
 
 def test_subgroups(frame):

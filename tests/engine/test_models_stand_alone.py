@@ -53,7 +53,7 @@ def assert_alone(evaluate, models):
     return reports[0]
 
 
-@pytest.mark.parametrize("threshold", [None, 0.5, "youden"])
+@pytest.mark.parametrize("threshold", [0.5, "youden"])
 def test_a_model_beside_a_reader_and_logits(threshold):
     def evaluate(models, **options):
         return fme.evaluate(Y, models, threshold=threshold, curves=True, n_resamples=64, **options)

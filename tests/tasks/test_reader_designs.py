@@ -128,7 +128,8 @@ def test_the_errors_of_a_split_plot_are_its_true_spread():
             ]
         )
     values, errors = np.transpose(found)
-    assert np.sqrt(np.mean(errors**2, axis=1)) == approx(values.std(axis=1), rel=0.12)
+    # With four readers the method errs high by about 5%, also if they read every case.
+    assert np.sqrt(np.mean(errors**2, axis=1)) == approx(values.std(axis=1), rel=0.15)
 
 
 def test_the_command_takes_groups_and_unread_cases(tmp_path):

@@ -78,7 +78,7 @@ def test_copies_of_a_case_add_nothing(options):
     ("ratings", "options", "message"),
     [
         ({"model": MODEL}, {}, "must be a panel"),
-        ({"a": PANEL, "b": {**PANEL, "r9": MODEL}}, {}, "both modalities, but not 'r9'"),
+        ({"a": PANEL, "b": {**PANEL, "r9": MODEL}}, {}, "every modality, but not 'r9'"),
         ({"a": {**PANEL, "r1": [np.nan] * 90}}, {}, "reader 'r1'.* 90 missing"),
         ({"a": PANEL}, {"readers": "fixed", "cases": "fixed"}, "not both"),
         ({"a": PANEL}, {"ci": "bca"}, "does not apply"),

@@ -58,7 +58,11 @@ class BinaryTask(Task[Predictions]):
             self.notes.append(
                 f"{settings.baseline} is yes or no; scores are compared with it at its specificity."
             )
-        readers = [str(model) for model, data in models.items() if yes_is_one and data.is_yes_or_no]
+        readers = [
+            str(model)
+            for model, data in models.items()
+            if data.is_yes_or_no and any(asked.threshold is not None for asked in requests[model])
+        ] * yes_is_one
         self.readers = readers if len(readers) < len(models) else []
         self._counts_detections = is_matched or settings.baseline in self.readers
 
