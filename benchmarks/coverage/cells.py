@@ -48,6 +48,7 @@ SIMULATED = {
     "errors t, 5 df, repeats": partial(p.measurements, "t, 5 df", repeats=True),
     **{f"organs, {n}% missed": partial(p.organs, n / 100) for n in (0, 2, 5, 10)},
     **{f"queries, {n}": partial(p.queries, n) for n in (1, 4)},
+    "double reading": p.programme,
 }
 POPULATIONS = REAL | SIMULATED
 # No method or constant was chosen with these in view.
@@ -96,8 +97,14 @@ CELLS = [
     *_cells("main", _FEWER[:4], (15, 100), "case-control"),
     *(
         cell
-        for study in ("formulas", "calibration", "curve", "chosen")
+        for study in ("formulas", "calibration", "curve", "chosen", "further", "smooth", "matched")
         for cell in _cells(study, _FEWER, (15, 50))
+    ),
+    *_cells("matched", _FEWER[::2], (15, 100), "exchangeable"),
+    *(
+        cell
+        for pathway in ("second_reader", "triage", "safety_net")
+        for cell in _cells(pathway, ["double reading"], (15, 100))
     ),
     *_cells("gaps", _FEWER, (50, 120)),
     *_cells("main", _LARGE, (500,)),

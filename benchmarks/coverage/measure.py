@@ -70,9 +70,18 @@ def _truth_of_chosen(results, population):
     }
 
 
+def _truth_of_matched(results, whole, population):
+    """The PPV that the chosen threshold achieves. The sensitivity is held to the population's."""
+    name = f"ppv at {studies.MATCHED}"
+    achieved = _rates(population)(results["estimate", name].threshold_value)["ppv"]
+    of_reader = whole["estimate", name].value - whole["difference", name].value
+    return {("estimate", name): achieved, ("difference", name): achieved - of_reader}
+
+
 def _conventional_z(key, row, cohort, population):
     """Clustered McNemar's for paired shares; else from the standard error, as DeLong's is."""
-    if key not in (("difference", "sensitivity"), ("difference", "specificity")):
+    is_paired_share = key in (("difference", "sensitivity"), ("difference", "specificity"))
+    if not (is_paired_share and row.versus == "old"):
         return row.value / row.standard_error if row.standard_error > 0 else 0.0
     new, old = (cohort[name] >= cut for name, cut in studies.thresholds(population).items())
     counted = (cohort["y"] == (key[1] == "sensitivity")) * cohort.get("weight", 1)
@@ -113,6 +122,8 @@ def measure(cell, n_cohorts, seed):
         )
         if cell.study == "chosen":
             truth |= _truth_of_chosen(results, population)
+        if cell.study == "matched" and results["estimate", f"ppv at {studies.MATCHED}"].value > 0:
+            truth |= _truth_of_matched(results, whole, population)
         for key, row in results.items():
             if np.isfinite(row.value) and not np.isnan(row.low):
                 is_test = isinstance(row, fme.Difference)

@@ -10,6 +10,8 @@ import numpy as np
 import pandas as pd
 from scipy.special import expit, logit, ndtri, softmax
 
+from fastmedeval.simulate import double_reading
+
 SIMULATED_PATIENTS = 100_000
 WITHIN_PATIENT, BETWEEN_MODELS, WEAKER = 0.7, 0.8, 0.85
 
@@ -92,6 +94,13 @@ def mammo(new, old):
     models = {"new": table[f"AI_{new}_POM"], "old": table[f"AI_{old}_POM"]}
     group = table["side"] == "L"
     return Population(y=table["label"] > 0, patient=table["case_ID"], group=group, **models)
+
+
+def programme():
+    """Simulated exams that two radiologists and an arbiter have read."""
+    exams = double_reading(4 * SIMULATED_PATIENTS)
+    columns = {name: exams[name] for name in ("patient", "new", "first", "second", "arbiter")}
+    return Population(y=exams["cancer"], **columns)
 
 
 def simulated(shape, auroc, *, repeats=False, prevalence=0.1):

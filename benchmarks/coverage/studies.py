@@ -7,6 +7,7 @@ import numpy as np
 import fastmedeval as fme
 
 RULES = ("youden", "specificity:0.9", "sensitivity:0.9")
+MATCHED = "specificity:old"
 AT_A_RULE = ["threshold", "sensitivity", "specificity", "ppv", "balanced_accuracy"]
 
 
@@ -65,6 +66,35 @@ curve = functools.partial(
         "youden",
     ],
 )
+further = functools.partial(
+    _binary,
+    [
+        "diagnostic_odds_ratio",
+        "cohen_kappa",
+        "standardised_net_benefit:0.1",
+        "discrimination_slope",
+        "ece_equal_count",
+    ],
+)
+smooth = functools.partial(_binary, ["ici", "e50", "e90"])
+
+
+def matched(cohort, population, **options):
+    """The old model's decisions stand for a reader's."""
+    both = {"new": cohort["new"], "old": cohort["old"] >= thresholds(population)["old"]}
+    options |= design(cohort) | {"metrics": ["sensitivity", "ppv"], "threshold": MATCHED}
+    return fme.evaluate(cohort["y"], both, baseline="old", **options)
+
+
+def _pathway(pathway, threshold, cohort, population, **options):
+    options |= design(cohort) | {name: cohort[name] for name in ("first", "second", "arbiter")}
+    options |= {"pathway": pathway, "threshold": threshold, "unarbitrated": "recall"}
+    return fme.evaluate_pathway(cohort["y"], cohort["new"], **options)
+
+
+second_reader = functools.partial(_pathway, "second_reader", 0.05)
+triage = functools.partial(_pathway, "triage", 0.01)
+safety_net = functools.partial(_pathway, "safety_net", 0.2)
 
 
 def gaps(cohort, population, **options):

@@ -103,7 +103,8 @@ def _estimates(cells):
 
 
 def _tests(cells):
-    is_shown = cells["metric"].isin([*_POWERED, "f1", "brier", "mae", "rmse", "dice", "cpm", "map"])
+    shown = [*_POWERED, "f1", "brier", "mae", "rmse", "dice", "cpm", "map"]
+    is_shown = cells["metric"].str.split(" at ").str[0].isin(shown)
     for (study, metric), own in cells[(cells["kind"] != "estimate") & is_shown].groupby(
         ["study", "metric"], sort=False
     ):

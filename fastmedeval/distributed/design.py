@@ -198,9 +198,7 @@ def _draw_share(prepared: tuple[Plan, list[Entries]], seed: int, n_draws: Array)
     plan.multinomial.draw(seed, 0, draws.counts, n_draws.copy())
     return np.vstack(
         [
-            np.hstack(
-                [totals[:, 0].copy() for _, totals in entries.sums(draws, entries.weight_column())]
-            )
+            np.hstack([totals[:, 0].copy() for _, totals in entries.sums(draws, None)])
             for entries in by_design
         ]
     )

@@ -2,7 +2,8 @@
 
 import math
 from collections import Counter, defaultdict
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
+from itertools import compress, repeat
 
 from fastmedeval.report import journal, methods, text
 from fastmedeval.report.layout import Block, Section, Table, notes_section
@@ -40,6 +41,15 @@ def _fits(columns: Mapping[str, list[str]]) -> bool:
     return sum(widths) + 2 * (len(widths) - 1) <= WIDTH
 
 
+def _without_empty_rows(
+    columns: Mapping[str, list[str]], names: Collection[str], caption: str
+) -> Table:
+    results = (cells for name, cells in columns.items() if name not in names)
+    is_filled = list(map(any, zip(*results, strict=True)))
+    kept = is_filled if any(is_filled) else repeat(True)
+    return Table({name: list(compress(cells, kept)) for name, cells in columns.items()}, caption)
+
+
 def _tables(
     names: Mapping[str, list[str]], groups: Sequence[Mapping[str, Column]], caption: str
 ) -> Iterator[Table]:
@@ -54,10 +64,10 @@ def _tables(
     table = dict(names)
     for group in written:
         if len(table) > len(names) and not _fits(table | group):
-            yield Table(table, caption)
+            yield _without_empty_rows(table, names, caption)
             table, caption = dict(names), ""
         table |= group
-    yield Table(table, caption)
+    yield _without_empty_rows(table, names, caption)
 
 
 def _tested(name: str, rows: Sequence[Difference | None]) -> dict[str, Column]:

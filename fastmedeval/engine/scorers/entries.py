@@ -43,8 +43,16 @@ class Entries(NamedTuple):
         """Each bin's weight, as `[bin, lane]`."""
         return weigh_bins(draws.counts, self.units, self.weights, self.starts)
 
-    def sums(self, draws: Draws, features: Floats) -> Iterator[tuple[int, Floats]]:
-        """`[bin, feature, lane]` totals and their first lane: in strips, if they are many."""
+    def sums(self, draws: Draws, features: Floats | None) -> Iterator[tuple[int, Floats]]:
+        """`[bin, feature, lane]` totals and their first lane: in strips, if they are many.
+
+        Without `features`, the weight is the only one.
+        """
+        if features is None:
+            if len(self.starts) <= _SUMS_IN_CACHE:
+                yield 0, self.totals(draws)[:, None]
+                return
+            features = self.weight_column()
         shape = len(self.starts) - 1, features.shape[1]
         width = LANES if shape[0] * shape[1] <= _SUMS_IN_CACHE else STRIP
         totals = np.empty((*shape, width))

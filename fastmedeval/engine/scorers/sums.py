@@ -62,8 +62,8 @@ class SumsScorer[ScorerData: Sampled, Compute](Scorer[ScorerData, Compute]):
         """Sum under the counts, then apply the formulas to all lanes at once."""
         whole = self.data.design.whole
         entries = Entries.sort(self.bins(whole), self.n_bins, row_units, whole.weights)
-        others = (whole.weigh(feature)[entries.rows] for feature in self.features(whole))
-        features = np.column_stack([entries.weight_column(), *others])
+        others = [whole.weigh(feature)[entries.rows] for feature in self.features(whole)]
+        features = np.column_stack([entries.weight_column(), *others]) if others else None
 
         def score(draws: Draws) -> Floats:
             scores = np.empty((len(self.requests), LANES))
