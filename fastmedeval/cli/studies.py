@@ -82,40 +82,13 @@ def by_rater(
         job.deliver(fme.evaluate_by_rater(**keywords, **job.options()))
 
 
-def _long_panels(
-    job: Job,
-    truth: str,
-    rating: str,
-    case: str,
-    reader: str,
-    modality: str | None,
-    incomplete: bool,
-) -> dict[str, Any]:
-    """The panels, after which the job's other columns have one row a case."""
-    given, predicted = job.table.given, job.table.predicted
-    readings = Readings(
-        given[case], job.cells(reader), job.cells(modality) if modality else None, incomplete
-    )
-    panels = readings.panels(one(predicted, rating).finite_numbers())
-    of_cases = {name: job.cells(name) for name in (truth, *job.sampling.columns)}
-    groups = {name: job.cells(name) for name in job.analysis.columns}
-    job.table = replace(
-        job.table,
-        given={
-            name: [readings.of_cases(cells, cells.labels() if name == truth else cells.ids())]
-            for name, cells in of_cases.items()
-        }
-        | {
-            name: [readings.of_cases(cells, cells.groups().cast("string").fill_null(""))]
-            for name, cells in groups.items()
-        },
-        predicted={
-            name: [readings.of_cases(cells, cells.numbers()) for cells in selected]
-            for name, selected in predicted.items()
-            if name != rating
-        },
-    )
-    return panels
+def _keep_a_row_a_case(job: Job, readings: Readings) -> None:
+    """Leave the job its columns of the design and the groups, with one row a case."""
+    values = {name: job.cells(name).ids() for name in job.sampling.columns} | {
+        name: job.cells(name).groups().cast("string").fill_null("") for name in job.analysis.columns
+    }
+    given = {name: [readings.of_cases(job.cells(name), found)] for name, found in values.items()}
+    job.table = replace(job.table, given=given)
 
 
 def _one_threshold(texts: list[str]) -> float | str:
@@ -134,6 +107,7 @@ def readers(
     reader: Annotated[str | None, column("With --rating: who read.")] = None,
     case: Annotated[str | None, column("With --rating: what was read.", "COLUMNS")] = None,
     modality: Annotated[str | None, column("With --rating: how it was read.")] = None,
+    finding: Annotated[str | None, column("With --rating: what it is of, if several.")] = None,
     score: Annotated[str | None, column("A model, to compare with the panel.")] = None,
     baseline: Annotated[str | None, Option(help="A modality; the first by default.")] = None,
     metric: Annotated[str, Option(help="Of each reader.")] = "auroc",
@@ -162,6 +136,7 @@ def readers(
     with running(files.paths, output, sampling, Analysis(by=by)) as job:
         panels, outcomes = name_selections(panel or []), Outcomes(truth, pos_label)
         models = Models.of_columns(list(filter(None, [score])), None, files)
+        readings = None
         if rating and reader and case and not panels:
             aids = list(filter(None, [modality]))
 
@@ -169,11 +144,12 @@ def readers(
                 unaided = ("none", "None", "NONE")
                 return outcomes.of_one(table).changed(aids, lambda cells: cells.keeping(unaided))
 
-            job.read(
-                files, [truth, case, reader, *aids], [rating, *models.selections], prepare=prepare
-            )
-            ratings = _long_panels(job, truth, rating, case, reader, modality, incomplete)
-        elif panels and not (rating or reader or case or modality):
+            given = [truth, case, reader, *aids, *filter(None, [finding])]
+            job.read(files, given, [rating, *models.selections], prepare=prepare)
+            how, what = (job.cells(name) if name else None for name in (modality, finding))
+            readings = Readings(job.table.given[case], job.cells(reader), how, what, incomplete)
+            ratings = readings.panels(one(job.table.predicted, rating).finite_numbers())
+        elif panels and not (rating or reader or case or modality or finding):
             spared = list(panels.values()) * incomplete
             job.read(
                 files, [truth, *panels.values()], models.selections, spared, prepare=outcomes.of_one
@@ -189,13 +165,20 @@ def readers(
             }
         else:
             raise ValueError("give either --panel, or --rating with --reader and --case")
+
+        def arranged(cells: Cells, values: Any) -> Any:
+            return values if readings is None else readings.of_findings(cells, values)
+
         job.name_models(models)
         for name, (cells,) in job.table.predicted.items():
             if name in ratings:
                 raise ValueError(f"a panel and the model are both named {name!r}; rename one")
-            ratings[name] = cells.finite_numbers()
+            ratings[name] = arranged(cells, cells.finite_numbers())
+        y_true = arranged(job.cells(truth), job.argument("y_true", job.cells(truth), Cells.labels))
+        if readings is not None:
+            _keep_a_row_a_case(job, readings)
         keywords: dict[str, Any] = {
-            "y_true": job.argument("y_true", job.cells(truth), Cells.labels),
+            "y_true": y_true,
             "ratings": ratings,
             "threshold": thresholds(threshold, ratings, _one_threshold),
             "pos_label": outcomes.pos_label,

@@ -171,3 +171,23 @@ def test_the_command_takes_groups_and_unread_cases(tmp_path):
         "readers", tmp_path / "b.csv", "--truth", "y", "--panel", "p=r*", "--incomplete"
     )
     assert wide["modalities"]["p"]["value"] == approx(expected.modalities["aided"].value)
+
+
+def test_the_command_takes_several_findings(tmp_path):
+    truths = pd.DataFrame({"mass": Y, "edema": Y & (np.arange(120) % 3 > 0)})
+    panel, model = RATINGS["aided"], pd.DataFrame({"mass": RATINGS["unaided"].r0, "edema": -SITE})
+    tables = {r: pd.DataFrame({"mass": panel[r], "edema": -panel[r]}) for r in panel}
+    long = pd.concat(
+        pd.DataFrame({"y": truths[k], "value": table[k], "ai": model[k], "who": r, "what": k})
+        for r, table in tables.items()
+        for k in truths
+    )
+    long.sample(frac=1, random_state=0).to_csv(tmp_path / "a.csv", index_label="case")
+    flags = "--truth y --rating value --reader who --case case --score ai"
+    found = document("readers", tmp_path / "a.csv", *flags.split(), "--finding", "what")
+    expected = fme.evaluate_readers(truths, {"readers": tables, "ai": model})
+    assert found["f_test"] == approx(vars(expected.f_test))
+    assert {part["label"]: part["f_test"]["statistic"] for part in found["parts"]} == approx(
+        {part.label: part.f_test.statistic for part in expected.parts}
+    )
+    assert "--finding" in refusal("readers", tmp_path / "a.csv", *flags.split())

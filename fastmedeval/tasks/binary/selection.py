@@ -229,7 +229,7 @@ def _notes(requests: Sequence[Request], model: Model, data: Predictions) -> Iter
             "Expect the results at them to be somewhat worse on new data."
         )
     if any(request.cut is not None for request in requests):
-        yield f"The predictions{whose} are yes or no, and stay so under every threshold."
+        yield "Yes/no predictions keep their decisions under every threshold."
     given = (r.threshold for r in requests if r.cut is None and isinstance(r.threshold, float))
     if (beyond := [cut for cut in given if not 0 <= cut <= 1]) and data.is_probability:
         yield f"The scores{whose} lie from 0 to 1, and the threshold {some(beyond)} does not."
