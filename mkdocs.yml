@@ -30,11 +30,14 @@ plugins:
 nav:
   - index.md
   - tutorial.md
+  - screening.md
   - evaluate.md
   - input.md
   - tasks.md
   - imaging.md
   - comparing.md
+  - pathways.md
+  - sample-size.md
   - subgroups.md
   - monitoring.md
   - honest-estimates.md
