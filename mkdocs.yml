@@ -34,6 +34,7 @@ nav:
   - evaluate.md
   - input.md
   - tasks.md
+  - survival.md
   - imaging.md
   - comparing.md
   - pathways.md

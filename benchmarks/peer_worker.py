@@ -2,7 +2,7 @@
 # requires-python = "==3.14.*"
 # dependencies = ["numpy", "pandas", "polars", "pyarrow", "rapidstats", "scors"]
 # ///
-"""Time expressions of scors and rapidstats, which have no builds for the project's Python."""
+"""Time expressions of peers that have no builds for the project's Python or its libraries."""
 
 import json
 import pickle
@@ -14,8 +14,9 @@ import numpy as np
 import rapidstats
 import scors
 
-expressions, names = pickle.load(sys.stdin.buffer)
+expressions, setup, names = pickle.load(sys.stdin.buffer)
 names |= {"np": np, "rapidstats": rapidstats, "scors": scors, "version": version}
+exec(setup, names)
 results = {}
 for name, expression in expressions.items():
     call, best, spent, rounds = eval(f"lambda: {expression}", names), float("inf"), 0.0, 0

@@ -1,4 +1,4 @@
-"""Time scors and rapidstats in a process of their own; see `peer_worker.py`."""
+"""Time peers in a process of their own; see `peer_worker.py`."""
 
 import contextlib
 import functools
@@ -20,17 +20,18 @@ class Timed(NamedTuple):
     seconds: float
 
 
-def timed(expressions, **names):
-    """Each expression's value and its best time, which leaves out sending the arrays."""
+def timed(expressions, packages=(), setup="", **names):
+    """Each expression's value and its best time, which leaves out `setup` and sending the arrays."""
     command = [
         find_uv_bin(),
         "run",
         "--quiet",
+        *(f"--with={package}" for package in packages),
         "--script",
         Path(__file__).with_name("peer_worker.py"),
     ]
     child = subprocess.run(
-        command, input=pickle.dumps((expressions, names)), stdout=subprocess.PIPE, check=True
+        command, input=pickle.dumps((expressions, setup, names)), stdout=subprocess.PIPE, check=True
     )
     return {name: Timed(*result) for name, result in json.loads(child.stdout).items()}
 

@@ -32,6 +32,7 @@ lazy from fastmedeval.tasks.pathway.evaluate import evaluate_pathway as evaluate
 lazy from fastmedeval.tasks.registration import register_metric as register_metric
 lazy from fastmedeval.tasks.regression.evaluate import evaluate_regression as evaluate_regression
 lazy from fastmedeval.tasks.retrieval import evaluate_retrieval as evaluate_retrieval
+lazy from fastmedeval.tasks.survival.evaluate import evaluate_survival as evaluate_survival
 
 __version__ = "0.3.0"
 __all__ = sorted(name for name in dir() if not name.startswith("_"))

@@ -63,6 +63,19 @@ def _other_tables(rng: np.random.Generator) -> Iterator[Call]:
         yield _call(fme.metrics.r2_score, p[:, 0], p[:, 1], sample_weight=weights)
 
 
+def _survival(rng: np.random.Generator) -> Iterator[Call]:
+    time, event = rng.random(_ROWS), rng.integers(0, 3, _ROWS)
+    for dtype, weights in itertools.product(_FLOATS, (None, rng.random(_ROWS))):
+        risk, options = (
+            rng.random(_ROWS).astype(dtype),
+            {"sample_weight": weights, "n_resamples": 2},
+        )
+        yield _call(fme.evaluate_survival, time, event, risk, horizon=0.5, curves=True, **options)
+        yield _call(
+            fme.evaluate_survival, time, event > 0, risk, metrics="harrell_c", ci="bca", **options
+        )
+
+
 def _imaging(rng: np.random.Generator) -> Iterator[Call]:
     for dtype in (np.uint8, np.uint16, np.int16, np.int32, np.int64, *_FLOATS):
         truths, predictions = rng.integers(0, 2, (2, 2, 16, 16, 16)).astype(dtype)
@@ -92,7 +105,7 @@ def warmup(progress: Progress | None = None) -> None:
     1.0
     """
     rng = np.random.default_rng(0)
-    calls = [*_binary(rng), *_other_tables(rng), *_imaging(rng)]
+    calls = [*_binary(rng), *_other_tables(rng), *_survival(rng), *_imaging(rng)]
     with warnings.catch_warnings(action="ignore", category=UndefinedMetricWarning):
         for done, call in enumerate(calls, 1):
             call()

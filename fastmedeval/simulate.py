@@ -51,3 +51,37 @@ def double_reading(n_exams: int = 100_000, seed: int = 0) -> dict[str, Array]:
         "second": second,
         "arbiter": np.where(first != second, third, np.nan),
     }
+
+
+def follow_up(n_exams: int = 100_000, seed: int = 0) -> dict[str, Array]:
+    """Simulate screening exams, two a patient, that are followed for up to eight years.
+
+    `event` is 1 for a cancer, 2 for a death without one and 0 if `years` is censored. `new_1`,
+    `new_3` and `new_5` are the true risks of cancer by those years; `old_5` is a weaker model's.
+    """
+    rng, patient = np.random.default_rng(seed), np.arange(n_exams) // 2
+    n_patients, deaths = patient[-1] + 1, 0.01
+
+    def of_patients(values: Array) -> Array:
+        return np.asarray(values[patient])
+
+    def risk(cancers: Array, years: float) -> Array:
+        return np.asarray(cancers / (cancers + deaths) * -np.expm1(-(cancers + deaths) * years))
+
+    known = of_patients(rng.normal(0, 0.7, n_patients))
+    cancers = 0.008 * np.exp(known + rng.normal(0, 0.6, n_exams))
+    times = np.array(
+        [
+            of_patients(rng.uniform(0, 8, n_patients)),
+            of_patients(rng.exponential(size=n_patients)) / cancers,
+            of_patients(rng.exponential(size=n_patients)) / deaths,
+        ]
+    )
+    return {
+        "patient": patient,
+        "site": of_patients(rng.choice(np.array(["A", "B"]), n_patients)),
+        "years": times.min(axis=0),
+        "event": times.argmin(axis=0),
+        **{f"new_{years}": risk(cancers, years) for years in (1, 3, 5)},
+        "old_5": risk(0.0095 * np.exp(known), 5),
+    }

@@ -27,6 +27,7 @@ REAL = {
     "COCO, 1 class": partial(p.coco, 1),
     "COCO, 5 classes": partial(p.coco, 5),
     "COCO, all classes": partial(p.coco, 80),
+    "censored, GBSG": p.gbsg,
 }
 SIMULATED = {
     "normal, 0.85": partial(p.simulated, "normal", 0.85),
@@ -49,6 +50,9 @@ SIMULATED = {
     **{f"organs, {n}% missed": partial(p.organs, n / 100) for n in (0, 2, 5, 10)},
     **{f"queries, {n}": partial(p.queries, n) for n in (1, 4)},
     "double reading": p.programme,
+    **{f"censored, {n}%": partial(p.censored, n / 100) for n in (50, 80, 95)},
+    "censored, 50%, competing": partial(p.censored, 0.5, competing=True),
+    "censored, 90%, repeats": partial(p.censored, 0.9, repeats=True),
 }
 POPULATIONS = REAL | SIMULATED
 # No method or constant was chosen with these in view.
@@ -109,6 +113,9 @@ CELLS = [
     *_cells("gaps", _FEWER, (50, 120)),
     *_cells("main", _LARGE, (500,)),
     *_cells("gaps", _LARGE, (1200,)),
+    *_cells("survival", _named("censored"), (15, 50, 100)),
+    *_cells("survival", _named("censored, GBSG", "censored, 9"), (15, 100), "exchangeable"),
+    *_cells("survival", _named("censored, 80"), (50,), "weights"),
     *_cells("multilabel", _named("X-rays, three"), (50, 150)),
     *_cells("multiclass", _named("radiologists", "3 classes", "5 classes"), (15, 50)),
     *_cells("agreement", _named("radiologists"), (15, 50)),

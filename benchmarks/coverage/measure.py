@@ -81,7 +81,7 @@ def _truth_of_matched(results, whole, population):
 def _conventional_z(key, row, cohort, population):
     """Clustered McNemar's for paired shares; else from the standard error, as DeLong's is."""
     is_paired_share = key in (("difference", "sensitivity"), ("difference", "specificity"))
-    if not (is_paired_share and row.versus == "old"):
+    if not (is_paired_share and row.versus == "old" and "time" not in cohort):
         return row.value / row.standard_error if row.standard_error > 0 else 0.0
     new, old = (cohort[name] >= cut for name, cut in studies.thresholds(population).items())
     counted = (cohort["y"] == (key[1] == "sensitivity")) * cohort.get("weight", 1)

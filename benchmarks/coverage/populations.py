@@ -96,6 +96,35 @@ def mammo(new, old):
     return Population(y=table["label"] > 0, patient=table["case_ID"], group=group, **models)
 
 
+def gbsg():
+    """Two Cox models' five-year risks. The unit of time is the horizon, as in all that follow."""
+    table = pd.read_csv(reference("survival/gbsg.csv"))
+    return _followed(table["days"] / 1826, table["event"], table["with_pgr"], table["basic"], table["patient"])
+
+
+def _followed(time, event, new, old, patient):
+    y = (event == 1) & (time <= 1)
+    return Population(y=y, time=time, event=event, new=new, old=old, patient=patient)
+
+
+def censored(share, *, competing=False, repeats=False):
+    """Proportional hazards, with uniform censoring of about that share of the rows."""
+    rng = np.random.default_rng([round(100 * share), competing, repeats])
+    patient = np.repeat(np.arange(SIMULATED_PATIENTS), rng.integers(1, 4, SIMULATED_PATIENTS) if repeats else 1)
+    known, unknown = rng.normal(0, 0.8, SIMULATED_PATIENTS)[patient], rng.normal(0, 0.5, len(patient))
+    luck, other = rng.exponential(size=(2, SIMULATED_PATIENTS))[:, patient]
+    ends = rng.uniform(0, 2.5, SIMULATED_PATIENTS)[patient]
+    waits = np.array([luck / np.exp(known + unknown), other if competing else other + np.inf])
+    rate = np.quantile(waits.min(axis=0) / ends, 1 - share)
+    times = np.array([ends, *waits / rate])
+
+    def risk(log_hazard):
+        hazard = np.exp(log_hazard)
+        return hazard / (hazard + competing) * -np.expm1(-rate * (hazard + competing))
+
+    return _followed(times.min(axis=0), times.argmin(axis=0), risk(known + unknown), risk(known), patient)
+
+
 def programme():
     """Simulated exams that two radiologists and an arbiter have read."""
     exams = double_reading(4 * SIMULATED_PATIENTS)

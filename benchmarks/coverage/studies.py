@@ -108,6 +108,11 @@ def chosen(cohort, population, **options):
     return fme.evaluate(cohort["y"], cohort["new"], **options)
 
 
+def survival(cohort, population, **options):
+    options |= design(cohort) | {"horizon": 1, "threshold": thresholds(population)}
+    return fme.evaluate_survival(cohort["time"], cohort["event"], models(cohort), baseline="old", **options)
+
+
 def multilabel(cohort, population, **options):
     options |= design(cohort) | {"metrics": ["auroc", "average_precision"]}
     return fme.evaluate_multilabel(cohort["ys"], models(cohort), baseline="old", **options)

@@ -5,7 +5,7 @@ import numpy as np
 LARGE = 500
 # Intervals that have no goal for their width; docs/coverage.md says why they are wide.
 _WIDE = ("threshold", "dice", "hd95", "median_dice", "median_hd95")
-_POWERED = ("auroc", "average_precision", "sensitivity", "specificity", "ppv")
+_POWERED = ("auroc", "average_precision", "sensitivity", "specificity", "ppv", "harrell_c", "uno_c")
 
 
 def _number(value, digits=2):

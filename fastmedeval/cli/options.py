@@ -58,6 +58,7 @@ ByPosition = Annotated[
     bool, switch("--by-position", "Pair the columns in the order given, whatever their names.")
 ]
 Averages = Annotated[list[str] | None, Option(help="micro or weighted, besides macro.")]
+DateFormat = Annotated[str | None, Option(help="Such as %d/%m/%Y, if ambiguous.")]
 Curves = Annotated[
     bool, switch("--curves", "Add curves with bands. Figures of up to 1M rows imply it.")
 ]

@@ -223,7 +223,7 @@ def monitor(
     pos_label: options.PosLabel = None,
     labels: options.Labels = None,
     by_position: options.ByPosition = False,
-    date_format: Annotated[str | None, Option(help="Such as %d/%m/%Y, if ambiguous.")] = None,
+    date_format: options.DateFormat = None,
     fail_on_alarm: Annotated[bool, switch("--fail-on-alarm", "End with status 3 on one.")] = False,
     files: Files,
     sampling: Sampling,

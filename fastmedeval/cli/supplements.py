@@ -30,12 +30,15 @@ def _cases(report: Report, metric: str) -> list[dict[str, Any]]:
         for e in report.estimates
         if (e.metric, e.group) == (metric, None) and report.is_overall(e)
     ]
-    return [{"model": e.model, "threshold": e.threshold} for e in found] or [{}]
+    names = "model", "threshold", *["label"] * bool(report.study.horizons)
+    return [{name: getattr(e, name) for name in names} for e in found] or [{}]
 
 
 def _subject(which: dict[str, Any]) -> str:
-    cut = which.get("threshold")
-    return text.joined(which.get("model"), None if cut is None else f"at {cut}")
+    cut, horizon = which.get("threshold"), which.get("label")
+    return text.joined(
+        which.get("model"), None if cut is None else f"at {cut}", horizon and f"horizon {horizon:g}"
+    )
 
 
 def _whole(
@@ -82,6 +85,8 @@ def _named(estimates: Sequence[Estimate]) -> dict[str, list[str]]:
     return {
         "Metric": [estimate.title for estimate in estimates],
         "Model": [str(e.model) for e in estimates] * (len({e.model for e in estimates}) > 1),
+        "Horizon": [text.joined(e.label) for e in estimates]
+        * (len({e.label for e in estimates}) > 1),
         "Threshold": cuts * (len(set(filter(None, cuts))) > 1),
     }
 
@@ -170,7 +175,7 @@ def _plans(report: Report, analysis: Analysis) -> Iterator[Addition]:
         for aim in (aim for aim in aims if next(iter(aim.values())) is not None):
             plan = report.sample_size(report.metrics[0], **aim | which)
             (section,) = plan.sections()
-            heading = text.joined(section.heading, which.get("model"))
+            heading = text.joined(section.heading, _subject(which) or None)
             yield Addition(
                 "sample_sizes", [which | tables.record(plan)], Section(heading, section.blocks)
             )

@@ -28,6 +28,7 @@ lazy from fastmedeval.cli.files.totals import measurements
 lazy from fastmedeval.cli.job import Job, running
 lazy from fastmedeval.cli.models import Models, number_or_rule, thresholds
 lazy from fastmedeval.cli.outcomes import Outcomes
+lazy from fastmedeval.inputs.survival import horizons_in
 lazy from fastmedeval.simulate import screening_cohort
 
 Scores = Annotated[list[str], column("Higher means more likely positive. Repeat for models.")]
@@ -232,6 +233,66 @@ def regression(
         job.deliver(fme.evaluate_regression(y_true, job.models("y_pred"), **job.options()))
 
 
+def survival(
+    *,
+    time: Annotated[str, column("The time to the event or to censoring; with --start, its date.")],
+    event: Annotated[str, column("0 if censored, 1 for the event, 2 and up for competing ones.")],
+    score: Annotated[
+        list[str], column("The risks; with several horizons, a column for each.", "[NAME=]COLUMNS")
+    ],
+    horizon: Annotated[
+        list[str] | None, column("The time by which the risks apply, or several.", "TIMES")
+    ] = None,
+    start: Annotated[str | None, column("The date on which follow-up began.")] = None,
+    date_format: options.DateFormat = None,
+    by_position: Annotated[
+        bool, options.switch("--by-position", "Pair the columns with the horizons in their order.")
+    ] = False,
+    threshold: Annotated[
+        list[str] | None, column("Positive from this risk up. Repeatable.", "[MODEL=]VALUE")
+    ] = None,
+    curves: options.Curves = False,
+    files: Files,
+    sampling: Sampling,
+    analysis: Analysis,
+    output: Output,
+) -> None:
+    """Evaluate predicted risks against censored times to an event.
+
+    Examples:
+      fastmedeval survival risks.csv --time years --event event --score new_5 --horizon 5
+      fastmedeval survival risks.csv --time years --event event --score 'new_*' --horizon 1,3,5
+    """
+    with running(files.paths, output, sampling, analysis) as job:
+        horizons = list(map(number_or_rule, split(horizon) or ()))
+        naming = Models.of_tables if horizons[1:] else Models.of_columns
+        given = [time, event, *filter(None, [start])]
+        job.read_models(files, given, naming(score, analysis.baseline, files))
+
+        def risks(argument: str, selected: list[Cells]) -> Any:
+            if len(selected) == 1:
+                return job.argument(argument, selected[0], Cells.numbers)
+            if by_position and len(selected) != len(horizons):
+                raise ValueError(f"there are {len(selected)} columns for {len(horizons)} horizons")
+            names = horizons if by_position else horizons_in([c.stem for c in selected], horizons)
+            return job.by_name(argument, dict(zip(names, selected, strict=True)), Cells.numbers)
+
+        if start is None:
+            times = job.argument("time", job.cells(time), Cells.numbers_or_durations)
+        else:
+            dates = {i: job.cells(name) for i, name in enumerate((start, time))}
+            times = tuple(job.by_name("time", dates, lambda c: c.days(date_format)).values())
+        keywords: dict[str, Any] = {
+            "event": job.argument("event", job.cells(event), Cells.labels),
+            "risk": job.each_predicted("risk", risks),
+            "threshold": thresholds(
+                threshold, job.table.predicted, lambda texts: list(map(number_or_rule, texts))
+            ),
+            "curves": job.wants_bands(curves),
+        }
+        job.deliver(fme.evaluate_survival(times, horizon=horizons, **keywords | job.options()))
+
+
 def retrieval(
     *,
     relevance: Annotated[str, column("0 for an irrelevant item, else its grade.")],
@@ -289,5 +350,6 @@ COMMANDS: tuple[Callable[..., None], ...] = (
     multiclass,
     multilabel,
     regression,
+    survival,
     retrieval,
 )

@@ -104,6 +104,7 @@ def describe(task: Task[Any], settings: Settings, resampled: bool) -> Study:
         seed=settings.seed,
         version=__version__,
         readers=tuple(task.readers) or None,
+        horizons=tuple(task.horizons) or None,
     )
 
 

@@ -52,6 +52,7 @@ class Task[TaskData: Data]:
     cases: CaseTable | None = None
     models_share_truth: bool = True
     readers: Sequence[str] = ()  # the models that say yes or no, beside others that give scores
+    horizons: Sequence[float] = ()  # the requests' labels, if they are times and not findings
     row_cost: float = 1.0  # the items that a scorer passes over for each row
 
     def matrices(self, cohort: Mapping[Model, TaskData]) -> Iterable[ConfusionMatrix]:

@@ -84,7 +84,7 @@ class Statistic:
         """The variance's name in a method's description."""
         if resampled:
             return "the bootstrap variance"
-        if not support.has_two_samples:
+        if not support.is_delong:
             return "robust variance"
         return (
             "Obuchowski's clustered DeLong variance"

@@ -27,6 +27,7 @@ class Support:
     binomial: bool = False  # a share of independent trials, which are the same for every model
     is_biased: bool = False  # upward, because it takes the best of many thresholds
     rarity: float = 0.0  # further weight for the lower limit, as rare classes flatter a mean
+    is_delong: bool = False  # whether the variance is that of an AUROC's placement values
 
     @classmethod
     def of_all_rows(cls, design: Design, span: Bounds) -> Support:
@@ -38,7 +39,7 @@ class Support:
         """Describe P(X > Y). The smaller sample's uneven units show in the variance already."""
         (count, size), (_, other_size) = sorted(zip(counts, sizes, strict=True))
         weight, stake = LIGHT_PSEUDO_PATIENT, STAKE_OF_A_RANKING
-        return cls(count, size, (0.0, 1.0), weight, stake, other_size)
+        return cls(count, size, (0.0, 1.0), weight, stake, other_size, is_delong=True)
 
     @classmethod
     def of_mean(

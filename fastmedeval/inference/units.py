@@ -90,6 +90,18 @@ class PerUnit:
         assert self.measured is not None
         return self.measured
 
+    def by_row(self) -> Floats:
+        """Give each row's part of its unit's number."""
+        sweep, parts = _Pass([self]), np.empty(self.design.n_rows)
+
+        def fill(chunk: Chunk) -> int:
+            rows_as_units = chunk._replace(cluster=None, n_units=chunk.n_rows)
+            parts[chunk.rows] = sweep.values(sweep.columns(rows_as_units, self.design))[0]
+            return 0
+
+        self.design.reduce(fill)
+        return parts
+
     def count_and_size(self) -> tuple[int, float]:
         """For totals of weights, count the units that have any and give Kish's effective size."""
         moments = self.moments

@@ -14,7 +14,7 @@ from fastmedeval.results.rows import Difference, Estimate, Result
 # What is shown of a report with many metrics, if it has several of these.
 _MAIN = {
     *("auroc", "average_precision", "threshold", "sensitivity", "specificity", "ppv", "npv"),
-    *("scaled_brier", "observed_expected", "calibration_slope"),
+    *("scaled_brier", "observed_expected", "calibration_slope", "harrell_c", "uno_c"),
 }
 _MOST_METRICS, _MOST_ROWS, _MOST_LABELS, _WORST_CASES = 16, 20, 50, 5
 
@@ -99,6 +99,11 @@ class _Brief:
     def get(self, row: tuple[object, ...], model: object, group: object = None) -> Estimate | None:
         return self.found.get((row[0], model, group, *row[1:]))
 
+    def name(self, row: tuple[object, ...]) -> str:
+        study = self.report.study
+        has_several = len(study.horizons or ()) > 1
+        return text.joined(row[0], text.label_words(study, row[1]) if has_several else None)
+
     def differences(self, estimates: Sequence[Estimate | None]) -> list[Difference | None]:
         """Find the models' differences in the cohort, or else the groups' gaps."""
         report = self.report
@@ -135,8 +140,10 @@ class _Brief:
             text.threshold_words(e) for e in self.found.values() if e.threshold_value is not None
         )
         captions += [f"Chosen for {text.listed(aims)}." for aims in [list(rules)] if aims]
+        horizons = self.report.study.horizons or ()
+        captions += [f"Horizon: {time:g}." for time in horizons if len(horizons) == 1]
         caption = " ".join(captions + ["Metrics with labels are macro averages."] * is_macro)
-        names = [str(row[0]) for row in self.rows]
+        names = list(map(self.name, self.rows))
         if self.models[2:]:
             yield from self._by_model(names, cuts, caption)
             return
@@ -196,7 +203,7 @@ class _Brief:
                 gaps[1] = None
             versus = next((self.report.versus(gap) for gap in gaps if gap), "")
             cut = estimates[0] and estimates[0].threshold
-            metric = row[0] if cut is None else f"{row[0]} at {cut}"
+            metric = self.name(row) + f" at {cut}" * (cut is not None)
             whose = text.joined(metric, model if self.models[1:] else None)
             groups.append({whose: estimates} | _tested(f"Minus {versus}", gaps))
         sizes = text.sizes(samples, study)

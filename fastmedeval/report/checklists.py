@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from fastmedeval.report.layout import Block, Table
 from fastmedeval.report.lookup import Results
 
-_PREDICTION = ("binary", "multilabel", "multiclass", "regression")
+_PREDICTION = ("binary", "multilabel", "multiclass", "regression", "survival")
 _DIAGNOSIS = ("binary", "multilabel", "multiclass", "froc", "detection")
 _TRIPOD = "TRIPOD+AI: Collins and others (2024), BMJ 385:e078378."
 _STARD = "STARD-AI: Sounderajah and others (2025), Nature Medicine 31:3283-3289."

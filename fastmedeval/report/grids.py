@@ -88,9 +88,10 @@ class Grids:
     def full_name(self, estimate: Estimate) -> str:
         """Add the label, or say that it is an average over labels unless every metric is."""
         is_macro = estimate.metric in self._labelled and not self._all_labelled
-        return self.name(
-            estimate, "macro average" if estimate.label is None and is_macro else estimate.label
-        )
+        if len(self._report.study.horizons or ()) == 1:
+            return self.name(estimate)  # the footnote has it
+        label = text.label_words(self._report.study, estimate.label)
+        return self.name(estimate, "macro average" if label is None and is_macro else label)
 
     def _thresholds(self, estimates: Sequence[Estimate]) -> Iterator[tuple[Estimate, str, str]]:
         """State each threshold's value, unless a metric does."""
@@ -115,6 +116,8 @@ class Grids:
         sentences = [f"In brackets: {' and '.join(inside)}."] * bool(inside)
         if self._all_labelled and any(e.label is None for e in estimates):
             sentences.insert(0, "Each value is the macro average over the labels.")
+        if len(horizons := self._report.study.horizons or ()) == 1:
+            sentences.insert(0, f"The horizon is {horizons[0]:g}.")
         if self._report.study.task == "segmentation":
             sentences.append("Distances and volumes are in the units of the voxel spacing.")
         aims = [self._cut(e) for e in estimates if e.threshold_chosen and e.threshold is not None]

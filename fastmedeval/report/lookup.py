@@ -35,6 +35,7 @@ from fastmedeval.signatures import spelt_out
 from fastmedeval.synonyms import resolve
 
 FEWEST_ROWS_OF_A_CURVE = 50  # five in each tenth of the scores
+_OF_THE_TRUTH = ("prevalence", "observed_risk")
 _OF_MANY_MARKS = ("froc", "box_pr")  # their rows are cases, whose marks they pool
 
 
@@ -44,7 +45,7 @@ class Which(TypedDict, total=False):
     model
         A model's name. It may be left out where there is only one to choose.
     label
-        A class, finding or structure. Without it, the macro average.
+        A class, finding, structure or horizon. Without it, the macro average.
     threshold
         A threshold or rule, as it was given. It may be left out where there is only one.
     average
@@ -89,7 +90,7 @@ def _is_worth_comparing(estimate: Estimate, between_groups: bool) -> bool:
     """Thresholds are on each model's scale, models share the truth, and groups differ in size."""
     if estimate.metric == "threshold":
         return False
-    return not estimate.is_count if between_groups else estimate.metric != "prevalence"
+    return not estimate.is_count if between_groups else estimate.metric not in _OF_THE_TRUTH
 
 
 class Results:
@@ -333,8 +334,8 @@ class Results:
         return {metric: None if len(found) > 1 else found.pop() for metric, found in labels.items()}
 
     def is_overall(self, result: Result) -> bool:
-        """Whether it is what `get` gives without a label: the average, or the only label."""
-        return bool(result.label == self._overall_labels[result.metric])
+        """Whether it is what `get` gives without a label, or is at a horizon."""
+        return bool(self.study.horizons or result.label == self._overall_labels[result.metric])
 
     def reference_of(self, attribute: str) -> Any:
         """Give the group that an attribute's others are compared with, or else everyone else."""

@@ -11,6 +11,13 @@ from fastmedeval.report.layout import Block, Table
 from fastmedeval.report.lookup import Results
 from fastmedeval.results.rows import Estimate, Result, Study
 
+_CENSORING = (
+    "Censoring was taken to be independent of the outcome and of the risks.",
+    "Its weights were Kaplan-Meier's, estimated within each subgroup, and their uncertainty is in "
+    "the intervals.",
+    "An event at the horizon counted as a case, and a censoring at an event's time as after it.",
+)
+
 
 def by_method(named: Iterable[tuple[str, str]]) -> str:
     """A sentence for each method, from pairs of a title and its method."""
@@ -101,6 +108,7 @@ def blocks(report: Results) -> Iterator[Block]:
     study = report.study
     sentences = [
         f"The analysis used fastmedeval {study.version}.",
+        *_CENSORING * (study.task == "survival"),
         *_thresholds(report),
         *sampling(study),
     ]

@@ -29,6 +29,7 @@ _TITLES = {
     "agreement": "Agreement between raters",
     "froc": "Lesion detection",
     "pathway": "Reading pathway",
+    "survival": "Risk over time",
 }
 
 
@@ -238,7 +239,8 @@ class Report(Results, Presentable):
         """Draw on Matplotlib axes, new ones by default, and return them.
 
         `kind` is "roc", "pr", "calibration", "decision", "scores", "confusion_matrix",
-        "bland_altman", "froc", "box_pr", "workload", "cases" or "forest".
+        "bland_altman", "froc", "box_pr", "workload", "incidence", "auroc_over_time", "cases" or
+        "forest".
         Curves have bands if `curves=` asked for them. A forest
         shows a `metric` in the groups of an `attribute`; else by label, or in all groups.
 

@@ -21,6 +21,7 @@ lazy from fastmedeval.report.plots import catalogue
 
 _FOREST_ROWS, _FORESTS = 120, 3
 _OF_EACH_LABEL = ("roc", "pr", "calibration")
+_OF_EACH_HORIZON = ("roc", "calibration", "decision")
 
 
 def _among(
@@ -75,7 +76,7 @@ class _Page:
 
     def figures(self, kinds: Iterable[str], label: Any = None) -> Iterator[Figure]:
         for kind, model in catalogue.available(self.report, kinds, label):
-            whose = text.joined(label, model)
+            whose = text.joined(text.label_words(self.report.study, label), model)
             draw = partial(catalogue.plot, self.report, kind, model=model, label=label)
             caption = f"{whose}: " * bool(whose) + catalogue.caption(self.report, kind, label)
             yield Figure(draw, text.joined(kind, label, model), caption)
@@ -86,19 +87,28 @@ class _Page:
         """Draw the first few metrics that are no counts or thresholds."""
         study = self.report.study
         rates = (e for e in estimates if not e.is_count and e.metric != "threshold")
-        by_metric = (
-            split(rates, lambda e: e.metric) if len(study.models) <= MAX_DRAWN_MODELS else {}
-        )
-        for metric, drawn in list(by_metric.items())[:_FORESTS]:
+        by_metric = split(rates, lambda e: (e.metric, e.label if attribute else None))
+        for (metric, label), drawn in list(by_metric.items())[:_FORESTS]:
             one_each = len({(e.model, e.group, e.label) for e in drawn}) == len(drawn)
-            if one_each and 1 < len(drawn) <= _FOREST_ROWS:
+            if (
+                one_each
+                and 1 < len(drawn) <= _FOREST_ROWS
+                and len(study.models) <= MAX_DRAWN_MODELS
+            ):
                 draw = partial(
-                    catalogue.plot, self.report, "forest", metric=metric, attribute=attribute
+                    catalogue.plot,
+                    self.report,
+                    "forest",
+                    metric=metric,
+                    attribute=attribute,
+                    label=label,
                 )
                 by, has_bars = attribute or "label", any(e.low < e.high for e in drawn)
                 bars = f", with {text.percent(study.confidence_level)} intervals" * has_bars
-                caption = f"{drawn[0].title} by {by}{bars}; the dotted line is the overall value."
-                yield Figure(draw, f"{metric} by {by}", caption, len(drawn) + len(study.models))
+                title = text.joined(drawn[0].title, text.label_words(study, label))
+                caption = f"{title} by {by}{bars}; the dotted line is the overall value."
+                name = f"{text.joined(metric, label)} by {by}"
+                yield Figure(draw, name, caption, len(drawn) + len(study.models))
 
     def labels(self) -> Iterator[Block]:
         report = self.report
@@ -117,7 +127,9 @@ class _Page:
         lines: list[PlotData | Curve] = [*self.report.plot_data, *self.report.curves]
         drawn = list(dict.fromkeys(line.label for line in lines if line.label is not None))
         for label in drawn[:MAX_DRAWN_LABELS]:
-            yield from self.figures(_OF_EACH_LABEL, label)
+            yield from self.figures(
+                _OF_EACH_HORIZON if self.report.study.horizons else _OF_EACH_LABEL, label
+            )
         if len(drawn) >= MAX_DRAWN_LABELS:
             yield f"Only the first {MAX_DRAWN_LABELS} labels are drawn."
 
@@ -167,7 +179,9 @@ def report_sections(report: Results, digits: int | None) -> Iterator[Section]:
     yield from report.supplements
     yield Section("Figures", list(page.figures(catalogue.OF_THE_COHORT)))
     yield Section("By label", list(page.labels()))
-    yield Section("Curves by label", list(page.label_figures()))
+    yield Section(
+        f"Curves by {'horizon' if report.study.horizons else 'label'}", list(page.label_figures())
+    )
     for attribute in report.attributes:
         yield Section(f"Subgroups by {attribute}", list(page.subgroups(attribute)))
     if report.cases is not None:

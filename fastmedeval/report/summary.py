@@ -9,7 +9,7 @@ from fastmedeval.report.lookup import Results
 from fastmedeval.results.rows import Estimate
 
 _MOST_ATTRIBUTES = 3
-# What papers on masks, lesions, boxes, measurements and pathways state beside the first metric.
+# What papers on tasks other than classification state beside the first metric.
 _COMPANIONS: tuple[str, ...] = (
     "hd95",
     "lesion_sensitivity",
@@ -18,7 +18,7 @@ _COMPANIONS: tuple[str, ...] = (
     "rmse",
     "bias",
 )
-_COMPANIONS += ("detections_per_1000", "reads_per_exam")
+_COMPANIONS += ("detections_per_1000", "reads_per_exam", "uno_c")
 
 
 class _Summary:
@@ -27,6 +27,8 @@ class _Summary:
     def __init__(self, report: Results, style: Journal) -> None:
         self.report, self.style, self.level = report, style, report.study.confidence_level
         self.overall = [e for e in report.estimates if e.group is None and report.is_overall(e)]
+        if report.study.horizons:
+            self.overall = [e for e in self.overall if e.label in (self.overall[0].label, None)]
         self.first: dict[str | None, Estimate] = {}
         for estimate in self.overall:
             if estimate.metric == self.overall[0].metric:
@@ -54,6 +56,8 @@ class _Summary:
         averaged = len({e.label for e in self.report.estimates if e.metric == lead.metric}) - 1
         title = lead.title + ", averaged over the labels," * (averaged > 0 and lead.label is None)
         title += f" at {text.threshold_words(lead)}" * (lead.threshold is not None)
+        if self.report.study.horizons and lead.label is not None:
+            title += f" at {text.label_words(self.report.study, lead.label)}"
         others = [e for e in self.first.values() if e is not lead]
         if len(others) > 1:
             ranked = self._ranked(list(self.first.values())) or others
@@ -123,7 +127,10 @@ class _Summary:
             for e in alike
             if e.group is None and text.is_single_label(e.label)
         }
-        kinds = {"label": labels} if len(set(labels.values())) == len(labels) else {}
+        if self.report.study.horizons:
+            labels = {e: f"{e.label:g}" for e in labels}
+        noun = "horizon" if self.report.study.horizons else "label"
+        kinds = {noun: labels} if len(set(labels.values())) == len(labels) else {}
         for attribute in self.report.attributes[:_MOST_ATTRIBUTES]:
             kinds[attribute] = {
                 e: text.group_value(e.group[1])

@@ -95,6 +95,11 @@ def is_single_label(label: Any) -> bool:
     return label is not None and not isinstance(label, Average)
 
 
+def label_words(study: Study, label: Any) -> Any:
+    """Say of a label that is a time what it is."""
+    return f"horizon {label:g}" if study.horizons and label is not None else label
+
+
 def listed(words: Iterable[str]) -> str:
     """Join distinct words with commas and an "and"."""
     *others, last = dict.fromkeys(words)
@@ -131,7 +136,9 @@ def sizes(samples: Sequence[Sample], study: Study) -> dict[str, list[str]]:
         "Group": [group_name(sample.group) or "All" for sample in samples],
         row_nouns(study.task)[1].title(): [f"{sample.rows:,}" for sample in samples],
         "Clusters": [f"{sample.units:,}" for sample in samples] * study.clustered,
-        "Positive": [count(sample.events) for sample in samples],
+        "Events" if study.task == "survival" else "Positive": [
+            count(sample.events) for sample in samples
+        ],
         "Positive clusters": [count(sample.event_units) for sample in samples],
         "Size": ["small" * sample.small for sample in samples],
     }
@@ -142,7 +149,9 @@ def cohort(study: Study, sample: Sample) -> str:
     size = f"{sample.rows:,} {row_nouns(study.task)[sample.rows != 1]}"
     size += f" in {sample.units:,} clusters" * study.clustered
     if sample.events is not None:
-        size += f", {sample.events:,} positive ({100 * sample.events / sample.rows:.3g}%)"
+        outcome = "with the event" if study.task == "survival" else "positive"
+        outcome += f" by time {max(study.horizons):g}" if study.horizons else ""
+        size += f", {sample.events:,} {outcome} ({100 * sample.events / sample.rows:.3g}%)"
     size += f" in {sample.event_units:,} clusters" if sample.event_units else ""
     return f"The cohort has {size}."
 

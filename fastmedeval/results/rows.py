@@ -13,6 +13,7 @@ from fastmedeval.inference.limits import Bounds, Limits, Wald
 from fastmedeval.inference.score_limits import PseudoPatient
 
 MAX_DRAWN_MODELS, MAX_DRAWN_LABELS = 8, 20
+STEPS_A_TICK = 20  # of a line over time, between the times at which its figure counts those at risk
 MAX_BANDS = 3  # more in one figure would hide each other
 
 Group = tuple[str, Any]
@@ -60,7 +61,7 @@ class DeLong:
     @classmethod
     def of(cls, limits: Limits, level: float) -> DeLong | None:
         """Give DeLong's interval for an AUROC, and None for other metrics."""
-        if not (isinstance(limits, PseudoPatient) and limits.support.has_two_samples):
+        if not (isinstance(limits, PseudoPatient) and limits.support.is_delong):
             return None
         return cls(*Wald("", limits.value, limits.standard_error, limits.bounds).interval(level))
 
@@ -169,14 +170,14 @@ class Curve:
 
 @dataclass(frozen=True, eq=False)
 class PlotData:
-    """A line to draw or, with counts, the edges of a grid. Neither holds any row."""
+    """A line to draw, or the edges of a grid. Neither holds any row."""
 
     name: str
     model: str | None
     label: Any
     x: Floats
     y: Floats
-    counts: Array | None = None  # [y, x]
+    counts: Array | None = None  # in a grid's `[y, x]`, or at risk at each time of a line
 
 
 @dataclass(frozen=True, eq=False)
@@ -248,3 +249,4 @@ class Study:
     seed: int
     version: str
     readers: tuple[str, ...] | None = field(default=None, repr=False)  # see `Task.readers`
+    horizons: tuple[float, ...] | None = field(default=None, repr=False)  # which are its labels

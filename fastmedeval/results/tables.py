@@ -14,7 +14,7 @@ import numpy as np
 from fastmedeval.results.rows import Average
 
 FORMAT_VERSION = 1
-_WHERE_PRESENT = ("delong", "fraction", "threshold_value", "event_units", "readers")
+_WHERE_PRESENT = ("delong", "fraction", "threshold_value", "event_units", "readers", "horizons")
 _FORMULA_STARTS = ("=", "+", "-", "@")
 
 Columns = dict[str, list[Any]]

@@ -9,7 +9,7 @@ import pytest
 
 import fastmedeval as fme
 from fastmedeval.cli import studies, tables
-from fastmedeval.simulate import double_reading
+from fastmedeval.simulate import double_reading, follow_up
 from tests.cli.running import document, refusal, run
 
 BINARY = "evaluate scores.csv --truth cancer --score new"
@@ -47,6 +47,7 @@ def _files(frame, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     frame.to_csv("scores.csv", index=False)
     pd.DataFrame(double_reading(2000)).to_csv("exams.csv", index=False)
+    pd.DataFrame(follow_up(1000)).to_csv("risks.csv", index=False)
     frame[:100].to_csv("train.csv", index=False)
     frame[100:].to_csv("test.csv", index=False)
     cases = frame.assign(case=frame.index)

@@ -217,6 +217,10 @@ class Cells:
             raise ValueError(f"column {self.name!r} must be numeric, not {self._plain.type}")
         return self._as_text_numbers(self._plain) if self.is_text else np.asarray(self._plain)
 
+    def numbers_or_durations(self) -> Column:
+        """Numbers, unless the file has a type for lengths of time."""
+        return self.ids() if pa.types.is_duration(self._plain.type) else self.numbers()
+
     def finite_numbers(self) -> Array:
         """Refuse missing numbers here, where the task's own error would not name the column."""
         numbers = self.numbers()

@@ -10,7 +10,7 @@ from fastmedeval.messages import some, suggest
 from fastmedeval.report import text
 from fastmedeval.report.journal import Journal
 from fastmedeval.report.lookup import Results
-from fastmedeval.report.plots import curves, style, summaries
+from fastmedeval.report.plots import curves, over_time, style, summaries
 from fastmedeval.report.plots.style import Axes
 from fastmedeval.results.rows import (
     MAX_BANDS,
@@ -36,9 +36,11 @@ _LINES = {
     "scores": _Lines(curves.scores, "positive_scores"),
     "froc": _Lines(curves.froc, "froc", "cpm"),
     "workload": _Lines(curves.workload, "workload"),
+    "auroc_over_time": _Lines(over_time.auroc, "auroc_over_time"),
+    "incidence": _Lines(over_time.incidence, "incidence"),
     "box_pr": _Lines(curves.box_precision_recall, "box_pr"),
 }
-_OF_ONE_MODEL = ("scores", "confusion_matrix", "bland_altman")
+_OF_ONE_MODEL = ("scores", "incidence", "confusion_matrix", "bland_altman")
 KINDS = (*_LINES, "confusion_matrix", "bland_altman", "cases", "forest")
 _CAPTIONS = {
     "roc": "ROC curve; the dotted line is chance.",
@@ -51,6 +53,8 @@ _CAPTIONS = {
     "froc": "FROC curve.",
     "box_pr": "The classes' mean precision against recall, at the lowest IoU threshold.",
     "workload": "Detections against human readings over all thresholds; markers are as evaluated.",
+    "auroc_over_time": "AUROC of the events by each time; the dotted line is chance.",
+    "incidence": "Cumulative incidence by group of predicted risk, and the rows at risk.",
     "cases": "The spread over cases: median, quartiles and range.",
 }
 OF_THE_COHORT = tuple(_CAPTIONS)
@@ -96,7 +100,8 @@ def _series(report: Results, kind: _Lines, model: str | None, label: Any) -> lis
         [key for key, named in lines.items() if kind.curve in named and key[0] in drawn],
         [],
     )
-    for key, name in zip(keys, style.series_names(keys), strict=True):
+    names = style.series_names([(name, text.label_words(report.study, of)) for name, of in keys])
+    for key, name in zip(keys, names, strict=True):
         summary, name = "", name or (style.literal(key[0]) if report.study.readers else "")
         if kind.summary and _matching(report.estimates, metric=kind.summary, model=key[0]):
             estimate = report.get(kind.summary, model=key[0], label=key[1])
@@ -234,7 +239,10 @@ def plot(
     which = dict.fromkeys(("model", "label", "threshold")) | which
     if kind not in KINDS:
         raise ValueError(f"unknown figure {kind!r}.{suggest(kind, KINDS)} Known: {some(KINDS)}")
+    horizons = report.study.horizons or ()
     if kind == "forest":
+        if which["label"] is None and len(horizons) == 1:
+            which["label"] = horizons[0]
         return _forest(report, ax, metric, attribute, **which)
     if kind == "cases":
         metric, columns = _by_case(report, metric, **which)

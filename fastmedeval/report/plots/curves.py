@@ -25,7 +25,10 @@ class Series:
     points: Sequence[Mapping[str, Estimate]] = ()  # the metrics at each threshold
 
 
-def _draw(ax: Axes, series: Sequence[Series], name: str, **options: Any) -> list[tuple[Any, str]]:
+def draw_lines(
+    ax: Axes, series: Sequence[Series], name: str, **options: Any
+) -> list[tuple[Any, str]]:
+    """Draw each series' line of that name over its band, and give the legend's entries."""
     entries, series = [], [model for model in series if model.lines]
     for index, model in enumerate(series):
         if (band := model.bands.get(name)) and len(series) <= MAX_BANDS:
@@ -71,7 +74,7 @@ def _rare_event_axes(ax: Axes, lowest: float, top: float) -> None:
 def roc(ax: Axes, series: Sequence[Series]) -> None:
     """Draw ROC curves, with the diagonal of chance."""
     ax.plot([0, 1], [0, 1], **GUIDE)
-    entries = _draw(ax, series, "roc") + _mark(ax, series, "specificity", "sensitivity")
+    entries = draw_lines(ax, series, "roc") + _mark(ax, series, "specificity", "sensitivity")
     style.legend(ax, entries, loc="lower right", title=series[0].summary)
     ax.set(xlabel="1 - specificity", ylabel="Sensitivity", xlim=_MARGIN, ylim=_MARGIN)
 
@@ -97,7 +100,7 @@ def precision_recall(ax: Axes, series: Sequence[Series]) -> None:
     """In steps, whose area is the average precision. Chance is the prevalence."""
     for prevalence in {model.lines["pr"].y[-1] for model in series if model.lines}:
         ax.axhline(prevalence, **GUIDE)
-    entries = _draw(ax, series, "pr", drawstyle="steps-pre") + _mark(
+    entries = draw_lines(ax, series, "pr", drawstyle="steps-pre") + _mark(
         ax, series, "sensitivity", "ppv"
     )
     style.legend(ax, entries, title=series[0].summary, **style.ABOVE)
@@ -131,7 +134,7 @@ def calibration(ax: Axes, series: Sequence[Series]) -> None:
 
 def decision(ax: Axes, series: Sequence[Series]) -> None:
     """Up to the risk beyond which no model has a benefit to speak of."""
-    entries, everyone = _draw(ax, series, "decision"), series[0].lines["treat_all"]
+    entries, everyone = draw_lines(ax, series, "decision"), series[0].lines["treat_all"]
     (all_line,) = ax.plot(everyone.x, everyone.y, color="#666666", linewidth=1.1)
     style.legend(ax, [*entries, (all_line, "All"), (ax.axhline(0, **GUIDE), "None")], loc=1)
     best = np.fmax.reduce([model.lines["decision"].y for model in series])
@@ -161,7 +164,7 @@ def scores(ax: Axes, series: Sequence[Series]) -> None:
 
 def froc(ax: Axes, series: Sequence[Series]) -> None:
     """On a logarithmic axis, as CPM's rates are spaced."""
-    style.legend(ax, _draw(ax, series, "froc"), loc="lower right", title=series[0].summary)
+    style.legend(ax, draw_lines(ax, series, "froc"), loc="lower right", title=series[0].summary)
     ax.set(xscale="log", xlabel="False marks per case", ylabel="Lesion sensitivity", ylim=_MARGIN)
     ax.set_xticks([0.125, 0.25, 0.5, 1, 2, 4, 8], ["1/8", "1/4", "1/2", "1", "2", "4", "8"])
     ax.minorticks_off()
@@ -169,13 +172,13 @@ def froc(ax: Axes, series: Sequence[Series]) -> None:
 
 def box_precision_recall(ax: Axes, series: Sequence[Series]) -> None:
     """Detections have no line of chance."""
-    style.legend(ax, _draw(ax, series, "box_pr"), loc="lower left")
+    style.legend(ax, draw_lines(ax, series, "box_pr"), loc="lower left")
     ax.set(xlabel="Recall", ylabel="Precision", xlim=_MARGIN, ylim=_MARGIN)
 
 
 def workload(ax: Axes, series: Sequence[Series]) -> None:
     """Draw a pathway over all thresholds. Double reading has none, and so is a point."""
-    entries = _draw(ax, series, "workload")
+    entries = draw_lines(ax, series, "workload")
     for index, (line, _) in enumerate(entries):
         if len(line.get_xdata()) == 1:
             line.set(linestyle="none", **style.point(index))

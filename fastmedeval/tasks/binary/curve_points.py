@@ -27,7 +27,8 @@ RISKS = _FINE_STEPS[1:-1]
 _TENTHS, _SCORE_BINS, _COARSE_BINS = np.arange(1, 10), 20, 1 << 14
 
 
-def _windows(inner_cuts: Floats) -> list[tuple[float, float]]:
+def windows(inner_cuts: Floats) -> list[tuple[float, float]]:
+    """Give the ranges of scores between some cuts, and beyond them."""
     cuts = [-math.inf, *inner_cuts.tolist(), math.inf]
     return list(itertools.pairwise(cuts))
 
@@ -111,7 +112,7 @@ def curve_requests(name: str, data: Predictions, registry: Registry) -> Iterator
     elif name == "calibration":
         with np.errstate(invalid="ignore"):  # a bin may be empty
             cuts, means, _ = calibration_bins(data)
-        for mean, window in zip(means, _windows(cuts), strict=True):
+        for mean, window in zip(means, windows(cuts), strict=True):
             yield point(name, mean, "ppv", at=window)
     else:
         cuts = score_edges(data)
@@ -120,6 +121,6 @@ def curve_requests(name: str, data: Predictions, registry: Registry) -> Iterator
             ("negative_scores", "false_positive_rate"),
         ):
             for middle, window in zip(
-                cuts[:-1] / 2 + cuts[1:] / 2, _windows(cuts[1:-1]), strict=True
+                cuts[:-1] / 2 + cuts[1:] / 2, windows(cuts[1:-1]), strict=True
             ):
                 yield point(curve, middle, metric, at=window)

@@ -22,7 +22,8 @@ from fastmedeval.tasks.binary.rates import net_benefit
 Line = tuple[str, Floats, Floats]
 
 
-def _ranking(data: Predictions) -> Iterator[Line]:
+def ranking_lines(data: Predictions) -> Iterator[Line]:
+    """Give the ROC and the precision-recall curve, thinned."""
     totals = [(0.0, 0.0), *(sweep[2:] for sweep in data.swept)]
     pieces = parallel.run(
         lambda i: outline(data.tiers[-1 - i].tally, *totals[i], *totals[-1]),
@@ -55,10 +56,19 @@ def _scores(data: Predictions, with_risks: bool = False) -> Iterator[Line]:
     for weights in by_risk:
         _, means, observed = curve_points.calibration_bins(data)
         yield "calibration", means[~np.isnan(means)], observed[~np.isnan(means)]
-        below = np.cumsum(weights, axis=1)
-        (tn, fn), (negatives, positives) = below[:, :-1], below[:, -1]
-        yield "decision", risks, net_benefit(positives - fn, negatives - tn, fn, tn, risks)
-        yield "treat_all", risks, net_benefit(positives, negatives, 0 * fn, 0 * tn, risks)
+        yield from _benefits(weights)
+
+
+def _benefits(by_risk: Floats) -> Iterator[Line]:
+    below, risks = np.cumsum(by_risk, axis=1), curve_points.RISKS
+    (tn, fn), (negatives, positives) = below[:, :-1], below[:, -1]
+    yield "decision", risks, net_benefit(positives - fn, negatives - tn, fn, tn, risks)
+    yield "treat_all", risks, net_benefit(positives, negatives, 0 * fn, 0 * tn, risks)
+
+
+def decision_lines(data: Predictions) -> Iterator[Line]:
+    """Give the net benefit of the model, and of treating all."""
+    return _benefits(*_class_weights(data, curve_points.RISKS))
 
 
 def _kinds(
@@ -68,7 +78,7 @@ def _kinds(
     scorers = {request.metric.scorer for request in requests}
     ranks = any(issubclass(scorer, AreaScorer | CurveScorer | ChosenScorer) for scorer in scorers)
     calibrates = any(r.metric.needs_probabilities for r in requests)
-    return [*[_ranking] * ranks, *[partial(_scores, with_risks=calibrates)] * standard]
+    return [*[ranking_lines] * ranks, *[partial(_scores, with_risks=calibrates)] * standard]
 
 
 def plot_data(

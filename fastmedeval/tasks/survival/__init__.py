@@ -1,0 +1,1 @@
+"""Predicted risks against censored times to an event."""
