@@ -21,7 +21,7 @@ class Timed(NamedTuple):
 
 
 def timed(expressions, packages=(), setup="", **names):
-    """Each expression's value and its best time, which leaves out `setup` and sending the arrays."""
+    """Each expression's value and its best time, without `setup` and sending the arrays."""
     command = [
         find_uv_bin(),
         "run",

@@ -41,7 +41,9 @@ def concordance_peers():
 def scikit_survival():
     time, event, risk, _ = cohort(MILLION, 0.05)
     call = "[cumulative_dynamic_auc(y, y, risk, h)[0][0], brier_score(y, y, 1 - risk, h)[1][0]]"
-    setup = "from sksurv.metrics import *; import sksurv.util as u; y = u.Surv.from_arrays(event, time)"
+    setup = (
+        "from sksurv.metrics import *; import sksurv.util as u; y = u.Surv.from_arrays(event, time)"
+    )
     names = {"time": time, "event": event, "risk": risk, "h": HORIZON}
     return timed({"scikit-survival": call}, ["scikit-survival"], setup, **names)
 
@@ -49,15 +51,26 @@ def scikit_survival():
 @pytest.mark.parametrize("with_patients", [False, True])
 def test_metrics(compare, with_patients):
     *given, patient = cohort(MILLION, 0.05)
-    ours = functools.partial(fme.evaluate_survival, *given, cluster=patient if with_patients else None)
-    harrell, at_horizon = functools.partial(ours, metrics="harrell_c"), functools.partial(ours, **AT_A_HORIZON)
+    ours = functools.partial(
+        fme.evaluate_survival, *given, cluster=patient if with_patients else None
+    )
+    harrell, at_horizon = (
+        functools.partial(ours, metrics="harrell_c"),
+        functools.partial(ours, **AT_A_HORIZON),
+    )
     for peer in concordance_peers().values():
         assert harrell()["harrell_c"].value == approx(peer.value)
     values = [estimate.value for estimate in at_horizon().estimates]
     assert values == approx(scikit_survival()["scikit-survival"].value, rel=1e-5)
     how = ", with patients" * with_patients
     compare("survival", f"Harrell's C{how}", harrell, seconds_of(concordance_peers()), 20)
-    compare("survival", f"AUROC and Brier at a horizon{how}", at_horizon, seconds_of(scikit_survival()), 15)
+    compare(
+        "survival",
+        f"AUROC and Brier at a horizon{how}",
+        at_horizon,
+        seconds_of(scikit_survival()),
+        15,
+    )
 
 
 @pytest.mark.parametrize("with_patients", [False, True])
@@ -68,7 +81,13 @@ def test_replicates(compare, with_patients):
     expected = fme.evaluate_survival(*given, **options)["harrell_c"].standard_error
     assert ours()["harrell_c"].standard_error == approx(expected, rel=0.06)
     loops = {name: 2000 * peer.seconds for name, peer in concordance_peers().items()}
-    compare("survival", "2,000 replicates of Harrell's C" + ", with patients" * with_patients, ours, loops, 500)
+    compare(
+        "survival",
+        "2,000 replicates of Harrell's C" + ", with patients" * with_patients,
+        ours,
+        loops,
+        500,
+    )
 
 
 @pytest.mark.parametrize("n_rows", [MILLION // 10, MILLION, 10 * MILLION])

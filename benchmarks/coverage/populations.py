@@ -99,7 +99,9 @@ def mammo(new, old):
 def gbsg():
     """Two Cox models' five-year risks. The unit of time is the horizon, as in all that follow."""
     table = pd.read_csv(reference("survival/gbsg.csv"))
-    return _followed(table["days"] / 1826, table["event"], table["with_pgr"], table["basic"], table["patient"])
+    return _followed(
+        table["days"] / 1826, table["event"], table["with_pgr"], table["basic"], table["patient"]
+    )
 
 
 def _followed(time, event, new, old, patient):
@@ -110,8 +112,13 @@ def _followed(time, event, new, old, patient):
 def censored(share, *, competing=False, repeats=False):
     """Proportional hazards, with uniform censoring of about that share of the rows."""
     rng = np.random.default_rng([round(100 * share), competing, repeats])
-    patient = np.repeat(np.arange(SIMULATED_PATIENTS), rng.integers(1, 4, SIMULATED_PATIENTS) if repeats else 1)
-    known, unknown = rng.normal(0, 0.8, SIMULATED_PATIENTS)[patient], rng.normal(0, 0.5, len(patient))
+    patient = np.repeat(
+        np.arange(SIMULATED_PATIENTS), rng.integers(1, 4, SIMULATED_PATIENTS) if repeats else 1
+    )
+    known, unknown = (
+        rng.normal(0, 0.8, SIMULATED_PATIENTS)[patient],
+        rng.normal(0, 0.5, len(patient)),
+    )
     luck, other = rng.exponential(size=(2, SIMULATED_PATIENTS))[:, patient]
     ends = rng.uniform(0, 2.5, SIMULATED_PATIENTS)[patient]
     waits = np.array([luck / np.exp(known + unknown), other if competing else other + np.inf])
@@ -122,7 +129,9 @@ def censored(share, *, competing=False, repeats=False):
         hazard = np.exp(log_hazard)
         return hazard / (hazard + competing) * -np.expm1(-rate * (hazard + competing))
 
-    return _followed(times.min(axis=0), times.argmin(axis=0), risk(known + unknown), risk(known), patient)
+    return _followed(
+        times.min(axis=0), times.argmin(axis=0), risk(known + unknown), risk(known), patient
+    )
 
 
 def programme():

@@ -110,7 +110,9 @@ def chosen(cohort, population, **options):
 
 def survival(cohort, population, **options):
     options |= design(cohort) | {"horizon": 1, "threshold": thresholds(population)}
-    return fme.evaluate_survival(cohort["time"], cohort["event"], models(cohort), baseline="old", **options)
+    return fme.evaluate_survival(
+        cohort["time"], cohort["event"], models(cohort), baseline="old", **options
+    )
 
 
 def multilabel(cohort, population, **options):

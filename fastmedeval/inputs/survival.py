@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from fastmedeval.arrays import Array, Column, Floats, frozen
+from fastmedeval.arrays import Array, Column, Floats, Scores, frozen
 from fastmedeval.inputs.columns import (
     all_within,
     as_column,
@@ -43,7 +43,7 @@ def _days(durations: Array, argument: str) -> Floats:
     return np.asarray(durations / _DAY)
 
 
-def as_times(time: Any, n_jobs: int | None) -> tuple[Floats, bool]:
+def as_times(time: Any, n_jobs: int | None) -> tuple[Scores, bool]:
     """Give the times, and whether they are the days of durations or of `named_dates`."""
     if isinstance(time, Mapping):
         if time.keys() != {"start", "end"}:
@@ -87,7 +87,9 @@ def _as_horizon(horizon: Any, in_days: bool) -> float:
         if not in_days:
             raise ValueError("horizon is a duration, but the times are numbers of an unknown unit")
         horizon = _days(np.array(np.timedelta64(horizon)), "horizon").item()
-    if isinstance(horizon, bool) or not (isinstance(horizon, Real) and 0 < horizon < math.inf):
+    if isinstance(horizon, bool) or not (
+        isinstance(horizon, Real) and 0 < float(horizon) < math.inf
+    ):
         raise ValueError(f"a horizon must be a positive number or duration, not {horizon!r}")
     return int(number) if (number := float(horizon)).is_integer() else number
 
@@ -129,7 +131,7 @@ def columns_by_horizon(
 ) -> dict[str, Column]:
     """Give one column for all horizons, or one for each in their order, by its name in messages."""
     is_nested = isinstance(risk, list | tuple) and len(risk) > 0 and np.ndim(risk[0]) > 0
-    shape = np.shape(risk) if is_nested else getattr(risk, "shape", ())
+    shape: tuple[int, ...] = np.shape(risk) if is_nested else getattr(risk, "shape", ())
     if not isinstance(risk, Mapping) and (len(shape) < 2 or shape[1] == 1):
         return {argument: risk}
     headings, columns = as_columns(risk, argument)

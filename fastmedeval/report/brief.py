@@ -94,7 +94,8 @@ class _Brief:
         self.rows = list(dict.fromkeys((key[0], key[3], key[4]) for key in overall))
         if len(self.rows) > _MOST_METRICS and len(_MAIN.intersection(report.metrics)) > 3:
             self.rows = [row for row in self.rows if row[0] in _MAIN]
-        self.rows = self.rows[:_MOST_ROWS]
+        self.n_rows = len(self.rows)
+        self.rows = self.rows[: _MOST_ROWS * (2 if report.study.horizons else 1)]
 
     def get(self, row: tuple[object, ...], model: object, group: object = None) -> Estimate | None:
         return self.found.get((row[0], model, group, *row[1:]))
@@ -155,6 +156,7 @@ class _Brief:
             groups.append(_tested(f"Minus {baseline}", self.differences(columns[model])))
         leading = {"Metric": names, "Threshold": cuts * (len(distinct) > 1)}
         yield from _tables(leading, groups, caption)
+        yield from _more(len(self.rows), self.n_rows, "results")
 
     def _by_model(self, names: list[str], cuts: list[str], caption: str) -> Iterator[Block]:
         models, baseline = self.models[:_MOST_ROWS], self.report.study.baseline

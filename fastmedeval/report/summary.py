@@ -78,7 +78,8 @@ class _Summary:
     def companions(self, lead: Estimate) -> Iterator[str]:
         for estimate in self.overall:
             is_other = estimate.metric != lead.metric and estimate.model == lead.model
-            if is_other and estimate.metric in _COMPANIONS and estimate.label is None:
+            is_whole = estimate.label is None or self.report.study.horizons
+            if is_other and is_whole and estimate.metric in _COMPANIONS:
                 sentence = f"{estimate.title}{self._of_lead(lead)} was {self._cell(estimate)}"
                 if change := self.report.model_differences.get(estimate):
                     sentence += (

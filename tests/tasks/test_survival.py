@@ -149,10 +149,10 @@ def test_values_and_errors_are_those_of_naive_code(kinds):
             * (size / (size - 1)) ** 0.5
         )
         assert report[name].value == approx(value), name
-        # The AUROC has an n - 1 for each class.
-        assert report[name].standard_error == approx(
-            error, rel=0.03 if name == "auroc" else 1e-4
-        ), name
+        if name == "auroc":  # it has an n - 1 for each class
+            assert error < report[name].standard_error < error * (n_cases / (n_cases - 1)) ** 0.5
+        else:
+            assert report[name].standard_error == approx(error, rel=1e-4), name
 
 
 def test_without_censoring_it_is_the_binary_task():
@@ -252,7 +252,7 @@ def test_durations_and_dates_are_days():
         durations,
         pl.from_pandas(durations),
         pa.array(durations),
-        list(durations.dt.to_pytimedelta()),
+        [datetime.timedelta(n) for n in days],
     ]
     for time in (
         *kinds,
@@ -373,7 +373,7 @@ def test_curves_and_figures(tmp_path):
         f"{np.sum(time[high] >= t):,}" for t in range(6)
     ]
     names = [name[3:-4] for name in report.to_figures(tmp_path, format="svg")]
-    assert names == ["auroc-over-time", "incidence", "roc-5", "calibration-5", "decision-5"]
+    assert names == ["auroc_over_time", "incidence", "roc-5", "calibration-5", "decision-5"]
     report.to_json(tmp_path / "a.json")
     opened = fme.load(tmp_path / "a.json")
     assert (opened.to_dict(), str(opened)) == (report.to_dict(), str(report))

@@ -38,7 +38,7 @@ def incidence(ax: Axes, series: Sequence[Series]) -> None:
         write(name, 0, index + 1, style.colour(index), "right")
         for time, count in zip(ticks, line.counts[::STEPS_A_TICK], strict=True):
             write(f"{count:,.0f}", time, index + 1, style.colour(index))
-    style.legend(ax, entries[::-1], loc="upper left", title="Predicted risk")
+    style.legend(ax, entries[::-1], title="Predicted risk", ncols=2, **style.ABOVE)
     ax.set(
         xlabel="Time", ylabel="Cumulative incidence", xticks=ticks, xlim=(0, None), ylim=(0, None)
     )

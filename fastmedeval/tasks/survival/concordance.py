@@ -8,7 +8,7 @@ from typing import NamedTuple
 import numpy as np
 
 from fastmedeval import parallel
-from fastmedeval.arrays import Codes, Floats, frozen
+from fastmedeval.arrays import Array, Codes, Floats, frozen
 from fastmedeval.engine.scorers.entries import flagged_rows
 from fastmedeval.inference.bootstrap import Draws, Resampler
 from fastmedeval.inference.influence import Influence, unbiasing
@@ -81,7 +81,7 @@ class ConcordanceScorer(CensoredScorer[AtHorizon, bool]):
         cases = cases[: take(follow_up.slots, cases).searchsorted(self.data.stop)]
         ranks, n_ranks = _ranks(self.data, cases)
 
-        def sweep(cases: Codes, firsts: Codes, rows: Codes, powers: tuple[int, int]) -> _Sweep:
+        def sweep(cases: Codes, firsts: Array, rows: Codes, powers: tuple[int, int]) -> _Sweep:
             cases, firsts, rows = (
                 frozen(np.ascontiguousarray(x, np.int32)) for x in (cases, firsts, rows)
             )

@@ -146,7 +146,8 @@ def lines(
                 (mean, data.view(tenth).follow_up.risk_by(view.stop))
                 for mean, tenth in _tenths(data, view)
             ]
-            drawn += [("calibration", *np.transpose(tenths)), *binary.decision_lines(outcomes)]
+            means, observed = np.transpose(tenths)
+            drawn += [("calibration", means, observed), *binary.decision_lines(outcomes)]
         yield from (PlotData(name, model, horizon, x, y) for name, x, y in drawn)
     if len(heights) > 1:
         yield PlotData(OVER_TIME, model, None, *np.transpose(sorted(heights.items())))

@@ -154,7 +154,8 @@ def evaluate_survival(
     follow_up, timeline = lay_out(
         frozen(times.astype(float, copy=False)), status, in_time_terms, settings.design
     )
-    stops = dict(zip(horizons or [None], timeline.stops.values(), strict=True))
+    labels: Sequence[float | None] = horizons
+    stops = dict(zip(labels or [None], timeline.stops.values(), strict=True))
     had_event = frozen(status == EVENT)
 
     def check(columns: Any, argument: str) -> Cohort:
