@@ -28,13 +28,24 @@ def cohort(n_rows, share):
 
 @functools.cache
 def concordance_peers():
-    time, event, risk, _ = cohort(MILLION, 0.05)
+    time, event, risk, patient = cohort(MILLION, 0.05)
+    fit = "concordancefit(y, x, reverse=True, timefix=False, {}).concordance[0]"
     calls = {
-        "survival": "PEERCALL",
+        "survival": fit.format("std_err=False"),
         "lifelines": "concordance_index(time, -risk, event)",
+        "by row": fit.format("std_err=True"),
+        "by patient": fit.format("cluster=patient"),
     }
-    setup = "import survival; from lifelines.utils import concordance_index"
-    return timed(calls, list(calls), setup, time=time, event=event, risk=risk)
+    setup = (
+        "from survival.core import *; from lifelines.utils import concordance_index;"
+        "y, x = SurvivalData(time, event.astype('i4')), CovariateMatrix(risk, len(risk), 1)"
+    )
+    names = {"time": time, "event": event, "risk": risk, "patient": patient.astype("i4")}
+    return timed(calls, ["survival", "lifelines"], setup, **names)
+
+
+def without_variance(n_calls=1):
+    return {name: n_calls * concordance_peers()[name].seconds for name in ("survival", "lifelines")}
 
 
 @functools.cache
@@ -48,39 +59,38 @@ def scikit_survival():
     return timed({"scikit-survival": call}, ["scikit-survival"], setup, **names)
 
 
-@pytest.mark.parametrize("with_patients", [False, True])
-def test_metrics(compare, with_patients):
+def study(with_patients, **options):
     *given, patient = cohort(MILLION, 0.05)
-    ours = functools.partial(
-        fme.evaluate_survival, *given, cluster=patient if with_patients else None
-    )
-    harrell, at_horizon = (
-        functools.partial(ours, metrics="harrell_c"),
-        functools.partial(ours, **AT_A_HORIZON),
-    )
-    for peer in concordance_peers().values():
-        assert harrell()["harrell_c"].value == approx(peer.value)
-    values = [estimate.value for estimate in at_horizon().estimates]
-    assert values == approx(scikit_survival()["scikit-survival"].value, rel=1e-5)
-    how = ", with patients" * with_patients
-    compare("survival", f"Harrell's C{how}", harrell, seconds_of(concordance_peers()), 20)
-    compare(
-        "survival",
-        f"AUROC and Brier at a horizon{how}",
-        at_horizon,
-        seconds_of(scikit_survival()),
-        15,
-    )
+    cluster = patient if with_patients else None
+    return functools.partial(fme.evaluate_survival, *given, cluster=cluster, **options)
+
+
+@pytest.mark.parametrize("with_patients", [False, True])
+def test_concordance(compare, with_patients):
+    ours, peers = study(with_patients, metrics="harrell_c"), concordance_peers()
+    assert [peer.value for peer in peers.values()] == approx([ours()["harrell_c"].value] * 4)
+    alike = {
+        "survival, with its variance": peers["by patient" if with_patients else "by row"].seconds
+    }
+    work = "Harrell's C" + ", with patients" * with_patients
+    compare("survival", work, ours, without_variance(), 20, alike)
+
+
+@pytest.mark.parametrize("with_patients", [False, True])
+def test_at_a_horizon(compare, with_patients):
+    ours, peers = study(with_patients, **AT_A_HORIZON), scikit_survival()
+    values = [estimate.value for estimate in ours().estimates]
+    assert values == approx(peers["scikit-survival"].value, rel=1e-5)
+    work = "AUROC and Brier at a horizon" + ", with patients" * with_patients
+    compare("survival", work, ours, seconds_of(peers), 15)
 
 
 @pytest.mark.parametrize("with_patients", [False, True])
 def test_replicates(compare, with_patients):
-    *given, patient = cohort(MILLION, 0.05)
-    options = {"metrics": "harrell_c", "cluster": patient if with_patients else None}
-    ours = functools.partial(fme.evaluate_survival, *given, ci="percentile", **options)
-    expected = fme.evaluate_survival(*given, **options)["harrell_c"].standard_error
+    ours = study(with_patients, metrics="harrell_c", ci="percentile")
+    expected = study(with_patients, metrics="harrell_c")()["harrell_c"].standard_error
     assert ours()["harrell_c"].standard_error == approx(expected, rel=0.06)
-    loops = {name: 2000 * peer.seconds for name, peer in concordance_peers().items()}
+    loops = without_variance(2000)
     compare(
         "survival",
         "2,000 replicates of Harrell's C" + ", with patients" * with_patients,

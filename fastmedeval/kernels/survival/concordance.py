@@ -31,7 +31,7 @@ class Pairs(NamedTuple):
 def tree_levels(n_ranks: int) -> Array:
     """Lay out a tree with a leaf for each rank."""
     sizes = [n_ranks]
-    while sizes[-1] > _CHILDREN:
+    while sizes[-1] > _CHILDREN or len(sizes) < 2:
         sizes.append(-(-sizes[-1] // _CHILDREN))
     return np.cumsum([0, *sizes]).astype(np.uint64)
 
@@ -48,6 +48,15 @@ def _lower_siblings(levels: Array, level: int, rank: int) -> tuple[np.uint64, np
     return u64(node - ((node - levels[level]) & u64(_CHILDREN - 1))), node
 
 
+@helper
+def _expect(tree: Floats, levels: Array, ranks: Codes, place: int) -> None:
+    """Ask for the nodes of a rank that comes soon, in the levels that outgrow the cache."""
+    rank = ranks[u64(min(max(place, 0), len(ranks) - 1))]
+    prefetch(tree, u64(rank))
+    prefetch(tree, _lower_siblings(levels, 0, rank)[0])
+    prefetch(tree, _node(levels, 1, rank))
+
+
 @kernel
 def weigh_outranked(pairs: Pairs, weights: Floats | None) -> Floats:
     """Give `[2, case]`: the weight of its rows with a lower score, ties by half, and of all."""
@@ -55,7 +64,9 @@ def weigh_outranked(pairs: Pairs, weights: Floats | None) -> Floats:
     tree, found = np.zeros(levels[-1]), np.empty((2, len(firsts)))
     total, stop = 0.0, len(ranks)
     for case in range(len(firsts) - 1, -1, -1):
-        for row in range(firsts[case], stop):
+        _expect(tree, levels, case_ranks, case - _AHEAD)
+        for row in range(stop - 1, firsts[case] - 1, -1):
+            prefetch(tree, ranks[u64(max(row - _AHEAD, 0))])
             weight = 1.0 if weights is None else weights[u64(row)]
             total += weight
             for level in range(len(levels) - 1):
@@ -82,6 +93,7 @@ def add_outranking(
     case_ranks, firsts, ranks, levels = pairs
     tree, total = np.zeros(levels[-1]), 0.0
     for case in range(len(firsts)):
+        _expect(tree, levels, case_ranks, case + _AHEAD)
         weight = case_weights[case]
         total += weight
         tree[u64(case_ranks[case])] += weight / 2
@@ -90,7 +102,9 @@ def add_outranking(
             for node in range(start, own):
                 tree[node] += weight
         for row in range(firsts[case], firsts[case + 1] if case + 1 < len(firsts) else len(ranks)):
-            prefetch(out, rows[u64(min(row + _AHEAD, len(rows) - 1))])
+            ahead = u64(min(row + _AHEAD, len(rows) - 1))
+            prefetch(out, rows[ahead])
+            prefetch(tree, ranks[ahead])
             higher = -centre * total
             for level in range(len(levels) - 1):
                 higher += tree[_node(levels, level, ranks[u64(row)])]

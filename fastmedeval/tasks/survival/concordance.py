@@ -150,12 +150,13 @@ class ConcordanceScorer(CensoredScorer[AtHorizon, bool]):
         ):
             weights = sweep.case_weights(follow_up, is_uno), sweep.row_weights(follow_up, is_uno)
             add_outranking(sweep.pairs, *weights, value, sweep.rows, by_row)
+            del weights
             excess = concordant - value * compared
             if is_uno:
                 by_slot += sweep.powers[0] * follow_up.sum_by_slot(excess, sweep.cases)
             if is_uno and sweep.powers[1]:
                 by_slot += follow_up.sum_by_slot(by_row[sweep.rows], sweep.rows)
-            by_row[sweep.cases] += excess
+            np.add.at(by_row, sweep.cases, excess)
         parts = [Influence.of_rows(by_row, design)]
         if is_uno:
             parts.append(

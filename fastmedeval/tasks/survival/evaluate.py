@@ -24,7 +24,7 @@ from fastmedeval.tasks.binary.selection import check_thresholds
 from fastmedeval.tasks.survival import selection
 from fastmedeval.tasks.survival.cohort import Cohort, View
 from fastmedeval.tasks.survival.curves import lines
-from fastmedeval.tasks.survival.follow_up import CENSORED, EVENT, FollowUp
+from fastmedeval.tasks.survival.follow_up import EVENT, FollowUp
 from fastmedeval.tasks.survival.metrics import REGISTRY as REGISTRY
 from fastmedeval.tasks.survival.slope import MARGIN, SlopeScorer
 from fastmedeval.tasks.survival.timeline import Timeline, lay_out
@@ -76,8 +76,6 @@ def _notes(
             "Those with a competing event count as controls from then on, and observed risks are "
             "Aalen-Johansen's."
         )
-        if first.follow_up.status.min() > CENSORED:
-            yield "No row is censored. If 1 means censored and 2 the event, subtract 1."
     for horizon, view in first.horizons.items():
         yield from _few_left(first.follow_up, horizon, view.stop, settings) if horizon else ()
     for model, data in task.data.items():
@@ -185,6 +183,8 @@ def evaluate_survival(
     task = SurvivalTask("survival", models, requests, horizons=horizons, thresholds=thresholds)
     task.timeline = timeline if metrics is None or curves else None
     task.notes += _notes(task, in_days, metrics is None, settings)
+    if status.min() == EVENT < status.max():
+        task.notes.append("No row is censored. If 1 means censored and 2 the event, subtract 1.")
     for model, data in models.items():
         requests[model] += selection.curve_requests(
             data, argument_of("risk", model), curves, timeline

@@ -20,6 +20,7 @@ from fastmedeval.inputs.ordering import sort, take
 from fastmedeval.kernels.columns.moments import look_up, sum_by_code
 from fastmedeval.kernels.columns.rows import group_rows
 from fastmedeval.kernels.ranking.locate import WINDOW, build_index
+from fastmedeval.kernels.survival.censoring import pass_through_censoring
 from fastmedeval.tasks.binary.predictions import bins_among
 from fastmedeval.tasks.binary.tally import Rows
 
@@ -122,16 +123,9 @@ class FollowUp:
         """Give what each unit does to a statistic through the censoring weights.
 
         `by_slot` is the statistic's derivative by the logarithm of each slot's censoring weight.
+        It is overwritten.
         """
-        before, after = (
-            np.divide(1, at_risk, out=np.zeros(stop // 2), where=at_risk > 0)
-            for at_risk in (self._at_risk[1:stop:2], self._at_risk[2 : stop + 1 : 2])
-        )
-        # One who is censored raises all later weights, and one who stays at risk lowers them.
-        later, table = from_here_on(by_slot)[2 : stop + 1 : 2], np.zeros(self.n_slots)
-        table[2 : stop + 1 : 2] = later * (before - after)
-        np.cumsum(table, out=table)
-        table[1:stop:2] += later * before
+        pass_through_censoring(self._at_risk, stop, table := by_slot)
         slots = self.slots
 
         def add(chunk: Chunk, out: Floats) -> None:

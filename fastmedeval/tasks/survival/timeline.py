@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from fastmedeval.arrays import Array, Floats
+from fastmedeval.arrays import Array, Floats, frozen
 from fastmedeval.inference.design import Design
 from fastmedeval.results.rows import STEPS_A_TICK
 from fastmedeval.tasks.survival.follow_up import FollowUp
@@ -48,6 +48,7 @@ def lay_out(
     ends, grid = np.array([*horizons, *looks]), _grid(end)
     # Where nobody is followed past a horizon, those censored at it are the controls.
     marks = np.append(np.where(ends < last, np.nextafter(ends, math.inf), ends), grid)
+    status = frozen(status * (times <= end))  # what happens later makes no edge
     follow_up, slots = FollowUp.of(times, status, marks, design)
     stop_of = {
         time: slot + (time == last) for time, slot in zip(ends.tolist(), slots, strict=False)

@@ -16,6 +16,7 @@ from fastmedeval.inference.statistic import Statistic
 from fastmedeval.inference.support import Support
 from fastmedeval.inference.units import PerUnit
 from fastmedeval.tasks.binary.selection import REGISTRY as BINARY
+from fastmedeval.tasks.binary.table import Share
 from fastmedeval.tasks.survival.cohort import AtHorizon, CensoredScorer, Cohort
 
 NOT_FOLLOWED = "follow-up ends before the horizon"
@@ -63,7 +64,11 @@ class WeightedScorer(CensoredScorer[AtHorizon, Metric[Any]]):
 
     def support(self, index: int) -> Support | None:
         """Take the binary metric's."""
-        support = self._binary.support(index)
+        support, compute = self._binary.support(index), self.computes[index].compute
+        if support and isinstance(compute, Share) and not compute.has_fixed_trials:
+            # An unseen control would weigh more than the cases that a predictive value rests on.
+            weights = self.data.follow_up.censoring_weights[: self.data.stop // 2 + 1]
+            support = replace(support, size=support.size * weights.mean() / weights[-1])
         return support and replace(support, is_delong=False)
 
     def limits(self, index: int, method: str, statistic: Statistic) -> Limits:
@@ -72,6 +77,8 @@ class WeightedScorer(CensoredScorer[AtHorizon, Metric[Any]]):
         statistic = replace(statistic, influence=influence, design=self.data.outcomes.design)
         if support and support.has_two_samples:
             return statistic.pseudo_patient(support)
+        if support and isinstance(self.computes[index].compute, Share):
+            return statistic.share(method, support)
         return self._binary.limits(index, method, statistic)
 
 
