@@ -5,6 +5,7 @@ and a few others. An event at edge k has slot 2k, and a censoring from there to 
 2k + 1. A horizon is a *stop*: the first slot of those who outlasted it.
 """
 
+import math
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import NamedTuple
@@ -107,12 +108,20 @@ class FollowUp:
         """Flag the rows that had the event by a horizon."""
         return frozen((self.status == EVENT) & (self.slots < stop))
 
-    def incidence(self) -> Floats:
-        """Give the Aalen-Johansen estimate of the risk by each edge; NaN where it is not known."""
+    def _cases_by_edge(self) -> Floats:
         cases = flagged_rows(self.status == EVENT)
         weights = None if self.weights is None else take(self.weights, cases)
-        by_edge = self.sum_by_slot(weights, cases)[::2]
-        risks = np.cumsum(by_edge * self.censoring_weights) / self._at_risk[0]
+        return self.sum_by_slot(weights, cases)[::2]
+
+    def case_over_control(self, stop: int) -> float:
+        """Give the cases' mean censoring weight as a share of the controls' at a horizon."""
+        cases, weights = self._cases_by_edge()[: (stop + 1) // 2], self.censoring_weights
+        mean = np.sum(cases * weights[: len(cases)]) / cases.sum() if cases.any() else math.inf
+        return float(min(mean / weights[stop // 2], 1))
+
+    def incidence(self) -> Floats:
+        """Give the Aalen-Johansen estimate of the risk by each edge; NaN where it is not known."""
+        risks = np.cumsum(self._cases_by_edge() * self.censoring_weights) / self._at_risk[0]
         return np.where(self.censoring_weights > 0, risks, np.nan)
 
     def risk_by(self, stop: int) -> float:

@@ -62,13 +62,16 @@ class WeightedScorer(CensoredScorer[AtHorizon, Metric[Any]]):
         """List what the binary limits need."""
         return () if self.requests[0].point else self._binary.auxiliary()
 
+    @cached_property
+    def _case_over_control(self) -> float:
+        return self.data.follow_up.case_over_control(self.data.stop)
+
     def support(self, index: int) -> Support | None:
         """Take the binary metric's."""
         support, compute = self._binary.support(index), self.computes[index].compute
         if support and isinstance(compute, Share) and not compute.has_fixed_trials:
             # An unseen control would weigh more than the cases that a predictive value rests on.
-            weights = self.data.follow_up.censoring_weights[: self.data.stop // 2 + 1]
-            support = replace(support, size=support.size * weights.mean() / weights[-1])
+            support = replace(support, size=support.size * self._case_over_control)
         return support and replace(support, is_delong=False)
 
     def limits(self, index: int, method: str, statistic: Statistic) -> Limits:
