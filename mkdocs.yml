@@ -18,7 +18,7 @@ plugins:
             docstring_style: numpy
             docstring_section_style: list
             docstring_options: {warnings: false}
-            filters: ["!^_", "!^(brief|drawn_models|is_overall|reference_of|saved_notes|sections|title|versus|would_list_rows)$"]
+            filters: ["!^_", "!^(averages_labels|brief|drawn_models|is_overall|reference_of|saved_notes|sections|title|versus|would_list_rows)$"]
             heading_level: 3
             inherited_members: true
             members_order: alphabetical
@@ -36,6 +36,7 @@ nav:
   - tasks.md
   - survival.md
   - imaging.md
+  - challenges.md
   - comparing.md
   - pathways.md
   - sample-size.md

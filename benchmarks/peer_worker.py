@@ -16,6 +16,7 @@ import scors
 
 expressions, setup, names = pickle.load(sys.stdin.buffer)
 names |= {"np": np, "rapidstats": rapidstats, "scors": scors, "version": version}
+output, sys.stdout = sys.stdout, sys.stderr  # some peers print
 exec(setup, names)
 results = {}
 for name, expression in expressions.items():
@@ -27,5 +28,5 @@ for name, expression in expressions.items():
         best, spent, rounds = min(best, seconds), spent + seconds, rounds + 1
     results[name] = value, best
 json.dump(
-    results, sys.stdout, default=lambda value: value.item() if hasattr(value, "item") else None
+    results, output, default=lambda value: value.item() if hasattr(value, "item") else None
 )

@@ -23,6 +23,7 @@ lazy from fastmedeval.tasks.agreement import evaluate_agreement as evaluate_agre
 lazy from fastmedeval.tasks.binary.evaluate import evaluate as evaluate
 lazy from fastmedeval.tasks.imaging.detection import evaluate_detection as evaluate_detection
 lazy from fastmedeval.tasks.imaging.froc import evaluate_froc as evaluate_froc
+lazy from fastmedeval.tasks.imaging.instances import evaluate_instances as evaluate_instances
 lazy from fastmedeval.tasks.imaging.segmentation import (
     evaluate_segmentation as evaluate_segmentation,
 )
@@ -33,6 +34,7 @@ lazy from fastmedeval.tasks.registration import register_metric as register_metr
 lazy from fastmedeval.tasks.regression.evaluate import evaluate_regression as evaluate_regression
 lazy from fastmedeval.tasks.retrieval import evaluate_retrieval as evaluate_retrieval
 lazy from fastmedeval.tasks.survival.evaluate import evaluate_survival as evaluate_survival
+lazy from fastmedeval.tasks.values import evaluate_values as evaluate_values
 
 __version__ = "0.3.0"
 __all__ = sorted(name for name in dir() if not name.startswith("_"))

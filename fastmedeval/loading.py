@@ -25,6 +25,7 @@ from fastmedeval.report import layout
 from fastmedeval.report.across import Fairness, Sites
 from fastmedeval.report.monitoring import Monitoring
 from fastmedeval.report.planning import SampleSize
+from fastmedeval.report.ranking import Ranking
 from fastmedeval.report.readers import ReaderStudy
 from fastmedeval.report.report import DESCRIPTION, Report
 from fastmedeval.results.comparisons import BASELINE, Comparisons, Gaps, key_of
@@ -46,13 +47,14 @@ from fastmedeval.results.rows import (
 )
 from fastmedeval.results.tables import FORMAT_VERSION
 
-Saved = Report | Monitoring | ReaderStudy | SplitCheck | Sites | Fairness | SampleSize
+Saved = Report | Monitoring | ReaderStudy | SplitCheck | Sites | Fairness | SampleSize | Ranking
 _BY_KEY: dict[str, type[Saved]] = {
     "looks": Monitoring,
     "modalities": ReaderStudy,
     "overlaps": SplitCheck,
     "pooled": Sites,
     "aim": SampleSize,
+    "ranks": Ranking,
     "equal_opportunity": Fairness,
 }
 _NORMAL_METHODS = ("DeLong", "clustered DeLong", "Obuchowski's clustered DeLong")

@@ -19,18 +19,20 @@ PAGE = Path(__file__).parents[2] / "docs" / "coverage.md"
 def _measure_all(n_cohorts, seed):
     os.environ["OMP_NUM_THREADS"] = "1"  # the cells keep the cores busy
     with ProcessPoolExecutor(mp_context=get_context("spawn")) as pool:
-        cells, sites, readers = (
+        cells, sites, readers, ranks = (
             [pool.submit(job, *own, n_cohorts, seed) for own in arguments]
             for job, arguments in (
                 (measure, [[cell] for cell in CELLS]),
                 (across.sites, across.SITES),
                 (across.readers, across.READERS),
+                (across.ranks, across.RANKS),
             )
         )
         return {
             "cells": pd.concat([own.result() for own in cells], ignore_index=True),
             "sites": pd.DataFrame([own.result() for own in sites]),
             "readers": pd.DataFrame([own.result() for own in readers]),
+            "ranks": pd.DataFrame([job.result() for job in ranks]),
         }
 
 

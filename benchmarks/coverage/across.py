@@ -1,4 +1,4 @@
-"""Simulated studies of several sites or several readers, who are a sample as the patients are."""
+"""Simulated studies of several sites, readers or ranked models."""
 
 import itertools
 
@@ -8,6 +8,7 @@ from scipy.special import expit, logit, ndtr, ndtri, stdtrit
 import fastmedeval as fme
 
 SITES = list(itertools.product((3, 5, 10, 20), (0, 0.25, 0.5), (20, 100)))
+RANKS = list(itertools.product((3, 8), (0.25, 1, 3)))
 READERS = list(itertools.product((3, 5, 10), (25, 100)))
 
 
@@ -55,3 +56,17 @@ def readers(n_readers, events, n_studies, seed):
     return {"readers": n_readers, "events": events} | dict(
         zip(names, np.mean(found, axis=0), strict=True)
     )
+
+
+def ranks(n_models, step, n_studies, seed):
+    """Models whose true means in 50 cases lie `step` standard errors of a difference apart."""
+    rng, held = np.random.default_rng([seed, n_models]), []
+    means = -step * np.sqrt(2 / 50) * np.arange(n_models)
+    for _ in range(n_studies):
+        values = rng.normal(size=50) + rng.normal(means[:, None], 1, (n_models, 50))
+        options = {"better": "higher", "metrics": "mean", "n_resamples": 256, "n_jobs": 1}
+        report = fme.evaluate_values({str(i): row for i, row in enumerate(values)}, **options)
+        rows = sorted(report.ranking("mean"), key=lambda row: int(row.model))
+        held.append([(r.low <= i <= r.high, r.high - r.low + 1) for i, r in enumerate(rows, 1)])
+    coverage, widths = np.mean(held, axis=0).T
+    return {"models": n_models, "step": step, "mean": coverage.mean(), "lowest": coverage.min(), "width": widths.mean()}

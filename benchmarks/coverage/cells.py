@@ -49,6 +49,7 @@ SIMULATED = {
     "errors t, 5 df, repeats": partial(p.measurements, "t, 5 df", repeats=True),
     **{f"organs, {n}% missed": partial(p.organs, n / 100) for n in (0, 2, 5, 10)},
     **{f"queries, {n}": partial(p.queries, n) for n in (1, 4)},
+    **{f"lesions, {n}% found": partial(p.lesions, n / 100) for n in (70, 95)},
     "double reading": p.programme,
     **{f"censored, {n}%": partial(p.censored, n / 100) for n in (50, 80, 95)},
     "censored, 50%, competing": partial(p.censored, 0.5, competing=True),
@@ -122,6 +123,8 @@ CELLS = [
     *_cells("regression", _named("errors"), (30, 100)),
     *_cells("retrieval", _named("queries"), (10, 50)),
     *_cells("segmentation", _named("organs"), (10, 25)),
+    *_cells("instances", _named("lesions"), (15, 40)),
+    *_cells("picai", _named("lesions"), (15, 40)),
     *_cells("froc", ["LUNA16"], (15, 50)),
     *_cells("detection", _named("COCO"), (15, 50, 100)),
 ]

@@ -151,6 +151,19 @@ def segmentation(cohort, population, **options):
     return fme.evaluate_segmentation(list(cohort["truth"]), masks, **options)
 
 
+def instances(cohort, population, **options):
+    options |= {"metrics": ["pq", "sq", "rq", "lesion_dice"], "instances": "components"}
+    masks = {name: list(maps > 0) for name, maps in models(cohort).items()}
+    return fme.evaluate_instances(list(cohort["truth"]), masks, baseline="old", **options)
+
+
+def picai(cohort, population, **options):
+    options |= {"metrics": ["picai_score", "lesion_average_precision", "case_auroc"]}
+    options |= {"min_iou": 0.1, "matching": "one_to_one", "baseline": "old"}
+    maps = {name: list(scores) for name, scores in models(cohort).items()}
+    return fme.evaluate_froc(list(cohort["truth"]), maps, **options)
+
+
 def _table(cohort, name, id_column, place, axes, **columns):
     rows = cohort["table"] == name
     table = {

@@ -103,7 +103,7 @@ def _estimates(cells):
 
 
 def _tests(cells):
-    shown = [*_POWERED, "f1", "brier", "mae", "rmse", "dice", "cpm", "map"]
+    shown = [*_POWERED, "f1", "brier", "mae", "rmse", "dice", "cpm", "map", "pq", "picai_score"]
     is_shown = cells["metric"].str.split(" at ").str[0].isin(shown)
     for (study, metric), own in cells[(cells["kind"] != "estimate") & is_shown].groupby(
         ["study", "metric"], sort=False
@@ -139,7 +139,7 @@ def _spans(records, by, titles):
         yield {by.title(): number} | {title: span(own[name]) for name, title in titles.items()}
 
 
-def tables(cells, sites, readers):
+def tables(cells, sites, readers, ranks):
     """Rows by the name of their section."""
     cells = _with_ratios(cells)
     of_sites = {
@@ -155,4 +155,8 @@ def tables(cells, sites, readers):
         "shortfalls": list(_shortfalls(cells)),
         "sites": list(_spans(sites, "sites", of_sites)),
         "readers": list(_spans(readers, "readers", {"coverage": "Coverage", "size": "Size"})),
+        "ranks": [
+            {"Models": row.models, "Step": row.step, "Mean coverage": _number(row.mean), "Lowest": _number(row.lowest), "Ranks in an interval": _number(row.width, 1)}
+            for row in ranks.itertuples()
+        ],
     }

@@ -7,7 +7,7 @@ from typing import Annotated, Any
 from typer import Argument, Option
 
 import fastmedeval as fme
-from fastmedeval.cli.options import Analysis, Encoding, Output, Sampling, column, split
+from fastmedeval.cli.options import Analysis, Encoding, Output, Sampling, Selection, column, split
 from fastmedeval.inputs.headings import check_box_format
 lazy from fastmedeval.cli import scans
 
@@ -25,6 +25,12 @@ BoxFormat = Annotated[
     Option(help="xyxy: two corners. xywh: corner and size. cxcywh: centre and size."),
 ]
 Score = Annotated[str | None, column("Higher means more confident.")]
+Truths = Annotated[Path, Argument(help="A folder of masks, or one file.")]
+FileId = Annotated[str | None, column("In --cases, the file's name without its suffix.")]
+Penalty = Annotated[
+    float | None, Option(help="The distance of a miss; the image's diagonal by default.")
+]
+Spacing = Annotated[list[str] | None, Option(help="A voxel's lengths, for files without them.")]
 _OF_THE_TRUTH = "crowd", "area", "target"  # columns that have no flag
 
 
@@ -35,22 +41,43 @@ def _numbers(values: list[str] | None, flag: str) -> list[float] | None:
         raise ValueError(f"{flag} takes numbers, not {','.join(values or ())!r}") from None
 
 
+def _regions(words: list[str] | None, flag: str) -> dict[Any, Any] | None:
+    """Read `VALUES[=NAME]`, in which a plus unites values."""
+    regions = {}
+    for word in split(words) or ():
+        values, _, name = word.partition("=")
+        if not all(map(str.isdecimal, values.split("+"))):
+            raise ValueError(f"write {flag} as in 1,2 or 1=liver,2=spleen or 1+2=whole")
+        regions[tuple(map(int, values.split("+")))] = _value_or_name(name or values)
+    return regions or None
+
+
+def _value_or_name(name: str) -> int | str:
+    """A label without a name goes by its value."""
+    return int(name) if name.isdecimal() else name
+
+
 def segmentation(
     *,
-    truths: Annotated[Path, Argument(help="A folder of NIfTI files, or one file.")],
+    truths: Truths,
     predictions: Models,
     labels: Annotated[
-        list[str] | None, Option(help="Values, or names as in 1=liver,2=spleen; all by default.")
+        list[str] | None,
+        Option(help="As in 1=liver,2=spleen or 1+2=whole, or nnU-Net's dataset.json; all by default."),
     ] = None,
+    predicted_labels: Annotated[
+        list[str] | None, Option(help="Where the predictions have other values, as in 5=liver.")
+    ] = None,
+    ignore_label: Annotated[int | None, Option(help="The truth's voxels that do not count.")] = None,
     tolerance: Annotated[float | None, Option(help="Of the surface Dice, in mm.")] = None,
-    penalty: Annotated[
-        float | None, Option(help="The distance of a miss; the image's diagonal by default.")
-    ] = None,
+    penalty: Penalty = None,
+    spacing: Spacing = None,
     channel_axis: Annotated[
         int | None, Option(help="The axis with a channel for each label, such as 3 or -1.")
     ] = None,
     cases: CaseFile = None,
-    id: Annotated[str | None, column("In --cases, the file's name without its suffix.")] = None,
+    id: FileId = None,
+    selection: Selection,
     encoding: Encoding = None,
     per_case: PerCase = None,
     sampling: Sampling,
@@ -62,22 +89,61 @@ def segmentation(
     Examples:
       fastmedeval segmentation truth/ new/ --tolerance 2 --html out.html
       fastmedeval segmentation truth/ old/ new/ --baseline old --cases cases.csv --cluster patient
+      fastmedeval segmentation truth/ old/ new/ --rank dice,hd95
     """
+    dataset = Path(labels[0]) if labels and not labels[1:] and labels[0].lower().endswith(".json") else None
     with scans.running(
-        [truths, cases], predictions, output, per_case, encoding, sampling, analysis
+        [truths, cases, dataset], predictions, output, per_case, encoding, sampling, analysis
     ) as job:
-        pairs = [word.partition("=") for word in split(labels) or ()]
-        if not all(value.isdecimal() for value, _, _ in pairs):
-            raise ValueError("write --labels as in 1,2 or 1=liver,2=spleen")
-        names = {int(value): name or int(value) for value, _, name in pairs}
-        keywords: dict[str, Any] = {
-            "labels": names or None,
+        others = _regions(predicted_labels, "--predicted-labels")
+        true, predicted, keywords = job.masks(truths, job.case_ids(cases, "case_id", id), selection)
+        keywords |= {
+            "labels": dataset or _regions(labels, "--labels"),
+            "predicted_labels": others and {name: values for values, name in others.items()},
+            "ignore_label": ignore_label,
             "tolerance": tolerance,
             "penalty": penalty,
+            "spacing": _numbers(spacing, "--spacing"),
             "channel_axis": channel_axis,
         }
-        true, predicted = job.masks(truths, job.case_ids(cases, "case_id", id))
         job.deliver(fme.evaluate_segmentation(true, predicted, **keywords, **job.options()))
+
+
+def instances(
+    *,
+    truths: Truths,
+    predictions: Models,
+    instances: Annotated[
+        str | None, Option(help="labels if each value is an object; components if each region is.")
+    ] = None,
+    min_iou: Annotated[float, Option(help="The overlap from which two can match.")] = 0.5,
+    size_limits: Annotated[list[str] | None, Option(help="Volumes that part the objects.")] = None,
+    penalty: Penalty = None,
+    spacing: Spacing = None,
+    cases: CaseFile = None,
+    id: FileId = None,
+    selection: Selection,
+    encoding: Encoding = None,
+    per_case: PerCase = None,
+    sampling: Sampling,
+    analysis: Analysis,
+    output: Output,
+) -> None:
+    """Evaluate the objects in masks one by one: panoptic quality and lesion-wise Dice.
+
+    Example:
+      fastmedeval instances truth/ new/ --instances components --size-limits 100,1000
+    """
+    with scans.running([truths, cases], predictions, output, per_case, encoding, sampling, analysis) as job:
+        true, predicted, keywords = job.masks(truths, job.case_ids(cases, "case_id", id), selection)
+        keywords |= {
+            "instances": instances,
+            "min_iou": min_iou,
+            "size_limits": _numbers(size_limits, "--size-limits"),
+            "penalty": penalty,
+            "spacing": _numbers(spacing, "--spacing"),
+        }
+        job.deliver(fme.evaluate_instances(true, predicted, **keywords, **job.options()))
 
 
 def detection(
@@ -128,7 +194,7 @@ def detection(
 
 def froc(
     *,
-    lesions: Annotated[Path, Argument(help="A table, or a folder of NIfTI masks.")],
+    lesions: Annotated[Path, Argument(help="A table, or a folder of masks.")],
     marks: Models,
     cases: CaseFile = None,
     ignore: Annotated[Path | None, Option(metavar="FILE", help="Findings to ignore.")] = None,
@@ -141,7 +207,10 @@ def froc(
     distance: Annotated[float | None, Option(help="A hit is nearer; else the radius.")] = None,
     min_iou: Annotated[float | None, Option(help="For boxes and masks; 0 accepts any.")] = None,
     min_score: Annotated[float | None, Option(help="Where a mark begins in a map.")] = None,
+    matching: Annotated[str, Option(help="any, or one_to_one as in PI-CAI.")] = "any",
+    max_marks: Annotated[int | None, Option(help="Of each case; LUNA16 allows 100.")] = None,
     threshold: Annotated[float | None, Option(help="For the counts of hits and marks.")] = None,
+    selection: Selection,
     encoding: Encoding = None,
     per_case: PerCase = None,
     sampling: Sampling,
@@ -162,10 +231,16 @@ def froc(
             "distance": distance,
             "min_iou": min_iou,
             "min_score": min_score,
+            "matching": matching,
+            "max_marks": max_marks,
+            "missing": selection.missing,
             "box_format": form,
         }
         if scans.holds_masks(lesions):
-            (true, marked), keywords["ignore"] = job.masks(lesions, ids), ignore
+            true, marked, of_masks = job.masks(lesions, ids, selection)
+            keywords |= of_masks | {"ignore": ignore}
+        elif selection.subset:
+            raise ValueError("--subset does not apply to these tables")
         else:
             place = {"case_id": id} | ({"center": center} if min_iou is None else {"box": box})
             place["label"] = None
@@ -180,4 +255,4 @@ def froc(
         job.deliver(fme.evaluate_froc(true, marked, threshold=threshold, **keywords))
 
 
-COMMANDS: tuple[Callable[..., None], ...] = (segmentation, detection, froc)
+COMMANDS: tuple[Callable[..., None], ...] = (segmentation, instances, detection, froc)

@@ -13,12 +13,12 @@ from fastmedeval.cli.files.header import count_found
 from fastmedeval.cli.files.sources import Source, as_list, open_source
 from fastmedeval.cli.files.table import about, read_source
 from fastmedeval.cli.job import NOT_PYTHONS_NONE, Job, Read, one, supervised
-from fastmedeval.cli.options import Analysis, Output, Sampling, name_paths
+from fastmedeval.cli.options import Analysis, Output, Sampling, Selection, name_paths
 from fastmedeval.inputs import headings
 from fastmedeval.inputs.cases import list_folder
 from fastmedeval.inputs.headings import BoxFormat
 from fastmedeval.inputs.ids import check_spellings
-from fastmedeval.inputs.nifti import SUFFIXES
+from fastmedeval.inputs.formats import SUFFIXES
 from fastmedeval.inputs.objects import number_ids
 from fastmedeval.messages import some
 
@@ -30,7 +30,7 @@ _LIST_HEADERS = ("id", "ids", "uid", "name", "file", "cases", "images")
 
 
 def holds_masks(path: Path) -> bool:
-    """Whether it is a NIfTI file, or a folder other than one of Parquet parts."""
+    """Whether it is a mask's file, or a folder other than one of Parquet parts."""
     if path.is_dir():
         return not any(path.rglob("*.parquet")) or any(path.glob("*.nii*"))
     return path.name.lower().endswith(SUFFIXES)
@@ -112,18 +112,24 @@ class ScansJob(Job):
         self.alias("images", self.cells(name))  # detection's name for the same ids
         return self.argument("cases", self.cells(name), _ids)
 
-    def masks(self, truths: Path, ids: Any) -> tuple[Any, Any]:
-        """The truths in the order of the table of cases, and the predictions."""
+    def masks(self, truths: Path, ids: Any, selection: Selection) -> tuple[Any, Any, dict[str, Any]]:
+        """The truths in the order of the table of cases, the predictions, and their keywords."""
+        keywords: dict[str, Any] = {"missing": selection.missing}
+        if selection.subset and (ids is None or not truths.is_dir()):
+            raise ValueError("--subset needs a folder of masks, and --cases to list those that count")
         if not truths.is_dir():
-            return [truths], self.each_model("", lambda _, path: [path])
+            return [truths], self.each_model("", lambda _, path: [path]), keywords
         files = list_folder(truths)
         if ids is not None:
             listed, names = number_ids(ids, "cases"), {_id(name): name for name in files}
             check_spellings(files, str(truths))
-            if odd := sorted(map(str, names.keys() ^ listed.keys())):
-                raise ValueError(f"{some(odd)} must be both in {truths} and in --cases")
+            odd = listed.keys() - names.keys() if selection.subset else listed.keys() ^ names.keys()
+            if odd:
+                advice = "; --subset evaluates only those listed" * (odd <= names.keys())
+                raise ValueError(f"{some(sorted(map(str, odd)))} must be both in {truths} and in --cases{advice}")
             files = {names[case]: files[names[case]] for case in listed}
-        return files, self.each_model("", lambda _, path: path)
+            keywords["cases"] = list(files) if selection.subset else None
+        return files, self.each_model("", lambda _, path: path), keywords
 
     def objects(
         self, argument: str, path: Path, flags: Flags, box_format: BoxFormat | None

@@ -1,5 +1,6 @@
 """The commands about raters, readers, time and splits."""
 
+import math
 from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
@@ -16,7 +17,7 @@ lazy from fastmedeval.cli.arguments import classes_of, with_classes
 lazy from fastmedeval.cli.files.cells import Cells
 lazy from fastmedeval.cli.files.classes import naming_classes
 lazy from fastmedeval.cli.files.join import joint_ids
-lazy from fastmedeval.cli.files.panels import Readings
+lazy from fastmedeval.cli.files.panels import Readings, Results
 lazy from fastmedeval.cli.files.table import InputTable
 lazy from fastmedeval.cli.job import NOT_PYTHONS_NONE, Job, one, running
 lazy from fastmedeval.cli.models import Models, name_selections, number_or_rule, thresholds
@@ -194,6 +195,41 @@ def readers(
         job.deliver(fme.evaluate_readers(metric=metric, margin=margin, **keywords))
 
 
+def values(
+    *,
+    value: Annotated[list[str], column("One number a case. Repeat for models.", "COLUMNS")],
+    model: Annotated[str | None, column("Instead, with a row for each model and case: whose.")] = None,
+    case: Annotated[str | None, column("With --model: of which case.", "COLUMNS")] = None,
+    better: Annotated[str, Option(help="higher or lower; a ranking needs it.")] = "neither",
+    bounds: Annotated[tuple[float, float], Option(help="The lowest and highest value.")] = (-math.inf, math.inf),
+    files: Files,
+    sampling: Sampling,
+    analysis: Analysis,
+    output: Output,
+) -> None:
+    """Summarise, compare and rank values that were computed elsewhere.
+
+    Examples:
+      fastmedeval values scores.csv --value old,new --better higher --bounds 0 1 --rank mean
+      fastmedeval values long.csv --value rating --model reader --case case --better higher
+    """
+    if (model is None) != (case is None):
+        raise ValueError("--model and --case go together")
+    with running(files.paths, output, sampling, analysis) as job:
+        models = Models.of_columns(value, None if model else analysis.baseline, files)
+        job.read_models(files, list(filter(None, [model, case])), models)
+        if model and case:
+            job.need_one_model()
+            results = Results(job.table.given[case], job.cells(model), None, None, False)
+            ((cells,),) = job.table.predicted.values()
+            (columns,) = results.panels(cells.finite_numbers()).values()
+            _keep_a_row_a_case(job, results)
+        else:
+            columns = job.models("values")
+        keywords: dict[str, Any] = {"better": better, "bounds": bounds}
+        job.deliver(fme.evaluate_values(columns, **keywords | job.options()))
+
+
 def _monitored(
     job: Job, task: str, truth: str | None, labels: list[str] | None, by_position: bool
 ) -> dict[str, Any]:
@@ -304,4 +340,4 @@ def check_splits(
         job.deliver(result, ["patients are shared between sets"] * (not result.ok))
 
 
-COMMANDS: tuple[Callable[..., None], ...] = (readers, agreement, by_rater, monitor, check_splits)
+COMMANDS: tuple[Callable[..., None], ...] = (readers, values, agreement, by_rater, monitor, check_splits)

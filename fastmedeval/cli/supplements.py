@@ -205,6 +205,9 @@ def supplements(
         yield _against_baseline(report, "ratio", metrics, style)
     if metrics := split(analysis.mcnemar):
         yield _against_baseline(report, "mcnemar", metrics, style)
+    if metrics := split(analysis.rank):
+        ranking = report.ranking(metrics)
+        yield Addition("rankings", [tables.record(ranking)], *ranking.sections(style.digits))
     if analysis.plan_width is not None or analysis.plan_power is not None:
         yield from _plans(report, analysis)
     if (sites := analysis.sites) is not None:

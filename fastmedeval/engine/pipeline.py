@@ -15,12 +15,14 @@ from fastmedeval.engine.estimating import Estimates, Key, estimate
 from fastmedeval.engine.gaps import KeptRows, estimate_groups, subsets_of
 from fastmedeval.engine.metric import Request
 from fastmedeval.engine.options import Settings
+from fastmedeval.engine.rivals import Rivals
+from fastmedeval.report.ranking import MAX_RANKED
 from fastmedeval.engine.scoring import Scoring, Subset
 from fastmedeval.engine.task import Task
 from fastmedeval.errors import warn_undefined
 from fastmedeval.inference.aggregated import Aggregated
 from fastmedeval.inference.contrasts import RESAMPLING
-from fastmedeval.inference.design import by_unit
+from fastmedeval.inference.design import Design, by_unit
 from fastmedeval.inputs.ordering import take
 from fastmedeval.inputs.spelling import lookalikes
 from fastmedeval.messages import some
@@ -29,6 +31,7 @@ from fastmedeval.results.comparisons import MAX_LISTED_GROUPS, Comparisons, Gaps
 from fastmedeval.results.rows import Comparison, Curve, Estimate, Group, Sample, Study
 
 _FEW_UNITS, _FEW_EVENTS, _FEW_CLUSTERS = 30, 10, 15
+MAX_ROWS_TO_RANK = 50_000  # a larger cohort's report keeps none
 
 Row = tuple[Request, Estimate]
 
@@ -147,11 +150,20 @@ def _keeps_rows(settings: Settings) -> bool:
     )
 
 
+def _keeps_rivals(task: Task[Any], settings: Settings) -> bool:
+    """A ranking needs the rows, unless it follows from the one difference between two models."""
+    design, n_models = settings.design, len(task.data)
+    is_settled = n_models == 2 and settings.baseline is not None and task.cases is None
+    is_small = type(design) is Design and design.n_rows <= MAX_ROWS_TO_RANK
+    return is_small and 1 < n_models <= MAX_RANKED and not is_settled
+
+
 def score(task: Task[Any], settings: Settings) -> Scoring:
     """Put the rows in order of their units, and score the cohort."""
     design, data = settings.design, task.data
     # The caller's rows may change, so a report that keeps them needs a copy.
-    if design.has_scattered_units or (_keeps_rows(settings) and not isinstance(design, Aggregated)):
+    is_kept = _keeps_rows(settings) or (_keeps_rivals(task, settings) and task.cases is None)
+    if design.has_scattered_units or (is_kept and not isinstance(design, Aggregated)):
         cluster = design.cluster
         order = np.arange(design.n_rows, dtype=np.int32) if cluster is None else by_unit(cluster)
         attributes = {
@@ -231,11 +243,14 @@ def run(task: Task[Any], settings: Settings) -> Report:
         *partly_undefined,
     ]
     of_models = (found[group].comparisons.get(key) for group, key in places)
+    comparisons = Comparisons(list(filter(None, of_models)), gaps)
+    if _keeps_rivals(task, settings):
+        comparisons.rivals = Rivals(scoring.cohort.data, task.requests, scoring.settings)
     report = Report(
         describe(task, settings, scoring.has_drawn or best is not None),
         [found[group].sample for group in groups],
         [result for request, result in results if request.point is None],
-        Comparisons(list(filter(None, of_models)), gaps),
+        comparisons,
         list(_curves(results)),
         plot_data,
         matrices,

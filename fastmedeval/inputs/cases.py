@@ -3,18 +3,25 @@
 import itertools
 from collections.abc import Iterable, Iterator, Mapping, Sized, ValuesView
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any, Literal, NamedTuple, get_args
 
 import numpy as np
 
 from fastmedeval.inputs.channels import corner_line, is_one_hot
 from fastmedeval.inputs.columns import as_array
-from fastmedeval.inputs.nifti import SUFFIXES, is_path
+from fastmedeval.inputs.formats import FAMILIES, SUFFIXES
+from fastmedeval.inputs.nifti import is_path
+from fastmedeval.messages import some
 from fastmedeval.inputs.roster import Names, Roster, as_names, index_names, is_row_count
 from fastmedeval.inputs.rows import pandas_index
 from fastmedeval.inputs.spelling import canonical
 
 _END = object()
+Missing = Literal["error", "miss"]
+
+
+class Absent:
+    """Stands for a prediction that a model did not make."""
 
 
 class Case(NamedTuple):
@@ -36,15 +43,17 @@ def _stem(file_name: str) -> str:
 
 
 def list_folder(folder: Path) -> dict[str, Path]:
-    """The NIfTI files in order, by their names without the suffix."""
+    """The masks' files in order, by their names without the suffix."""
     files: dict[str, Path] = {}
-    for path in sorted(folder.iterdir(), key=lambda path: canonical(path.name)):
-        is_image = path.name.lower().endswith(SUFFIXES) and not path.name.startswith(".")
-        if is_image and (twin := files.setdefault(_stem(path.name), path)) != path:
-            raise ValueError(f"{path} has a twin, {twin.name}; remove one of them")
-    if not files:
-        raise ValueError(f"{folder} has no .nii or .nii.gz file")
-    return files
+    paths = [path for path in folder.iterdir() if not path.name.startswith(".")]
+    for family in FAMILIES:
+        of_family = (path for path in paths if path.name.lower().endswith(family))
+        for path in sorted(of_family, key=lambda path: canonical(path.name)):
+            if (twin := files.setdefault(_stem(path.name), path)) != path:
+                raise ValueError(f"{path} has a twin, {twin.name}; remove one of them")
+        if files:
+            return files
+    raise ValueError(f"{folder} has no .nii or .nii.gz file, nor any of {', '.join(SUFFIXES[2:])}")
 
 
 def _file_namings(masks: Any) -> list[Names]:
@@ -100,6 +109,48 @@ def _collection(masks: Any, argument: str, spacing: Any, has_channels: bool) -> 
     return masks
 
 
+def _namings(masks: Any) -> list[Names]:
+    """Every way in which some masks name their cases."""
+    names = as_names(masks) if isinstance(masks, Mapping) else index_names(masks)
+    return [*filter(None, [names]), *_with_numbers(_file_namings(masks))]
+
+
+class _Chosen(Mapping[Any, Any]):
+    """Some of a mapping's cases, which may load a mask only when it is asked for."""
+
+    def __init__(self, masks: Mapping[Any, Any], keys: list[Any]) -> None:
+        self._masks, self._keys = masks, keys
+
+    def __getitem__(self, key: Any) -> Any:
+        return self._masks[key]
+
+    def __iter__(self) -> Iterator[Any]:
+        return iter(self._keys)
+
+    def __len__(self) -> int:
+        return len(self._keys)
+
+
+def _only(truths: Any, cases: Any, argument: str) -> tuple[Any, list[Names]]:
+    """Keep the named cases in their order, and give their namings."""
+    wanted, namings = as_names(np.ravel(np.asarray(cases, object)).tolist()), _namings(truths)
+    if not wanted or len(set(wanted)) < len(wanted):
+        raise ValueError("cases must name one or more cases, each once")
+    if not namings:
+        raise ValueError(f"cases names the cases, so {argument} must too: by a mapping or by files")
+    naming = max(namings, key=lambda naming: len(set(naming).intersection(wanted)))
+    known = {name: place for place, name in enumerate(naming)}
+    if unknown := [name for name in wanted if name not in known]:
+        raise ValueError(f"{argument} lacks the cases {some(unknown)}")
+    places, items = [known[name] for name in wanted], list(truths)
+    chosen: Any = [items[place] for place in places]
+    if isinstance(truths, Mapping):
+        chosen = _Chosen(truths, chosen)
+    elif pandas_index(truths) is not None:
+        chosen = truths.iloc[places]
+    return chosen, [[naming[place] for place in places] for naming in namings]
+
+
 class Cases:
     """Mappings, folders, paths and pandas columns are paired by name, and the rest by position."""
 
@@ -110,15 +161,20 @@ class Cases:
         spacing: Any,
         arguments: tuple[str, str],
         has_channels: bool = False,
+        cases: Any = None,
+        missing: Missing = "error",
     ) -> None:
-        self.arguments = arguments
+        if missing not in get_args(Missing):
+            raise ValueError(f"missing must be one of {get_args(Missing)}, not {missing!r}")
+        self.arguments, self._missing, self._is_subset = arguments, missing, cases is not None
         truths = _collection(truths, arguments[0], spacing, has_channels)
+        truths, namings = (truths, _namings(truths)) if cases is None else _only(truths, cases, arguments[0])
         self.names = as_names(truths) if isinstance(truths, Mapping) else index_names(truths)
         self.size = len(truths) if isinstance(truths, Sized) else None
         self._truths = map(truths.__getitem__, truths) if isinstance(truths, Mapping) else truths
-        namings = [*filter(None, [self.names]), *_with_numbers(_file_namings(truths))]
         listing = None if pandas_index(truths) is None else truths
-        self._roster = Roster(arguments[0], namings, listing)
+        self._namings, self._n_absent = namings, dict[str, int]()
+        self._roster = Roster(arguments[0], namings, listing, is_subset=self._is_subset)
         is_models = isinstance(predictions, Mapping) and set(as_names(predictions)).isdisjoint(
             itertools.chain(self.names or (), *(naming for naming in namings if naming[1:]))
         )
@@ -148,7 +204,28 @@ class Cases:
             raise ValueError(f"{argument} has {counts}")
         return values
 
+    def notes(self) -> list[str]:
+        """Count the predictions that are taken as empty."""
+        return [
+            f"{argument} lacks {n:,} of {self.size:,} cases; each counts as an empty prediction."
+            for argument, n in self._n_absent.items()
+        ]
+
+    def _completed(self, masks: Any, argument: str) -> Iterable[Any] | None:
+        """Fill in the cases that some named masks lack. Other names stay an error."""
+        for theirs, ours in itertools.product(_namings(masks), self._namings):
+            shared = set(theirs) & set(ours)
+            is_fine = len(shared) == len(theirs) or (self._is_subset and len(set(theirs)) == len(theirs))
+            if is_fine and 0 < len(shared) < len(ours):
+                self._n_absent[argument] = len(ours) - len(shared)
+                items = dict(zip(theirs, masks, strict=True))
+                read = masks.__getitem__ if isinstance(masks, Mapping) else lambda mask: mask
+                return (read(items[name]) if name in items else Absent for name in ours)
+        return None
+
     def _aligned(self, masks: Any, argument: str) -> Iterable[Any]:
+        if self._missing == "miss" and (completed := self._completed(masks, argument)):
+            return completed
         if isinstance(masks, Mapping):
             return map(masks.__getitem__, self._roster.keys_in_order(masks, argument))
         namings, names = _file_namings(masks), index_names(masks)

@@ -1,6 +1,7 @@
 """Columns of any library as NumPy arrays, and the checks on numbers."""
 
 import contextlib
+import math
 import struct
 import sys
 from collections.abc import Callable, Mapping
@@ -142,6 +143,14 @@ def check_length(length: int, argument: str, n_rows: int | None) -> None:
             raise ValueError(f"{argument} has {length:,} rows; the limit is {MAX_ROWS:,}")
     elif length != n_rows:
         raise ValueError(f"{argument} has length {length:,}, but the truth has {n_rows:,} rows")
+
+
+def check_number(value: Any, argument: str, low: float = -math.inf, high: float = math.inf) -> float:
+    """One finite number in a closed range."""
+    if not (isinstance(value, Real) and math.isfinite(value) and low <= float(value) <= high):
+        span = "" if math.isinf(low) else f" from {low:g} to {high:g}"
+        raise ValueError(f"{argument} must be a finite number{span}, not {value!r}")
+    return float(value)
 
 
 def contiguous(array: Array, dtype: Any = None) -> Array:

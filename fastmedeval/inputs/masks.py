@@ -1,16 +1,17 @@
-"""Label maps from arrays or NIfTI files, and the check that two lie on one grid."""
+"""Label maps from arrays or files, and the check that two lie on one grid."""
 
 import math
 import os
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 
 from fastmedeval.arrays import Array, Floats, frozen
 from fastmedeval.inputs.channels import is_one_hot, is_thin
-from fastmedeval.inputs.columns import as_array
-from fastmedeval.inputs.nifti import check_size, is_image, is_path, read_image
+from fastmedeval.inputs.cases import Absent
+from fastmedeval.inputs.formats import read_mask
+from fastmedeval.inputs.nifti import Image, check_size, is_path
 from fastmedeval.kernels.imaging.masks import MAX_LABEL, narrow
 
 _SLACK = 1e-3  # headers round their geometry; as a share of a voxel or of a direction
@@ -27,7 +28,7 @@ class Volume:
     name: str  # for messages: the file, or the argument and the case
     values: Array
     spacing: tuple[float, ...] | None
-    affine: Floats | None = None
+    affine: Floats | None = None  # a column for each axis' step, and one for the origin
     skewed: Floats | None = None  # a column for each axis, if they are not at right angles
     scale: float = 0.0  # the step between the values that its file can hold, if it scales them
 
@@ -64,9 +65,8 @@ def _check_spacing(spacing: tuple[float, ...], name: str) -> tuple[float, ...]:
 
 
 def _from_array(
-    source: Any, name: str, spacing: tuple[float, ...] | None, channel_axis: int | None, advice: str
+    values: Array, name: str, spacing: tuple[float, ...] | None, channel_axis: int | None, advice: str
 ) -> list[Volume]:
-    values = as_array(source, name)
     check_size(shape := values.shape, name)
     others = _other_axes(shape, channel_axis, name)
     axes = _long_axes(shape, others, bool(spacing and len(spacing) < len(others)))
@@ -90,23 +90,22 @@ def _from_array(
     return [Volume(name, plane, spacing) for plane in _planes(values, axes, channel_axis)]
 
 
-def _from_image(source: Any, name: str, channel_axis: int | None, advice: str) -> list[Volume]:
-    image = read_image(source, name)
+def _from_image(image: Image, name: str, channel_axis: int | None, advice: str) -> list[Volume]:
     shape = image.values.shape
     others = _other_axes(shape, channel_axis, name)
-    axes = _long_axes(shape, [axis for axis in others if axis < 3], False)
-    if len(axes) < 2 or any(shape[axis] > 1 for axis in others if axis >= 3):
+    axes = _long_axes(shape, [axis for axis in others if axis in image.space], False)
+    if len(axes) < 2 or any(shape[axis] > 1 for axis in others if axis not in image.space):
         raise ValueError(
-            f"{name} has the shape {shape}, but a mask has 2 or 3 dimensions of space, and in "
-            f"NIfTI the axes after the third are time or classes. {advice}"
+            f"{name} has the shape {shape}, but a mask has 2 or 3 dimensions of space, which here "
+            f"are the axes {image.space}; the others are time or classes. {advice}"
         )
-    steps = image.steps[:, axes]
+    steps = image.steps[:, list(map(image.space.index, axes))]
     spacing = _check_spacing(tuple(np.linalg.norm(steps, axis=0).tolist()), name)
     cosines = (steps / spacing).T @ (steps / spacing)
     if np.linalg.det(cosines) < _SLACK:
         raise ValueError(f"{name} has an affine whose axes do not span a voxel; mend its header")
     skewed = None if np.allclose(cosines, np.eye(len(axes)), rtol=0, atol=_SLACK / 10) else steps
-    affine = None if image.origin is None else np.column_stack([image.steps, image.origin])
+    affine = None if image.origin is None else np.column_stack([steps, image.origin])
     planes = _planes(image.values, axes, channel_axis)
     return [Volume(name, plane, spacing, affine, skewed, image.scale) for plane in planes]
 
@@ -118,16 +117,60 @@ def as_channels(
     channel_axis: int | None,
     advice: str = _CHANNELS,
 ) -> list[Volume]:
-    """An array, a tensor, a nibabel image or a path. A header must agree with `spacing`.
+    """An array, a tensor, an image or a path. A header must agree with `spacing`.
 
     Without a `channel_axis` there is one channel. `advice` says what to do with further axes.
     """
     name = os.fspath(source) if is_path(source) else name
-    if not is_image(source):
-        return _from_array(source, name, spacing, channel_axis, advice)
-    channels = _from_image(source, name, channel_axis, advice)
+    if not isinstance(mask := read_mask(source, name, channel_axis is not None), Image):
+        return _from_array(mask, name, spacing, channel_axis, advice)
+    channels = _from_image(mask, name, channel_axis, advice)
     if spacing is not None:
         check_same_grid(channels[0], Volume("the argument", channels[0].values, spacing))
+    return channels
+
+
+def _directions(affine: Floats) -> Floats:
+    return np.asarray(affine[:, :-1] / np.linalg.norm(affine[:, :-1], axis=0))
+
+
+def _turned_like(truth: Volume, volume: Volume) -> Volume:
+    """Swap and flip the axes, if they then point as the truth's do."""
+    if truth.affine is None or volume.affine is None or truth.affine.shape != volume.affine.shape:
+        return volume
+    cosines = _directions(truth.affine).T @ _directions(volume.affine)
+    order = np.abs(cosines).argmax(axis=1)
+    signs = np.sign(cosines[np.arange(len(order)), order])
+    turned = _directions(volume.affine)[:, order] * signs
+    if not np.allclose(turned, _directions(truth.affine), rtol=0, atol=_SLACK):
+        return volume
+    values, steps = volume.values.transpose(order), volume.affine[:, order]
+    origin = volume.affine[:, -1] + steps @ ((signs < 0) * np.subtract(values.shape, 1))
+    return replace(
+        volume,
+        values=np.flip(values, np.flatnonzero(signs < 0).tolist()),
+        spacing=tuple(np.linalg.norm(steps, axis=0).tolist()),
+        affine=np.column_stack([steps * signs, origin]),
+        skewed=None if volume.skewed is None else steps * signs,
+    )
+
+
+def on_grid_of(
+    truth: list[Volume],
+    source: Any,
+    name: str,
+    spacing: tuple[float, ...] | None,
+    channel_axis: int | None,
+    advice: str = _CHANNELS,
+) -> list[Volume]:
+    """Read a prediction with the truth's voxels in the truth's order. An absent one is empty."""
+    if source is Absent:
+        empty = np.zeros_like(truth[0].values, np.uint8)
+        return [replace(truth[0], name=name, values=empty, scale=0.0)] * len(truth)
+    spacing = spacing if truth[0].affine is None else None  # the truth's header has been checked
+    channels = as_channels(source, name, spacing, channel_axis, advice)
+    channels = [_turned_like(truth[0], channel) for channel in channels]
+    check_same_grid(truth[0], channels[0])
     return channels
 
 
@@ -153,11 +196,8 @@ def check_same_grid(first: Volume, second: Volume) -> None:
         return list(np.round(values, 4).tolist())
 
     if first.affine is not None and second.affine is not None:
-        with np.errstate(invalid="ignore"):
-            axes = [
-                a[:, :3] / np.linalg.norm(a[:, :3], axis=0) for a in (first.affine, second.affine)
-            ]
-        same = np.allclose(axes[0], axes[1], rtol=0, atol=_SLACK, equal_nan=True)
+        axes = _directions(first.affine), _directions(second.affine)
+        same = axes[0].shape != axes[1].shape or np.allclose(*axes, rtol=0, atol=_SLACK)
         require(same, "orientation", *map(rounded, axes))
     require(
         first.values.shape == second.values.shape, "shape", first.values.shape, second.values.shape
@@ -167,7 +207,7 @@ def check_same_grid(first: Volume, second: Volume) -> None:
         same = len(steps[0]) == len(steps[1]) and np.allclose(*steps, rtol=_SLACK, atol=0)
         require(same, "spacing", *map(rounded, steps))
         if first.affine is not None and second.affine is not None:
-            origins = first.affine[:, 3], second.affine[:, 3]
+            origins = first.affine[:, -1], second.affine[:, -1]
             require(math.dist(*origins) < min(steps[0]) / 10, "origin", *map(rounded, origins))
 
 
@@ -205,9 +245,10 @@ def _as_labels(values: Array, name: str, scale: float) -> Array:
     )
 
 
-def as_label_maps(*volumes: Volume) -> tuple[list[Array], bool]:
+def as_label_maps(*volumes: Volume, reverse: bool | None = None) -> tuple[list[Array], bool]:
     """Contiguous maps of one type, and whether their axes were reversed to spare a copy."""
-    reverse = not volumes[0].values.flags.c_contiguous and volumes[0].values.flags.f_contiguous
+    if reverse is None:
+        reverse = not volumes[0].values.flags.c_contiguous and volumes[0].values.flags.f_contiguous
     arrays = (
         np.ascontiguousarray(volume.values.T if reverse else volume.values) for volume in volumes
     )

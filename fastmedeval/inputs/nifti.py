@@ -15,6 +15,7 @@ from fastmedeval.arrays import Array, Floats
 from fastmedeval.messages import optional
 
 MAX_VOXELS = 2**32
+EXTRA = "'fastmedeval[imaging]'"
 SUFFIXES = (".nii.gz", ".nii")
 _SPACE_BITS = 0b111  # of xyzt_units; the others are about time
 _MILLIMETRES = {0: 1.0, 1: 1000.0, 2: 1.0, 3: 0.001}  # unknown, metres, millimetres, microns
@@ -22,9 +23,10 @@ _FAULTS = OSError, EOFError, ValueError, ArithmeticError, LookupError, MemoryErr
 
 
 class Image(NamedTuple):
-    """A file's voxels. Only the first three axes of the values can be space."""
+    """A file's voxels. Some axes of the values may be time or classes."""
 
     values: Array
+    space: tuple[int, ...]  # the axes that are not
     steps: Floats  # a column for each axis of space: one voxel's step, in millimetres
     origin: Floats | None  # None if the image does not say where it lies
     scale: float  # between two values that the file can hold; 0 if they are stored as they are
@@ -33,11 +35,6 @@ class Image(NamedTuple):
 def is_path(source: object) -> bool:
     """Whether it names a file or a folder."""
     return isinstance(source, str | os.PathLike)
-
-
-def is_image(source: object) -> bool:
-    """Whether it is a path or a nibabel image."""
-    return is_path(source) or hasattr(source, "dataobj")
 
 
 def check_size(shape: tuple[int, ...], name: str) -> None:
@@ -49,7 +46,7 @@ def check_size(shape: tuple[int, ...], name: str) -> None:
 @contextlib.contextmanager
 def _reading(name: str) -> Iterator[Any]:
     """Gives nibabel, and turns its complaints about a file into one line."""
-    nibabel, thread = optional("nibabel", "'fastmedeval[imaging]'"), threading.get_ident()
+    nibabel, thread = optional("nibabel", EXTRA), threading.get_ident()
     errors = nibabel.filebasedimages.ImageFileError, nibabel.spatialimages.HeaderDataError
 
     def is_not_raised(record: logging.LogRecord) -> bool:
@@ -73,6 +70,19 @@ def _millimetres(header: Any) -> float:
     return _MILLIMETRES[code]
 
 
+def _voxels(image: Any, source: Any) -> Array:
+    """Unpack with ISA-L, because zlib would take most of an evaluation's time."""
+    if not (is_path(source) and os.fspath(source).lower().endswith(".nii.gz")):
+        return np.asanyarray(image.dataobj)
+    proxy, igzip = image.dataobj, optional("isal.igzip", EXTRA)
+    try:
+        with igzip.open(source) as file:
+            layout = proxy.shape, proxy.dtype, proxy.offset, proxy.slope, proxy.inter
+            return np.asanyarray(type(proxy)(file, layout, mmap=False))
+    except igzip.isal_zlib.error as error:
+        raise ValueError(error) from None
+
+
 def read_image(source: Any, name: str) -> Image:
     """The affine decides the geometry, because it is what viewers and resamplers follow."""
     with _reading(name) as nibabel:
@@ -85,7 +95,8 @@ def read_image(source: Any, name: str) -> Image:
         affine = affine[:3] * _millimetres(image.header)
         slope, intercept = getattr(image.dataobj, "slope", 1), getattr(image.dataobj, "inter", 0)
         return Image(
-            np.asanyarray(image.dataobj),
+            _voxels(image, source),
+            tuple(range(min(len(image.shape), 3))),
             affine[:, :3],
             None if image.affine is None else affine[:, 3],
             0.0 if (slope, intercept) == (1, 0) else abs(float(slope)),

@@ -53,9 +53,15 @@ def _resemblance(name: Any) -> Any:
 class Roster:
     """A file, for one, goes by several names, so there may be several ways to name the cases."""
 
-    def __init__(self, argument: str, namings: Sequence[Names], listing: Column = None) -> None:
-        """`listing` is the user's column of the cases, whose frame may hold other columns."""
+    def __init__(
+        self, argument: str, namings: Sequence[Names], listing: Column = None, *, is_subset: bool = False
+    ) -> None:
+        """`listing` is the user's column of the cases, whose frame may hold other columns.
+
+        If the cases are a subset, other arguments may name further ones.
+        """
         self.argument, self._namings, self._listing = argument, namings, listing
+        self._is_subset = is_subset
 
     def find(self, names: Names) -> Sequence[int] | None:
         """Each case's place among some names, if they are just those of the cases."""
@@ -63,7 +69,9 @@ class Roster:
         for naming in self._namings:
             if naming == names:
                 return range(len(names))
-            if len(naming) == len(names) == len(places) and places.keys() == set(naming):
+            fits = len(naming) == len(names) or self._is_subset
+            is_distinct = len(names) == len(places) and len(naming) == len(set(naming))
+            if fits and is_distinct and places.keys() >= set(naming):
                 return [places[name] for name in naming]
         return None
 
@@ -89,9 +97,8 @@ class Roster:
         absent = some((name for name in naming if name not in theirs), 5)
         extra = some((name for name in names if name not in ours), 5)
         if absent:
-            return f"{argument} lacks the cases {absent}" + f", and has {extra} instead" * bool(
-                extra
-            )
+            instead = f", and has {extra} instead" * bool(extra and not self._is_subset)
+            return f"{argument} lacks the cases {absent}{instead}"
         if extra:
             return f"{self.argument} lacks the cases {extra} of {argument}"
         return f"{argument} repeats the cases {some((n for n in theirs if theirs[n] > 1), 5)}"

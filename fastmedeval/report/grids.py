@@ -63,7 +63,7 @@ class Grids:
         for e in report.estimates:
             met[subject := (e.metric, e.model, e.group, e.label)] += 1
             self._rows[e] = e.metric, met[subject]
-        self._labelled = {e.metric for e in report.estimates if e.label is not None}
+        self._labelled = {e.metric for e in report.estimates if e.label is not None and report.averages_labels}
         self._all_labelled = self._labelled == set(report.metrics)
         self._has_several = any(n > 1 for n in met.values())
         self._cuts = {
@@ -118,7 +118,7 @@ class Grids:
             sentences.insert(0, "Each value is the macro average over the labels.")
         if len(horizons := self._report.study.horizons or ()) == 1:
             sentences.insert(0, f"The horizon is {horizons[0]:g}.")
-        if self._report.study.task == "segmentation":
+        if self._report.study.task in ("segmentation", "instances"):
             sentences.append("Distances and volumes are in the units of the voxel spacing.")
         aims = [self._cut(e) for e in estimates if e.threshold_chosen and e.threshold is not None]
         if aims:

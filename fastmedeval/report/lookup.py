@@ -333,6 +333,11 @@ class Results:
             labels[estimate.metric].add(estimate.label)
         return {metric: None if len(found) > 1 else found.pop() for metric, found in labels.items()}
 
+    @property
+    def averages_labels(self) -> bool:
+        """Whether a metric with labels is their average overall. Classes of size are pooled."""
+        return self.study.task != "instances"
+
     def is_overall(self, result: Result) -> bool:
         """Whether it is what `get` gives without a label, or is at a horizon."""
         return bool(self.study.horizons or result.label == self._overall_labels[result.metric])

@@ -1,6 +1,6 @@
 """The object that every task returns."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from typing import Any, Unpack
 
 from fastmedeval.messages import some
@@ -10,10 +10,12 @@ from fastmedeval.report.layout import Section
 from fastmedeval.report.lookup import Results, Which, WhichPair
 from fastmedeval.report.planning import Aim, SampleSize
 from fastmedeval.report.presentable import Presentable
+from fastmedeval.report.ranking import Ranking, rank
 from fastmedeval.results import tables
 from fastmedeval.results.rows import (
     EVERYONE_ELSE,
     Alternative,
+    AverageName,
     Difference,
     Estimate,
     LabelCount,
@@ -30,6 +32,8 @@ _TITLES = {
     "froc": "Lesion detection",
     "pathway": "Reading pathway",
     "survival": "Risk over time",
+    "instances": "Instance segmentation",
+    "values": "Values by case",
 }
 
 
@@ -127,6 +131,27 @@ class Report(Results, Presentable):
             }
             sites[sample.group[1]] = across.Site(sample, estimates, changes)
         return across.pool_sites(metric, sites, [name for name in sites if name != internal])
+
+    def ranking(
+        self,
+        metric: str | Sequence[str],
+        *,
+        label: Any = None,
+        threshold: float | str | None = None,
+        average: AverageName | None = None,
+    ) -> Ranking:
+        """Order the models by a metric, or by the mean of their ranks in several.
+
+        `label`, `threshold` and `average` pick the estimates, as in `get`.
+
+        Returns
+        -------
+        Ranking
+            A row for each model from the best down, with its `rank`, that rank's `low` and
+            `high`, and `share_first`. Its `pairs` are all tests of two models, adjusted together.
+        """
+        which = {"label": label, "threshold": threshold, "average": average}
+        return rank(self, self._comparisons, [metric] if isinstance(metric, str) else list(metric), which)
 
     @spelt_out(WhichPair, {"reference": ...})
     def sample_size(

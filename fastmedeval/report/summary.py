@@ -19,6 +19,7 @@ _COMPANIONS: tuple[str, ...] = (
     "bias",
 )
 _COMPANIONS += ("detections_per_1000", "reads_per_exam", "uno_c")
+_COMPANIONS += ("lesion_dice", "lesion_hd95", "lesion_average_precision", "case_auroc")
 
 
 class _Summary:
@@ -54,7 +55,7 @@ class _Summary:
 
     def main(self, lead: Estimate) -> Iterator[str]:
         averaged = len({e.label for e in self.report.estimates if e.metric == lead.metric}) - 1
-        title = lead.title + ", averaged over the labels," * (averaged > 0 and lead.label is None)
+        title = lead.title + ", averaged over the labels," * (averaged > 0 and lead.label is None and self.report.averages_labels)
         title += f" at {text.threshold_words(lead)}" * (lead.threshold is not None)
         if self.report.study.horizons and lead.label is not None:
             title += f" at {text.label_words(self.report.study, lead.label)}"

@@ -10,7 +10,7 @@ _ROW_NOUNS = {
     "retrieval": ("query", "queries"),
     "pathway": ("exam", "exams"),
     "detection": ("image", "images"),
-    **dict.fromkeys(["segmentation", "froc"], ("case", "cases")),
+    **dict.fromkeys(["segmentation", "froc", "instances", "values"], ("case", "cases")),
 }
 
 

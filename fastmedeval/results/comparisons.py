@@ -104,10 +104,15 @@ class Comparisons:
 
     def __init__(self, of_models: Sequence[Comparison], gaps: Gaps) -> None:
         self.gaps = gaps
+        # Scores some estimates of each model again, where the report keeps its rows.
+        self.rivals: Callable[[Sequence[Sequence[Estimate]]], tuple[Floats, list[Comparison]]] | None = None
         self._known: dict[object, Comparison] = {}
         self._decided: dict[object, dict[Comparison, Difference]] = {}
         self._families: dict[object, list[Comparison]] = {}
         self._add(of_models, BASELINE)
+
+    def __getstate__(self) -> dict[str, Any]:
+        return self.__dict__ | {"rivals": None}  # a pickle must not carry the rows
 
     def _add(self, comparisons: Iterable[Comparison], against: object) -> None:
         families = defaultdict(list)

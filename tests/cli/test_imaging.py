@@ -49,7 +49,7 @@ def _files(tmp_path, monkeypatch):
 def test_the_examples_run(example):
     result = run(*shlex.split(example))
     assert result.exit_code == 0, result.stderr
-    assert re.search("dice|map|cpm", result.stdout)
+    assert re.search("dice|map|cpm|pq", result.stdout)
 
 
 def values(stored):
@@ -154,3 +154,18 @@ def test_channels():
         nibabel.save(nibabel.Nifti1Image(np.stack([1 - mask, mask], -1), np.eye(4)), name)
     assert "--channel-axis" in refusal("segmentation", "a.nii", "b.nii")
     assert first("segmentation a.nii b.nii --channel-axis 3") == (0.75, 1)
+
+
+def test_from_submissions_to_a_leaderboard():
+    Path("old/3.nii.gz").unlink()
+    Path("dataset.json").write_text(json.dumps({"labels": {"background": 0, "organ": [1, 2]}}))
+    write("fold.csv", {"case_id": range(20)})
+    flags = "--labels dataset.json --cases fold.csv --subset --missing miss --rank dice,hd95"
+    stored = document("segmentation", "truth", "old", "new", "truth", *flags.split(), "--html", "a.html")
+    assert [row["model"] for row in stored["rankings"][0]["ranks"]] == ["truth", "new", "old"]
+    assert (stored["samples"][0]["rows"], stored["estimates"][0]["label"]) == (20, "organ")
+    assert "lacks 1 of 20 cases" in " ".join(stored["notes"])
+    assert "Ranking by dice and hd95" in Path("a.html").read_text("utf-8")
+    assert "--subset" in refusal("segmentation", "truth", "new", "--cases", "fold.csv")
+    by_flag = document("segmentation", "truth", "new", "--labels", "1+2=organ", "--predicted-labels", "1=organ")
+    assert values(by_flag) == values(document("segmentation", "truth", "new"))

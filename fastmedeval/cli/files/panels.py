@@ -25,6 +25,12 @@ class Readings:
     With a `finding`, a reading has a row for each.
     """
 
+    if_repeated = "case{s} that a reader has read already", "Is --modality missing, or --finding?"
+    if_lacking = (
+        "row{s} of a case that not every reader has read in every modality",
+        "If the design is so, add --incomplete",
+    )
+
     def __init__(
         self,
         case: Sequence[Cells],
@@ -42,12 +48,9 @@ class Readings:
         self._shape = tuple(map(len, axes))
         self._places = np.ravel_multi_index([axis.codes for axis in axes], self._shape)
         repeated = np.bincount(np.unique(self._places, return_index=True)[1], minlength=n_rows) == 0
-        kind = "case{s} that a reader has read already"
-        case[0].reject(repeated, kind, "Is --modality missing, or --finding?")
+        case[0].reject(repeated, *self.if_repeated)
         lacking = np.bincount(self._cases.codes) < math.prod(self._shape[:-1])
-        kind = "row{s} of a case that not every reader has read in every modality"
-        advice = "If the design is so, add --incomplete"
-        case[0].reject(lacking[self._cases.codes] & (not incomplete), kind, advice, quote=True)
+        case[0].reject(lacking[self._cases.codes] & (not incomplete), *self.if_lacking, quote=True)
 
     def _table(self, by_finding: Array) -> Any:
         if not self._has_findings:
@@ -79,3 +82,10 @@ class Readings:
         table[places[0][::-1], places[1][::-1]] = values[::-1]  # so that the first row stands
         column.reject(table[places] != values, "row{s} unlike the rest of a case")
         return self._table(table)
+
+
+class Results(Readings):
+    """The same of models, each of which has one value for every case."""
+
+    if_repeated = "case{s} that a model has twice", "If there are several tasks, add one to --case"
+    if_lacking = "row{s} of a case that not every model has", "Give it the value of a miss"

@@ -29,6 +29,15 @@ def narrow(values: Array, out: Array) -> int:
 
 
 @kernel
+def relabel(labels: Array, table: Array, out: Array) -> None:
+    """Write `table[labels]` into an `out` of zeros, passing over the background."""
+    for start in range(0, len(labels), 64):
+        if start + 64 > len(labels) or as_word(load(labels, start, 64) > 0):
+            for i in range(start, min(start + 64, len(labels))):
+                out[u64(i)] = table[labels[u64(i)]]
+
+
+@kernel
 def count_overlap(truth: Array, predicted: Array, counts: Array) -> None:
     """Add to `counts[label]` its voxels in the truth, in the prediction, and in both."""
     whole = len(truth) - len(truth) % 64

@@ -1,6 +1,6 @@
 """Figures of estimates: forests, matrices, agreement and monitoring."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping, Sequence, Sequence
 from typing import Any
 
 import numpy as np
@@ -41,6 +41,21 @@ def forest(ax: Axes | None, series: Mapping[Any, Mapping[Any, Interval]], quanti
     ax.tick_params(axis="y", length=0)
     ax.locator_params(axis="x", nbins=4)
     style.legend(ax, entries, ncols=2, **style.ABOVE)
+    return ax
+
+
+def rank_blobs(ax: Axes | None, rows: Mapping[str, tuple[int, int, int, Sequence[float]]]) -> Axes:
+    """Draw each model's rank, its interval, and a disc whose area is the share of each rank."""
+    ax, places = style.axes(ax, len(rows) + 2), np.arange(len(rows))
+    full_disc = min(13, 150 / len(rows)) ** 2
+    for y, (rank, low, high, shares) in enumerate(rows.values()):
+        ax.scatter(places + 1, 0 * places + y, full_disc * np.array(shares), style.colour(0), alpha=0.4, lw=0)
+        ax.hlines(y, low, high, color="black", linewidth=1)
+        ax.plot(rank, y, "x", color="black", markersize=4.5)
+    ax.set_yticks(places, [style.literal(model, 22) for model in rows])
+    ax.set_xticks(places[:: len(rows) // 11 + 1] + 1)
+    ax.set(xlabel="Rank", xlim=(0.5, len(rows) + 0.5), ylim=(len(rows) - 0.5, -0.5))
+    ax.tick_params(axis="y", length=0)
     return ax
 
 

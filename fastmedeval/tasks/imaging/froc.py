@@ -6,48 +6,58 @@ from concurrent.futures import Executor
 from dataclasses import replace
 from functools import partial
 from numbers import Real
-from typing import Any, Unpack
+from typing import Any, Unpack, get_args
 
 import numpy as np
 
 from fastmedeval.arrays import Array, Column
 from fastmedeval.engine import pipeline
-from fastmedeval.engine.metric import Point, Request
-from fastmedeval.engine.options import StudyOptions, check_options, with_study_options
+from fastmedeval.engine.metric import Point, Registry, Request
+from fastmedeval.engine.options import StudyOptions, check_integer, check_options, with_study_options
 from fastmedeval.engine.scorers.custom import named_requests
 from fastmedeval.engine.task import Model, Task
-from fastmedeval.inputs.cases import Cases
+from fastmedeval.inputs.cases import Cases, Missing
+from fastmedeval.inputs.columns import MAX_ROWS, check_number
 from fastmedeval.inputs.headings import BoxFormat, check_box_format, is_table
 from fastmedeval.inputs.masks import TAKEN_FOR_VOLUMES
 from fastmedeval.inputs.objects import Objects, model_tables, number_ids
 from fastmedeval.inputs.roster import Roster, gathered_with
 from fastmedeval.report.cases import CaseTable
 from fastmedeval.report.report import Report
-from fastmedeval.tasks.imaging.lesion_metrics import CPM_RATES, REGISTRY, FrocScorer, MarkedCases
+from fastmedeval.tasks.imaging import lesion_metrics, picai
+from fastmedeval.tasks.imaging.lesion_metrics import BY_CASE, CPM_RATES, FrocScorer, MarkedCases
 from fastmedeval.tasks.imaging.lesions import (
     ASSUMED_DIAMETER,
     UNKNOWN_DIAMETER,
     Components,
     Criterion,
     Marked,
+    Matching,
+    Rules,
 )
 from fastmedeval.tasks.imaging.streaming import map_cases
 
+REGISTRY = Registry("Lesions", *lesion_metrics.METRICS, *picai.METRICS)
 _CURVE_RATES = (2 ** (np.arange(-32, 33) / 8)).tolist()
 
 
-def _requests(metrics: Any, threshold: float | None, data: MarkedCases) -> list[Request]:
+def _placed(request: Request, threshold: float | None) -> Request:
+    """Give a rate its threshold, and each request its view."""
+    if request.metric in picai.METRICS or request.metric.scorer is FrocScorer:
+        return replace(request, view=BY_CASE) if request.metric.name == "case_auroc" else request
+    return replace(request, threshold=threshold, view=request.metric.compute)
+
+
+def _requests(metrics: Any, rules: Rules, data: MarkedCases) -> list[Request]:
     if metrics is None:
-        metrics = ["cpm", *(f"sensitivity_at:{rate:g}" for rate in CPM_RATES)]
+        has_both = 0 < data.count_events() < data.design.n_rows
+        of_picai = [metric.name for metric in picai.METRICS if has_both or metric.name.startswith("lesion")]
+        metrics = of_picai if rules.matching == "one_to_one" else []
+        metrics += ["cpm", *(f"sensitivity_at:{rate:g}" for rate in CPM_RATES)]
         metrics += ["lesion_sensitivity", *["case_sensitivity"] * data.design.is_clustered]
         metrics += ["patient_sensitivity", "false_marks"]
         metrics += ["false_marks_normal", "false_marks_abnormal"][bool(data.lesions.all()) :]
-    requests = [
-        r
-        if r.metric.scorer is FrocScorer
-        else replace(r, threshold=threshold, view=r.metric.compute)
-        for r in named_requests(metrics, REGISTRY)
-    ]
+    requests = [_placed(request, rules.threshold) for request in named_requests(metrics, REGISTRY)]
     if any(r.metric.scorer is FrocScorer for r in requests):
         height = REGISTRY.metrics["sensitivity_at"]
         requests += [
@@ -73,12 +83,7 @@ def _case_table(data: dict[Model, MarkedCases], names: Sequence[Any]) -> CaseTab
 def _check(
     value: Any, argument: str, low: float = -math.inf, high: float = math.inf
 ) -> float | None:
-    if value is not None and not (
-        isinstance(value, Real) and math.isfinite(value) and low <= float(value) <= high
-    ):
-        span = "" if math.isinf(low) else f" from {low:g} to {high:g}"
-        raise ValueError(f"{argument} must be a finite number{span}, not {value!r}")
-    return None if value is None else float(value)
+    return None if value is None else check_number(value, argument, low, high)
 
 
 def _is_table(lesions: Any) -> bool:
@@ -115,9 +120,13 @@ def _rule(distance: float | None, min_iou: float | None) -> str:
     return "it is within the radius" if distance is None else f"it is nearer than {distance:g}"
 
 
-def _notes(marked: dict[Model, Marked], rule: str, threshold: float | None) -> Iterator[str]:
+def _notes(marked: dict[Model, Marked], rule: str, rules: Rules) -> Iterator[str]:
     n_lesions = len(next(iter(marked.values())).lesion_cases)
     yield f"There are {n_lesions:,} lesions. A mark hits one if {rule}."
+    if rules.matching == "one_to_one":
+        yield "Marks and lesions are paired one to one, by how well they fit."
+    if rules.max_marks is not None:
+        yield f"At most the {rules.max_marks:,} highest marks of a case count."
     for model, marks in marked.items():
         if marks.n_repeated or marks.n_ignored:
             yield (
@@ -125,7 +134,7 @@ def _notes(marked: dict[Model, Marked], rule: str, threshold: float | None) -> I
                 f"{marks.n_repeated:,} more on a lesion, "
                 f"and {marks.n_ignored:,} on ignored findings."
             )
-    if threshold is None:
+    if rules.threshold is None:
         yield "Without a threshold, the counts of hits and false marks take marks of any score."
 
 
@@ -140,7 +149,10 @@ def evaluate_froc(
     distance: float | None = None,
     min_iou: float | None = None,
     min_score: float | None = None,
+    matching: Matching = "any",
+    max_marks: int | None = None,
     threshold: float | None = None,
+    missing: Missing = "error",
     metrics: str | Iterable[str] | Mapping[str, str] | None = None,
     executor: Executor | None = None,
     **options: Unpack[StudyOptions],
@@ -155,7 +167,8 @@ def evaluate_froc(
         also map model names to such.
     cases
         With tables, every case's id, whether or not it has lesions or marks. Options that are
-        keyed or indexed by the cases' ids or names are matched by them.
+        keyed or indexed by the cases' ids or names are matched by them. With masks, the names of
+        those to evaluate; by default, all.
     ignore
         A table like `lesions`. A mark that hits only these is not false.
     box_format
@@ -166,6 +179,13 @@ def evaluate_froc(
         For boxes and masks, the overlap that is a hit; 0 accepts any.
     min_score
         In a map of scores, marks are the connected voxels that reach this; by default, above 0.
+    matching
+        "any": a mark counts for every lesion that it hits. "one_to_one": for one, as in PI-CAI,
+        whose scores then head the standard set.
+    max_marks
+        Only so many of each case's highest marks count; LUNA16 allows 100.
+    missing
+        With masks, "miss" takes a named case that a model lacks as one without marks.
     threshold
         The score from which a mark counts, for the metrics that are not read off the curve.
     metrics
@@ -187,6 +207,10 @@ def evaluate_froc(
     """
     distance, min_iou = _check(distance, "distance", 0), _check(min_iou, "min_iou", 0, 1)
     threshold, min_score = _check(threshold, "threshold"), _check(min_score, "min_score")
+    if matching not in get_args(Matching):
+        raise ValueError(f"matching must be one of {get_args(Matching)}, not {matching!r}")
+    most = None if max_marks is None else check_integer("max_marks", max_marks, 1, MAX_ROWS)
+    rules = Rules(matching, most, threshold)
     are_tables, box_format = _is_table(lesions), check_box_format(box_format)
     if min_iou is None and not are_tables:
         raise ValueError("masks need min_iou=, the overlap that is a hit; 0 accepts any")
@@ -195,22 +219,23 @@ def evaluate_froc(
     )
     if are_tables:
         unused |= {"min_score": min_score, "executor": executor}
+        unused["missing"] = None if missing == "error" else missing
     else:
-        unused |= {"cases": cases, "ignore": ignore, "box_format": box_format}
+        unused |= {"ignore": ignore, "box_format": box_format}
     for name in (name for name, value in unused.items() if value is not None):
         raise ValueError(f"{name} does not apply to {'these tables' if are_tables else 'masks'}")
     notes: list[str] = []
     if not are_tables:
         assert min_iou is not None
-        masks = Cases(lesions, marks, None, ("lesions", "marks"))
+        masks = Cases(lesions, marks, None, ("lesions", "marks"), False, cases, missing)
         options = masks.options(options)
         running = executor, options.get("n_jobs"), options.get("progress")
-        names, results = map_cases(Components(min_iou, min_score, threshold), masks, *running)
+        names, results = map_cases(Components(min_iou, min_score, rules), masks, *running)
         marked = {
             model: Marked.join([by_model[model] for by_model, _ in results])
             for model in masks.models
         }
-        notes += [TAKEN_FOR_VOLUMES] * any(is_unspaced for _, is_unspaced in results)
+        notes += masks.notes() + [TAKEN_FOR_VOLUMES] * any(is_unspaced for _, is_unspaced in results)
     elif cases is None:
         raise ValueError("pass every case's id as cases=; those without lesions or marks count too")
     else:
@@ -219,7 +244,7 @@ def evaluate_froc(
         )
         table, ignored = read(lesions, "lesions"), read({} if ignore is None else ignore, "ignore")
         cases, options = gathered_with(cases, options)
-        criterion = Criterion(number_ids(cases, "cases"), min_iou, distance, threshold)
+        criterion = Criterion(number_ids(cases, "cases"), min_iou, distance, rules)
         names, marked = list(criterion.cases), {}
         options = Roster("cases", [names], cases).options(options)
         for model, source, argument in model_tables(marks, "marks", "case_id"):
@@ -237,7 +262,7 @@ def evaluate_froc(
             )
     settings = check_options(options, len(names))
     data = {model: MarkedCases(marks, settings.design) for model, marks in marked.items()}
-    requests = _requests(metrics, threshold, next(iter(data.values())))
+    requests = _requests(metrics, rules, next(iter(data.values())))
     task = Task("froc", data, dict.fromkeys(data, requests), cases=_case_table(data, names))
-    task.notes += [*_notes(marked, _rule(distance, min_iou), threshold), *notes]
+    task.notes += [*_notes(marked, _rule(distance, min_iou), rules), *notes]
     return pipeline.run(task, settings)

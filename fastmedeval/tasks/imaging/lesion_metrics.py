@@ -21,13 +21,14 @@ from fastmedeval.tasks.binary.tally import Rows
 from fastmedeval.tasks.imaging.lesions import Marked
 
 CPM_RATES = (0.125, 0.25, 0.5, 1.0, 2.0, 4.0, 8.0)
+BY_CASE = "by case"
 Ratio = tuple[Floats | Bools, Floats]  # each case's numerator and denominator
 Formula = Callable[["MarkedCases", Floats, Floats], Ratio]  # of the found lesions and false marks
 
 
 @dataclass(frozen=True)
 class MarkedCases(Data):
-    """One model's matches in some cases. A view is a rate's formula."""
+    """One model's matches in some cases. A view is a rate's formula, or `BY_CASE`."""
 
     marked: Marked
     design: Design
@@ -44,6 +45,7 @@ class MarkedCases(Data):
             false_scores=marked.false_scores[false >= 0],
             found=marked.found[lesions >= 0],
             called=marked.called[false >= 0],
+            case_scores=marked.case_scores[rows],
         )
         return MarkedCases(kept, design)
 
@@ -86,7 +88,18 @@ class MarkedCases(Data):
         rows = Rows(frozen(labels), frozen(scores), weights)
         return Predictions(rows, None, Design(len(cases), len(cases), weights)), cases
 
-    def view(self, formula: Formula) -> Values:
+    @cached_property
+    def by_case(self) -> Predictions:
+        """Whether each case has a lesion, and the rank of its highest mark."""
+        ranks = np.unique(self.marked.case_scores, return_inverse=True)[1].astype(float)
+        rows = Rows(frozen(self.lesions > 0), frozen(ranks), self.design.weights)
+        return Predictions(rows, None, self.design)
+
+    def view(self, key: Formula | str) -> Values | Predictions:
+        """Take the cases as binary predictions, or else a rate."""
+        return self.by_case if isinstance(key, str) else self.rate(key)
+
+    def rate(self, formula: Formula) -> Values:
         """A ratio of sums, as the cases' ratios weighted by their denominators."""
         above, below = formula(self, *self.found_and_false)
         ratios = np.divide(above, below, out=np.zeros(len(below)), where=below > 0)
@@ -141,7 +154,7 @@ class FrocScorer(Scorer[MarkedCases, None]):
 
     @cached_property
     def _lesions(self) -> Support:
-        return Support.of_all_rows(self.data.view(_of_lesions).design, (0.0, 1.0))
+        return Support.of_all_rows(self.data.rate(_of_lesions).design, (0.0, 1.0))
 
     def support(self, index: int) -> Support:
         """Like a share of the units that have lesions."""
@@ -191,8 +204,7 @@ def _false_marks(kind: str, counts: Callable[[Floats], Bools]) -> Metric[Formula
     )
 
 
-REGISTRY = Registry(
-    "Lesions",
+METRICS = (
     Metric(
         "cpm",
         "CPM",

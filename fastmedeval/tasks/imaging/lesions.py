@@ -3,22 +3,33 @@
 import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any, NamedTuple
+from typing import Any, Literal, NamedTuple
 
 import numpy as np
-lazy from scipy import ndimage
 
 from fastmedeval.arrays import Array, Bools, Codes, Floats, frozen
 from fastmedeval.inputs.cases import Case
-from fastmedeval.inputs.masks import as_channels, as_label_maps, check_same_grid, check_space
+from fastmedeval.inputs.masks import as_channels, as_label_maps, check_space, on_grid_of
 from fastmedeval.inputs.objects import Objects, check_same_axes
 from fastmedeval.inputs.precision import precision_of, rounded
 from fastmedeval.kernels.columns.rows import group_rows
 from fastmedeval.kernels.imaging.boxes import overlaps
 from fastmedeval.kernels.imaging.hierarchy import touching_pairs
+from fastmedeval.tasks.imaging.objects import Instances, is_enough, one_to_one
 
 _ONE_CHANNEL = "Give each case only the channel of the lesions, and only that of their scores"
 UNKNOWN_DIAMETER, ASSUMED_DIAMETER = -1.0, 10.0  # LUNA16's convention for ignored findings
+
+
+Matching = Literal["any", "one_to_one"]
+
+
+class Hits(NamedTuple):
+    """The pairs of a mark and a lesion that it hits, and how well, from 0 to 1."""
+
+    marks: Array
+    lesions: Array
+    fits: Floats
 
 
 class Marked(NamedTuple):
@@ -30,43 +41,14 @@ class Marked(NamedTuple):
     false_scores: Floats
     found: Bools  # whether a lesion's score reaches the threshold
     called: Bools  # the same of a false mark
+    case_scores: Floats  # of each case's highest mark that is not ignored
     n_repeated: int  # marks that are not the best on their lesion
     n_ignored: int
 
     @classmethod
-    def of(
-        cls,
-        lesion_cases: Codes,
-        mark_cases: Codes,
-        scores: Floats,
-        hits: Array | tuple[Array, Array],
-        ignored: Array,
-        threshold: float,
-    ) -> Marked:
-        """`hits` pairs marks with lesions. `ignored` are marks that are not false either."""
-        best, false = np.full(len(lesion_cases), -math.inf), np.ones(len(scores), bool)
-        np.maximum.at(best, hits[1], scores[hits[0]])
-        false[hits[0]] = False
-        n_hitting = len(scores) - int(np.count_nonzero(false))
-        false[ignored] = False
-        n_ignored = len(scores) - int(np.count_nonzero(false)) - n_hitting
-        n_repeated = max(n_hitting - int(np.count_nonzero(best > -math.inf)), 0)
-        found, called = (best >= threshold) & (best > -math.inf), scores[false] >= threshold
-        return cls(
-            lesion_cases,
-            best,
-            mark_cases[false],
-            scores[false],
-            found,
-            called,
-            n_repeated,
-            n_ignored,
-        )
-
-    @classmethod
     def join(cls, by_case: Sequence[Marked]) -> Marked:
         """Number the cases in order."""
-        _, lesions, _, false, found, called, repeated, ignored = zip(*by_case, strict=True)
+        _, lesions, _, false, found, called, top, repeated, ignored = zip(*by_case, strict=True)
         cases = np.arange(len(by_case), dtype=np.int32)
         return cls(
             cases.repeat(list(map(len, lesions))),
@@ -75,8 +57,56 @@ class Marked(NamedTuple):
             np.concatenate(false),
             np.concatenate(found),
             np.concatenate(called),
+            np.concatenate(top),
             sum(repeated),
             sum(ignored),
+        )
+
+
+@dataclass(frozen=True)
+class Rules:
+    """Which marks count, and for which of the lesions that they hit."""
+
+    matching: Matching
+    max_marks: int | None
+    threshold: float | None
+
+    def _allowed(self, cases: Codes, scores: Floats) -> Bools:
+        """As in LUNA16, the marks that tie with the first one too many go too."""
+        allowed = np.ones(len(scores), bool)
+        if self.max_marks is not None and len(scores) > self.max_marks:
+            sizes, order = np.bincount(cases), np.lexsort((-scores, cases))
+            first_too_many = order.take(np.cumsum(sizes) - sizes + self.max_marks, mode="clip")
+            allowed = scores > np.where(sizes > self.max_marks, scores[first_too_many], -np.inf)[cases]
+        return allowed
+
+    def apply(
+        self,
+        cases: tuple[Codes, Codes, int],
+        scores: Floats,
+        hits: Hits,
+        ignored: Array,
+        precision: int,
+    ) -> Marked:
+        """`cases` are the lesions', the marks' and their number. `ignored` marks are not false."""
+        (lesion_cases, mark_cases, n_cases), threshold = cases, _lowest(self.threshold, precision)
+        allowed = self._allowed(mark_cases, scores)
+        hits = Hits._make(column[allowed[hits.marks]] for column in hits)
+        paired = one_to_one(*hits) if self.matching == "one_to_one" else slice(None)
+        best, top = np.full(len(lesion_cases), -math.inf), np.full(n_cases, -math.inf)
+        np.maximum.at(best, hits.lesions[paired], scores[hits.marks[paired]])
+        false = allowed.copy()
+        false[hits.marks] = False
+        n_hitting = int(np.count_nonzero(allowed) - np.count_nonzero(false))
+        false[ignored] = False
+        n_ignored = int(np.count_nonzero(allowed) - np.count_nonzero(false)) - n_hitting
+        n_repeated = max(n_hitting - int(np.count_nonzero(best > -math.inf)), 0)
+        false_cases, false_scores = mark_cases[false], scores[false]
+        np.maximum.at(top, false_cases, false_scores)
+        np.maximum.at(top, mark_cases[hits.marks], scores[hits.marks])
+        found, called = (best >= threshold) & (best > -math.inf), false_scores >= threshold
+        return Marked(
+            lesion_cases, best, false_cases, false_scores, found, called, top, n_repeated, n_ignored
         )
 
 
@@ -92,7 +122,7 @@ class Criterion:
     cases: Mapping[Any, int]
     min_iou: float | None
     distance: float | None
-    threshold: float | None
+    rules: Rules
 
     def _radii(self, targets: Objects, are_ignored: bool) -> Floats:
         if self.distance is not None:
@@ -105,8 +135,8 @@ class Criterion:
 
     def _hits(
         self, marks: Objects, cases: Codes, targets: Objects, are_ignored: bool
-    ) -> tuple[Codes, Array]:
-        """The targets' cases, and the marks and targets that hit as `[side, pair]`."""
+    ) -> tuple[Codes, Hits]:
+        """The targets' cases, and the marks that hit them."""
         if self.min_iou is None:
             theirs, ours = targets.centers(), marks.centers()
             radii = self._radii(targets, are_ignored)
@@ -116,35 +146,25 @@ class Criterion:
         check_same_axes(theirs, ours, (targets.argument, marks.argument))
         target_cases = targets.id_codes(self.cases, "cases")
         by_case = group_rows(target_cases, len(self.cases))
-        i, j = pairs = touching_pairs(frozen(ours), cases, frozen(boxes), *by_case).T.copy()
+        i, j = touching_pairs(frozen(ours), cases, frozen(boxes), *by_case).T.copy()
         if not len(i):
-            return target_cases, pairs
+            return target_cases, Hits(i, j, np.empty(0))
         if self.min_iou is not None:
-            return target_cases, pairs[:, _enough(overlaps(ours, theirs, i, j), self.min_iou)]
-        gaps = ours.take(i, axis=0) - theirs.take(j, axis=0)
-        return target_cases, pairs[:, np.einsum("ij,ij->i", gaps, gaps) < radii[j] ** 2]
+            is_hit = is_enough(fits := overlaps(ours, theirs, i, j), self.min_iou)
+        else:
+            gaps = ours.take(i, axis=0) - theirs.take(j, axis=0)
+            squares, reach = np.einsum("ij,ij->i", gaps, gaps), radii[j] ** 2
+            is_hit, fits = squares < reach, 1 - squares / np.maximum(reach, 1e-300)
+        return target_cases, Hits(i[is_hit], j[is_hit], fits[is_hit])
 
     def match(self, lesions: Objects, marks: Objects, ignore: Objects) -> Marked:
-        """A mark counts for every lesion that it hits."""
+        """Match the marks of all cases."""
         cases = marks.id_codes(self.cases, "cases")
         scores = marks.numbers("score")
         lesion_cases, hits = self._hits(marks, cases, lesions, False)
-        _, (ignored, _) = self._hits(marks, cases, ignore, True)
-        threshold = _lowest(self.threshold, marks.precision("score"))
-        return Marked.of(lesion_cases, cases, scores, hits, ignored, threshold)
-
-
-def _enough(ious: Floats, least: float) -> Bools:
-    return (ious >= least * (1 - 1e-12)) & (ious > 0)
-
-
-def _components(mask: Bools) -> tuple[Array, Array]:
-    """The flat places of the voxels that are set, and each one's component from 0."""
-    places = np.flatnonzero(mask)
-    if not len(places):
-        return places, places
-    box = tuple(slice(axis.min(), axis.max() + 1) for axis in np.unravel_index(places, mask.shape))
-    return places, ndimage.label(mask[box], np.ones((3,) * mask.ndim))[0][mask[box]] - 1
+        ignored = self._hits(marks, cases, ignore, True)[1].marks
+        every = lesion_cases, cases, len(self.cases)
+        return self.rules.apply(every, scores, hits, ignored, marks.precision("score"))
 
 
 @dataclass(frozen=True)
@@ -153,49 +173,36 @@ class Components:
 
     min_iou: float
     min_score: float | None
-    threshold: float | None
+    rules: Rules
 
     def __call__(self, case: Case) -> tuple[dict[str | None, Marked], bool]:
         """Each model's matches in one case, and whether no header says that 3 axes are space."""
         (truth,) = as_channels(case.truth, case.describe("lesions"), None, None, _ONE_CHANNEL)
         check_space(truth, _ONE_CHANNEL, may_be_thin=True)
         (labels,), reverse = as_label_maps(truth)
-        lesions, marked = _components(labels > 0), {}
+        lesions, marked = Instances.of(labels, are_components=True), {}
         for model, source in case.predictions.items():
-            (volume,) = as_channels(source, case.describe("marks", model), None, None, _ONE_CHANNEL)
-            check_same_grid(truth, volume)
+            name = case.describe("marks", model)
+            (volume,) = on_grid_of([truth], source, name, None, None, _ONE_CHANNEL)
             scores = np.ascontiguousarray(volume.values.T if reverse else volume.values)
-            if (
-                scores.dtype.kind not in "biuf"
-                or not np.isfinite([scores.min(), scores.max()]).all()
-            ):
-                raise ValueError(f"{volume.name} must hold finite scores")
-            if self.min_score is None and (
-                scores.min() < 0 or 2 * np.count_nonzero(scores) > scores.size
-            ):
-                advice = "say where a mark begins with min_score="
-                raise ValueError(f"{volume.name} is not 0 in most voxels; {advice}")
             precision = min(precision_of(source), precision_of(scores))  # bfloat16 was widened
-            least = _lowest(self.min_score, precision)
-            marks = _components(scores > 0 if self.min_score is None else scores >= least)
-            values = scores.reshape(-1)[marks[0]].astype(float)
-            marked[model] = self._match(lesions, marks, values, _lowest(self.threshold, precision))
+            marks, highest = self._marks(scores, precision, volume.name)
+            i, j, ious = marks.overlaps(lesions)
+            hits = Hits._make(column[is_enough(ious, self.min_iou)] for column in (i, j, ious))
+            cases = np.zeros(len(lesions.sizes), np.int32), np.zeros(len(highest), np.int32), 1
+            marked[model] = self.rules.apply(cases, highest, hits, i[:0], precision)
         return marked, truth.spacing is None and labels.ndim == 3
 
-    def _match(
-        self,
-        lesions: tuple[Array, Array],
-        marks: tuple[Array, Array],
-        values: Floats,
-        threshold: float,
-    ) -> Marked:
-        lesion_sizes, mark_sizes = np.bincount(lesions[1]), np.bincount(marks[1])
-        scores = np.full(len(mark_sizes), -math.inf)
-        np.maximum.at(scores, marks[1], values)
-        _, of_marks, of_lesions = np.intersect1d(marks[0], lesions[0], True, return_indices=True)
-        keys = marks[1][of_marks].astype(np.int64) * len(lesion_sizes) + lesions[1][of_lesions]
-        pairs, shared = np.unique(keys, return_counts=True)
-        i, j = np.divmod(pairs, max(len(lesion_sizes), 1))
-        hit = _enough(shared / (mark_sizes[i] + lesion_sizes[j] - shared), self.min_iou)
-        cases = (frozen(np.zeros(len(sizes), np.int32)) for sizes in (lesion_sizes, mark_sizes))
-        return Marked.of(next(cases), next(cases), scores, (i[hit], j[hit]), i[:0], threshold)
+    def _marks(self, scores: Array, precision: int, name: str) -> tuple[Instances, Floats]:
+        """Find the marks and their scores. Without `min_score`, one pass over the voxels does."""
+        if scores.dtype.kind not in "biuf":
+            raise ValueError(f"{name} must hold finite scores")
+        is_set = scores != 0 if self.min_score is None else scores >= _lowest(self.min_score, precision)
+        marks = Instances.of(is_set.view(np.uint8), are_components=True)
+        values = marks.values_in(scores)
+        checked = values if self.min_score is None else scores
+        if not np.isfinite([lowest := checked.min(initial=0), checked.max(initial=0)]).all():
+            raise ValueError(f"{name} must hold finite scores")
+        if self.min_score is None and (lowest < 0 or 2 * len(values) > scores.size):
+            raise ValueError(f"{name} is not 0 in most voxels; say where a mark begins with min_score=")
+        return marks, marks.highest(values)

@@ -14,7 +14,7 @@ from fastmedeval.engine.scorers.order_statistics import MedianScorer
 from fastmedeval.inference.limits import UNBOUNDED
 
 Columns = dict[str, Floats]
-OfColumns = Callable[[Columns, str], Floats]  # also takes the requested name
+OfColumns = Callable[[Columns, str], Floats]  # also takes the column that was measured for it
 _TOLERANCE = Parameter(
     "tolerance", lambda t: math.isnan(t) or 0 <= t < 1e100, "0 or more", math.nan
 )
@@ -32,9 +32,9 @@ def _entry(
 ) -> Metric[OfColumns]:
     """A formula takes the true, predicted and shared volumes; without one, it was measured."""
 
-    def compute(columns: Columns, requested: str) -> Array:
+    def compute(columns: Columns, column: str) -> Array:
         if formula is None:
-            return columns[name if name in columns and not details.get("parameters") else requested]
+            return columns[column]
         return formula(*(columns[name] * scale(columns) for name in ("true", "predicted", "both")))
 
     def scale(columns: Columns) -> Floats | int:
@@ -97,8 +97,10 @@ _OF_CASES = (
         "hd",
         "Hausdorff distance",
         None,
-        "The longest distance from a boundary voxel to the other mask's nearest one",
+        "The longest distance from a boundary voxel to the other mask's nearest one; or this "
+        "percentile of them, in the direction where it is larger",
         _MEDPY,
+        parameters=(Parameter("percentile", lambda p: 0 <= p <= 100, "from 0 to 100", 100),),
         **_POSITIVE,
     ),
     _entry(
@@ -155,6 +157,11 @@ _OF_CASES = (
     ),
     _count("n_both_empty", "Both empty", lambda t, p, _: t + p == 0, "Cases with both masks empty"),
 )
+
+
+def of_function(name: str) -> Metric[OfColumns]:
+    """Describe a user's function of two masks."""
+    return _entry(name, name, None, "", "", **_SIGNED)
 
 
 def _median(metric: Metric[OfColumns]) -> Metric[OfColumns]:

@@ -1,6 +1,8 @@
 """`fastmedeval.evaluate_segmentation`."""
 
+import inspect
 import math
+import os
 from collections.abc import Hashable, Iterable, Iterator, Mapping, Sequence
 from concurrent.futures import Executor
 from dataclasses import dataclass, replace
@@ -9,7 +11,7 @@ from typing import Any, Unpack
 
 import numpy as np
 
-from fastmedeval.arrays import Array, Bools, Codes, Floats
+from fastmedeval.arrays import Array, Bools, Codes, Column, Floats
 from fastmedeval.engine import pipeline
 from fastmedeval.engine.averages import Averages, Labelled
 from fastmedeval.engine.metric import Request
@@ -19,19 +21,20 @@ from fastmedeval.engine.options import (
     check_options,
     with_study_options,
 )
-from fastmedeval.engine.scorers.custom import named_requests
+from fastmedeval.engine.scorers.custom import AnyMetric, name_metrics, named_requests
 from fastmedeval.engine.scorers.means import Values
 from fastmedeval.engine.task import Model, Task
 from fastmedeval.inference.design import Design
-from fastmedeval.inputs.cases import Cases
+from fastmedeval.inputs.cases import Cases, Missing
+from fastmedeval.inputs.regions import check_labels
 from fastmedeval.inputs.classes import MAX_LABELS
 from fastmedeval.inputs.masks import TAKEN_FOR_VOLUMES
 from fastmedeval.kernels.imaging.masks import MAX_LABEL
 from fastmedeval.messages import some
 from fastmedeval.report.cases import CaseTable
 from fastmedeval.report.report import Report
-from fastmedeval.tasks.imaging.mask_metrics import REGISTRY, STANDARD, Columns
-from fastmedeval.tasks.imaging.overlap import DISTANCES, Measured, Measurer, Tolerance
+from fastmedeval.tasks.imaging.mask_metrics import REGISTRY, STANDARD, Columns, of_function
+from fastmedeval.tasks.imaging.overlap import DISTANCES, Measured, Measurer, OfMasks, Tolerance
 from fastmedeval.tasks.imaging.streaming import map_cases
 
 _MOST_AXES = 7  # as in NIfTI
@@ -64,8 +67,30 @@ class Segmented(Labelled):
 
 
 def _measure(request: Request) -> str:
-    """What is measured in each case."""
-    return request.metric.name.removeprefix("median_")
+    """Name what is measured in each case."""
+    if not request.metric.definition:  # a user's function
+        return f"function {request.name}"
+    name = request.metric.name.removeprefix("median_")
+    if name == "hd" and request.arguments[0] < 100:
+        return f"hd:{request.arguments[0]}"
+    return f"within {request.name}" if name.startswith("nsd") else name
+
+
+def _is_distance(request: Request) -> bool:
+    return _measure(request).partition(":")[0] in DISTANCES
+
+
+def _wanted(metrics: Any) -> tuple[list[Request], dict[str, OfMasks]]:
+    """Look up the names, and wrap the functions."""
+    requests, functions = [], {}
+    for name, metric in name_metrics(metrics).items():
+        if callable(metric):
+            requests.append(Request(of_function(name), name))
+            takes_spacing = "spacing" in inspect.signature(metric).parameters
+            functions[_measure(requests[-1])] = OfMasks(name, metric, takes_spacing)
+        else:
+            requests += named_requests({name: metric}, REGISTRY)
+    return list({request.name: request for request in requests}.values()), functions
 
 
 def _columns(measured: Sequence[Measured], labels: Iterable[int], names: Iterable[str]) -> Columns:
@@ -84,9 +109,9 @@ def _segmented(
     columns: Columns, labels: Sequence[Any], wanted: Sequence[Request], design: Design
 ) -> Segmented:
     with np.errstate(all="ignore"):
-        values = {r.name: r.metric.compute(columns, r.name) * 1.0 for r in wanted}
+        values = {r.name: r.metric.compute(columns, _measure(r)) * 1.0 for r in wanted}
     largest = float(np.fmax.reduce(columns["penalty"], axis=None))
-    penalties = {r.name: largest for r in wanted if _measure(r) in DISTANCES}
+    penalties = {r.name: largest for r in wanted if _is_distance(r)}
     present = columns["true"] + columns["predicted"] > 0
     places = {label: place for place, label in enumerate(labels)}
     return Segmented(values, penalties, present, places, np.arange(design.n_rows), design)
@@ -128,21 +153,6 @@ def _check_length(value: Any, argument: str) -> float:
     return float(value)
 
 
-def _check_labels(labels: Any, lowest: int) -> dict[int, Any] | None:
-    """The name of each value."""
-    if labels is None:
-        return None
-    named = labels if isinstance(labels, Mapping) else {v: v for v in np.ravel(labels).tolist()}
-    if named and all(isinstance(name, str) for name in named):
-        named = {value: name for name, value in named.items()}
-    names = {
-        check_integer("a label", value, lowest, MAX_LABEL): name for value, name in named.items()
-    }
-    if not 0 < len(set(names.values())) == len(labels if isinstance(labels, Mapping) else names):
-        raise ValueError("labels must give one or more values, with distinct names")
-    return names
-
-
 def _tolerances(
     wanted: Sequence[Request], tolerance: Any, names: Mapping[int, Any]
 ) -> dict[str, tuple[bool, Tolerance]]:
@@ -155,11 +165,11 @@ def _tolerances(
     elif tolerance is not None:
         tolerance = _check_length(tolerance, "tolerance")
     found = {}
-    for request in (request for request in wanted if request.arguments):
+    for request in (request for request in wanted if _measure(request).startswith("within ")):
         length = tolerance if math.isnan(request.arguments[0]) else request.arguments[0]
         if length is None:
             raise ValueError(f"{request.name} needs tolerance=, in the units of the spacing")
-        found[request.name] = request.metric.name == "nsd", length
+        found[_measure(request)] = request.metric.name == "nsd", length
     return found
 
 
@@ -204,7 +214,9 @@ def _notes(
     if 3 in unspaced and measurer.channel_axis is None:
         yield TAKEN_FOR_VOLUMES
     for name, (_, tolerance) in measurer.tolerances.items():
-        yield f"The tolerance of {name} is {tolerance}."
+        yield f"The tolerance of {name.removeprefix('within ')} is {tolerance}."
+    if measurer.labels.ignored is not None:
+        yield f"Where the truth is {measurer.labels.ignored}, both masks count as background."
 
 
 @with_study_options()
@@ -213,11 +225,15 @@ def evaluate_segmentation(
     predictions: Any,
     *,
     spacing: Any = None,
-    labels: Iterable[int] | Mapping[int, Any] | Mapping[str, int] | None = None,
+    labels: Iterable[int] | Mapping[Any, Any] | str | os.PathLike[str] | None = None,
+    predicted_labels: Mapping[Any, int | Iterable[int]] | None = None,
+    ignore_label: int | None = None,
     channel_axis: int | None = None,
     tolerance: float | Mapping[Any, float] | None = None,
     penalty: float | None = None,
-    metrics: str | Iterable[str] | Mapping[str, str] | None = None,
+    cases: Column | None = None,
+    missing: Missing = "error",
+    metrics: AnyMetric | Iterable[AnyMetric] | Mapping[str, AnyMetric] | None = None,
     executor: Executor | None = None,
     **options: Unpack[StudyOptions],
 ) -> Report:
@@ -226,13 +242,18 @@ def evaluate_segmentation(
     Parameters
     ----------
     truths, predictions
-        One array or NIfTI path a case: in any iterable, a mapping by case, or a folder.
+        One array, image or path a case: in any iterable, a mapping by case, or a folder.
         `predictions` may also map model names to such. 0 is the background. Where the cases
         have names, masks and options that are keyed or indexed by them are matched by name.
     spacing
         A voxel's length along each axis, once or for each case. A file's is in its header.
     labels
-        The values to evaluate, or a mapping of values to names; by default, all that occur.
+        The values to evaluate; by default, all that occur. Or a mapping of values to names, of
+        names to the values that each region unites, or nnU-Net's dataset.json.
+    predicted_labels
+        By a label's name, its values in the predictions, where those are not the truth's.
+    ignore_label
+        A value of the truth whose voxels count for nothing.
     channel_axis
         The axis of each mask that has a channel for each label. Channel 0 is the background,
         unless `labels` lists it. Channels may overlap.
@@ -240,10 +261,15 @@ def evaluate_segmentation(
         Of the surface Dice, in the spacing's units; or a mapping by label.
     penalty
         The distance where just one mask is empty; by default, the image's diagonal.
+    cases
+        The names of the cases to evaluate, such as those of one fold; by default, all.
+    missing
+        "miss" takes a named case that a model lacks as an empty prediction.
     executor
         Measures the cases in place of this process's threads.
     metrics
-        Names from the catalogue. The default is the task's standard set.
+        Names from the catalogue, or functions of two boolean masks. The default is the task's
+        standard set.
 
     Returns
     -------
@@ -260,30 +286,33 @@ def evaluate_segmentation(
     """
     if channel_axis is not None:
         channel_axis = check_integer("channel_axis", channel_axis, -_MOST_AXES, _MOST_AXES - 1)
-    cases = Cases(truths, predictions, spacing, ("truths", "predictions"), channel_axis is not None)
-    options = cases.options(options)
-    settings = check_options(options, cases.size) if cases.size else None
+    has_channels = channel_axis is not None
+    masks = Cases(truths, predictions, spacing, ("truths", "predictions"), has_channels, cases, missing)
+    options = masks.options(options)
+    settings = check_options(options, masks.size) if masks.size else None
     standard = [name for name in STANDARD if name != "nsd" or tolerance is not None]
-    wanted = named_requests(standard if metrics is None else metrics, REGISTRY)
-    names = _check_labels(labels, int(channel_axis is None))
+    wanted, functions = _wanted(standard if metrics is None else metrics)
+    structures = check_labels(labels, predicted_labels, ignore_label, has_channels)
+    names = structures.names
     measurer = Measurer(
-        None if names is None else frozenset(names),
-        tuple(name for name in DISTANCES if any(_measure(r) == name for r in wanted)),
+        structures,
+        tuple(dict.fromkeys(map(_measure, filter(_is_distance, wanted)))),
         _tolerances(wanted, tolerance, names or {}),
+        functions,
         None if penalty is None else _check_length(penalty, "penalty"),
         options.get("n_jobs") if executor is None else 1,
         channel_axis,
     )
     case_names, results = map_cases(
-        measurer, cases, executor, options.get("n_jobs"), options.get("progress")
+        measurer, masks, executor, options.get("n_jobs"), options.get("progress")
     )
     every = [case for result in results for case in result.values()]
-    measures = ["voxel", "penalty", *measurer.distances, *measurer.tolerances]
+    measures = ["voxel", "penalty", *measurer.distances, *measurer.tolerances, *functions]
     settings = settings or check_options(options, len(results))
     columns, data, requests = {}, {}, {}
-    for model in cases.models:
+    for model in masks.models:
         measured = [result[model] for result in results]
-        model_labels = names or _labels_found(measured, cases.argument(model))
+        model_labels = names or _labels_found(measured, masks.argument(model))
         if len(model_labels) > MAX_LABELS:
             raise ValueError(
                 f"the masks have {len(model_labels):,} labels; the limit is {MAX_LABELS:,}"
@@ -294,6 +323,6 @@ def evaluate_segmentation(
         )
         requests[model] = _requests(wanted, list(model_labels.values()))
     table = _case_table(columns, data, case_names, wanted)
-    task = Task("segmentation", data, requests, cases=table)
+    task = Task("segmentation", data, requests, masks.notes(), cases=table)
     task.notes += _notes(columns, measurer, {case.n_axes for case in every if not case.has_spacing})
     return pipeline.run(task, settings)

@@ -3,7 +3,7 @@
 import functools
 import math
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import numpy as np
 lazy from scipy.spatial import KDTree
@@ -62,6 +62,7 @@ class Surface:
     keys: Array
     points: Floats
     spacing: tuple[float, float, float]
+    trees: dict[int, Tree] = field(default_factory=dict)  # by label, once they are built
 
     @classmethod
     def of(cls, labels: Array, spacing: tuple[float, ...], of_corners: bool) -> Surface:
@@ -82,6 +83,20 @@ class Surface:
         """Give the points that belong to a label."""
         ends = np.array([label << LABEL_SHIFT, (label + 1 << LABEL_SHIFT) - 1], np.uint64)
         return range(*self.keys.searchsorted(ends).tolist())
+
+
+class Outline:
+    """A label map, which keeps its surfaces and their trees for each map that it is held against."""
+
+    def __init__(self, labels: Array) -> None:
+        self.labels = labels
+        self._surfaces: dict[object, Surface] = {}
+
+    def surface(self, spacing: tuple[float, ...], of_corners: bool) -> Surface:
+        """Find a surface, unless it is known."""
+        if (key := (spacing, of_corners)) not in self._surfaces:
+            self._surfaces[key] = Surface.of(self.labels, spacing, of_corners)
+        return self._surfaces[key]
 
 
 @dataclass(frozen=True)
@@ -114,8 +129,10 @@ def _search(
     surfaces: list[Surface], rows: Rows, spans: Mapping[int, Span], n_jobs: int | None
 ) -> dict[tuple[int, int], Floats]:
     def build(key: tuple[int, int]) -> Tree:
-        surface = surfaces[key[1]]
-        return build_tree(surface.keys, surface.points, rows[key].start, rows[key].stop)
+        (label, side), span = key, rows[key]
+        if label not in (surface := surfaces[side]).trees:
+            surface.trees[label] = build_tree(surface.keys, surface.points, span.start, span.stop)
+        return surface.trees[label]
 
     trees = dict(zip(rows, parallel.run(build, list(rows), n_jobs), strict=True))
     squared = {key: np.empty(len(span)) for key, span in rows.items()}
@@ -138,11 +155,11 @@ def _search(
 
 
 def distances(
-    maps: list[Array], grid: Grid, of_corners: bool, spans: Mapping[int, Span], n_jobs: int | None
+    maps: list[Outline], grid: Grid, of_corners: bool, spans: Mapping[int, Span], n_jobs: int | None
 ) -> dict[int, tuple[Directed, Directed]]:
     """Both directions for labels that both maps have, exact within each label's span."""
-    n_jobs = n_jobs if maps[0].size >= _THREADED_VOXELS else 1
-    surfaces = parallel.run(lambda mask: Surface.of(mask, grid.spacing, of_corners), maps, n_jobs)
+    n_jobs = n_jobs if maps[0].labels.size >= _THREADED_VOXELS else 1
+    surfaces = parallel.run(lambda mask: mask.surface(grid.spacing, of_corners), maps, n_jobs)
     rows = {(label, side): surfaces[side].rows(label) for label in spans for side in (0, 1)}
     if grid.is_skewed:
         squared = _search_skewed(surfaces, rows, grid)

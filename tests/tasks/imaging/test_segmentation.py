@@ -215,7 +215,7 @@ def test_files_bring_their_spacing(folders):
     ("mask", "affine", "message"),
     [
         (square()[1:], None, "shape"),
-        (square(), np.diag([-1, 0.5, 3, 1]), "orientation"),
+        (square(), np.diag([-1, 0.5, 3, 1]), "origin"),
         (square(), np.diag([1, 0.5, 2, 1]), "spacing"),
         (square(), np.diag([1, 0.5, 3, 1]) + 9 * np.eye(4, k=3), "origin"),
         (square() * 0.9, None, "probabilities"),
