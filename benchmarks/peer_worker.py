@@ -27,6 +27,4 @@ for name, expression in expressions.items():
         seconds = time.perf_counter() - start
         best, spent, rounds = min(best, seconds), spent + seconds, rounds + 1
     results[name] = value, best
-json.dump(
-    results, output, default=lambda value: value.item() if hasattr(value, "item") else None
-)
+json.dump(results, output, default=lambda value: value.item() if hasattr(value, "item") else None)

@@ -19,8 +19,14 @@ def balls(rng, shape, n_balls, radii):
         centre, size = rng.uniform(0.15, 0.85, 3) * shape, np.multiply(radii, rng.uniform(0.6, 1.4))
         for side in np.flatnonzero(rng.random(2) < 0.85):
             middle = centre + side * rng.normal(0, 0.15, 3) * size
-            box = tuple(slice(max(int(c - r), 0), min(int(c + r) + 1, n)) for c, r, n in zip(middle, size, shape, strict=True))
-            inside = sum(((x - c) / r) ** 2 for x, c, r in zip(np.ogrid[box], middle, size, strict=True)) < 1
+            box = tuple(
+                slice(max(int(c - r), 0), min(int(c + r) + 1, n))
+                for c, r, n in zip(middle, size, shape, strict=True)
+            )
+            inside = (
+                sum(((x - c) / r) ** 2 for x, c, r in zip(np.ogrid[box], middle, size, strict=True))
+                < 1
+            )
             pair[side][box][inside] = label
     return pair
 
@@ -37,14 +43,24 @@ def test_detection_maps(compare, tmp_path):
         true, found = balls(rng, (24, 384, 384), 3, (2, 12, 12))
         scores = np.float32(found > 0) * np.float32(rng.random())
         truth = np.uint8(true > 0) * np.uint8(case % 3 > 0)
-        files.append((write(tmp_path / "truth", case, truth), write(tmp_path / "maps", case, scores)))
+        files.append(
+            (write(tmp_path / "truth", case, truth), write(tmp_path / "maps", case, scores))
+        )
     truths, maps = map(list, zip(*files, strict=True))
     ours = partial(fme.evaluate_froc, truths, maps, min_iou=0.1, matching="one_to_one")
     call = "evaluate(y_det=maps, y_true=truths, num_parallel_calls={}).score"
     calls = {f"picai_eval, {n} at once": call.format(n) for n in (1, 2, 3)}
-    peers = timed(calls, ["picai_eval"], "from picai_eval import evaluate", truths=truths, maps=maps)
+    peers = timed(
+        calls, ["picai_eval"], "from picai_eval import evaluate", truths=truths, maps=maps
+    )
     assert [peer.value for peer in peers.values()] == approx([ours()["picai_score"].value] * 3)
-    compare("challenges", "PI-CAI score, 40 compressed maps of 24 x 384 x 384", ours, seconds_of(peers), 3)
+    compare(
+        "challenges",
+        "PI-CAI score, 40 compressed maps of 24 x 384 x 384",
+        ours,
+        seconds_of(peers),
+        3,
+    )
 
 
 @pytest.mark.parametrize(("instances", "n_objects"), [("labels", 100), ("components", 20)])
@@ -81,4 +97,10 @@ def test_twenty_models(compare, tmp_path):
     run = partial(fme.evaluate_segmentation, tmp_path / "truth", metrics=["dice", "hd95"])
     assert run(teams).get("hd95", model="team 7").value == run(teams["team 7"])["hd95"].value
     apart = {"a run for each": best_time(lambda: [run(folder) for folder in teams.values()])}
-    compare("challenges", "Dice and HD95 of 20 models, 8 compressed cases", partial(run, teams), apart, 1.5)
+    compare(
+        "challenges",
+        "Dice and HD95 of 20 models, 8 compressed cases",
+        partial(run, teams),
+        apart,
+        1.5,
+    )

@@ -116,7 +116,7 @@ def test_dask(tmp_path, n_blocks, prevalence, clustered):
         for i, kind in enumerate((bool, np.float32))
     )
     cluster = da.arange(len(y), chunks=BLOCK) // 4 if clustered else None
-    workers = {"n_workers": 2, "threads_per_worker": 1, "memory_limit": "2GB"}
+    workers = {"n_workers": 2, "threads_per_worker": 1, "memory_limit": "3GB"}
     with Client(
         host="127.0.0.1", dashboard_address=None, local_directory=tmp_path, **workers
     ) as client:

@@ -82,7 +82,15 @@ def _imaging(rng: np.random.Generator) -> Iterator[Call]:
         yield _call(fme.evaluate_segmentation, truths, predictions, tolerance=1)
         yield _call(fme.evaluate_segmentation, truths, predictions, labels={"both": [1, 2]})
         yield _call(fme.evaluate_instances, truths, predictions, instances="components", min_iou=0)
-        yield _call(fme.evaluate_froc, truths, predictions, min_iou=0, min_score=1, matching="one_to_one", n_resamples=2)
+        yield _call(
+            fme.evaluate_froc,
+            truths,
+            predictions,
+            min_iou=0,
+            min_score=1,
+            matching="one_to_one",
+            n_resamples=2,
+        )
     boxes = {"box": [[0, 0, 2, 2]] * 2, "score": [1, 2]}
     images, cases = boxes | {"image_id": [1, 2]}, boxes | {"case_id": [1, 2]}
     yield _call(fme.evaluate_detection, images, images)

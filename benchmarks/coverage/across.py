@@ -69,4 +69,10 @@ def ranks(n_models, step, n_studies, seed):
         rows = sorted(report.ranking("mean"), key=lambda row: int(row.model))
         held.append([(r.low <= i <= r.high, r.high - r.low + 1) for i, r in enumerate(rows, 1)])
     coverage, widths = np.mean(held, axis=0).T
-    return {"models": n_models, "step": step, "mean": coverage.mean(), "lowest": coverage.min(), "width": widths.mean()}
+    return {
+        "models": n_models,
+        "step": step,
+        "mean": coverage.mean(),
+        "lowest": coverage.min(),
+        "width": widths.mean(),
+    }

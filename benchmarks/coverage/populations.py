@@ -240,13 +240,20 @@ def organs(misses):
 
 
 def lesions(found):
-    """Simulated 32 x 32 maps of up to four square lesions, of which the models find about a share."""
+    """Simulated 32 x 32 maps of up to four square lesions, of which about a share is found."""
     rng, n_cases = np.random.default_rng(round(100 * found)), 3000
     present = rng.random((n_cases, 4)) < rng.beta(1, 2, (n_cases, 1))
     ease, maps = rng.normal(size=(n_cases, 1)), {}
     for name, share in (("truth", 1), ("new", found), ("old", found - 0.1)):
-        is_drawn = present if name == "truth" else rng.random((n_cases, 4)) < np.where(present, expit(logit(share) + ease), 0.15)
-        scores, maps[name] = expit(rng.normal(1.5 * present)), np.zeros((n_cases, 32, 32), np.float32)
+        is_drawn = (
+            present
+            if name == "truth"
+            else rng.random((n_cases, 4)) < np.where(present, expit(logit(share) + ease), 0.15)
+        )
+        scores, maps[name] = (
+            expit(rng.normal(1.5 * present)),
+            np.zeros((n_cases, 32, 32), np.float32),
+        )
         for case, place in zip(*np.nonzero(is_drawn), strict=True):
             y, x = 16 * np.array(divmod(place, 2)) + 4 + rng.integers(-1, 2, 2)
             maps[name][case, y : y + 8, x : x + 8] = 1 if name == "truth" else scores[case, place]

@@ -156,7 +156,13 @@ def tables(cells, sites, readers, ranks):
         "sites": list(_spans(sites, "sites", of_sites)),
         "readers": list(_spans(readers, "readers", {"coverage": "Coverage", "size": "Size"})),
         "ranks": [
-            {"Models": row.models, "Step": row.step, "Mean coverage": _number(row.mean), "Lowest": _number(row.lowest), "Ranks in an interval": _number(row.width, 1)}
+            {
+                "Models": row.models,
+                "Step": row.step,
+                "Mean coverage": _number(row.mean),
+                "Lowest": _number(row.lowest),
+                "Ranks in an interval": _number(row.width, 1),
+            }
             for row in ranks.itertuples()
         ],
     }

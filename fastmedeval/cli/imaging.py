@@ -63,12 +63,16 @@ def segmentation(
     predictions: Models,
     labels: Annotated[
         list[str] | None,
-        Option(help="As in 1=liver,2=spleen or 1+2=whole, or nnU-Net's dataset.json; all by default."),
+        Option(
+            help="As in 1=liver,2=spleen or 1+2=whole, or nnU-Net's dataset.json; all by default."
+        ),
     ] = None,
     predicted_labels: Annotated[
         list[str] | None, Option(help="Where the predictions have other values, as in 5=liver.")
     ] = None,
-    ignore_label: Annotated[int | None, Option(help="The truth's voxels that do not count.")] = None,
+    ignore_label: Annotated[
+        int | None, Option(help="The truth's voxels that do not count.")
+    ] = None,
     tolerance: Annotated[float | None, Option(help="Of the surface Dice, in mm.")] = None,
     penalty: Penalty = None,
     spacing: Spacing = None,
@@ -91,7 +95,11 @@ def segmentation(
       fastmedeval segmentation truth/ old/ new/ --baseline old --cases cases.csv --cluster patient
       fastmedeval segmentation truth/ old/ new/ --rank dice,hd95
     """
-    dataset = Path(labels[0]) if labels and not labels[1:] and labels[0].lower().endswith(".json") else None
+    dataset = (
+        Path(labels[0])
+        if labels and not labels[1:] and labels[0].lower().endswith(".json")
+        else None
+    )
     with scans.running(
         [truths, cases, dataset], predictions, output, per_case, encoding, sampling, analysis
     ) as job:
@@ -134,7 +142,9 @@ def instances(
     Example:
       fastmedeval instances truth/ new/ --instances components --size-limits 100,1000
     """
-    with scans.running([truths, cases], predictions, output, per_case, encoding, sampling, analysis) as job:
+    with scans.running(
+        [truths, cases], predictions, output, per_case, encoding, sampling, analysis
+    ) as job:
         true, predicted, keywords = job.masks(truths, job.case_ids(cases, "case_id", id), selection)
         keywords |= {
             "instances": instances,

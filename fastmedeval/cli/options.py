@@ -182,7 +182,8 @@ class Analysis:
         Option(help="The sample size for this power of its test against the baseline."),
     ] = None
     rank: Annotated[
-        list[str] | None, column("Rank the models by this, or by their mean rank in these.", "METRICS")
+        list[str] | None,
+        column("Rank the models by this, or by their mean rank in these.", "METRICS"),
     ] = None
     best_by: Annotated[
         str | None, column("Pick the best model, and correct for the picking.", "METRIC")
@@ -256,7 +257,9 @@ class Analysis:
 class Selection:
     """Which cases of a folder of masks count."""
 
-    subset: Annotated[bool, switch("--subset", "Evaluate only the cases that --cases lists.")] = False
+    subset: Annotated[bool, switch("--subset", "Evaluate only the cases that --cases lists.")] = (
+        False
+    )
     missing: Annotated[
         str, Option(help="error, or miss to take a prediction that is lacking as empty.")
     ] = "error"

@@ -16,9 +16,9 @@ from fastmedeval.cli.job import NOT_PYTHONS_NONE, Job, Read, one, supervised
 from fastmedeval.cli.options import Analysis, Output, Sampling, Selection, name_paths
 from fastmedeval.inputs import headings
 from fastmedeval.inputs.cases import list_folder
+from fastmedeval.inputs.formats import SUFFIXES
 from fastmedeval.inputs.headings import BoxFormat
 from fastmedeval.inputs.ids import check_spellings
-from fastmedeval.inputs.formats import SUFFIXES
 from fastmedeval.inputs.objects import number_ids
 from fastmedeval.messages import some
 
@@ -112,11 +112,15 @@ class ScansJob(Job):
         self.alias("images", self.cells(name))  # detection's name for the same ids
         return self.argument("cases", self.cells(name), _ids)
 
-    def masks(self, truths: Path, ids: Any, selection: Selection) -> tuple[Any, Any, dict[str, Any]]:
+    def masks(
+        self, truths: Path, ids: Any, selection: Selection
+    ) -> tuple[Any, Any, dict[str, Any]]:
         """The truths in the order of the table of cases, the predictions, and their keywords."""
         keywords: dict[str, Any] = {"missing": selection.missing}
         if selection.subset and (ids is None or not truths.is_dir()):
-            raise ValueError("--subset needs a folder of masks, and --cases to list those that count")
+            raise ValueError(
+                "--subset needs a folder of masks, and --cases to list those that count"
+            )
         if not truths.is_dir():
             return [truths], self.each_model("", lambda _, path: [path]), keywords
         files = list_folder(truths)
@@ -126,7 +130,9 @@ class ScansJob(Job):
             odd = listed.keys() - names.keys() if selection.subset else listed.keys() ^ names.keys()
             if odd:
                 advice = "; --subset evaluates only those listed" * (odd <= names.keys())
-                raise ValueError(f"{some(sorted(map(str, odd)))} must be both in {truths} and in --cases{advice}")
+                raise ValueError(
+                    f"{some(sorted(map(str, odd)))} must be both in {truths} and in --cases{advice}"
+                )
             files = {names[case]: files[names[case]] for case in listed}
             keywords["cases"] = list(files) if selection.subset else None
         return files, self.each_model("", lambda _, path: path), keywords

@@ -198,10 +198,15 @@ def readers(
 def values(
     *,
     value: Annotated[list[str], column("One number a case. Repeat for models.", "COLUMNS")],
-    model: Annotated[str | None, column("Instead, with a row for each model and case: whose.")] = None,
+    model: Annotated[
+        str | None, column("Instead, with a row for each model and case: whose.")
+    ] = None,
     case: Annotated[str | None, column("With --model: of which case.", "COLUMNS")] = None,
     better: Annotated[str, Option(help="higher or lower; a ranking needs it.")] = "neither",
-    bounds: Annotated[tuple[float, float], Option(help="The lowest and highest value.")] = (-math.inf, math.inf),
+    bounds: Annotated[tuple[float, float], Option(help="The lowest and highest value.")] = (
+        -math.inf,
+        math.inf,
+    ),
     files: Files,
     sampling: Sampling,
     analysis: Analysis,
@@ -340,4 +345,11 @@ def check_splits(
         job.deliver(result, ["patients are shared between sets"] * (not result.ok))
 
 
-COMMANDS: tuple[Callable[..., None], ...] = (readers, values, agreement, by_rater, monitor, check_splits)
+COMMANDS: tuple[Callable[..., None], ...] = (
+    readers,
+    values,
+    agreement,
+    by_rater,
+    monitor,
+    check_splits,
+)

@@ -16,7 +16,6 @@ from fastmedeval.engine.gaps import KeptRows, estimate_groups, subsets_of
 from fastmedeval.engine.metric import Request
 from fastmedeval.engine.options import Settings
 from fastmedeval.engine.rivals import Rivals
-from fastmedeval.report.ranking import MAX_RANKED
 from fastmedeval.engine.scoring import Scoring, Subset
 from fastmedeval.engine.task import Task
 from fastmedeval.errors import warn_undefined
@@ -26,6 +25,7 @@ from fastmedeval.inference.design import Design, by_unit
 from fastmedeval.inputs.ordering import take
 from fastmedeval.inputs.spelling import lookalikes
 from fastmedeval.messages import some
+from fastmedeval.report.ranking import MAX_RANKED
 from fastmedeval.report.report import Report
 from fastmedeval.results.comparisons import MAX_LISTED_GROUPS, Comparisons, Gaps
 from fastmedeval.results.rows import Comparison, Curve, Estimate, Group, Sample, Study

@@ -37,7 +37,11 @@ class Rivals:
             found = estimate(next(drawn.resampled([drawn.cohort])), drawn.batchings, drawn.settings)
             replicates = np.array([e.replicates for e in found.estimates.values()])
             scoring = Scoring(data, requests, replace(settings, ci=settings.ci or "auto"))
-            subset, models, pairs = next(scoring.resampled([scoring.cohort])), list(data), list[Comparison]()
+            subset, models, pairs = (
+                next(scoring.resampled([scoring.cohort])),
+                list(data),
+                list[Comparison](),
+            )
             for place, baseline in enumerate(models[1:], 1):
                 batchings = {model: scoring.batchings[model] for model in models[: place + 1]}
                 part = subset._replace(blocks=[b for b in subset.blocks if b.model in batchings])

@@ -11,10 +11,10 @@ from fastmedeval.inputs.channels import corner_line, is_one_hot
 from fastmedeval.inputs.columns import as_array
 from fastmedeval.inputs.formats import FAMILIES, SUFFIXES
 from fastmedeval.inputs.nifti import is_path
-from fastmedeval.messages import some
 from fastmedeval.inputs.roster import Names, Roster, as_names, index_names, is_row_count
 from fastmedeval.inputs.rows import pandas_index
 from fastmedeval.inputs.spelling import canonical
+from fastmedeval.messages import some
 
 _END = object()
 Missing = Literal["error", "miss"]
@@ -168,7 +168,9 @@ class Cases:
             raise ValueError(f"missing must be one of {get_args(Missing)}, not {missing!r}")
         self.arguments, self._missing, self._is_subset = arguments, missing, cases is not None
         truths = _collection(truths, arguments[0], spacing, has_channels)
-        truths, namings = (truths, _namings(truths)) if cases is None else _only(truths, cases, arguments[0])
+        truths, namings = (
+            (truths, _namings(truths)) if cases is None else _only(truths, cases, arguments[0])
+        )
         self.names = as_names(truths) if isinstance(truths, Mapping) else index_names(truths)
         self.size = len(truths) if isinstance(truths, Sized) else None
         self._truths = map(truths.__getitem__, truths) if isinstance(truths, Mapping) else truths
@@ -215,7 +217,9 @@ class Cases:
         """Fill in the cases that some named masks lack. Other names stay an error."""
         for theirs, ours in itertools.product(_namings(masks), self._namings):
             shared = set(theirs) & set(ours)
-            is_fine = len(shared) == len(theirs) or (self._is_subset and len(set(theirs)) == len(theirs))
+            is_fine = len(shared) == len(theirs) or (
+                self._is_subset and len(set(theirs)) == len(theirs)
+            )
             if is_fine and 0 < len(shared) < len(ours):
                 self._n_absent[argument] = len(ours) - len(shared)
                 items = dict(zip(theirs, masks, strict=True))

@@ -145,7 +145,9 @@ def check_length(length: int, argument: str, n_rows: int | None) -> None:
         raise ValueError(f"{argument} has length {length:,}, but the truth has {n_rows:,} rows")
 
 
-def check_number(value: Any, argument: str, low: float = -math.inf, high: float = math.inf) -> float:
+def check_number(
+    value: Any, argument: str, low: float = -math.inf, high: float = math.inf
+) -> float:
     """One finite number in a closed range."""
     if not (isinstance(value, Real) and math.isfinite(value) and low <= float(value) <= high):
         span = "" if math.isinf(low) else f" from {low:g} to {high:g}"

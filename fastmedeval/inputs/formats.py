@@ -12,7 +12,11 @@ from fastmedeval.inputs.columns import as_array
 from fastmedeval.inputs.nifti import Image, check_size, is_path
 from fastmedeval.messages import optional
 
-_OF_ITK, _PICTURES, _OF_NUMPY = (".mha", ".mhd", ".nrrd", ".nhdr"), (".png", ".tif", ".tiff"), (".npy", ".npz")
+_OF_ITK, _PICTURES, _OF_NUMPY = (
+    (".mha", ".mhd", ".nrrd", ".nhdr"),
+    (".png", ".tif", ".tiff"),
+    (".npy", ".npz"),
+)
 # A folder's masks are of the first family that it has; the others are previews or probabilities.
 FAMILIES = (*nifti.SUFFIXES, *_OF_ITK), _PICTURES, _OF_NUMPY
 SUFFIXES = tuple(suffix for family in FAMILIES for suffix in family)

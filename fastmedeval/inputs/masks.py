@@ -8,8 +8,8 @@ from typing import Any
 import numpy as np
 
 from fastmedeval.arrays import Array, Floats, frozen
-from fastmedeval.inputs.channels import is_one_hot, is_thin
 from fastmedeval.inputs.cases import Absent
+from fastmedeval.inputs.channels import is_one_hot, is_thin
 from fastmedeval.inputs.formats import read_mask
 from fastmedeval.inputs.nifti import Image, check_size, is_path
 from fastmedeval.kernels.imaging.masks import MAX_LABEL, narrow
@@ -65,7 +65,11 @@ def _check_spacing(spacing: tuple[float, ...], name: str) -> tuple[float, ...]:
 
 
 def _from_array(
-    values: Array, name: str, spacing: tuple[float, ...] | None, channel_axis: int | None, advice: str
+    values: Array,
+    name: str,
+    spacing: tuple[float, ...] | None,
+    channel_axis: int | None,
+    advice: str,
 ) -> list[Volume]:
     check_size(shape := values.shape, name)
     others = _other_axes(shape, channel_axis, name)
@@ -148,7 +152,7 @@ def _turned_like(truth: Volume, volume: Volume) -> Volume:
     origin = volume.affine[:, -1] + steps @ ((signs < 0) * np.subtract(values.shape, 1))
     return replace(
         volume,
-        values=np.flip(values, np.flatnonzero(signs < 0).tolist()),
+        values=np.flip(values, tuple(np.flatnonzero(signs < 0).tolist())),
         spacing=tuple(np.linalg.norm(steps, axis=0).tolist()),
         affine=np.column_stack([steps * signs, origin]),
         skewed=None if volume.skewed is None else steps * signs,

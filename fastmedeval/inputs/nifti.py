@@ -73,12 +73,12 @@ def _millimetres(header: Any) -> float:
 def _voxels(image: Any, source: Any) -> Array:
     """Unpack with ISA-L, because zlib would take most of an evaluation's time."""
     if not (is_path(source) and os.fspath(source).lower().endswith(".nii.gz")):
-        return np.asanyarray(image.dataobj)
+        return np.asarray(image.dataobj)
     proxy, igzip = image.dataobj, optional("isal.igzip", EXTRA)
     try:
         with igzip.open(source) as file:
             layout = proxy.shape, proxy.dtype, proxy.offset, proxy.slope, proxy.inter
-            return np.asanyarray(type(proxy)(file, layout, mmap=False))
+            return np.asarray(type(proxy)(file, layout, mmap=False))
     except igzip.isal_zlib.error as error:
         raise ValueError(error) from None
 

@@ -70,7 +70,9 @@ def _by_name(labels: Any, lowest: int) -> dict[Any, frozenset[int]]:
 
 def check_labels(labels: Any, predicted: Any, ignored: Any, has_channels: bool) -> Labels:
     """Check `labels`, `predicted_labels` and `ignore_label`. Only a channel can be numbered 0."""
-    if is_path(labels) or (isinstance(labels, Mapping) and isinstance(labels.get("labels"), Mapping)):
+    if is_path(labels) or (
+        isinstance(labels, Mapping) and isinstance(labels.get("labels"), Mapping)
+    ):
         labels, of_dataset = _of_nnunet(labels)
         ignored = of_dataset if ignored is None else ignored
     if ignored is not None:
@@ -90,6 +92,8 @@ def check_labels(labels: Any, predicted: Any, ignored: Any, has_channels: bool) 
         name: Region(values, _values(predicted.get(name, values), lowest))
         for name, values in true.items()
     }
-    if all(len(region.true) == 1 and region.true == region.predicted for region in regions.values()):
+    if all(
+        len(region.true) == 1 and region.true == region.predicted for region in regions.values()
+    ):
         return Labels({min(values): name for name, values in true.items()}, None, ignored)
     return Labels(dict(enumerate(regions, 1)), dict(enumerate(regions.values(), 1)), ignored)

@@ -54,7 +54,12 @@ class Roster:
     """A file, for one, goes by several names, so there may be several ways to name the cases."""
 
     def __init__(
-        self, argument: str, namings: Sequence[Names], listing: Column = None, *, is_subset: bool = False
+        self,
+        argument: str,
+        namings: Sequence[Names],
+        listing: Column = None,
+        *,
+        is_subset: bool = False,
     ) -> None:
         """`listing` is the user's column of the cases, whose frame may hold other columns.
 

@@ -134,7 +134,11 @@ class _Brief:
             return
         cuts, baseline = list(map(self._thresholds, self.rows)), self.report.study.baseline
         distinct = set(filter(None, cuts))
-        averaged = {e.metric for e in self.report.estimates if e.label is not None and self.report.averages_labels}
+        averaged = {
+            e.metric
+            for e in self.report.estimates
+            if e.label is not None and self.report.averages_labels
+        }
         is_macro = any(metric in averaged and label is None for metric, label, _ in self.rows)
         captions = [f"Threshold: {cut}." for cut in distinct if len(distinct) == 1]
         rules = (

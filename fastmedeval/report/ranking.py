@@ -95,7 +95,8 @@ class Ranking(Presentable, Sequence[Rank]):
             "Rank": [str(row.rank) for row in self.ranks],
             "Model": [row.model for row in self.ranks],
             "Mean rank" if self.metrics[1:] else f"{self.metrics[0]} ": [
-                f"{row.value:.2f}" if self.metrics[1:] else text.number(row.value) for row in self.ranks
+                f"{row.value:.2f}" if self.metrics[1:] else text.number(row.value)
+                for row in self.ranks
             ],
             f"{level} interval of the rank": [f"{row.low} to {row.high}" for row in self.ranks],
             "First in": [f"{row.share_first:.1%}" for row in self.ranks],
@@ -112,8 +113,12 @@ class Ranking(Presentable, Sequence[Rank]):
             "Holm p": [journal.pvalue(pair.adjusted_pvalue) for pair in shown],
         }
         footnote = f"p is two-sided, and adjusted over all {len(self.pairs):,} tests."
-        pairs = Table(columns, "Pairs of models" if len(self) <= 5 else "Each model and the next", footnote)
-        yield Section(self.title, [leaderboard, Figure(self.plot, "ranking", caption, len(self) + 2), pairs])
+        pairs = Table(
+            columns, "Pairs of models" if len(self) <= 5 else "Each model and the next", footnote
+        )
+        yield Section(
+            self.title, [leaderboard, Figure(self.plot, "ranking", caption, len(self) + 2), pairs]
+        )
 
 
 def _from_replicates(by_model: Sequence[Sequence[Estimate]]) -> tuple[Floats, list[Comparison]]:
@@ -121,6 +126,7 @@ def _from_replicates(by_model: Sequence[Sequence[Estimate]]) -> tuple[Floats, li
     for ours, theirs in itertools.combinations(by_model, 2):
         for a, b in zip(ours, theirs, strict=True):
             assert a.replicates is not None
+            assert b.replicates is not None
             error = replicate_error(a.replicates - b.replicates)
             limits = Wald("normal interval with the bootstrap variance", a.value - b.value, error)
             pairs.append(Comparison(a, str(b.model), None, Contrast(limits, limits)))
@@ -150,7 +156,11 @@ def _jointly(
         is_whole = ~np.isnan(found[0]).any(axis=(0, 1))
         method = f"Intervals and shares are over {is_whole.sum():,} paired bootstrap replicates."
         return found[0][..., is_whole], found[1], method
-    if len(by_model) == 2 and len(by_model[0]) == 1 and (found := _from_difference(by_model[0][0], by_model[1][0], comparisons)):
+    if (
+        len(by_model) == 2
+        and len(by_model[0]) == 1
+        and (found := _from_difference(by_model[0][0], by_model[1][0], comparisons))
+    ):
         return *found, "Intervals and shares follow from the standard error of the difference."
     raise ValueError(
         "a ranking needs replicates, and this report has neither those nor the rows; "
@@ -201,7 +211,9 @@ def rank(
         tested = d.pvalue, d.adjusted_pvalue, d.method
         pair = RankedPair(d.metric, str(d.model), d.versus, d.value, d.low, d.high, *tested)
         if position[pair.model] > position[pair.versus]:
-            pair = replace(pair, model=d.versus, versus=pair.model, value=-d.value, low=-d.high, high=-d.low)
+            pair = replace(
+                pair, model=d.versus, versus=pair.model, value=-d.value, low=-d.high, high=-d.low
+            )
         pairs.append(pair)
     pairs.sort(key=lambda p: (names.index(p.metric), position[p.model], position[p.versus]))
     return Ranking(tuple(names), tuple(ranks), tuple(pairs), level, method)

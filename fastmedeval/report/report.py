@@ -151,7 +151,9 @@ class Report(Results, Presentable):
             `high`, and `share_first`. Its `pairs` are all tests of two models, adjusted together.
         """
         which = {"label": label, "threshold": threshold, "average": average}
-        return rank(self, self._comparisons, [metric] if isinstance(metric, str) else list(metric), which)
+        return rank(
+            self, self._comparisons, [metric] if isinstance(metric, str) else list(metric), which
+        )
 
     @spelt_out(WhichPair, {"reference": ...})
     def sample_size(

@@ -55,7 +55,9 @@ class _Summary:
 
     def main(self, lead: Estimate) -> Iterator[str]:
         averaged = len({e.label for e in self.report.estimates if e.metric == lead.metric}) - 1
-        title = lead.title + ", averaged over the labels," * (averaged > 0 and lead.label is None and self.report.averages_labels)
+        title = lead.title + ", averaged over the labels," * (
+            averaged > 0 and lead.label is None and self.report.averages_labels
+        )
         title += f" at {text.threshold_words(lead)}" * (lead.threshold is not None)
         if self.report.study.horizons and lead.label is not None:
             title += f" at {text.label_words(self.report.study, lead.label)}"

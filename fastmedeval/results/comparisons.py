@@ -105,7 +105,9 @@ class Comparisons:
     def __init__(self, of_models: Sequence[Comparison], gaps: Gaps) -> None:
         self.gaps = gaps
         # Scores some estimates of each model again, where the report keeps its rows.
-        self.rivals: Callable[[Sequence[Sequence[Estimate]]], tuple[Floats, list[Comparison]]] | None = None
+        self.rivals: (
+            Callable[[Sequence[Sequence[Estimate]]], tuple[Floats, list[Comparison]]] | None
+        ) = None
         self._known: dict[object, Comparison] = {}
         self._decided: dict[object, dict[Comparison, Difference]] = {}
         self._families: dict[object, list[Comparison]] = {}

@@ -18,13 +18,17 @@ from fastmedeval.engine.task import Data, Task, argument_of, check_models
 from fastmedeval.inference.design import Design
 from fastmedeval.inference.limits import UNBOUNDED, Bounds
 from fastmedeval.inference.ranks import shared_ranks
-from fastmedeval.inputs.columns import as_numbers, named_columns, reject
+from fastmedeval.inputs.columns import as_numbers, reject
 from fastmedeval.inputs.matrices import as_models
 from fastmedeval.inputs.roster import Roster, as_names, index_names
 from fastmedeval.inputs.rows import gathered, pandas_index
 from fastmedeval.report.report import Report
 
-_AS_GIVEN: dict[str, Any] = {"source": "NumPy", "better": "neither", "undefined": "no case has any weight"}
+_AS_GIVEN: dict[str, Any] = {
+    "source": "NumPy",
+    "better": "neither",
+    "undefined": "no case has any weight",
+}
 REGISTRY = Registry(
     "Values",
     Metric("mean", "Mean", MeasurementScorer, "value", "The values' mean", **_AS_GIVEN),
@@ -35,7 +39,9 @@ REGISTRY = Registry(
         ValuesScorer,
         "rank",
         "The mean over the cases of the model's rank in each; equal values share the better rank",
-        **_AS_GIVEN | {"source": "SciPy", "better": "lower"},
+        "SciPy",
+        better="lower",
+        undefined=_AS_GIVEN["undefined"],
     ),
 )
 
@@ -106,7 +112,9 @@ def evaluate_values(
     names = as_names(first) if isinstance(first, Mapping) else index_names(first)
     listing = None if pandas_index(first) is None else first
     roster = Roster(argument_of("values", first_model), [names] if names else [], listing)
-    aligned = {argument_of("values", m): roster.aligned(argument_of("values", m), given[m]) for m in given}
+    aligned = {
+        argument_of("values", m): roster.aligned(argument_of("values", m), given[m]) for m in given
+    }
     options, columns = roster.options(options, aligned), list[Floats]()
     for argument, column in aligned.items():
         numbers = as_numbers(column, argument, len(columns[0]) if columns else None).astype(float)

@@ -161,11 +161,15 @@ def test_from_submissions_to_a_leaderboard():
     Path("dataset.json").write_text(json.dumps({"labels": {"background": 0, "organ": [1, 2]}}))
     write("fold.csv", {"case_id": range(20)})
     flags = "--labels dataset.json --cases fold.csv --subset --missing miss --rank dice,hd95"
-    stored = document("segmentation", "truth", "old", "new", "truth", *flags.split(), "--html", "a.html")
+    stored = document(
+        "segmentation", "truth", "old", "new", "truth", *flags.split(), "--html", "a.html"
+    )
     assert [row["model"] for row in stored["rankings"][0]["ranks"]] == ["truth", "new", "old"]
     assert (stored["samples"][0]["rows"], stored["estimates"][0]["label"]) == (20, "organ")
     assert "lacks 1 of 20 cases" in " ".join(stored["notes"])
     assert "Ranking by dice and hd95" in Path("a.html").read_text("utf-8")
     assert "--subset" in refusal("segmentation", "truth", "new", "--cases", "fold.csv")
-    by_flag = document("segmentation", "truth", "new", "--labels", "1+2=organ", "--predicted-labels", "1=organ")
+    by_flag = document(
+        "segmentation", "truth", "new", "--labels", "1+2=organ", "--predicted-labels", "1=organ"
+    )
     assert values(by_flag) == values(document("segmentation", "truth", "new"))

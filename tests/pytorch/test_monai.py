@@ -20,5 +20,8 @@ def test_the_affine_gives_the_spacing():
     one_hot = [data.MetaTensor(torch.cat([1 - mask, mask]), affine) for mask in masks]
     assert hausdorff(one_hot, channel_axis=0) == 6
     flipped = torch.tensor(np.diag([1.0, 1, -3, 1]) + 24 * np.eye(4, k=1) * [0, 0, 0, 1])
-    assert hausdorff([data.MetaTensor(masks[0], affine), data.MetaTensor(masks[1].flip(3), flipped)]) == 6
+    assert (
+        hausdorff([data.MetaTensor(masks[0], affine), data.MetaTensor(masks[1].flip(3), flipped)])
+        == 6
+    )
     assert hausdorff([data.MetaTensor(mask) for mask in masks], spacing=(1, 1, 5)) == 10

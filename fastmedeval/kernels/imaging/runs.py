@@ -1,6 +1,6 @@
 """Objects in a mask as *runs*: stretches of one value along the last axis, `[start, stop, value]`.
 
-Starts and stops are flat places, so after one pass over the voxels the work follows the objects' size.
+Starts and stops are flat places. After one pass over the voxels, work follows the objects' size.
 """
 
 import numpy as np

@@ -1,6 +1,6 @@
 """Figures of estimates: forests, matrices, agreement and monitoring."""
 
-from collections.abc import Mapping, Sequence, Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -49,7 +49,14 @@ def rank_blobs(ax: Axes | None, rows: Mapping[str, tuple[int, int, int, Sequence
     ax, places = style.axes(ax, len(rows) + 2), np.arange(len(rows))
     full_disc = min(13, 150 / len(rows)) ** 2
     for y, (rank, low, high, shares) in enumerate(rows.values()):
-        ax.scatter(places + 1, 0 * places + y, full_disc * np.array(shares), style.colour(0), alpha=0.4, lw=0)
+        ax.scatter(
+            places + 1,
+            0 * places + y,
+            full_disc * np.array(shares),
+            style.colour(0),
+            alpha=0.4,
+            lw=0,
+        )
         ax.hlines(y, low, high, color="black", linewidth=1)
         ax.plot(rank, y, "x", color="black", markersize=4.5)
     ax.set_yticks(places, [style.literal(model, 22) for model in rows])

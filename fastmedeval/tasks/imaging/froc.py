@@ -5,7 +5,6 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from concurrent.futures import Executor
 from dataclasses import replace
 from functools import partial
-from numbers import Real
 from typing import Any, Unpack, get_args
 
 import numpy as np
@@ -13,7 +12,12 @@ import numpy as np
 from fastmedeval.arrays import Array, Column
 from fastmedeval.engine import pipeline
 from fastmedeval.engine.metric import Point, Registry, Request
-from fastmedeval.engine.options import StudyOptions, check_integer, check_options, with_study_options
+from fastmedeval.engine.options import (
+    StudyOptions,
+    check_integer,
+    check_options,
+    with_study_options,
+)
 from fastmedeval.engine.scorers.custom import named_requests
 from fastmedeval.engine.task import Model, Task
 from fastmedeval.inputs.cases import Cases, Missing
@@ -51,7 +55,9 @@ def _placed(request: Request, threshold: float | None) -> Request:
 def _requests(metrics: Any, rules: Rules, data: MarkedCases) -> list[Request]:
     if metrics is None:
         has_both = 0 < data.count_events() < data.design.n_rows
-        of_picai = [metric.name for metric in picai.METRICS if has_both or metric.name.startswith("lesion")]
+        of_picai = [
+            metric.name for metric in picai.METRICS if has_both or metric.name.startswith("lesion")
+        ]
         metrics = of_picai if rules.matching == "one_to_one" else []
         metrics += ["cpm", *(f"sensitivity_at:{rate:g}" for rate in CPM_RATES)]
         metrics += ["lesion_sensitivity", *["case_sensitivity"] * data.design.is_clustered]
@@ -235,7 +241,9 @@ def evaluate_froc(
             model: Marked.join([by_model[model] for by_model, _ in results])
             for model in masks.models
         }
-        notes += masks.notes() + [TAKEN_FOR_VOLUMES] * any(is_unspaced for _, is_unspaced in results)
+        notes += masks.notes() + [TAKEN_FOR_VOLUMES] * any(
+            is_unspaced for _, is_unspaced in results
+        )
     elif cases is None:
         raise ValueError("pass every case's id as cases=; those without lesions or marks count too")
     else:

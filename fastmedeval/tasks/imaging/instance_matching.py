@@ -66,7 +66,9 @@ class Matcher:
 
     def __call__(self, case: Case) -> dict[str | None, Outcomes]:
         """Match each model's objects with the true ones, which are found once."""
-        (truth,) = as_channels(case.truth, case.describe("truths"), case.spacing, None, _ONE_CHANNEL)
+        (truth,) = as_channels(
+            case.truth, case.describe("truths"), case.spacing, None, _ONE_CHANNEL
+        )
         (labels,), reverse = as_label_maps(truth)
         true, outcomes = self._instances(labels, truth), {}
         for model, source in case.predictions.items():
@@ -76,7 +78,9 @@ class Matcher:
             (marked,), _ = as_label_maps(volume, reverse=reverse)
             predicted = self._instances(marked, replace(volume, spacing=placed.spacing))
             grid = Grid.of(placed, reverse)
-            outcomes[model] = Outcomes(*self._match(true, predicted, labels.shape, grid), placed.spacing is not None)
+            outcomes[model] = Outcomes(
+                *self._match(true, predicted, labels.shape, grid), placed.spacing is not None
+            )
         return outcomes
 
     def _match(

@@ -43,12 +43,12 @@ def per_case(metric: Metric[Ratio], totals: Totals) -> tuple[Floats, Floats]:
     """Give each case's value, which is NaN if it has none, and its weight in the cohort's."""
     above, below = metric.compute(totals)
     values = np.divide(above, below, out=np.full(len(below), math.nan), where=below > 0)
-    return values, (below > 0) * 1.0 if metric.scorer is MeasurementScorer else below
+    return values, (below > 0).astype(float) if metric.scorer is MeasurementScorer else below
 
 
 @dataclass(frozen=True)
 class MatchedCases(Data):
-    """One model's totals: of all objects under None, and then by size. A view names a metric too."""
+    """One model's totals, by size and under None of all. A view is a metric and a size."""
 
     totals: Mapping[Hashable, Totals]
     penalty: float
@@ -72,8 +72,13 @@ class MatchedCases(Data):
 
 
 def _entry(name: str, title: str, ratio: Ratio, definition: str, **details: Any) -> Metric[Ratio]:
-    usual = {"scorer": ValuesScorer, "source": "panoptica", "undefined": "there is no such object"}
-    return Metric(name, title, compute=ratio, definition=definition, **usual | details)
+    usual: dict[str, Any] = {
+        "scorer": ValuesScorer,
+        "source": "panoptica",
+        "undefined": "there is no such object",
+    }
+    usual.update(details)
+    return Metric(name, title, compute=ratio, definition=definition, **usual)
 
 
 def _count(name: str, title: str) -> Metric[Ratio]:

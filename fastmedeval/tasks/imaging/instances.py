@@ -18,7 +18,14 @@ from fastmedeval.inputs.cases import Cases, Missing
 from fastmedeval.inputs.columns import check_number
 from fastmedeval.report.cases import CaseTable
 from fastmedeval.report.report import Report
-from fastmedeval.tasks.imaging.instance_matching import FALSE, MATCHED, MISSED, Kind, Matcher, Outcomes
+from fastmedeval.tasks.imaging.instance_matching import (
+    FALSE,
+    MATCHED,
+    MISSED,
+    Kind,
+    Matcher,
+    Outcomes,
+)
 from fastmedeval.tasks.imaging.instance_metrics import REGISTRY as REGISTRY
 from fastmedeval.tasks.imaging.instance_metrics import MatchedCases, Totals, per_case
 from fastmedeval.tasks.imaging.streaming import map_cases
@@ -33,7 +40,9 @@ def _size_names(limits: Sequence[float]) -> list[str]:
     return [f"<{limits[0]:g}", *between, f">={limits[-1]:g}"] if limits else []
 
 
-def _matched_cases(outcomes: Sequence[Outcomes], limits: Sequence[float], design: Design) -> MatchedCases:
+def _matched_cases(
+    outcomes: Sequence[Outcomes], limits: Sequence[float], design: Design
+) -> MatchedCases:
     """Add up each case's objects: all of them, and those of each size."""
     kinds, volumes, ious, hd95 = (np.concatenate([case[i] for case in outcomes]) for i in range(4))
     cases = np.arange(len(outcomes)).repeat([len(case.kinds) for case in outcomes])
@@ -57,7 +66,7 @@ def evaluate_instances(
     instances: Kind | None = None,
     min_iou: float = 0.5,
     spacing: Any = None,
-    size_limits: Iterable[float] | None = None,
+    size_limits: Sequence[float] | None = None,
     penalty: float | None = None,
     cases: Column | None = None,
     missing: Missing = "error",
@@ -97,22 +106,32 @@ def evaluate_instances(
     """
     if instances not in (None, *get_args(Kind)):
         raise ValueError(f"instances must be one of {get_args(Kind)}, not {instances!r}")
-    limits = [check_number(limit, "size_limits") for limit in np.ravel([] if size_limits is None else size_limits).tolist()]
+    limits = [
+        check_number(limit, "size_limits")
+        for limit in np.ravel([] if size_limits is None else size_limits).tolist()
+    ]
     labels, min_iou = [None, *_size_names(limits)], check_number(min_iou, "min_iou", 0, 1)
     penalty = None if penalty is None else check_number(penalty, "penalty", 0)
     masks = Cases(truths, predictions, spacing, ("truths", "predictions"), False, cases, missing)
     options = masks.options(options)
     settings = check_options(options, masks.size) if masks.size else None
     wanted = named_requests(list(REGISTRY.metrics) if metrics is None else metrics, REGISTRY)
-    with_distances, n_jobs = any(r.metric.name == "lesion_hd95" for r in wanted), options.get("n_jobs")
-    matcher = Matcher(instances, min_iou, with_distances, penalty, n_jobs if executor is None else 1)
+    with_distances, n_jobs = (
+        any(r.metric.name == "lesion_hd95" for r in wanted),
+        options.get("n_jobs"),
+    )
+    matcher = Matcher(
+        instances, min_iou, with_distances, penalty, n_jobs if executor is None else 1
+    )
     names, results = map_cases(matcher, masks, executor, n_jobs, options.get("progress"))
     settings = settings or check_options(options, len(results))
     data = {
         model: _matched_cases([result[model] for result in results], limits, settings.design)
         for model in masks.models
     }
-    requests = [replace(r, label=size, view=(r.metric.name, size)) for r in wanted for size in labels]
+    requests = [
+        replace(r, label=size, view=(r.metric.name, size)) for r in wanted for size in labels
+    ]
     blocks = {
         (model, None): {r.name: per_case(r.metric, rows.totals[None])[0] for r in wanted}
         for model, rows in data.items()

@@ -23,7 +23,9 @@ def _disjoint_sets(regions: Mapping[int, Region]) -> list[dict[int, Region]]:
         for others in (*sets, None):
             if others is None:
                 sets.append({number: region})
-            elif not any(o.true & region.true or o.predicted & region.predicted for o in others.values()):
+            elif not any(
+                o.true & region.true or o.predicted & region.predicted for o in others.values()
+            ):
                 others[number] = region
                 break
     return sets
@@ -84,8 +86,13 @@ class Layers:
             maps = [self._true(0, lambda: self._map), Outline(labels)]
             yield maps, names and dict(zip(names, names, strict=True)), self._reverse
         for layer, members in enumerate(_disjoint_sets(regions or {})):
-            true, theirs = ({number: region[side] for number, region in members.items()} for side in (0, 1))
-            maps = [self._true(layer, partial(_relabelled, self._map, true)), Outline(_relabelled(labels, theirs))]
+            true, theirs = (
+                {number: region[side] for number, region in members.items()} for side in (0, 1)
+            )
+            maps = [
+                self._true(layer, partial(_relabelled, self._map, true)),
+                Outline(_relabelled(labels, theirs)),
+            ]
             yield maps, None, self._reverse
 
     def _of_channels(self, predicted: list[Volume]) -> Iterator[Layer]:
@@ -94,7 +101,9 @@ class Layers:
         if len(truth) != len(predicted) and (regions is None or len(predicted) == 1):
             counts = f"{len(predicted)} channels, but {truth[0].name} has {len(truth)}"
             raise ValueError(f"{predicted[0].name} has {counts}; give both a channel a label")
-        alone = {k: Region(frozenset([k]), frozenset([k])) for k in sorted(names or range(1, len(truth)))}
+        alone = {
+            k: Region(frozenset([k]), frozenset([k])) for k in sorted(names or range(1, len(truth)))
+        }
         for number, region in (regions or alone).items():
             true = self._true(number, partial(_united, truth, region.true, self._reverse))
             theirs = Outline(_united(predicted, region.predicted, self._reverse))

@@ -8,7 +8,7 @@ from functools import cached_property
 import numpy as np
 
 from fastmedeval.arrays import Array, Bools, Codes, Floats, frozen
-from fastmedeval.engine.metric import Metric, Parameter, Registry, Scorer
+from fastmedeval.engine.metric import Metric, Parameter, Scorer
 from fastmedeval.engine.scorers.entries import Entries
 from fastmedeval.engine.scorers.means import MeasurementScorer, Values, ValuesScorer
 from fastmedeval.engine.task import Data

@@ -77,7 +77,9 @@ class Rules:
         if self.max_marks is not None and len(scores) > self.max_marks:
             sizes, order = np.bincount(cases), np.lexsort((-scores, cases))
             first_too_many = order.take(np.cumsum(sizes) - sizes + self.max_marks, mode="clip")
-            allowed = scores > np.where(sizes > self.max_marks, scores[first_too_many], -np.inf)[cases]
+            allowed = (
+                scores > np.where(sizes > self.max_marks, scores[first_too_many], -np.inf)[cases]
+            )
         return allowed
 
     def apply(
@@ -92,7 +94,10 @@ class Rules:
         (lesion_cases, mark_cases, n_cases), threshold = cases, _lowest(self.threshold, precision)
         allowed = self._allowed(mark_cases, scores)
         hits = Hits._make(column[allowed[hits.marks]] for column in hits)
-        paired = one_to_one(*hits) if self.matching == "one_to_one" else slice(None)
+        paired: Bools | slice = slice(None)
+        if self.matching == "one_to_one":  # of equally good fits, the higher mark is taken
+            ranks = np.unique(scores[hits.marks], return_inverse=True)[1] / max(len(hits.marks), 1)
+            paired = one_to_one(hits.marks, hits.lesions, hits.fits + 1e-9 * ranks)
         best, top = np.full(len(lesion_cases), -math.inf), np.full(n_cases, -math.inf)
         np.maximum.at(best, hits.lesions[paired], scores[hits.marks[paired]])
         false = allowed.copy()
@@ -197,12 +202,16 @@ class Components:
         """Find the marks and their scores. Without `min_score`, one pass over the voxels does."""
         if scores.dtype.kind not in "biuf":
             raise ValueError(f"{name} must hold finite scores")
-        is_set = scores != 0 if self.min_score is None else scores >= _lowest(self.min_score, precision)
+        is_set = (
+            scores != 0 if self.min_score is None else scores >= _lowest(self.min_score, precision)
+        )
         marks = Instances.of(is_set.view(np.uint8), are_components=True)
         values = marks.values_in(scores)
         checked = values if self.min_score is None else scores
         if not np.isfinite([lowest := checked.min(initial=0), checked.max(initial=0)]).all():
             raise ValueError(f"{name} must hold finite scores")
         if self.min_score is None and (lowest < 0 or 2 * len(values) > scores.size):
-            raise ValueError(f"{name} is not 0 in most voxels; say where a mark begins with min_score=")
+            raise ValueError(
+                f"{name} is not 0 in most voxels; say where a mark begins with min_score="
+            )
         return marks, marks.highest(values)

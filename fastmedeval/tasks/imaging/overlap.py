@@ -38,9 +38,13 @@ class OfMasks:
 
     def __call__(self, true: Bools, predicted: Bools, spacing: tuple[float, ...]) -> float:
         """Give its value, or NaN where it has none."""
-        value = float(self.function(true, predicted, **{"spacing": spacing} if self.takes_spacing else {}))
+        value = float(
+            self.function(true, predicted, **{"spacing": spacing} if self.takes_spacing else {})
+        )
         if math.isinf(value):
-            raise ValueError(f"{self.name} gave {value}; give a penalty, or NaN to leave the case out")
+            raise ValueError(
+                f"{self.name} gave {value}; give a penalty, or NaN to leave the case out"
+            )
         return value
 
 
@@ -116,7 +120,8 @@ class Measurer:
         """`numbers` are the structures that the maps' values stand for; None if for themselves."""
         kind = np.result_type(*(side.labels for side in maps))
         counts = np.zeros((np.iinfo(kind).max + 1, 3), np.uint64)
-        count_overlap(*(frozen(s.labels.astype(kind, copy=False).reshape(-1)) for s in maps), counts)
+        true, predicted = (frozen(side.labels.astype(kind, copy=False).ravel()) for side in maps)
+        count_overlap(true, predicted, counts)
         penalty = grid.diagonal(maps[0].labels.shape) if self.penalty is None else self.penalty
         worst = dict.fromkeys(["penalty", *self.distances], penalty)
         worst |= dict.fromkeys(self.tolerances, 0.0) | {"voxel": grid.voxel}
@@ -132,13 +137,20 @@ class Measurer:
         for of_corners in (False, True) if paired else ():
             self._add_surfaces(maps, numbers, grid, of_corners, paired)
         order = slice(None, None, -1 if reverse else 1)
-        for (name, function), (label, row) in itertools.product(self.functions.items(), found.items()):
-            masks = (side.labels.T == label if reverse else side.labels == label for side in maps)
+        for (name, function), (label, row) in itertools.product(
+            self.functions.items(), found.items()
+        ):
+            masks = (label == side.labels.T if reverse else side.labels == label for side in maps)
             row[name] = function(*masks, grid.spacing[order])
         return {numbers[label]: row for label, row in found.items()}
 
     def _add_surfaces(
-        self, maps: list[Outline], numbers: Mapping[int, int], grid: Grid, of_corners: bool, found: ByLabel
+        self,
+        maps: list[Outline],
+        numbers: Mapping[int, int],
+        grid: Grid,
+        of_corners: bool,
+        found: ByLabel,
     ) -> None:
         names = () if of_corners else self.distances
         wanted = {
@@ -147,7 +159,9 @@ class Measurer:
         if not (names or wanted):
             return
         limits = {
-            label: {n: _of_label(lengths, numbers[label], self.labels) for n, lengths in wanted.items()}
+            label: {
+                n: _of_label(lengths, numbers[label], self.labels) for n, lengths in wanted.items()
+            }
             for label in found
         }
         spans = {
@@ -168,5 +182,7 @@ class Measurer:
 
 def _of_label(tolerance: Tolerance, label: int, labels: Labels) -> float:
     if isinstance(tolerance, Mapping) and label not in tolerance:
-        raise ValueError(f"tolerance has no value for the label {(labels.names or {}).get(label, label)}")
+        raise ValueError(
+            f"tolerance has no value for the label {(labels.names or {}).get(label, label)}"
+        )
     return tolerance[label] if isinstance(tolerance, Mapping) else tolerance

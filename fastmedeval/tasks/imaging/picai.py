@@ -42,7 +42,9 @@ class PicaiScorer(Scorer[MarkedCases, float]):
         precision = self._areas[0].resampler(frozen(row_units.take(self.data.marks[1])))
         auroc, is_found = self._areas[1].resampler(row_units), marked.lesion_scores > -np.inf
         weights = None if weights is None else weights[marked.lesion_cases]
-        lesions = Entries.sort(is_found.astype(np.int32), 2, row_units[marked.lesion_cases], weights)
+        lesions = Entries.sort(
+            is_found.astype(np.int32), 2, row_units[marked.lesion_cases], weights
+        )
 
         def score(draws: Draws) -> Floats:
             return self._scores(precision(draws)[0], auroc(draws)[0], *lesions.totals(draws))
@@ -79,7 +81,7 @@ METRICS = (
         "Case AUROC",
         ranking.AreaScorer,
         ranking.AUROC,
-        "The AUROC of each case's highest mark, for having a lesion; a case without marks is lowest",
+        "The AUROC of each case's highest mark, for having a lesion; without marks it is lowest",
         "picai_eval",
         methods=("delong",),
         undefined="there is no normal or no abnormal case",

@@ -26,10 +26,9 @@ from fastmedeval.engine.scorers.means import Values
 from fastmedeval.engine.task import Model, Task
 from fastmedeval.inference.design import Design
 from fastmedeval.inputs.cases import Cases, Missing
-from fastmedeval.inputs.regions import check_labels
 from fastmedeval.inputs.classes import MAX_LABELS
 from fastmedeval.inputs.masks import TAKEN_FOR_VOLUMES
-from fastmedeval.kernels.imaging.masks import MAX_LABEL
+from fastmedeval.inputs.regions import check_labels
 from fastmedeval.messages import some
 from fastmedeval.report.cases import CaseTable
 from fastmedeval.report.report import Report
@@ -287,7 +286,9 @@ def evaluate_segmentation(
     if channel_axis is not None:
         channel_axis = check_integer("channel_axis", channel_axis, -_MOST_AXES, _MOST_AXES - 1)
     has_channels = channel_axis is not None
-    masks = Cases(truths, predictions, spacing, ("truths", "predictions"), has_channels, cases, missing)
+    masks = Cases(
+        truths, predictions, spacing, ("truths", "predictions"), has_channels, cases, missing
+    )
     options = masks.options(options)
     settings = check_options(options, masks.size) if masks.size else None
     standard = [name for name in STANDARD if name != "nsd" or tolerance is not None]

@@ -86,7 +86,7 @@ class Surface:
 
 
 class Outline:
-    """A label map, which keeps its surfaces and their trees for each map that it is held against."""
+    """A label map, which keeps its surfaces and their trees for all that it is held against."""
 
     def __init__(self, labels: Array) -> None:
         self.labels = labels

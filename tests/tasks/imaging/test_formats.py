@@ -28,7 +28,9 @@ def scores(truth, predicted, **options):
     return values(fme.evaluate_segmentation([truth], [predicted], **METRICS | options))
 
 
-@pytest.mark.parametrize("suffixes", itertools.combinations([".nii.gz", ".mha", ".nrrd", ".mhd"], 2))
+@pytest.mark.parametrize(
+    "suffixes", list(itertools.combinations([".nii.gz", ".mha", ".nrrd", ".mhd"], 2))
+)
 def test_formats_can_be_mixed(tmp_path, suffixes):
     for side, suffix, mask in zip(("truth", "model"), suffixes, PAIR, strict=True):
         (tmp_path / side).mkdir()

@@ -26,11 +26,11 @@ def objects(labels):
     return [labels == value for value in np.unique(labels) if value]
 
 
-def matched(true, found, least):
+def matched(true, found, least, scores=0):
     """The IoU of all pairs where it is enough, and the pairs that are picked."""
     ious = np.array([[(a & b).sum() / (a | b).sum() for b in found] for a in true])
     ious = ious.reshape(len(true), len(found)) * (ious.reshape(len(true), len(found)) >= least)
-    picked = linear_sum_assignment((ious > 0) + ious, maximize=True)
+    picked = linear_sum_assignment((ious > 0) * (1 + 1e-9 * np.array(scores)) + ious, maximize=True)
     return ious, [(i, j) for i, j in zip(*picked, strict=True) if ious[i, j]]
 
 
@@ -41,7 +41,13 @@ def blobs(rng, shape):
 
 
 @settings(max_examples=60)
-@given(st.integers(0, 999), SHAPES, st.sampled_from([0, 0.1, 0.5]), st.booleans(), st.sampled_from("CF"))
+@given(
+    st.integers(0, 999),
+    SHAPES,
+    st.sampled_from([0, 0.1, 0.5]),
+    st.booleans(),
+    st.sampled_from("CF"),
+)
 def test_instances_are_those_of_a_search_of_all_pairs(seed, shape, least, are_labels, order):
     rng, spacing = np.random.default_rng(seed), (2, 1, 0.5)[: len(shape)]
     masks = blobs(rng, shape)
@@ -49,20 +55,34 @@ def test_instances_are_those_of_a_search_of_all_pairs(seed, shape, least, are_la
         masks = [regions(masks[0]) * 3, regions(masks[1]) % 7 * 300]
     true, found = (objects(mask if are_labels else regions(mask)) for mask in masks)
     ious, pairs = matched(true, found, least)
-    options = {"spacing": spacing, "min_iou": least, "instances": "labels" if are_labels else "components"}
-    report = fme.evaluate_instances([np.asarray(masks[0], order=order)], masks[1:], penalty=99, **options)
+    options = {
+        "spacing": spacing,
+        "min_iou": least,
+        "instances": "labels" if are_labels else "components",
+    }
+    report = fme.evaluate_instances(
+        [np.asarray(masks[0], order=order)], masks[1:], penalty=99, **options
+    )
     n_objects, total = len(true) + len(found) - len(pairs), sum(ious[pair] for pair in pairs)
-    assert [report[name].value for name in ("tp", "fn", "fp")] == [len(pairs), len(true) - len(pairs), len(found) - len(pairs)]
+    assert [report[name].value for name in ("tp", "fn", "fp")] == [
+        len(pairs),
+        len(true) - len(pairs),
+        len(found) - len(pairs),
+    ]
     if n_objects:
         assert report["pq"].value == approx(2 * total / (len(true) + len(found)))
     if n_objects and least > 0.4:  # below, equally good pairings can differ in their distances
         measured = [
-            fme.evaluate_segmentation([true[i]], [found[j]], spacing=spacing, metrics=["dice", "hd95"])
+            fme.evaluate_segmentation(
+                [true[i]], [found[j]], spacing=spacing, metrics=["dice", "hd95"]
+            )
             for i, j in pairs
         ]
         dice, hd95 = (sum(each[name].value for each in measured) for name in ("dice", "hd95"))
         assert report["lesion_dice"].value == approx(dice / n_objects)
-        assert report["lesion_hd95"].value == approx((hd95 + 99 * (n_objects - len(pairs))) / n_objects)
+        assert report["lesion_hd95"].value == approx(
+            (hd95 + 99 * (n_objects - len(pairs))) / n_objects
+        )
 
 
 def test_the_spine(reference, reference_folder):
@@ -78,8 +98,12 @@ def test_cases_are_pooled_and_parted_by_size(tmp_path):
     true[0, :2, :2], true[0, 5:, 5:], true[1, 3:8, 3:8] = 1, 2, 1
     found[0, 5:, 5:], found[1, 3:8, 4:8], found[1, 0, 0] = 9, 1, 2
     with ThreadPoolExecutor(2) as executor:
-        report = fme.evaluate_instances(list(true), list(found), size_limits=[10], executor=executor)
-    assert [report[name].value for name in ("sq", "detection_f1", "pq")] == approx([0.9, 2 / 3, 0.6])
+        report = fme.evaluate_instances(
+            list(true), list(found), size_limits=[10], executor=executor
+        )
+    assert [report[name].value for name in ("sq", "detection_f1", "pq")] == approx(
+        [0.9, 2 / 3, 0.6]
+    )
     assert report["lesion_dice"].value == approx((1 / 2 + 40 / 45 / 2) / 2)
     assert [report.get(name, label="<10").value for name in ("tp", "fn", "fp")] == [0, 1, 1]
     assert report.get("lesion_sensitivity", label=">=10").fraction == (2, 2)
@@ -99,7 +123,10 @@ def test_a_binary_mask_needs_to_be_told_what_an_instance_is():
 
 def test_picai(reference, reference_folder):
     known, folder = reference("picai/reference.json"), reference_folder / "picai"
-    sides = ({i: folder / f"case-{i}_{kind}.nii.gz" for i in range(10)} for kind in ("label", "detection_map"))
+    sides = (
+        {i: folder / f"case-{i}_{kind}.nii.gz" for i in range(10)}
+        for kind in ("label", "detection_map")
+    )
     report = fme.evaluate_froc(*sides, min_iou=0.1, matching="one_to_one")
     for name in ("lesion_average_precision", "case_auroc", "picai_score"):
         assert report[name].value == approx(known[name])
@@ -118,21 +145,32 @@ def naive_picai(truths, maps, weights):
     rows, n_lesions = [], 0
     for truth, scores, weight in zip(truths, maps, weights, strict=True):
         true, marks = objects(regions(truth)), objects(regions(scores))
-        (ious, pairs), n_lesions = matched(true, marks, 0.1), n_lesions + weight * len(true)
+        (ious, pairs), n_lesions = (
+            matched(true, marks, 0.1, [scores[mark].max() for mark in marks]),
+            n_lesions + weight * len(true),
+        )
         rows += [(1, scores[marks[j]].max(), weight) for _, j in pairs]
-        rows += [(0, scores[mark].max(), weight) for j, mark in enumerate(marks) if not ious[:, j].any()]
+        rows += [
+            (0, scores[mark].max(), weight) for j, mark in enumerate(marks) if not ious[:, j].any()
+        ]
     y, s, w = np.transpose(rows)
     precision = average_precision_score(y, s, sample_weight=w) * np.sum(y * w) / n_lesions
-    return precision, roc_auc_score([t.any() for t in truths], [m.max() for m in maps], sample_weight=weights)
+    return precision, roc_auc_score(
+        [t.any() for t in truths], [m.max() for m in maps], sample_weight=weights
+    )
 
 
 @pytest.mark.parametrize("seed", range(3))
 def test_picai_scores_are_those_of_naive_code(seed):
     rng = np.random.default_rng(seed)
     (truths, maps), weights = detection_maps(rng, 40), rng.uniform(1, 3, 40)
-    report = fme.evaluate_froc(truths, maps, min_iou=0.1, matching="one_to_one", sample_weight=weights)
+    report = fme.evaluate_froc(
+        truths, maps, min_iou=0.1, matching="one_to_one", sample_weight=weights
+    )
     precision, auroc = naive_picai(truths, maps, weights)
-    found = [report[name].value for name in ("lesion_average_precision", "case_auroc", "picai_score")]
+    found = [
+        report[name].value for name in ("lesion_average_precision", "case_auroc", "picai_score")
+    ]
     assert found == approx([precision, auroc, (precision + auroc) / 2])
 
 
@@ -140,7 +178,9 @@ def test_the_replicates_of_the_score_are_the_mean_of_its_parts():
     truths, maps = detection_maps(np.random.default_rng(0), 40)
     report = fme.evaluate_froc(truths, maps, min_iou=0.1, matching="one_to_one", ci="percentile")
     parts = [report[name] for name in ("lesion_average_precision", "case_auroc")]
-    assert report["picai_score"].replicates == approx((parts[0].replicates + parts[1].replicates) / 2)
+    assert report["picai_score"].replicates == approx(
+        (parts[0].replicates + parts[1].replicates) / 2
+    )
     assert parts[0].replicates.mean() == approx(parts[0].value, abs=0.02)
 
 

@@ -38,7 +38,9 @@ def test_a_region_is_the_binary_mask_of_its_labels(order):
     report = fme.evaluate_segmentation(true, {"a": FOUND, "b": masks(2)}, labels=REGIONS, **OPTIONS)
     for name, members in REGIONS.items():
         for model, found in (("a", FOUND), ("b", masks(2))):
-            alone = fme.evaluate_segmentation(binary(TRUE, members), binary(found, members), **OPTIONS)
+            alone = fme.evaluate_segmentation(
+                binary(TRUE, members), binary(found, members), **OPTIONS
+            )
             assert values(report, label=name, model=model) == approx(values(alone))
 
 
@@ -46,7 +48,9 @@ def test_other_values_and_channels_give_the_same_regions():
     expected = fme.evaluate_segmentation(TRUE, FOUND, labels=REGIONS, **OPTIONS).to_dict()
     theirs = {name: np.multiply(members, 100) for name, members in REGIONS.items()}
     renumbered = [100 * mask for mask in FOUND]
-    report = fme.evaluate_segmentation(TRUE, renumbered, labels=REGIONS, predicted_labels=theirs, **OPTIONS)
+    report = fme.evaluate_segmentation(
+        TRUE, renumbered, labels=REGIONS, predicted_labels=theirs, **OPTIONS
+    )
     assert report.to_dict() == expected
     one_hot = ([np.eye(4, dtype=bool)[mask] for mask in side] for side in (TRUE, FOUND))
     report = fme.evaluate_segmentation(*one_hot, labels=REGIONS, channel_axis=-1, **OPTIONS)
@@ -62,7 +66,9 @@ def test_what_is_ignored_counts_for_nothing(tmp_path):
     path = tmp_path / "dataset.json"
     path.write_text(json.dumps({"labels": {"background": 0, **REGIONS, "ignore": 4}}))
     report = fme.evaluate_segmentation(true, FOUND, labels=path, **OPTIONS)
-    assert values(report) == values(fme.evaluate_segmentation(cleared, found, labels=REGIONS, **OPTIONS))
+    assert values(report) == values(
+        fme.evaluate_segmentation(cleared, found, labels=REGIONS, **OPTIONS)
+    )
     first_version = {"labels": {"0": "background", "2": "edema"}}
     report = fme.evaluate_segmentation(TRUE, FOUND, labels=first_version, **OPTIONS)
     assert {estimate.label for estimate in report.estimates} == {"edema"}
@@ -82,7 +88,9 @@ def test_a_function_of_two_masks():
         return np.sum(true[0] & ~found[0]) * spacing[0]
 
     true = [np.asfortranarray(mask) for mask in TRUE]
-    report = fme.evaluate_segmentation(true, FOUND, labels=REGIONS, **OPTIONS | {"metrics": ["dice", lost]})
+    report = fme.evaluate_segmentation(
+        true, FOUND, labels=REGIONS, **OPTIONS | {"metrics": ["dice", lost]}
+    )
     sides = zip(binary(TRUE, [1, 3]), binary(FOUND, [1, 3]), strict=True)
     assert report.get("lost", label="core").value == approx(np.mean([lost(*s, [2]) for s in sides]))
 
@@ -118,7 +126,9 @@ def test_a_fold_and_a_missing_prediction():
         with pytest.raises(ValueError, match="lacks the cases 'b'"):
             fme.evaluate_segmentation(true, found, cases=cases)
     report = fme.evaluate_segmentation(true, found, missing="miss", **OPTIONS)
-    assert values(report) == values(fme.evaluate_segmentation(true, found | {"b": 0 * TRUE[1]}, **OPTIONS))
+    assert values(report) == values(
+        fme.evaluate_segmentation(true, found | {"b": 0 * TRUE[1]}, **OPTIONS)
+    )
     assert "lacks 1 of 3 cases" in report.notes[0]
     with pytest.raises(ValueError, match="has 'B' instead"):
         fme.evaluate_segmentation(true, found | {"B": FOUND[1]}, missing="miss")
