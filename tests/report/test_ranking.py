@@ -41,7 +41,7 @@ def test_the_challenge(reference, reference_folder):
             known[key], key=known[key].get, reverse=metric == key
         )
     tied = fme.evaluate_values(tasks["c_worstcase"], **options).ranking("mean")
-    assert [(row.rank, row.low, row.high) for row in tied] == [(1, 1, 1)] * 5
+    assert [(row.rank, row.low, row.high) for row in tied] == [(1, 1, 5)] * 5
     flags = "--value value --model alg_name --case task,case --better higher --rank mean"
     stored = document("values", reference_folder / "challenge/data_matrix.csv", *flags.split())
     means = {row["model"]: row["value"] for row in stored["rankings"][0]["ranks"]}
