@@ -162,7 +162,8 @@ def score(task: Task[Any], settings: Settings) -> Scoring:
     """Put the rows in order of their units, and score the cohort."""
     design, data = settings.design, task.data
     # The caller's rows may change, so a report that keeps them needs a copy.
-    is_kept = _keeps_rows(settings) or (_keeps_rivals(task, settings) and task.cases is None)
+    has_callers_rows = task.cases is None or design.is_weighted  # measurements are our own
+    is_kept = _keeps_rows(settings) or (_keeps_rivals(task, settings) and has_callers_rows)
     if design.has_scattered_units or (is_kept and not isinstance(design, Aggregated)):
         cluster = design.cluster
         order = np.arange(design.n_rows, dtype=np.int32) if cluster is None else by_unit(cluster)
@@ -245,7 +246,9 @@ def run(task: Task[Any], settings: Settings) -> Report:
     of_models = (found[group].comparisons.get(key) for group, key in places)
     comparisons = Comparisons(list(filter(None, of_models)), gaps)
     if _keeps_rivals(task, settings):
-        comparisons.rivals = Rivals(scoring.cohort.data, task.requests, scoring.settings)
+        comparisons.rivals = Rivals(
+            scoring.cohort.data, task.requests, scoring.settings, task.models_share_truth
+        )
     report = Report(
         describe(task, settings, scoring.has_drawn or best is not None),
         [found[group].sample for group in groups],

@@ -21,6 +21,7 @@ class Rivals:
     data: Mapping[Model, Data]
     requests: Mapping[Model, Sequence[Request]]
     settings: Settings
+    same_truth: bool
 
     def _request(self, found: Estimate) -> Request:
         wanted = found.metric, found.label, found.threshold, None
@@ -45,5 +46,6 @@ class Rivals:
             for place, baseline in enumerate(models[1:], 1):
                 batchings = {model: scoring.batchings[model] for model in models[: place + 1]}
                 part = subset._replace(blocks=[b for b in subset.blocks if b.model in batchings])
-                pairs += estimate(part, batchings, scoring.settings, baseline).comparisons.values()
+                found = estimate(part, batchings, scoring.settings, baseline, self.same_truth)
+                pairs += found.comparisons.values()
         return replicates.reshape(len(data), len(by_model[0]), -1), pairs
