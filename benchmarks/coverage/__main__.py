@@ -38,7 +38,7 @@ def _measure_all(n_cohorts, seed):
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--cohorts", type=int, default=800, help="in each cell")
+    parser.add_argument("--cohorts", type=int, default=600, help="in each cell")
     parser.add_argument("--seed", type=int, default=2027)
     parser.add_argument("--records", type=Path, help="a folder to keep them in, or to read from")
     parser.add_argument("--write-docs", action="store_true")

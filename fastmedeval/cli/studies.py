@@ -1,6 +1,5 @@
 """The commands about raters, readers, time and splits."""
 
-import math
 from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
@@ -203,10 +202,9 @@ def values(
     ] = None,
     case: Annotated[str | None, column("With --model: of which case.", "COLUMNS")] = None,
     better: Annotated[str, Option(help="higher or lower; a ranking needs it.")] = "neither",
-    bounds: Annotated[tuple[float, float], Option(help="The lowest and highest value.")] = (
-        -math.inf,
-        math.inf,
-    ),
+    bounds: Annotated[
+        str, Option(help="The lowest and the highest value, as in 0,1.")
+    ] = "-inf,inf",
     files: Files,
     sampling: Sampling,
     analysis: Analysis,
@@ -215,7 +213,7 @@ def values(
     """Summarise, compare and rank values that were computed elsewhere.
 
     Examples:
-      fastmedeval values scores.csv --value old,new --better higher --bounds 0 1 --rank mean
+      fastmedeval values scores.csv --value old,new --better higher --bounds 0,1 --rank mean
       fastmedeval values long.csv --value rating --model reader --case case --better higher
     """
     if (model is None) != (case is None):
@@ -231,7 +229,10 @@ def values(
             _keep_a_row_a_case(job, results)
         else:
             columns = job.models("values")
-        keywords: dict[str, Any] = {"better": better, "bounds": bounds}
+        keywords: dict[str, Any] = {
+            "better": better,
+            "bounds": list(map(number_or_rule, bounds.split(","))),
+        }
         job.deliver(fme.evaluate_values(columns, **keywords | job.options()))
 
 

@@ -95,6 +95,7 @@ def test_paired_shares_as_published():
     assert exact.low < 0 < 0.05 < exact.pvalue
 
 
+@pytest.mark.filterwarnings("ignore::fastmedeval.UndefinedMetricWarning")  # as of separated classes
 @settings(max_examples=25)
 @given(st.integers(0, 2**16), st.booleans(), st.booleans(), st.sampled_from([0.8, 0.95]))
 def test_the_p_value_and_the_interval_agree(seed, clustered, weighted, level):
