@@ -1,11 +1,18 @@
-"""MONAI's tensors bring their spacing."""
+"""Tensors with an affine bring their spacing. MONAI 1.6 cannot be imported beside PyTorch 2.16."""
 
 import numpy as np
 import pytest
 
 import fastmedeval as fme
 
-torch, data = pytest.importorskip("torch"), pytest.importorskip("monai.data")
+torch = pytest.importorskip("torch")
+
+
+def placed(mask, affine=None):
+    """Give a tensor what MONAI's MetaTensor has."""
+    tensor = mask.clone()
+    tensor.affine = torch.eye(4) if affine is None else affine
+    return tensor
 
 
 def hausdorff(masks, **options):
@@ -16,12 +23,9 @@ def test_the_affine_gives_the_spacing():
     masks = torch.zeros(2, 1, 9, 9, 9)
     masks[0, 0, 2:5, 2:5, 2:5] = masks[1, 0, 2:5, 2:5, 4:7] = 1
     affine = torch.diag(torch.tensor([1.0, 1, 3, 1]))
-    assert hausdorff([data.MetaTensor(mask, affine) for mask in masks]) == 6
-    one_hot = [data.MetaTensor(torch.cat([1 - mask, mask]), affine) for mask in masks]
+    assert hausdorff([placed(mask, affine) for mask in masks]) == 6
+    one_hot = [placed(torch.cat([1 - mask, mask]), affine) for mask in masks]
     assert hausdorff(one_hot, channel_axis=0) == 6
     flipped = torch.tensor(np.diag([1.0, 1, -3, 1]) + 24 * np.eye(4, k=1) * [0, 0, 0, 1])
-    assert (
-        hausdorff([data.MetaTensor(masks[0], affine), data.MetaTensor(masks[1].flip(3), flipped)])
-        == 6
-    )
-    assert hausdorff([data.MetaTensor(mask) for mask in masks], spacing=(1, 1, 5)) == 10
+    assert hausdorff([placed(masks[0], affine), placed(masks[1].flip(3), flipped)]) == 6
+    assert hausdorff([placed(mask) for mask in masks], spacing=(1, 1, 5)) == 10
