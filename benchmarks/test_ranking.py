@@ -81,6 +81,6 @@ def test_curves(compare, name, goal, prevalence, dtype):
     y, s = cohort(10_000_000, prevalence, dtype=dtype, seed=SEED)
     ours, theirs = getattr(metrics, name), getattr(sklearn.metrics, name)
     for a, b in zip(ours(y, s), theirs(y, s), strict=True):
-        np.testing.assert_allclose(a, b, rtol=1e-12 if b.itemsize == 8 else 1e-6)
+        np.testing.assert_allclose(a, b, rtol=1e-12 if s.itemsize == 8 else 1e-6)
     work = f"`{name}`, 10,000,000 {dtype}, {prevalence:.0%}"
     compare("curves", work, lambda: ours(y, s), {"scikit-learn": lambda: theirs(y, s)}, goal)
