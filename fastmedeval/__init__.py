@@ -8,9 +8,12 @@ lazy from fastmedeval.analyses.raters import evaluate_by_rater as evaluate_by_ra
 lazy from fastmedeval.analyses.readers import evaluate_readers as evaluate_readers
 lazy from fastmedeval.analyses.splits import check_splits as check_splits
 lazy from fastmedeval.compilation import warmup as warmup
+lazy from fastmedeval.distributed.collector import Collector as Collector
 lazy from fastmedeval.distributed.counts import ScoreCounts as ScoreCounts
 lazy from fastmedeval.engine.groups import bands as bands
 lazy from fastmedeval.engine.groups import crossed as crossed
+lazy from fastmedeval.errors import InputError as InputError
+lazy from fastmedeval.errors import RowError as RowError
 lazy from fastmedeval.errors import UndefinedMetricWarning as UndefinedMetricWarning
 lazy from fastmedeval.inference.pvalues import holm as holm
 lazy from fastmedeval.loading import load as load

@@ -12,7 +12,17 @@ type Floats = NDArray[np.float64]
 type Scores = NDArray[np.floating[Any]]
 
 type Column = Any
-"""A list, NumPy array, pandas or Polars series, Arrow array or CPU tensor."""
+"""A list, NumPy array, pandas or Polars series, Arrow array or tensor."""
+
+
+class Described(np.ndarray):
+    """An array with what NumPy's types cannot say of the column that it came from."""
+
+    precision: int | None = None  # see `inputs.precision`
+    categories: list[Any] | None = None  # those of an ordered categorical
+
+    def __array_finalize__(self, source: Any) -> None:
+        vars(self).update(getattr(source, "__dict__", {}))
 
 
 def frozen[Item: np.generic](array: NDArray[Item]) -> NDArray[Item]:

@@ -16,11 +16,34 @@ def warn_undefined(message: str) -> None:
     warnings.warn(message, UndefinedMetricWarning, stacklevel=level)
 
 
-class RowError(ValueError):
+class InputError(ValueError):
+    """An argument cannot be used as it is.
+
+    Attributes
+    ----------
+    argument : str
+        Its name, with the model or column if it has several, as in `y_score['new']`; or a file.
+    row : int or None
+        The first row at fault, counted from 0. None if the fault is not one of rows.
+    """
+
+    row: int | None = None
+
+    def __init__(self, argument: str, message: str) -> None:
+        super().__init__(argument, message)
+        self.argument = argument
+
+    def __str__(self) -> str:
+        return str(self.args[1])
+
+
+class RowError(InputError):
     """Some rows of an argument are unusable. `row` is the first of them, counted from 0."""
 
+    row: int
+
     def __init__(self, argument: str, problem: str, row: int, advice: str = "") -> None:
-        super().__init__(argument, problem, row, advice)
+        self.args = argument, problem, row, advice
         self.argument, self.problem, self.row, self.advice = argument, problem, row, advice
 
     def describe(self, place: str) -> str:

@@ -2,30 +2,55 @@
 
 import contextlib
 import functools
+import itertools
+import math
 import os
+import re
 import threading
 from collections.abc import Callable, Sequence
 from concurrent.futures import CancelledError, Future, ThreadPoolExecutor
 from contextvars import ContextVar, copy_context
 from numbers import Integral
+from pathlib import Path
 from typing import Any
+
+from fastmedeval.errors import InputError
 
 _MAX_THREADS = 256
 _THREAD_LIMITS = ("NUMBA_NUM_THREADS", "OMP_NUM_THREADS")
+_MEMBERSHIPS = "proc/self/cgroup"
+_QUOTA_FILES = {
+    "sys/fs/cgroup": ["cpu.max"],
+    "sys/fs/cgroup/cpu": ["cpu.cfs_quota_us", "cpu.cfs_period_us"],  # version 1
+}
 SCAN_ROWS = 1 << 19  # a shorter scan is over before a thread has woken
 _CHUNK_ROWS = 1 << 17  # less work than this does not repay waking a thread
 
 _abandoned: ContextVar[tuple[threading.Event, ...]] = ContextVar("abandoned", default=())
 
 
+@functools.cache
+def cpu_quota(root: Path = Path("/")) -> int:
+    """The cores that Linux's control groups allow this process, rounded up."""
+    quotas, paths = [_MAX_THREADS], [""]
+    with contextlib.suppress(OSError):
+        paths += re.findall(r"(?m)^\d+:(?:|.*\bcpu\b.*):/(.*)$", (root / _MEMBERSHIPS).read_text())
+    groups = {group for path in paths for group in (Path(path), *Path(path).parents)}
+    for group, (mount, names) in itertools.product(groups, _QUOTA_FILES.items()):
+        with contextlib.suppress(OSError, ValueError):  # no such group, or a quota of "max"
+            files = (root / mount / group / name for name in names)
+            quota, period = map(int, " ".join(map(Path.read_text, files)).split())
+            quotas += [math.ceil(quota / period)] * (quota > 0)
+    return min(quotas)
+
+
 def thread_count(n_jobs: int | None) -> int:
-    """Threads to use: `n_jobs`, or what CPU affinity and the limit variables allow."""
+    """Threads to use: `n_jobs`, or what CPU affinity, a quota and the limit variables allow."""
     if n_jobs is not None and (not isinstance(n_jobs, Integral) or n_jobs == 0):
-        raise ValueError(f"n_jobs must be a non-zero integer or None, not {n_jobs!r}")
+        raise InputError("n_jobs", f"n_jobs must be a non-zero integer or None, not {n_jobs!r}")
     if n_jobs is not None and n_jobs > 0:
         return min(int(n_jobs), _MAX_THREADS)
-    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
-    cores = min(cores or 1, _MAX_THREADS)
+    cores = min(os.process_cpu_count() or 1, cpu_quota())
     if n_jobs is not None:
         return max(cores + 1 + int(n_jobs), 1)
     limits = (os.environ.get(name, "").split(",")[0].strip() for name in _THREAD_LIMITS)
@@ -63,7 +88,7 @@ def run[Item, Result](
         return [job(item) for item in items]
 
     results: list[Any] = [None] * len(items)
-    pending = iter(range(len(items)))
+    pending = threading.serialize_iterator(range(len(items)))  # there may be no GIL
     abandoned = threading.Event()
     failures: list[BaseException] = []
 

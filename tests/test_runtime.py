@@ -1,5 +1,6 @@
 """Threads, forks, interrupts, memory and the compilation cache."""
 
+import functools
 import os
 import signal
 import subprocess
@@ -149,6 +150,44 @@ def test_thread_limits_are_respected(monkeypatch, variable):
     assert parallel.thread_count(3) == 3
 
 
+@pytest.mark.parametrize(
+    ("files", "cores"),
+    [
+        ({"cpu.max": "150000 100000"}, 2),
+        ({"cpu.max": "max 100000", "pod/cpu.max": "300000 100000", "pod/job/cpu.max": "max 9"}, 3),
+        ({"cpu/cpu.cfs_quota_us": "20000", "cpu/cpu.cfs_period_us": "100000"}, 1),
+        ({"cpu/cpu.cfs_quota_us": "-1", "cpu/cpu.cfs_period_us": "100000"}, 256),
+    ],
+)
+def test_a_containers_quota_is_respected(tmp_path, monkeypatch, files, cores):
+    files = {f"sys/fs/cgroup/{name}": text for name, text in files.items()}
+    for name, text in (files | {"proc/self/cgroup": "3:cpuset:/other\n0::/pod/job"}).items():
+        (tmp_path / name).parent.mkdir(parents=True, exist_ok=True)
+        (tmp_path / name).write_text(f"{text}\n")
+    monkeypatch.setattr(parallel, "cpu_quota", functools.partial(parallel.cpu_quota, tmp_path))
+    monkeypatch.setattr(os, "process_cpu_count", lambda: 500)
+    for variable in ("OMP_NUM_THREADS", "NUMBA_NUM_THREADS"):
+        monkeypatch.delenv(variable, raising=False)
+    assert parallel.thread_count(None) == parallel.thread_count(-1) == cores
+
+
+def test_each_item_runs_once_however_the_threads_race():
+    done = []
+    assert parallel.run(lambda i: done.append(i) or i, range(50_000), 8) == list(range(50_000))
+    assert sorted(done) == list(range(50_000))
+
+
+def test_without_the_compiler_there_is_one_clear_error():
+    code = """
+        import fastmedeval as fme
+        try:
+            fme.evaluate([0, 1], [0.1, 0.4])
+        except RuntimeError as error:
+            print(error)
+    """
+    assert output(python(code, NUMBA_DISABLE_JIT="1")).endswith("unset NUMBA_DISABLE_JIT")
+
+
 @pytest.mark.skipif(not hasattr(os, "sched_setaffinity"), reason="needs CPU affinity")
 def test_one_allowed_core_starts_no_thread():
     code = """
@@ -210,6 +249,16 @@ def test_a_read_only_cache_is_used_and_an_absent_one_is_not_missed(tmp_path):
     runs = (refuse + SMALL_KERNEL, SMALL_KERNEL, refuse + SMALL_KERNEL)
     found = [output(python(code, NUMBA_CACHE_DIR=str(tmp_path))) for code in runs]
     assert found == ["3 0", "3 0", "3 1"]
+
+
+def test_numbas_public_cache_serves_if_its_private_parts_change(tmp_path):
+    change = """
+    import numba.core.caching
+    del numba.core.caching.NullCache
+    """
+    runs = [output(python(change + SMALL_KERNEL, NUMBA_CACHE_DIR=str(tmp_path))) for _ in range(2)]
+    assert runs == ["3 0", "3 1"]
+    assert not (tmp_path / "fastmedeval").exists()
 
 
 def test_processes_compile_at_once(tmp_path):

@@ -14,7 +14,7 @@ from fastmedeval.analyses.windows import REFERENCE, Span, Windows
 from fastmedeval.arrays import Array, Column, Scores
 from fastmedeval.engine.options import StudyOptions, check_integer, with_study_options
 from fastmedeval.engine.scorers.custom import AnyMetric
-from fastmedeval.errors import RowError, UndefinedMetricWarning
+from fastmedeval.errors import InputError, RowError, UndefinedMetricWarning
 from fastmedeval.inputs.categories import as_categories
 from fastmedeval.inputs.columns import (
     as_column,
@@ -23,10 +23,11 @@ from fastmedeval.inputs.columns import (
     find_missing,
 )
 from fastmedeval.inputs.dates import Period, as_days
+from fastmedeval.inputs.frames import takes_columns
 from fastmedeval.inputs.ids import as_ids
 from fastmedeval.inputs.labels import standard_labels
 from fastmedeval.inputs.matrices import as_columns, is_table
-from fastmedeval.inputs.rows import as_table, same_rows, take_rows
+from fastmedeval.inputs.rows import as_table, take_rows
 from fastmedeval.messages import some
 from fastmedeval.report.monitoring import DRIFT, Look, Monitoring
 from fastmedeval.report.report import Report
@@ -160,7 +161,7 @@ def _check_options(options: StudyOptions, n_rows: int) -> dict[str, Any]:
 
 
 @with_study_options(without=("by", "reference", "baseline", "best_by", "ci"))
-@same_rows("y_true", "y_score", "time")
+@takes_columns("y_true", "y_score", "time")
 def monitor(
     y_true: Column | None,
     y_score: Column,
@@ -176,6 +177,7 @@ def monitor(
     horizon: int = 12,
     pos_label: Any = None,
     labels: Column | None = None,
+    logits: bool | None = None,
     **options: Unpack[StudyOptions],
 ) -> Monitoring:
     """Watch a deployed model's metrics and scores, and raise alarms at a stated rate.
@@ -198,7 +200,7 @@ def monitor(
         The accepted chance of any false alarm, on any signal, in `horizon` periods.
     y_score
         One model's scores or predictions.
-    pos_label, labels
+    pos_label, labels, logits
         As in the task's function.
 
     Returns
@@ -215,19 +217,22 @@ def monitor(
     ('2025-03-01', 'score_drift')
     """
     if not (isinstance(false_alarm_rate, Real) and 0 < false_alarm_rate < 1):
-        raise ValueError(f"false_alarm_rate must be between 0 and 1, not {false_alarm_rate!r}")
+        raise InputError(
+            "false_alarm_rate",
+            f"false_alarm_rate must be between 0 and 1, not {false_alarm_rate!r}",
+        )
     if not (threshold is None or isinstance(threshold, Real)):
         raise ValueError("a deployed model has one fixed threshold; pass it as a number")
     check_integer("horizon", horizon, 1, 100_000)
     if task not in _TASKS:
-        raise ValueError(f"task must be one of {some(_TASKS)}, not {task!r}")
+        raise InputError("task", f"task must be one of {some(_TASKS)}, not {task!r}")
     days = as_days(time, "time", None)
     n_rows = len(days)
     windows = Windows.after(days, as_days([start], "start", 1)[0], period, window)
     shared, in_reference = _check_options(options, n_rows), windows.codes == 0
     scores = _columns(y_score, "y_score", n_rows)
     if task in ("binary", "regression") and scores[1:]:
-        raise ValueError("y_score must be one column; monitor each model by itself")
+        raise InputError("y_score", "y_score must be one column; monitor each model by itself")
     drift = [
         _drift_report(as_numbers(column, "y_score", n_rows), windows, shared) for column in scores
     ]
@@ -239,7 +244,7 @@ def monitor(
     if in_reference[labelled].any():
         default = ["mae", "bias"] if task == "regression" else ["auroc"]
         default += ["sensitivity", "specificity"] * (threshold is not None)
-        given = {"threshold": threshold, "pos_label": pos_label, "labels": labels}
+        given = {"threshold": threshold, "pos_label": pos_label, "labels": labels, "logits": logits}
         task_options = shared | {name: value for name, value in given.items() if value is not None}
         task_options["metrics"] = default if metrics is None else metrics
         predictions = scores[0] if task in ("binary", "regression") else as_table(y_score)

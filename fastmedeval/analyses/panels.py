@@ -10,6 +10,7 @@ import numpy as np
 from fastmedeval.arrays import Bools, Column
 from fastmedeval.engine.options import Settings, StudyOptions
 from fastmedeval.engine.task import Task
+from fastmedeval.errors import InputError
 from fastmedeval.inputs.columns import as_column, find_missing, named_columns
 from fastmedeval.messages import some
 from fastmedeval.tasks.binary.predictions import Predictions
@@ -31,8 +32,9 @@ class Panels:
     def of(cls, ratings: Any, has_findings: bool) -> Panels:
         """Check `ratings`. With several findings, a table is one reader's or one model's."""
         if not (isinstance(ratings, Mapping) and 1 <= len(ratings) <= MAX_MODALITIES):
-            raise ValueError(
-                f"ratings must map 1 to {MAX_MODALITIES} modalities to {{reader: ratings}}"
+            raise InputError(
+                "ratings",
+                f"ratings must map 1 to {MAX_MODALITIES} modalities to {{reader: ratings}}",
             )
         panels = {
             name: panel
@@ -68,7 +70,9 @@ def _by_column(threshold: Any, sides: Mapping[str, list[str]]) -> Any:
     if not isinstance(threshold, Mapping):
         return threshold
     if unknown := threshold.keys() - sides.keys():
-        raise ValueError(f"threshold names {some(unknown)}, but the modalities are {some(sides)}")
+        raise InputError(
+            "threshold", f"threshold names {some(unknown)}, but the modalities are {some(sides)}"
+        )
     return {name: threshold.get(side) for side, names in sides.items() for name in names}
 
 

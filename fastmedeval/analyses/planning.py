@@ -6,6 +6,7 @@ from numbers import Real
 from scipy import special
 
 from fastmedeval.engine.options import check_level
+from fastmedeval.errors import InputError
 from fastmedeval.inference.limits import Limits
 from fastmedeval.inference.score_limits import ModifiedWilson, PseudoPatient
 from fastmedeval.inference.support import Support
@@ -75,7 +76,7 @@ def sample_size(
         )
     for argument, share in (("value", value), ("prevalence", prevalence)):
         if not (isinstance(share, Real) and 0 < share < 1):
-            raise ValueError(f"{argument} must be between 0 and 1, not {share!r}")
+            raise InputError(argument, f"{argument} must be between 0 and 1, not {share!r}")
     if power is not None and not 0 < margin < value:
         raise ValueError("power= needs margin=: by how much the value exceeds what must be shown")
     events = prevalence * _PATIENTS

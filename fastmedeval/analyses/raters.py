@@ -11,10 +11,11 @@ from fastmedeval.engine import pipeline
 from fastmedeval.engine.options import StudyOptions, check_options, with_study_options
 from fastmedeval.engine.scorers.custom import AnyMetric
 from fastmedeval.engine.task import Model
+from fastmedeval.errors import InputError
 from fastmedeval.inputs.class_order import check_same_classes
 from fastmedeval.inputs.columns import check_length, reject
+from fastmedeval.inputs.frames import takes_columns
 from fastmedeval.inputs.labels import as_labels, binary_classes, negative_class, negative_notes
-from fastmedeval.inputs.rows import same_rows
 from fastmedeval.report.report import Report
 from fastmedeval.tasks.agreement import rater_columns
 from fastmedeval.tasks.binary.predictions import Predictions
@@ -25,7 +26,7 @@ _TIES = (None, "positive", "negative", "exclude")
 
 
 @with_study_options()
-@same_rows("ratings", "y_score")
+@takes_columns("ratings", "y_score")
 def evaluate_by_rater(
     ratings: Mapping[Any, Column] | Any,
     y_score: Column,
@@ -63,7 +64,7 @@ def evaluate_by_rater(
     (0.75, 1.0)
     """
     if ties not in _TIES:
-        raise ValueError(f"ties must be one of {_TIES}, not {ties!r}")
+        raise InputError("ties", f"ties must be one of {_TIES}, not {ties!r}")
     columns = rater_columns(ratings)
     labels = {
         str(r): as_labels(column, f"ratings[{r!r}]", pos_label) for r, column in columns.items()

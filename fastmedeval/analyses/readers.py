@@ -15,6 +15,7 @@ from fastmedeval.engine.estimating import Estimates, estimate
 from fastmedeval.engine.options import StudyOptions, with_study_options
 from fastmedeval.engine.scorers.custom import AnyMetric
 from fastmedeval.engine.scoring import Scoring
+from fastmedeval.errors import InputError
 from fastmedeval.inference import multireader
 from fastmedeval.inference.contrasts import difference_bounds
 from fastmedeval.inference.influence import Influence, unbiasing
@@ -22,7 +23,7 @@ from fastmedeval.inference.limits import Bounds, Wald
 from fastmedeval.inference.pvalues import holm, pvalue
 from fastmedeval.inference.statistic import Statistic
 from fastmedeval.inference.units import PerUnit, measure
-from fastmedeval.inputs.rows import same_rows
+from fastmedeval.inputs.frames import takes_columns
 from fastmedeval.messages import some
 from fastmedeval.report import text
 from fastmedeval.report.lookup import FEWEST_ROWS_OF_A_CURVE
@@ -181,7 +182,7 @@ def _mean_curves(panels: Panels, data: Mapping[Any, Any]) -> dict[str, tuple[flo
 
 
 @with_study_options(without=("reference", "best_by", "ci"))
-@same_rows("y_true", "ratings")
+@takes_columns("y_true", "ratings")
 def evaluate_readers(
     y_true: Any,
     ratings: Mapping[str, Any],
@@ -241,7 +242,9 @@ def evaluate_readers(
     panels = Panels.of(ratings, has_findings(y_true))
     baseline = options.pop("baseline", None) or next(iter(panels.names))
     if baseline not in panels.names:
-        raise ValueError(f"baseline={baseline!r} is not among the modalities: {some(panels.names)}")
+        raise InputError(
+            "baseline", f"baseline={baseline!r} is not among the modalities: {some(panels.names)}"
+        )
     task, settings = check_study(
         y_true, panels, (metric, threshold, pos_label), incomplete, options
     )

@@ -9,6 +9,7 @@ import numpy as np
 from fastmedeval.arrays import Array, Codes, frozen
 from fastmedeval.engine.groups import MAX_GROUPS, Attribute, Grouping
 from fastmedeval.engine.options import check_integer
+from fastmedeval.errors import InputError
 from fastmedeval.inference.design import Design
 from fastmedeval.inputs.dates import Period, period_numbers, period_start
 
@@ -28,7 +29,7 @@ class Windows(Grouping):
     def after(cls, days: Array, first_day: np.datetime64, period: Period, window: int) -> Windows:
         """One window ends with each period from `first_day` on. None reaches back before it."""
         if period not in get_args(Period):
-            raise ValueError(f"period must be one of {get_args(Period)}, not {period!r}")
+            raise InputError("period", f"period must be one of {get_args(Period)}, not {period!r}")
         check_integer("window", window, 1, MAX_WINDOW)
         monitored = days >= first_day
         if monitored.all() or not monitored.any():

@@ -62,6 +62,11 @@ DateFormat = Annotated[str | None, Option(help="Such as %d/%m/%Y, if ambiguous."
 Curves = Annotated[
     bool, switch("--curves", "Add curves with bands. Figures of up to 1M rows imply it.")
 ]
+Logits = Annotated[bool, switch("--logits", "The scores are log odds: evaluate their sigmoids.")]
+Softmax = Annotated[
+    bool | None,
+    Option("--logits/--no-logits", help="Take the softmax or not; needed if a score is negative."),
+]
 Margin = Annotated[float, Option(help="Test that the first metric is worse by less than this.")]
 Alternative = Annotated[str | None, Option(help="greater or less, for a one-sided test.")]
 Sheet = Annotated[str | None, Option(help="Of a workbook, if several have the columns.")]

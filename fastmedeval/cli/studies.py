@@ -265,6 +265,7 @@ def monitor(
     pos_label: options.PosLabel = None,
     labels: options.Labels = None,
     by_position: options.ByPosition = False,
+    logits: options.Softmax = None,
     date_format: options.DateFormat = None,
     fail_on_alarm: Annotated[bool, switch("--fail-on-alarm", "End with status 3 on one.")] = False,
     files: Files,
@@ -290,6 +291,7 @@ def monitor(
             "time": job.argument("time", job.cells(time), lambda cells: cells.days(date_format)),
             "task": task,
             "period": period,
+            "logits": logits,
             "metrics": split(metrics),
             "pos_label": outcomes.pos_label,
         }

@@ -38,11 +38,17 @@ ScoreTables = Annotated[
 
 
 def _binary(
-    job: Job, truth: str, threshold: list[str] | None, pos_label: object, curves: bool, units: Units
+    job: Job,
+    truth: str,
+    threshold: list[str] | None,
+    pos_label: object,
+    curves: bool,
+    units: Units,
+    logits: bool = False,
 ) -> fme.Report:
     y_true = job.argument("y_true", job.cells(truth), Cells.labels)
     models: Collection[str] = job.table.predicted
-    keywords: dict[str, Any] = {"combine": units.combine}
+    keywords: dict[str, Any] = {"combine": units.combine, "logits": logits}
     if ids := split(units.aggregate):
         keywords["aggregate"] = job.by_name(
             "aggregate", {name: job.cells(name) for name in ids}, Cells.ids
@@ -77,6 +83,7 @@ def evaluate(
     pos_label: options.PosLabel = None,
     meanings: Meanings,
     curves: options.Curves = False,
+    logits: options.Logits = False,
     units: Units,
     files: Files,
     sampling: Sampling,
@@ -95,7 +102,7 @@ def evaluate(
         outcomes = Outcomes(truth, pos_label, meanings)
         job.read_models(files, [truth, *units.columns], models, prepare=outcomes.of_one)
         job.notes += outcomes.notes
-        job.deliver(_binary(job, truth, threshold, outcomes.pos_label, curves, units))
+        job.deliver(_binary(job, truth, threshold, outcomes.pos_label, curves, units, logits))
 
 
 def pathway(
@@ -151,6 +158,7 @@ def multiclass(
     score: ScoreTables,
     labels: options.Labels = None,
     by_position: options.ByPosition = False,
+    logits: options.Softmax = None,
     average: options.Averages = None,
     files: Files,
     sampling: Sampling,
@@ -169,7 +177,7 @@ def multiclass(
         models, names = Models.of_tables(score, analysis.baseline, files), split(labels)
         job.read_models(files, [truth], models, prepare=arguments.with_classes(truth, names))
         keywords = arguments.multiclass(job, truth, names, by_position)
-        keywords["average"] = split(average)
+        keywords |= {"average": split(average), "logits": logits}
         job.deliver(fme.evaluate_multiclass(**keywords, **job.options()))
 
 
@@ -188,6 +196,7 @@ def multilabel(
     meanings: Meanings,
     average: options.Averages = None,
     curves: options.Curves = False,
+    logits: options.Logits = False,
     files: Files,
     sampling: Sampling,
     analysis: Analysis,
@@ -207,6 +216,7 @@ def multilabel(
             "threshold": thresholds(threshold, job.table.predicted, _by_finding),
             "pos_label": outcomes.pos_label,
             "average": split(average),
+            "logits": logits,
             "curves": job.wants_bands(curves),
         }
         keywords |= arguments.multilabel(job, truth, split(labels), by_position, known)

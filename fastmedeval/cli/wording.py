@@ -10,7 +10,11 @@ _QUOTED = r"""(?<!\w)(?:'(?:[^'\\]|\\.)*'|"(?:[^"\\]|\\.)*")(?!\w)"""
 _KEYWORD = r"(?<![\w/\\.-])(?P<name>[a-z][a-z_]*)(?:(?P<equals>=(?:True\b)?)|(?![\w/\\[-]|\.\w))"
 _FLAG = re.compile(r"(?<![\w/\\.-])--[a-z][a-z-]*")
 _ARGUMENTS = {"y_true": "truth", "y_score": "score", "y_pred": "score"}
-_PHRASES = {"fme.bands": "--bands", "pass y_true=None": "leave out --truth"}
+_PHRASES = {
+    "fme.bands": "--bands",
+    "pass y_true=None": "leave out --truth",
+    "logits=False": "--no-logits",
+}
 _BY_POSITION = "To pair them in the order of --labels or of the truth's columns, add --by-position"
 _LONGEST_QUOTE = 200
 

@@ -1,6 +1,5 @@
 """`fastmedeval.ScoreCounts`."""
 
-import operator
 import threading
 from collections.abc import Iterable, Mapping
 from dataclasses import replace
@@ -9,21 +8,24 @@ from typing import Any, Self, Unpack
 import numpy as np
 
 from fastmedeval.arrays import Array, Column, Scores, frozen
+from fastmedeval.distributed.stored import check_version, packed, unpacked
 from fastmedeval.engine import pipeline
 from fastmedeval.engine.options import StudyOptions, check_options, with_study_options
 from fastmedeval.engine.scorers.custom import AnyMetric, calls_functions, name_metrics
 from fastmedeval.inference.aggregated import Aggregated
 from fastmedeval.inference.design import Design
-from fastmedeval.inputs.batches import batch_labels, batch_scores, check_one_negative
+from fastmedeval.inputs.batches import batch_labels, batch_scores, check_one_negative, is_empty
 from fastmedeval.inputs.columns import as_numbers, reject
+from fastmedeval.inputs.frames import takes_columns
 from fastmedeval.inputs.labels import negative_notes
 from fastmedeval.inputs.ordering import sort, stable_order
 from fastmedeval.inputs.precision import DOUBLE, precision_of
-from fastmedeval.inputs.rows import PER_ROW_OPTIONS, same_rows, together
+from fastmedeval.inputs.rows import PER_ROW_OPTIONS, together
 from fastmedeval.kernels.ranking.runs import merge_runs
 from fastmedeval.messages import some
 from fastmedeval.report.report import Report
 from fastmedeval.tasks.binary.predictions import Predictions
+from fastmedeval.tasks.binary.scales import BY_SIGMOID, Logits
 from fastmedeval.tasks.binary.selection import REGISTRY
 from fastmedeval.tasks.binary.tally import Rows
 from fastmedeval.tasks.binary.task import BinaryTask, Thresholds
@@ -65,6 +67,7 @@ class ScoreCounts:
 
     Any batching and any order of merging gives the result of `evaluate` on all the rows.
     Memory follows the distinct scores. Several threads may update one object.
+    Every row is its own unit: for patients with several rows, use `Collector`.
 
     Examples
     --------
@@ -87,7 +90,7 @@ class ScoreCounts:
         self._n_pending, self._lock = 0, threading.Lock()
 
     @classmethod
-    @same_rows("scores", "positives", "negatives")
+    @takes_columns("scores", "positives", "negatives")
     def from_counts(cls, scores: Column, positives: Column, negatives: Column) -> Self:
         """Take the number of each class at each score. Scores may repeat, in any order."""
         values, new = batch_scores(scores, "scores", None, None), cls()
@@ -111,7 +114,7 @@ class ScoreCounts:
         """Add a batch, and return this object. A batch that is refused changes nothing."""
         if type(y_true) is not np.ndarray or type(y_score) is not np.ndarray:
             y_true, y_score = together(y_true=y_true, y_score=y_score).values()
-        if all(operator.length_hint(column, 1) == 0 for column in (y_true, y_score)):
+        if is_empty(y_true, y_score):
             return self
         labels, others = batch_labels(y_true, self.pos_label, None)
         scores = batch_scores(y_score, "y_score", len(labels), None)
@@ -177,20 +180,21 @@ class ScoreCounts:
             self._settle()
             return self._runs
 
-    @with_study_options(without=(*PER_ROW_OPTIONS, "reference", "baseline", "best_by"))
+    @with_study_options(without=(*PER_ROW_OPTIONS, "data", "reference", "baseline", "best_by"))
     def evaluate(
         self,
         *,
         metrics: AnyMetric | Iterable[AnyMetric] | Mapping[str, AnyMetric] | None = None,
         threshold: Thresholds | None = None,
         curves: bool | str | Iterable[str] = False,
+        logits: bool = False,
         **options: Unpack[StudyOptions],
     ) -> Report:
         """Evaluate the rows so far, each of which is its own unit.
 
         Parameters
         ----------
-        metrics, threshold, curves
+        metrics, threshold, curves, logits
             As in `fastmedeval.evaluate`.
 
         Returns
@@ -218,9 +222,9 @@ class ScoreCounts:
             design = Aggregated.of(counts, options.get("n_jobs"))
         settings = replace(check_options(options, n_rows), design=design)
         rows = Rows(frozen(labels), frozen(scores), design.weights)
-        data = Predictions(rows, None, design, self._precision)
+        data = Predictions(rows, Logits() if logits else None, design, self._precision)
         task = BinaryTask({None: data}, settings, named, threshold, curves, self.pos_label)
-        task.notes += negative_notes({"y_true": self._negative_labels})
+        task.notes += negative_notes({"y_true": self._negative_labels}) + [BY_SIGMOID] * logits
         return pipeline.run(task, settings)
 
     def __repr__(self) -> str:
@@ -234,19 +238,14 @@ class ScoreCounts:
             "pos_label": self.pos_label,
             "negative_labels": list(self._negative_labels),
             "precision": self._precision,
-            "runs": [[(part.dtype.str, part.tobytes()) for part in run] for run in runs],
+            "runs": [list(map(packed, run)) for run in runs],
         }
 
     def __setstate__(self, state: dict[str, Any]) -> None:
-        if state["format_version"] > _FORMAT_VERSION:
-            raise ValueError("these counts were saved by a later fastmedeval; upgrade it")
+        check_version(state, _FORMAT_VERSION, "these counts were")
         ScoreCounts.__init__(self, pos_label=state["pos_label"])
-        runs = [
-            tuple(np.frombuffer(data, kind).astype(kind[1:], copy=False) for kind, data in run)
-            for run in state["runs"]
-        ]
         self._add_runs(
-            [(values, counts) for values, counts in runs],
+            [(unpacked(*values), unpacked(*counts)) for values, counts in state["runs"]],
             set(state["negative_labels"]),
             state.get("precision", DOUBLE),
         )

@@ -10,7 +10,7 @@ import numpy as np
 from fastmedeval.arrays import Column, Scores
 from fastmedeval.distributed.groups import Groupings
 from fastmedeval.distributed.partitions import Partition, Partitions
-from fastmedeval.errors import RowError
+from fastmedeval.errors import InputError, RowError
 from fastmedeval.inputs.batches import batch_labels, batch_scores, check_one_negative
 from fastmedeval.inputs.categories import as_categories
 from fastmedeval.inputs.columns import as_column, check_length, some_weights
@@ -28,7 +28,9 @@ _SAMPLE_STRIDE = 4096
 def _blocks(column: Column, argument: str) -> list[Any]:
     if is_lazy(column):
         if column.ndim != 1:
-            raise ValueError(f"{argument} must hold one value per row; it has {column.ndim} axes")
+            raise InputError(
+                argument, f"{argument} must hold one value per row; it has {column.ndim} axes"
+            )
         return blocks_of(column)
     whole = column if pandas_index(column) is not None else as_column(column, argument)
     return [dask_module().delayed(whole, traverse=False)]

@@ -13,6 +13,7 @@ from fastmedeval.arrays import Array, Bools, Codes, Floats
 from fastmedeval.engine.metric import Metric, Request, Scorer
 from fastmedeval.engine.scorers.entries import Entries, flagged_rows
 from fastmedeval.engine.task import Data
+from fastmedeval.errors import InputError
 from fastmedeval.inference.bootstrap import Draws, Resampler
 from fastmedeval.inference.design import Chunk, Design
 from fastmedeval.inference.formulas import Numbers
@@ -189,7 +190,9 @@ def check_averages(average: Any) -> list[Average | None]:
     """List the averages. The macro average is always among them, as None."""
     names = [average] if isinstance(average, str) else list(average or ())
     if not set(names) <= set(get_args(AverageName)):
-        raise ValueError(f"average must be among {get_args(AverageName)}, not {average!r}")
+        raise InputError(
+            "average", f"average must be among {get_args(AverageName)}, not {average!r}"
+        )
     return [None, *(Average[name.upper()] for name in dict.fromkeys(names) if name != "macro")]
 
 

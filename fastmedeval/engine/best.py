@@ -15,6 +15,7 @@ from fastmedeval.engine.averages import counted_labels, mean_of_labels
 from fastmedeval.engine.estimating import estimate
 from fastmedeval.engine.metric import Request
 from fastmedeval.engine.scoring import Block, Scoring
+from fastmedeval.errors import InputError
 from fastmedeval.inference.bootstrap import Draws, Plan, Resampler
 from fastmedeval.inference.limits import bootstrap_limits
 from fastmedeval.kernels.resampling.draws import LANES
@@ -29,9 +30,10 @@ def _overall(requests: Sequence[Request], metric: str) -> Request:
     named = [r for r in requests if r.point is None and r.name == resolve(metric, names)]
     found = [request for request in named if request.label is None] or named
     if len(found) != 1:
-        raise ValueError(
+        raise InputError(
+            "best_by",
             f"best_by={metric!r} must name one of the metrics that every model has, at one "
-            f"threshold: {some(sorted(names))}"
+            f"threshold: {some(sorted(names))}",
         )
     return found[0]
 
@@ -56,13 +58,15 @@ def correct_best(scoring: Scoring, metric: str) -> Best:
     """Pick by a metric, and estimate how well picking by it does on new data."""
     batchings, settings = scoring.batchings, scoring.settings
     if len(batchings) < 2:
-        raise ValueError(f"best_by={metric!r} needs several models")
+        raise InputError("best_by", f"best_by={metric!r} needs several models")
     models = sorted(batchings, key=str)  # so that their order does not settle ties
     requests = [_overall(list(batchings[model].keyed.values()), metric) for model in models]
     entry = requests[0].metric
     chooses = any(request.metric.chooses_threshold for request in requests)
     if entry.better == "neither" or chooses or entry.is_count:
-        raise ValueError(f"best_by needs a rate or a loss without a chosen threshold, not {metric}")
+        raise InputError(
+            "best_by", f"best_by needs a rate or a loss without a chosen threshold, not {metric}"
+        )
     sign = 1 if entry.better == "higher" else -1
     plan = Plan(settings.design, None)  # a cell's count would not say which rows were left out
     chosen = {model: [request] for model, request in zip(models, requests, strict=True)}

@@ -12,6 +12,7 @@ import numpy as np
 
 from fastmedeval.arrays import Array, Codes, Column, frozen
 from fastmedeval.engine.scorers.entries import flagged_rows
+from fastmedeval.errors import InputError
 from fastmedeval.inference.design import Design
 from fastmedeval.inputs.categories import as_categories, number
 from fastmedeval.inputs.class_order import ascending, declared_order
@@ -79,12 +80,12 @@ class Grouping(ABC):
 def _refuse_ids(n_groups: int, argument: str, design: Design) -> None:
     advice = "If this is an id, pass it as cluster; if it is a measurement, use fme.bands"
     if n_groups > MAX_GROUPS:
-        raise ValueError(
-            f"{argument} has {n_groups:,} groups; the limit is {MAX_GROUPS:,}. {advice}"
+        raise InputError(
+            argument, f"{argument} has {n_groups:,} groups; the limit is {MAX_GROUPS:,}. {advice}"
         )
     if n_groups > _FEW_GROUPS and n_groups * _UNITS_OF_AN_ID >= design.n_units:
-        raise ValueError(
-            f"{argument} has {n_groups:,} groups for {design.n_units:,} units. {advice}"
+        raise InputError(
+            argument, f"{argument} has {n_groups:,} groups for {design.n_units:,} units. {advice}"
         )
 
 
@@ -104,14 +105,18 @@ def _as_attribute(column: Column | Grouping, argument: str, design: Design) -> A
 
 
 @dataclass(frozen=True)
-class _Bands(Grouping):
+class Bands(Grouping):
+    """What `bands` gives."""
+
     values: Column
     edges: tuple[float, ...]
 
     def with_each_column(self, function: Callable[[Column], Column]) -> Grouping:
-        return _Bands(function(self.values), self.edges)
+        """Keep the edges."""
+        return Bands(function(self.values), self.edges)
 
     def attribute(self, argument: str, design: Design) -> Attribute:
+        """Missing values form a band of their own."""
         values = as_column(self.values, argument, design.n_rows)
         missing = find_missing(values)
         numbers = as_numbers(np.where(missing, 0, values), argument, design.n_rows)
@@ -148,18 +153,24 @@ def bands(values: Column, edges: Sequence[float]) -> Grouping:
     cuts = tuple(map(float, edges))
     ascending = all(low < high for low, high in itertools.pairwise((-math.inf, *cuts, math.inf)))
     if not (ascending and 0 < len(cuts) < MAX_GROUPS):
-        raise ValueError(f"edges must be 1 to {MAX_GROUPS - 1:,} finite numbers in ascending order")
-    return _Bands(values, cuts)
+        raise InputError(
+            "edges", f"edges must be 1 to {MAX_GROUPS - 1:,} finite numbers in ascending order"
+        )
+    return Bands(values, cuts)
 
 
 @dataclass(frozen=True)
-class _Crossed(Grouping):
+class Crossed(Grouping):
+    """What `crossed` gives."""
+
     parts: tuple[Column | Grouping, ...]
 
     def with_each_column(self, function: Callable[[Column], Column]) -> Grouping:
-        return _Crossed(tuple(map(function, self.parts)))
+        """Keep the order of the parts."""
+        return Crossed(tuple(map(function, self.parts)))
 
     def attribute(self, argument: str, design: Design) -> Attribute:
+        """Make a group of each combination that occurs."""
         codes: Array = np.zeros(design.n_rows, np.int64)
         names: list[tuple[Any, ...]] = [()]
         for part in self.parts:
@@ -198,7 +209,7 @@ def crossed(*columns: Column | Grouping) -> Grouping:
     """
     if len(columns) < 2:
         raise ValueError("crossed needs at least two columns")
-    return _Crossed(columns)
+    return Crossed(columns)
 
 
 def check_attributes(by: Any, design: Design) -> dict[str, Attribute]:
@@ -207,7 +218,7 @@ def check_attributes(by: Any, design: Design) -> dict[str, Attribute]:
         return {}
     columns = named_columns(by)
     if columns is None:
-        raise ValueError('by must map names to columns, as in by={"sex": sex}')
+        raise InputError("by", 'by must map names to columns, as in by={"sex": sex}')
     return {
         str(name): _as_attribute(column, f"by[{name!r}]", design)
         for name, column in columns.items()

@@ -1,7 +1,7 @@
 """The options that every task takes, declared and checked once."""
 
 import secrets
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from numbers import Integral, Real
 from typing import Any, Final, Literal, TypedDict, get_args
@@ -9,6 +9,7 @@ from typing import Any, Final, Literal, TypedDict, get_args
 from fastmedeval import parallel
 from fastmedeval.arrays import Column
 from fastmedeval.engine.groups import Attribute, Grouping, check_attributes
+from fastmedeval.errors import InputError
 from fastmedeval.inference.bootstrap import Progress
 from fastmedeval.inference.design import Design, check_design
 from fastmedeval.inputs.spelling import canonical
@@ -22,15 +23,18 @@ MAX_RESAMPLES = 1_000_000
 class StudyOptions(TypedDict, total=False):
     """The keywords that every `evaluate` function takes.
 
+    data
+        A data frame of any library, eager or lazy. A column may then be given by its name.
     sample_weight
         Sampling weights. They stay with their rows and do not add to the sample size.
     cluster
-        Each row's independent unit, usually the patient. By default every row is one.
+        Each row's independent unit, usually the patient, as one column or several. By default
+        every row is one.
     strata
         Resample within these, such as the outcome in a case-control study.
     by
         Attributes to evaluate each group of, as a mapping of names to columns, `bands` or
-        `crossed`.
+        `crossed`; with `data`, also the names of columns.
     reference
         For an attribute, the group that the others are compared with; else, everyone else.
     baseline
@@ -52,10 +56,11 @@ class StudyOptions(TypedDict, total=False):
         Called with the replicates done and their total, from any thread.
     """
 
+    data: Any
     sample_weight: Column | None
     cluster: Column | None
     strata: Column | None
-    by: Mapping[str, Column | Grouping] | None
+    by: Mapping[str, Column | Grouping] | str | Sequence[str] | None
     reference: Mapping[str, Any] | None
     baseline: str | None
     best_by: str | None
@@ -102,27 +107,34 @@ class Settings:
 def check_integer(argument: str, value: object, lowest: int, highest: int) -> int:
     """A whole number in a closed range."""
     if isinstance(value, bool) or not isinstance(value, Integral):
-        raise ValueError(f"{argument} must be an integer, not {value!r}")
+        raise InputError(argument, f"{argument} must be an integer, not {value!r}")
     if not lowest <= int(value) <= highest:
-        raise ValueError(f"{argument} must be from {lowest:,} to {highest:,}, not {value}")
+        raise InputError(
+            argument, f"{argument} must be from {lowest:,} to {highest:,}, not {value}"
+        )
     return int(value)
 
 
 def check_level(level: object) -> float:
     """Check a confidence level."""
     if not (isinstance(level, Real) and 0 < float(level) < 1):
-        raise ValueError(f"confidence_level must be between 0 and 1, such as 0.95, not {level!r}")
+        raise InputError(
+            "confidence_level",
+            f"confidence_level must be between 0 and 1, such as 0.95, not {level!r}",
+        )
     return float(level)
 
 
 def check_reference(reference: Any, attributes: dict[str, Attribute]) -> dict[str, Any]:
     """Check `reference=` against the groups."""
     if not isinstance(reference, Mapping):
-        raise ValueError('reference must map attributes to groups, as in reference={"sex": "M"}')
+        raise InputError(
+            "reference", 'reference must map attributes to groups, as in reference={"sex": "M"}'
+        )
     for name, group in reference.items():
         if name not in attributes:
-            raise ValueError(
-                f"reference names {name!r}, but by has {some(attributes) or 'nothing'}"
+            raise InputError(
+                "reference", f"reference names {name!r}, but by has {some(attributes) or 'nothing'}"
             )
         if canonical(group) not in attributes[name].groups:
             raise ValueError(
@@ -140,7 +152,9 @@ def check_options(options: StudyOptions, n_rows: int) -> Settings:
     ci = options["ci"]
     if ci is not None and ci not in get_args(Method):
         choices = get_args(Method)
-        raise ValueError(f"ci must be one of {choices} or None, not {ci!r}.{suggest(ci, choices)}")
+        raise InputError(
+            "ci", f"ci must be one of {choices} or None, not {ci!r}.{suggest(ci, choices)}"
+        )
     seed, n_jobs = options["seed"], options.get("n_jobs")
     parallel.thread_count(n_jobs)
     columns = options.get("sample_weight"), options.get("cluster"), options.get("strata")

@@ -18,7 +18,7 @@ from fastmedeval.engine.options import Settings
 from fastmedeval.engine.rivals import Rivals
 from fastmedeval.engine.scoring import Scoring, Subset
 from fastmedeval.engine.task import Task
-from fastmedeval.errors import warn_undefined
+from fastmedeval.errors import InputError, warn_undefined
 from fastmedeval.inference.aggregated import Aggregated
 from fastmedeval.inference.contrasts import RESAMPLING
 from fastmedeval.inference.design import Design, by_unit
@@ -39,13 +39,16 @@ Row = tuple[Request, Estimate]
 def _check(task: Task[Any], settings: Settings) -> None:
     if settings.baseline is not None and settings.baseline not in task.data:
         names = "there is only one, without a name" if None in task.data else some(task.data)
-        raise ValueError(f"baseline={settings.baseline!r} is not among the models: {names}")
+        raise InputError(
+            "baseline", f"baseline={settings.baseline!r} is not among the models: {names}"
+        )
     requests = [request for asked in task.requests.values() for request in asked]
     general = (None, "auto", *RESAMPLING)
     if settings.ci not in general and all(settings.ci not in r.metric.methods for r in requests):
-        raise ValueError(
+        raise InputError(
+            "ci",
             f"ci={settings.ci!r} does not apply to {some(r.name for r in requests)}; "
-            "use 'auto', 'percentile' or 'bca'"
+            "use 'auto', 'percentile' or 'bca'",
         )
 
 

@@ -7,6 +7,7 @@ from typing import Any, Self
 
 from fastmedeval.arrays import Codes
 from fastmedeval.engine.metric import Request, Sampled
+from fastmedeval.errors import InputError
 from fastmedeval.inference.design import Design
 from fastmedeval.report.cases import CaseTable
 from fastmedeval.report.layout import Supplement
@@ -87,7 +88,9 @@ def check_models[Checked](
     if not isinstance(predictions, Mapping):
         return {None: check(predictions, argument)}
     if not predictions or not all(isinstance(name, str) for name in predictions):
-        raise ValueError(f"{argument} must map one or more model names, as text, to predictions")
+        raise InputError(
+            argument, f"{argument} must map one or more model names, as text, to predictions"
+        )
     return {
         name: check(column, argument_of(argument, name)) for name, column in predictions.items()
     }

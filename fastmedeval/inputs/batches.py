@@ -1,13 +1,20 @@
 """Checks on a part of a cohort, which must hold for all the parts together."""
 
+import operator
 from typing import Any
 
 import numpy as np
 
 from fastmedeval.arrays import Bools, Column, Scores
+from fastmedeval.errors import InputError
 from fastmedeval.inputs.columns import as_column, as_scores
 from fastmedeval.inputs.labels import as_labels, negative_class
 from fastmedeval.messages import some
+
+
+def is_empty(*columns: Column) -> bool:
+    """Whether a batch is known to have no rows, as at the end of some loaders."""
+    return all(operator.length_hint(column, 1) == 0 for column in columns)
 
 
 def batch_labels(y_true: Column, pos_label: Any, n_jobs: int | None) -> tuple[Bools, set[Any]]:
@@ -19,9 +26,10 @@ def batch_labels(y_true: Column, pos_label: Any, n_jobs: int | None) -> tuple[Bo
 def check_one_negative(negatives: set[Any], pos_label: Any) -> None:
     """Raise if the parts name the negative class differently, as a misspelt label does."""
     if len(negatives) > 1:
-        raise ValueError(
+        raise InputError(
+            "y_true",
             f"y_true must be binary, but besides the positive label "
-            f"{1 if pos_label is None else pos_label!r} it has {some(sorted(negatives, key=repr))}"
+            f"{1 if pos_label is None else pos_label!r} it has {some(sorted(negatives, key=repr))}",
         )
 
 
@@ -30,5 +38,5 @@ def batch_scores(y_score: Column, argument: str, n_rows: int | None, n_jobs: int
     array = as_column(y_score, argument, n_rows)
     scores, ranked = as_scores(array, argument, n_rows, n_jobs)
     if ranked is not None or (array.dtype.kind in "iu" and np.abs(scores).max() >= 2**53):
-        raise ValueError(f"{argument} has values that a float64 cannot hold exactly")
+        raise InputError(argument, f"{argument} has values that a float64 cannot hold exactly")
     return scores

@@ -7,6 +7,7 @@ from typing import Any, Literal, NamedTuple, get_args
 
 import numpy as np
 
+from fastmedeval.errors import InputError
 from fastmedeval.inputs.channels import corner_line, is_one_hot
 from fastmedeval.inputs.columns import as_array
 from fastmedeval.inputs.formats import FAMILIES, SUFFIXES
@@ -87,17 +88,21 @@ def _check_stack(masks: Any, argument: str, spacing: Any, has_channels: bool) ->
     is_stack = masks.ndim > 3 or (masks.ndim == 3 and is_flat)
     remedy = "pass [mask] for one, or list(stack) for several"
     if has_channels or not is_stack:
-        raise ValueError(f"{argument} must hold one mask a case: {remedy}")
+        raise InputError(argument, f"{argument} must hold one mask a case: {remedy}")
     corner = as_array(corner_line(masks), argument)
     if np.count_nonzero(corner) == 1 and is_one_hot(as_array(masks, argument), 0):
-        raise ValueError(f"{argument} looks like one mask with one-hot classes first; {remedy}")
+        raise InputError(
+            argument, f"{argument} looks like one mask with one-hot classes first; {remedy}"
+        )
 
 
 def _collection(masks: Any, argument: str, spacing: Any, has_channels: bool) -> Any:
     if is_path(masks):
         return list_folder(Path(masks)) if Path(masks).is_dir() else [masks]
     if not isinstance(masks, Iterable) or hasattr(masks, "columns"):
-        raise ValueError(f"{argument} must hold one mask a case, in a list, a mapping or a folder")
+        raise InputError(
+            argument, f"{argument} must hold one mask a case, in a list, a mapping or a folder"
+        )
     if getattr(masks, "ndim", 1) > 1 and str(getattr(masks, "dtype", "")) != "object":
         _check_stack(masks, argument, spacing, has_channels)
     if isinstance(masks, Iterator | ValuesView | set | frozenset):  # such as a `glob`
@@ -135,13 +140,15 @@ def _only(truths: Any, cases: Any, argument: str) -> tuple[Any, list[Names]]:
     """Keep the named cases in their order, and give their namings."""
     wanted, namings = as_names(np.ravel(np.asarray(cases, object)).tolist()), _namings(truths)
     if not wanted or len(set(wanted)) < len(wanted):
-        raise ValueError("cases must name one or more cases, each once")
+        raise InputError("cases", "cases must name one or more cases, each once")
     if not namings:
-        raise ValueError(f"cases names the cases, so {argument} must too: by a mapping or by files")
+        raise InputError(
+            "cases", f"cases names the cases, so {argument} must too: by a mapping or by files"
+        )
     naming = max(namings, key=lambda naming: len(set(naming).intersection(wanted)))
     known = {name: place for place, name in enumerate(naming)}
     if unknown := [name for name in wanted if name not in known]:
-        raise ValueError(f"{argument} lacks the cases {some(unknown)}")
+        raise InputError(argument, f"{argument} lacks the cases {some(unknown)}")
     places, items = [known[name] for name in wanted], list(truths)
     chosen: Any = [items[place] for place in places]
     if isinstance(truths, Mapping):
@@ -165,7 +172,9 @@ class Cases:
         missing: Missing = "error",
     ) -> None:
         if missing not in get_args(Missing):
-            raise ValueError(f"missing must be one of {get_args(Missing)}, not {missing!r}")
+            raise InputError(
+                "missing", f"missing must be one of {get_args(Missing)}, not {missing!r}"
+            )
         self.arguments, self._missing, self._is_subset = arguments, missing, cases is not None
         truths = _collection(truths, arguments[0], spacing, has_channels)
         truths, namings = (
@@ -203,7 +212,7 @@ class Cases:
     def _sized(self, values: Any, argument: str) -> Any:
         if isinstance(values, Sized) and self.size not in (None, len(values)):
             counts = f"{len(values):,} cases, but {self.arguments[0]} has {self.size:,}"
-            raise ValueError(f"{argument} has {counts}")
+            raise InputError(argument, f"{argument} has {counts}")
         return values
 
     def notes(self) -> list[str]:
@@ -266,8 +275,8 @@ class Cases:
                 return itertools.repeat(tuple(map(float, lengths)))
             spacings = [tuple(map(float, length)) for length in lengths]
         except TypeError, LookupError, ValueError:
-            raise ValueError(
-                "spacing must give a length for each axis, once or for each case"
+            raise InputError(
+                "spacing", "spacing must give a length for each axis, once or for each case"
             ) from None
         self._others.setdefault("spacing", spacings)
         return self._sized(spacings, "spacing")  # type: ignore[no-any-return]
@@ -282,7 +291,9 @@ class Cases:
         ):
             for argument, item in zip(arguments, row, strict=True):
                 if item is _END:
-                    raise ValueError(f"{argument} ends after {position:,} cases, before the others")
+                    raise InputError(
+                        argument, f"{argument} ends after {position:,} cases, before the others"
+                    )
             name = str(row[0]) if is_path(row[0]) else position
             predictions = dict(zip(self.models, row[1:], strict=False))
             yield Case(

@@ -15,6 +15,7 @@ from typing import Any
 import numpy as np
 
 from fastmedeval.arrays import Array, Bools, Codes, Column, frozen
+from fastmedeval.errors import InputError
 from fastmedeval.inputs.columns import (
     as_column,
     check_length,
@@ -92,7 +93,9 @@ def _keys_of_objects(objects: Any, argument: str) -> tuple[Array, Bools]:
                 merged[row] = first_seen.setdefault(canonical(value), row)
             keys = merged[keys]
     except TypeError as error:
-        raise ValueError(f"{argument} must hold one plain value per row: {error}") from None
+        raise InputError(
+            argument, f"{argument} must hold one plain value per row: {error}"
+        ) from None
     missing = np.zeros(len(objects), bool)
     if kinds != {str}:
         missing[[row for value, row in first_seen.items() if is_missing(value)]] = True
@@ -148,7 +151,9 @@ def _keys(
         if hasattr(values.type, "index_type"):
             values = values.cast(values.type.value_type)
         if values.type.num_fields:
-            raise ValueError(f"{argument} must hold one plain value per row, not {values.type}")
+            raise InputError(
+                argument, f"{argument} must hold one plain value per row, not {values.type}"
+            )
         stored = values.cast(getattr(values.type, "storage_type", values.type))
         encoded = stored.dictionary_encode()
         encoded = encoded.combine_chunks() if hasattr(encoded, "combine_chunks") else encoded

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from fastmedeval.arrays import Column, Floats
+from fastmedeval.arrays import Column, Described, Floats
 from fastmedeval.inputs.categories import Categories, as_categories
 from fastmedeval.inputs.columns import type_name
 from fastmedeval.inputs.spelling import as_number, lookalikes
@@ -23,6 +23,8 @@ class ClassOrder(NamedTuple):
 
 def declared_order(values: Column, found: Categories) -> list[Any] | None:
     """The values of an ordered categorical or an enum, whether or not they occur."""
+    if isinstance(values, Described):
+        return values.categories
     dtype = getattr(values, "dtype", None)
     if getattr(dtype, "ordered", False) or type_name(values).startswith("Enum"):
         return as_categories(dtype.categories, "categories", None).names()  # type: ignore[union-attr]

@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 
 from fastmedeval.arrays import Array, Codes, Column, frozen
+from fastmedeval.errors import InputError
 from fastmedeval.inputs.categories import Categories, as_categories
 from fastmedeval.inputs.columns import contiguous, reject
 from fastmedeval.kernels.columns.classes import integer_range
@@ -21,8 +22,8 @@ def check_label_names(labels: Any, n_columns: int) -> list[Any]:
         raise ValueError(f"there are over {MAX_LABELS:,} labels, which is the limit")
     names = as_categories(labels, "labels", None)
     if not len(set(map(str, names.names()))) == len(names.codes) == n_columns:
-        raise ValueError(
-            f"labels must hold {n_columns} different names, one for each column of scores"
+        raise InputError(
+            "labels", f"labels must hold {n_columns} different names, one for each column of scores"
         )
     return names.names()
 
@@ -30,7 +31,7 @@ def check_label_names(labels: Any, n_columns: int) -> list[Any]:
 def discrete(classes: Categories, argument: str) -> Categories:
     """Refuse fractions, which are scores or measurements passed as labels."""
     if any(isinstance(name, float) and not name.is_integer() for name in classes.names(1000)):
-        raise ValueError(f"{argument} is continuous, but it must hold class labels")
+        raise InputError(argument, f"{argument} is continuous, but it must hold class labels")
     return classes
 
 

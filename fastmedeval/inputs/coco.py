@@ -7,6 +7,7 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any, NamedTuple
 
+from fastmedeval.errors import InputError
 from fastmedeval.inputs.columns import MAX_FILE_BYTES
 from fastmedeval.inputs.headings import BoxFormat
 from fastmedeval.inputs.nifti import is_path
@@ -49,7 +50,9 @@ def _table(records: Any, name: str) -> Objects:
         ]
     table = Objects(columns, name, "image_id", "xywh")
     if table.n_blank:
-        raise ValueError(f"{name} has records whose bbox is empty: {table.n_blank:,}; remove them")
+        raise InputError(
+            name, f"{name} has records whose bbox is empty: {table.n_blank:,}; remove them"
+        )
     return table
 
 
@@ -73,7 +76,7 @@ def read_boxes(source: Any, argument: str, box_format: BoxFormat | None) -> Boxe
         if isinstance(content, list) and content and {"bbox", "category_id"} <= set(content[0]):
             return Boxes(_table(content, name), True)
     except KeyError as error:
-        raise ValueError(f"{name} is not in COCO's format: a record lacks {error}") from None
+        raise InputError(name, f"{name} is not in COCO's format: a record lacks {error}") from None
     except (TypeError, AttributeError) as error:
-        raise ValueError(f"{name} is not in COCO's format: {error}") from None
+        raise InputError(name, f"{name} is not in COCO's format: {error}") from None
     return Boxes(Objects(content, name, "image_id", box_format))

@@ -13,7 +13,7 @@ import numpy as np
 
 from fastmedeval import parallel
 from fastmedeval.arrays import Array, Bools, Column, Floats, Scores, frozen
-from fastmedeval.errors import RowError
+from fastmedeval.errors import InputError, RowError
 from fastmedeval.kernels.columns.rows import count_outside
 
 MAX_ROWS = 2**31 - 1
@@ -80,27 +80,39 @@ def plain_numbers(values: Column) -> Array | None:
     return None
 
 
+def is_tensor(values: object) -> bool:
+    """Whether it is one of PyTorch's."""
+    return hasattr(type(values), "detach")
+
+
+def _from_tensor(tensor: Any, argument: str) -> Array:
+    """Copy from any device, without the gradient."""
+    try:
+        is_odd = tensor.is_floating_point() and type_name(tensor) not in _TENSOR_FLOATS
+        return np.asarray((tensor.float() if is_odd else tensor).numpy(force=True))
+    except (TypeError, RuntimeError) as error:
+        raise InputError(
+            argument, f"{argument} is a tensor whose values cannot be read: {error}"
+        ) from None
+
+
 def as_array(values: Column, argument: str) -> Array:
     """A NumPy array of any shape and type, without a copy where possible."""
+    if is_tensor(values):
+        return _from_tensor(values, argument)
     if (numbers := plain_numbers(values)) is not None:
         return numbers
     if isinstance(values, np.ma.MaskedArray):
         reject_missing(np.ma.getmaskarray(values), argument)
-    if isinstance(values, list | tuple) and values and hasattr(type(values[0]), "detach"):
+    if isinstance(values, list | tuple) and values and is_tensor(values[0]):
         values = [as_array(tensor, argument) for tensor in values]
-    elif hasattr(type(values), "detach"):  # a PyTorch tensor
-        if values.device.type != "cpu":
-            raise ValueError(f"{argument} is on the device {values.device}; call .cpu() on it")
-        values = values.detach()
-        if values.is_floating_point() and type_name(values) not in _TENSOR_FLOATS:
-            values = values.float()
     elif hasattr(getattr(values, "type", None), "index_type"):
         values = values.cast(values.type.value_type)  # Arrow would fill a dictionary's nulls
     try:
         array = np.asarray(values)
     except (ValueError, RuntimeError) as error:
-        raise ValueError(f"{argument} is not a rectangular array: {error}") from None
-    if array.dtype == object and array.size and hasattr(type(array.flat[0]), "detach"):
+        raise InputError(argument, f"{argument} is not a rectangular array: {error}") from None
+    if array.dtype == object and array.size and is_tensor(array.flat[0]):
         return as_array(array.tolist(), argument)
     if array.dtype.kind == "V" and array.dtype.name == "bfloat16":  # JAX's
         return array.astype(np.float32)
@@ -122,13 +134,24 @@ def named_columns(table: Any) -> dict[Any, Column] | None:
     return {name: table[name] for name in names}
 
 
+def several_columns(ids: Any) -> dict[Any, Column] | None:
+    """The columns of a table, or of a list of columns; None for one column, even of tuples."""
+    first = ids[0] if isinstance(ids, list | tuple) and ids else None
+    is_column = (
+        isinstance(first, list) or hasattr(first, "null_count") or getattr(first, "ndim", 0) == 1
+    )
+    is_several = is_column and not isinstance(first, tuple) and len(first) != 1  # type: ignore[arg-type]
+    return dict(enumerate(ids)) if is_several else named_columns(ids)
+
+
 def as_column(values: Column, argument: str, n_rows: int | None = None) -> Array:
     """A one-dimensional array that has `n_rows` rows, if that is given."""
     array = values if type(values) is np.ndarray else as_array(values, argument)
     if array.ndim != 1:
         if array.ndim != 2 or array.shape[1] != 1:
             found = f"shape {array.shape}" if array.ndim else f"a single {type(values).__name__}"
-            raise ValueError(f"{argument} must hold one value per row, but it is {found}")
+            found += "; a column's name needs data=" * isinstance(values, str)
+            raise InputError(argument, f"{argument} must hold one value per row, but it is {found}")
         array = array[:, 0]
     check_length(len(array), argument, n_rows)
     return array
@@ -138,11 +161,13 @@ def check_length(length: int, argument: str, n_rows: int | None) -> None:
     """Raise unless a column has `n_rows` rows or, for the first column, a usable number."""
     if n_rows is None:
         if length == 0:
-            raise ValueError(f"{argument} is empty")
+            raise InputError(argument, f"{argument} is empty")
         if length > MAX_ROWS:
-            raise ValueError(f"{argument} has {length:,} rows; the limit is {MAX_ROWS:,}")
+            raise InputError(argument, f"{argument} has {length:,} rows; the limit is {MAX_ROWS:,}")
     elif length != n_rows:
-        raise ValueError(f"{argument} has length {length:,}, but the truth has {n_rows:,} rows")
+        raise InputError(
+            argument, f"{argument} has length {length:,}, but the truth has {n_rows:,} rows"
+        )
 
 
 def check_number(
@@ -151,7 +176,7 @@ def check_number(
     """One finite number in a closed range."""
     if not (isinstance(value, Real) and math.isfinite(value) and low <= float(value) <= high):
         span = "" if math.isinf(low) else f" from {low:g} to {high:g}"
-        raise ValueError(f"{argument} must be a finite number{span}, not {value!r}")
+        raise InputError(argument, f"{argument} must be a finite number{span}, not {value!r}")
     return float(value)
 
 
@@ -183,7 +208,7 @@ def _as_float(array: Array, argument: str) -> Scores:
             advice = f"It is {objects[np.argmax(other)]!r}"
             reject(other, argument, "non-numeric value{s}", advice)
     elif array.dtype.kind not in "biuf":
-        raise ValueError(f"{argument} must be numeric, not {array.dtype}")
+        raise InputError(argument, f"{argument} must be numeric, not {array.dtype}")
     # Narrow types widen without loss.
     return contiguous(
         array, np.float32 if array.dtype.kind == "f" and array.itemsize <= 4 else float

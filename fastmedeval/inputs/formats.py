@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from fastmedeval.arrays import Array
+from fastmedeval.errors import InputError
 from fastmedeval.inputs import nifti
 from fastmedeval.inputs.columns import as_array
 from fastmedeval.inputs.nifti import Image, check_size, is_path
@@ -77,7 +78,9 @@ def _from_monai(tensor: Any, name: str, has_channels: bool) -> Image | Array:
     """Its channels come first. The affine of a tensor that was never placed says nothing."""
     values, affine = as_array(tensor, name), as_array(tensor.affine, name).astype(float)
     if affine.ndim != 2:
-        raise ValueError(f"{name} is a batch; pass one mask a case, as decollate_batch gives them")
+        raise InputError(
+            name, f"{name} is a batch; pass one mask a case, as decollate_batch gives them"
+        )
     if np.array_equal(affine, np.eye(len(affine))):
         return values
     has_channels |= values.ndim > 3 or (values.ndim == 3 and len(values) == 1)

@@ -5,6 +5,7 @@ import re
 from collections.abc import Iterable, Sequence
 from typing import Any, Literal, NamedTuple, get_args
 
+from fastmedeval.errors import InputError
 from fastmedeval.messages import some
 
 BoxFormat = Literal["xyxy", "xywh", "cxcywh"]
@@ -114,7 +115,9 @@ def box_layout(names: Iterable[Any], box_format: BoxFormat | None, argument: str
         for n_axes in (3, 2):
             if columns := _all_of([*first[:n_axes], *second[:n_axes]], names):
                 if n_axes == 2 and named != "xyxy" and (lone := _present(first[2:], names)):
-                    raise ValueError(f"{argument} has {lone[0]!r}, but no column {second[2]!r}")
+                    raise InputError(
+                        argument, f"{argument} has {lone[0]!r}, but no column {second[2]!r}"
+                    )
                 is_centre = first is _PLAIN and box_format == "cxcywh"
                 return Layout(columns, "cxcywh" if is_centre else named)
     if found := _present(["bbox", "bboxes"], names):

@@ -2,13 +2,15 @@
 
 import re
 from collections.abc import Collection
+from functools import partial
 from typing import Any
 
 import numpy as np
 
-from fastmedeval.arrays import Array, Column
-from fastmedeval.inputs.categories import Categories, as_categories
-from fastmedeval.inputs.columns import as_column
+from fastmedeval.arrays import Array, Codes, Column
+from fastmedeval.errors import InputError
+from fastmedeval.inputs.categories import Categories, as_categories, number
+from fastmedeval.inputs.columns import as_column, several_columns
 from fastmedeval.inputs.precision import DOUBLE, precision_of
 from fastmedeval.inputs.spelling import lookalikes
 from fastmedeval.messages import some
@@ -22,9 +24,10 @@ def _check_floats(ids: Array, precision: int, argument: str) -> None:
     """Refuse floats that have lost an id's last digits."""
     sizes = np.abs(ids)
     if (largest := sizes.max()) >= 2.0**precision:
-        raise ValueError(
+        raise InputError(
+            argument,
             f"{argument} has ids such as {largest:.0f} as floats, which cannot hold every digit, "
-            f"so different ids may have become one. {_REREAD}"
+            f"so different ids may have become one. {_REREAD}",
         )
     if len(long := sizes[sizes >= _SHORTENED_FROM]):
         steps = 10 ** (np.floor(np.log10(long)) + 1 - _SPREADSHEET_DIGITS)
@@ -47,10 +50,11 @@ def check_spellings(ids: Collection[Any], argument: str) -> None:
     if floats := [value for value in ids if isinstance(value, float)]:
         _check_floats(np.array(floats), DOUBLE, argument)
     if alike := lookalikes(ids):
-        raise ValueError(
+        raise InputError(
+            argument,
             f"{argument} has ids that may be one: {some(alike[0])}"
             + f", and {len(alike) - 1:,} more such sets" * bool(alike[1:])
-            + ". Spell them alike if they are; if they are not, replace the ids by numbers"
+            + ". Spell them alike if they are; if they are not, replace the ids by numbers",
         )
 
 
@@ -63,8 +67,29 @@ def check_ids(ids: Categories, values: Column, argument: str) -> None:
         check_spellings(ids.names(), argument)
 
 
+def _combined(columns: dict[Any, Column], argument: str, n_rows: int | None) -> Categories:
+    if not columns:
+        raise InputError(argument, f"{argument} must have at least one column")
+    parts: list[Categories] = []
+    for name, column in columns.items():
+        parts.append(as_ids(column, f"{argument}[{name!r}]", n_rows))
+        n_rows = len(parts[0].codes)
+    ids = parts[0]
+    for part in parts[1:]:
+        codes, first_rows = number(ids.codes * np.int64(len(part)) + part.codes)
+        ids = Categories(codes, first_rows, None, partial(_tuples_at, parts), is_plain=True)
+    return ids
+
+
+def _tuples_at(parts: list[Categories], rows: Codes) -> list[Any]:
+    columns = (map(part.names().__getitem__, part.codes[rows].tolist()) for part in parts)
+    return list(zip(*columns, strict=True))
+
+
 def as_ids(values: Column, argument: str, n_rows: int | None) -> Categories:
-    """Number the ids, and refuse any that leave in doubt who is who."""
+    """Number the ids of one column or several, and refuse any that leave in doubt who is who."""
+    if (columns := several_columns(values)) is not None:
+        return _combined(columns, argument, n_rows)
     ids = as_categories(values, argument, n_rows)
     check_ids(ids, values, argument)
     return ids

@@ -7,11 +7,13 @@ from typing import Any
 import numpy as np
 
 from fastmedeval.arrays import Array, Bools, Column, frozen
+from fastmedeval.errors import InputError
 from fastmedeval.inputs.categories import Categories, as_categories
 from fastmedeval.inputs.columns import (
     as_column,
     by_position,
     contiguous,
+    is_tensor,
     plain_numbers,
     scan,
     type_name,
@@ -70,9 +72,10 @@ def binary_classes(values: Column, argument: str) -> Categories:
     """Encode a column that may hold no more than two classes."""
     classes = as_categories(values, argument, None)
     if len(classes) > 2:
-        raise ValueError(
+        raise InputError(
+            argument,
             f"{argument} must be binary, but it has {len(classes):,} classes: "
-            f"{list_classes(classes)}; the third first appears in row {classes.first_rows[2]}"
+            f"{list_classes(classes)}; the third first appears in row {classes.first_rows[2]}",
         )
     return classes
 
@@ -86,9 +89,10 @@ def default_positive(classes: Categories, argument: str) -> int:
     """1, if the classes are booleans, 0/1 or -1/1. Nothing else has an obvious positive."""
     names = set(classes.names(3))
     if not (names <= {0, 1} or names <= {-1, 1}):
-        raise ValueError(
+        raise InputError(
+            argument,
             f"{argument} has the labels {list_classes(classes)} and pos_label is not specified: "
-            "name the positive class with pos_label, or use booleans, 0/1 or -1/1"
+            "name the positive class with pos_label, or use booleans, 0/1 or -1/1",
         )
     return 1
 
@@ -103,11 +107,14 @@ def as_labels(
     if pos_label is None:
         pos_label = default_positive(classes, argument)
     if lookalikes(classes.names()) and len(str(pos_label)) > 1:
-        raise ValueError(f"{argument} spells one class in two ways: {list_classes(classes)}")
+        raise InputError(
+            argument, f"{argument} spells one class in two ways: {list_classes(classes)}"
+        )
     labels = flag_class(classes, pos_label)
     if len(classes) == 2 and not labels.any():
-        raise ValueError(
-            f"pos_label={pos_label!r} is not a valid label: {argument} has {list_classes(classes)}"
+        raise InputError(
+            "pos_label",
+            f"pos_label={pos_label!r} is not a valid label: {argument} has {list_classes(classes)}",
         )
     return labels
 
@@ -117,7 +124,7 @@ def negative_class(values: Column, labels: Bools) -> set[Any]:
     row = int(labels.argmin())
     if labels[row]:
         return set()
-    if hasattr(type(values), "detach") or not (isinstance(values, list) or type_name(values)):
+    if is_tensor(values) or not (isinstance(values, list) or type_name(values)):
         values = as_column(values, "y_true")
     return {canonical(as_column(by_position(values)[row : row + 1], "y_true")[0])}
 
@@ -140,8 +147,9 @@ def predicted_labels(values: Column, argument: str, y_true: Column, pos_label: s
     if len(names | {canonical(pos_label)}) > 2 or lookalikes(
         names - set(true.names()) | {canonical(pos_label)}
     ):
-        raise ValueError(
+        raise InputError(
+            argument,
             f"{argument} has the labels {list_classes(predicted)}, "
-            f"but y_true has {list_classes(true)} and pos_label is {pos_label!r}"
+            f"but y_true has {list_classes(true)} and pos_label is {pos_label!r}",
         )
     return flag_class(predicted, pos_label)

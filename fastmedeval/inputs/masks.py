@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from fastmedeval.arrays import Array, Floats, frozen
+from fastmedeval.errors import InputError
 from fastmedeval.inputs.cases import Absent
 from fastmedeval.inputs.channels import is_one_hot, is_thin
 from fastmedeval.inputs.formats import read_mask
@@ -43,7 +44,9 @@ def _long_axes(shape: tuple[int, ...], axes: list[int], first_go_first: bool) ->
 
 def _other_axes(shape: tuple[int, ...], channel_axis: int | None, name: str) -> list[int]:
     if channel_axis is not None and not -len(shape) <= channel_axis < len(shape):
-        raise ValueError(f"{name} has the shape {shape}, without a channel_axis={channel_axis}")
+        raise InputError(
+            name, f"{name} has the shape {shape}, without a channel_axis={channel_axis}"
+        )
     channels = None if channel_axis is None else channel_axis % len(shape)
     return [axis for axis in range(len(shape)) if axis != channels]
 
@@ -60,7 +63,7 @@ def _planes(values: Array, axes: list[int], channel_axis: int | None) -> list[Ar
 
 def _check_spacing(spacing: tuple[float, ...], name: str) -> tuple[float, ...]:
     if not all(1e-30 < step < 1e30 for step in spacing):
-        raise ValueError(f"{name} has the spacing {spacing}, which must be positive")
+        raise InputError(name, f"{name} has the spacing {spacing}, which must be positive")
     return spacing
 
 
@@ -76,8 +79,9 @@ def _from_array(
     axes = _long_axes(shape, others, bool(spacing and len(spacing) < len(others)))
     if len(axes) not in (2, 3):
         besides = " besides its channels" * (channel_axis is not None)
-        raise ValueError(
-            f"{name} has the shape {shape}, but a mask has 2 or 3 dimensions{besides}. {advice}"
+        raise InputError(
+            name,
+            f"{name} has the shape {shape}, but a mask has 2 or 3 dimensions{besides}. {advice}",
         )
     if spacing is not None and len(spacing) != len(axes):
         spanned = others[-len(spacing) :]
@@ -87,9 +91,10 @@ def _from_array(
         spacing = tuple(spacing[spanned.index(axis)] for axis in axes)
     spacing = spacing and _check_spacing(spacing, name)
     if len(axes) == 3 and spacing is None and axes != others[others.index(axes[0]) :][:3]:
-        raise ValueError(
+        raise InputError(
+            name,
             f"{name} has the shape {shape}, as a batch of images has; pass one mask a case, "
-            "or squeeze it if it is a volume"
+            "or squeeze it if it is a volume",
         )
     return [Volume(name, plane, spacing) for plane in _planes(values, axes, channel_axis)]
 
@@ -99,15 +104,18 @@ def _from_image(image: Image, name: str, channel_axis: int | None, advice: str) 
     others = _other_axes(shape, channel_axis, name)
     axes = _long_axes(shape, [axis for axis in others if axis in image.space], False)
     if len(axes) < 2 or any(shape[axis] > 1 for axis in others if axis not in image.space):
-        raise ValueError(
+        raise InputError(
+            name,
             f"{name} has the shape {shape}, but a mask has 2 or 3 dimensions of space, which here "
-            f"are the axes {image.space}; the others are time or classes. {advice}"
+            f"are the axes {image.space}; the others are time or classes. {advice}",
         )
     steps = image.steps[:, list(map(image.space.index, axes))]
     spacing = _check_spacing(tuple(np.linalg.norm(steps, axis=0).tolist()), name)
     cosines = (steps / spacing).T @ (steps / spacing)
     if np.linalg.det(cosines) < _SLACK:
-        raise ValueError(f"{name} has an affine whose axes do not span a voxel; mend its header")
+        raise InputError(
+            name, f"{name} has an affine whose axes do not span a voxel; mend its header"
+        )
     skewed = None if np.allclose(cosines, np.eye(len(axes)), rtol=0, atol=_SLACK / 10) else steps
     affine = None if image.origin is None else np.column_stack([steps, image.origin])
     planes = _planes(image.values, axes, channel_axis)
@@ -183,9 +191,10 @@ def check_space(volume: Volume, advice: str, *, may_be_thin: bool) -> None:
     values = volume.values
     for axis in range(3) if volume.spacing is None and values.ndim == 3 else ():
         if is_one_hot(values, axis) or (not may_be_thin and is_thin(values, axis)):
-            raise ValueError(
+            raise InputError(
+                volume.name,
                 f"{volume.name} has the shape {values.shape}, whose axis {axis} looks like "
-                f"one-hot classes or a stack, not like space. {advice}"
+                f"one-hot classes or a stack, not like space. {advice}",
             )
 
 
@@ -194,7 +203,9 @@ def check_same_grid(first: Volume, second: Volume) -> None:
 
     def require(same: object, aspect: str, ours: object, other: object) -> None:
         if not same:
-            raise ValueError(f"{second.name} has the {aspect} {other}, but {first.name} has {ours}")
+            raise InputError(
+                second.name, f"{second.name} has the {aspect} {other}, but {first.name} has {ours}"
+            )
 
     def rounded(values: Any) -> list[float]:
         return list(np.round(values, 4).tolist())
@@ -233,7 +244,7 @@ def _as_labels(values: Array, name: str, scale: float) -> Array:
     if values.dtype in (np.uint8, np.uint16) and values.flags.aligned:
         return values
     if values.dtype.kind not in "iuf":
-        raise ValueError(f"{name} must hold whole numbers, not {values.dtype}")
+        raise InputError(name, f"{name} must hold whole numbers, not {values.dtype}")
     usable = np.float32 if values.dtype.char == "e" else float if values.dtype.char == "g" else None
     flat = frozen(np.require(values, usable or values.dtype.newbyteorder("="), "A").reshape(-1))
     for kind in (np.uint8, np.uint16):
@@ -244,8 +255,9 @@ def _as_labels(values: Array, name: str, scale: float) -> Array:
         return _as_labels(whole.reshape(values.shape), name, 0)
     example = flat[np.argmax(flat != labels.reshape(-1))]
     advice = "; if these are probabilities, apply a threshold first" * bool(0 < example < 1)
-    raise ValueError(
-        f"{name} holds {example}, but labels are whole numbers from 0 to {MAX_LABEL:,}{advice}"
+    raise InputError(
+        name,
+        f"{name} holds {example}, but labels are whole numbers from 0 to {MAX_LABEL:,}{advice}",
     )
 
 

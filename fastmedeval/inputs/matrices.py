@@ -9,7 +9,7 @@ import numpy as np
 
 from fastmedeval import parallel
 from fastmedeval.arrays import Array, Column, frozen
-from fastmedeval.errors import RowError
+from fastmedeval.errors import InputError, RowError
 from fastmedeval.inputs.columns import (
     KERNEL_FLOATS,
     as_array,
@@ -50,13 +50,14 @@ def as_matrix(values: Any, argument: str) -> Array:
         )
         matrix = as_array(matrix.tolist(), argument)
     if matrix.ndim != 2 or not matrix.shape[1]:
-        raise ValueError(
-            f"{argument} must have a column for each label, but its shape is {matrix.shape}"
+        raise InputError(
+            argument,
+            f"{argument} must have a column for each label, but its shape is {matrix.shape}",
         )
     check_length(max(len(matrix), 1), argument, None)
     if matrix.shape[1] > MAX_COLUMNS:
-        raise ValueError(
-            f"{argument} has {matrix.shape[1]:,} columns; the limit is {MAX_COLUMNS:,}"
+        raise InputError(
+            argument, f"{argument} has {matrix.shape[1]:,} columns; the limit is {MAX_COLUMNS:,}"
         )
     return matrix
 
@@ -95,12 +96,13 @@ def as_models(y_score: Any) -> Any:
         names, columns = named_columns(y_score), as_columns(y_score, "y_score")[1]
     models = dict(zip(map(str, names or range(len(columns))), columns, strict=True))
     if list(models) == ["0", "1"]:
-        raise ValueError(
+        raise InputError(
+            "y_score",
             "y_score has two unnamed columns, as from predict_proba: pass the positive class's, "
-            "y_score[:, 1], or name two models, as in {'old': a, 'new': b}"
+            "y_score[:, 1], or name two models, as in {'old': a, 'new': b}",
         )
     if len(models) < shape[1]:
-        raise ValueError("y_score has several columns of one name")
+        raise InputError("y_score", "y_score has several columns of one name")
     return models
 
 

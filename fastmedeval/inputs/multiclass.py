@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from fastmedeval.arrays import Array, Codes, Column
+from fastmedeval.errors import InputError
 from fastmedeval.inputs.categories import Categories, as_categories
 from fastmedeval.inputs.class_order import (
     ClassOrder,
@@ -88,9 +89,10 @@ def _check_discrete(called: Mapping[str, Categories], named: bool) -> None:
     for argument, found in fractions.items():
         agreed = found <= true and (named or any(other and other <= true for other in predicted))
         if found and not agreed and (argument != "y_true" or not any(predicted)):
-            raise ValueError(
+            raise InputError(
+                argument,
                 f"{argument} is continuous, but it must hold class labels. If values such as "
-                f"{min(found)} are classes, list them with labels="
+                f"{min(found)} are classes, list them with labels=",
             )
 
 
@@ -103,9 +105,10 @@ def _declared(columns: Mapping[str, tuple[Column, Categories]]) -> list[Any] | N
     longest = max(orders.values(), key=len, default=None)
     for argument, other_order in orders.items():
         if other_order != [name for name in longest or () if name in other_order]:
-            raise ValueError(
+            raise InputError(
+                argument,
                 f"{argument} orders its classes as {some(other_order)}, but another column as "
-                f"{some(longest or ())}; state the order with labels="
+                f"{some(longest or ())}; state the order with labels=",
             )
     return longest
 
@@ -143,9 +146,10 @@ def _check_unordered_categories(y_true: Column, classes: list[Any], argument: st
     if type_name(y_true) == "category" and not y_true.dtype.ordered:
         listed = [name for name in map(canonical, y_true.dtype.categories) if name in classes]
         if listed not in (ascending(listed), sorted(listed)):
-            raise ValueError(
+            raise InputError(
+                "y_true",
                 f"y_true has the unordered categories {some(listed)}, so the columns of {argument} "
-                "may be in that order or sorted; state their order with labels="
+                "may be in that order or sorted; state their order with labels=",
             )
 
 
@@ -197,9 +201,10 @@ def check_multiclass(y_true: Any, predictions: Mapping[str, Any], labels: Any) -
             continue
         header, matrix, precision = tables[argument]
         if matrix.shape[1] != len(order.classes):
-            raise ValueError(
+            raise InputError(
+                argument,
                 f"{argument} has {matrix.shape[1]} columns for the classes "
-                f"{some(order.classes)}; pass labels= to name every column"
+                f"{some(order.classes)}; pass labels= to name every column",
             )
         places = np.array(pairing.places(header, matrix.shape[1], argument))[in_class_order]
         by_name = header is not None and matches_all(header, across)

@@ -6,6 +6,7 @@ import unicodedata
 from collections.abc import Iterator, Sequence
 from typing import Any, NamedTuple
 
+from fastmedeval.errors import InputError
 from fastmedeval.inputs.spelling import canonical
 from fastmedeval.messages import some
 
@@ -142,9 +143,10 @@ class Pairing:
         found = {} if names is None else match_names(names, wanted).places
         if n_columns != len(wanted):
             listed = f" ({some(names)})" if names else ""
-            raise ValueError(
+            raise InputError(
+                argument,
                 f"{argument} has {n_columns} columns{listed}, but y_true has {len(wanted)} "
-                f"{self._noun}: {some(wanted)}"
+                f"{self._noun}: {some(wanted)}",
             )
         if names is None:
             return in_order
@@ -162,9 +164,10 @@ class Pairing:
         if related and not (self._stated and all(i in places for i, places in related.items())):
             lacking = (name for i, name in enumerate(self._wanted) if i not in found)
             spare = (name for place, name in enumerate(names) if place not in found.values())
-            raise ValueError(
+            raise InputError(
+                argument,
                 f"{argument} matches the {self._noun} only in part: no column is named for "
-                f"{some(lacking)}, and nothing for {some(spare)}. Rename them alike. {BY_POSITION}"
+                f"{some(lacking)}, and nothing for {some(spare)}. Rename them alike. {BY_POSITION}",
             )
         for other, theirs in self._unrelated.items():
             if any(i != place for i, place in match_names(names, theirs).places.items()):

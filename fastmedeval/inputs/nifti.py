@@ -12,6 +12,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from fastmedeval.arrays import Array, Floats
+from fastmedeval.errors import InputError
 from fastmedeval.messages import optional
 
 MAX_VOXELS = 2**32
@@ -40,7 +41,9 @@ def is_path(source: object) -> bool:
 def check_size(shape: tuple[int, ...], name: str) -> None:
     """Raise unless there are some voxels, and not too many."""
     if not 0 < math.prod(shape) <= MAX_VOXELS:
-        raise ValueError(f"{name} has the shape {shape}; it must hold 1 to {MAX_VOXELS:,} voxels")
+        raise InputError(
+            name, f"{name} has the shape {shape}; it must hold 1 to {MAX_VOXELS:,} voxels"
+        )
 
 
 @contextlib.contextmanager
@@ -58,7 +61,7 @@ def _reading(name: str) -> Iterator[Any]:
             yield nibabel
     except (*_FAULTS, *errors) as error:
         reason = " ".join(str(error).split()) or "its header asks for too much memory"
-        raise ValueError(f"{name} cannot be read as NIfTI: {reason}") from None
+        raise InputError(name, f"{name} cannot be read as NIfTI: {reason}") from None
     finally:
         nibabel.imageglobals.logger.removeFilter(is_not_raised)
 

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from fastmedeval.arrays import Array, Bools, Codes, Column, Floats, frozen
-from fastmedeval.errors import RowError
+from fastmedeval.errors import InputError, RowError
 from fastmedeval.inputs import headings
 from fastmedeval.inputs.categories import as_categories, number
 from fastmedeval.inputs.columns import (
@@ -34,7 +34,7 @@ def table_columns(table: Any, argument: str) -> dict[Any, Column]:
         names = dict.fromkeys(name for row in table for name in row)
         table = {name: [row.get(name) for row in table] for name in names}
     if (columns := named_columns(table)) is None:
-        raise ValueError(f"{argument} must be a data frame or a mapping of columns")
+        raise InputError(argument, f"{argument} must be a data frame or a mapping of columns")
     return together(**{argument: columns})[argument]  # type: ignore[no-any-return]
 
 
@@ -81,14 +81,17 @@ class Objects:
     def _heading(self, role: str) -> Any:
         if role not in self._chosen:
             if len(found := self.candidates(role)) > 1:
-                raise ValueError(f"{self.argument} has {some(found)}; rename one to {role!r}")
+                raise InputError(
+                    self.argument, f"{self.argument} has {some(found)}; rename one to {role!r}"
+                )
             self._chosen[role] = found[0] if found else self._lacks(role)
         return self._chosen[role]
 
     def _lacks(self, name: str, advice: str = "") -> Any:
         hint = suggest(name, self._columns)
-        raise ValueError(
-            f"{self.argument} has no column {name!r}.{hint} It has {some(self._columns)}{advice}"
+        raise InputError(
+            self.argument,
+            f"{self.argument} has no column {name!r}.{hint} It has {some(self._columns)}{advice}",
         )
 
     def _column(self, role: str) -> Column:
@@ -286,5 +289,7 @@ def model_tables(tables: Any, argument: str, id_column: str) -> list[tuple[str |
     if not isinstance(tables, Mapping) or not tables or headings.is_table(tables, id_column):
         return [(None, tables, argument)]
     if not all(isinstance(name, str) for name in tables):
-        raise ValueError(f"{argument} must be a table, or map model names, as text, to tables")
+        raise InputError(
+            argument, f"{argument} must be a table, or map model names, as text, to tables"
+        )
     return [(name, table, f"{argument}[{name!r}]") for name, table in tables.items()]

@@ -7,10 +7,11 @@ from llvmlite import binding
 
 from fastmedeval import parallel
 from fastmedeval.arrays import Array, Codes, frozen
-from fastmedeval.kernels.columns.rows import gather
+from fastmedeval.kernels.columns.rows import count_leading, gather, take_leading
 from fastmedeval.kernels.ranking.sorting import REACH, flip_floats, sort_keys
 
 _WORTH_A_KERNEL = 900
+_LEADING_BITS = {4: 15, 8: 17}  # by a float's bytes: its exponent, and six or seven more
 _NO_ROWS = np.empty(0, np.int32)
 
 
@@ -54,6 +55,32 @@ def dense_ranks(values: Array) -> tuple[Codes, int]:
     ascending = values.take(order)
     ranks[order[1:]] = np.cumsum(ascending[1:] != ascending[:-1], dtype=np.int32)
     return frozen(ranks), int(ranks[order[-1]]) + 1
+
+
+def order_statistics(values: Array, ranks: Array) -> Array:
+    """Give `numpy.sort(values)[ranks]` of floats from 0 up, sorting only the bins around those."""
+    n_bits = _LEADING_BITS[values.itemsize]
+    if len(values) < 1 << n_bits:
+        return sort(values.copy())[ranks]
+    bits, shift = frozen(values.view(f"u{values.itemsize}")), 8 * values.itemsize - 1 - n_bits
+    pieces = parallel.chunks(len(values), 2)
+    counts = np.zeros((len(pieces), 1 << n_bits), np.uint32)
+    parallel.run(
+        lambda i: count_leading(bits[pieces[i]], shift, counts[i]), range(len(pieces)), None
+    )
+    used = np.flatnonzero(counts.any(axis=0))
+    sizes = counts[:, used].astype(np.int64)
+    holders = sizes.sum(axis=0).cumsum().searchsorted(ranks, "right")
+    is_wanted = np.zeros(1 << n_bits, bool)
+    is_wanted[used[holders]] = True
+
+    def collect(i: int) -> Array:
+        out = np.empty(sizes[i] @ is_wanted[used] + 1, bits.dtype)
+        take_leading(bits[pieces[i]], shift, is_wanted, out)
+        return out[:-1].view(values.dtype)
+
+    near = sort(np.concatenate(parallel.run(collect, range(len(pieces)), None)))
+    return np.asarray(near[ranks - (sizes.sum(axis=0) * ~is_wanted[used]).cumsum()[holders]])
 
 
 def take(values: Array, rows: Codes, n_jobs: int | None = 1) -> Array:

@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from fastmedeval.arrays import Column, Floats
+from fastmedeval.arrays import Column, Described, Floats
 from fastmedeval.inputs.columns import type_name
 
 DOUBLE, SINGLE, HALF, BFLOAT = 53, 24, 11, 8
@@ -21,6 +21,8 @@ def precision_of(values: Column) -> int:
     if isinstance(values, list | tuple):
         first = precision_of(values[0]) if values else DOUBLE
         return first if first == DOUBLE else max(map(precision_of, values))
+    if isinstance(values, Described) and values.precision:
+        return values.precision
     dtype = getattr(values, "dtype", None)
     if isinstance(dtype, np.dtype) and dtype.kind != "V":
         return _OF_SIZE.get(dtype.itemsize, DOUBLE) if dtype.kind == "f" else DOUBLE

@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from fastmedeval.errors import InputError
 from fastmedeval.inputs.nifti import is_path
 from fastmedeval.kernels.imaging.masks import MAX_LABEL
 from fastmedeval.messages import some
@@ -64,7 +65,7 @@ def _by_name(labels: Any, lowest: int) -> dict[Any, frozenset[int]]:
         pairs, n_given = [(name, value) for value, name in labels.items()], len(labels)
     named = {name: _values(values, lowest) for name, values in pairs}
     if not named or n_given not in (None, len(set(named.values()))):
-        raise ValueError("labels must give one or more values, with distinct names")
+        raise InputError("labels", "labels must give one or more values, with distinct names")
     return named
 
 
@@ -78,16 +79,22 @@ def check_labels(labels: Any, predicted: Any, ignored: Any, has_channels: bool) 
     if ignored is not None:
         ignored, *others = _values(ignored, 1)
         if others or has_channels:
-            raise ValueError("ignore_label is one value of a label map, and not for channels")
+            raise InputError(
+                "ignore_label", "ignore_label is one value of a label map, and not for channels"
+            )
     if labels is None:
         if predicted is not None:
-            raise ValueError("predicted_labels needs labels=, with the truth's values")
+            raise InputError(
+                "predicted_labels", "predicted_labels needs labels=, with the truth's values"
+            )
         return Labels(None, None, ignored)
     true, lowest = _by_name(labels, lowest := int(not has_channels)), lowest
     if any(ignored in values for values in true.values()):
         raise ValueError(f"the label {ignored} is both in labels and the ignore_label")
     if not isinstance(predicted := predicted or {}, Mapping) or predicted.keys() - true.keys():
-        raise ValueError(f"predicted_labels must map some of {some(true)} to their values")
+        raise InputError(
+            "predicted_labels", f"predicted_labels must map some of {some(true)} to their values"
+        )
     regions = {
         name: Region(values, _values(predicted.get(name, values), lowest))
         for name, values in true.items()

@@ -5,6 +5,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
 from fastmedeval.arrays import Column
+from fastmedeval.errors import InputError
 from fastmedeval.inputs.columns import named_columns
 from fastmedeval.inputs.rows import (
     PER_ROW_OPTIONS,
@@ -116,7 +117,9 @@ class Roster:
         if (places := roster.find(names)) is not None:
             return [keys[place] for place in places]
         if not self._namings:
-            raise ValueError(f"{argument} names its cases, so {self.argument} must name them too")
+            raise InputError(
+                argument, f"{argument} names its cases, so {self.argument} must name them too"
+            )
         problem = self.mismatch(names, argument)
         raise ValueError(
             f"{problem or self._difference(self._namings[0], names, argument)}; "

@@ -1,7 +1,6 @@
 """The arguments of one call, which must describe the same rows in the same order."""
 
 import functools
-import inspect
 import itertools
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
@@ -10,14 +9,17 @@ from typing import Any
 import numpy as np
 
 from fastmedeval.arrays import Array, Column
-from fastmedeval.inputs.columns import by_position
+from fastmedeval.inputs.columns import by_position, several_columns
 from fastmedeval.inputs.dask_columns import compute_together, is_lazy
 
 PER_ROW_OPTIONS = ("sample_weight", "cluster", "strata", "by")
+_IDS = ("cluster", "aggregate")  # which may be a list of columns
 
 
 def map_columns(function: Callable[[str, Column], Column], argument: str, value: Any) -> Any:
     """An argument with `function(name, column)` in place of each column or frame within it."""
+    if argument in _IDS and isinstance(value, list | tuple):
+        value = several_columns(value) or value
     if isinstance(value, Mapping):
         return {key: map_columns(function, f"{argument}[{key!r}]", v) for key, v in value.items()}
     if hasattr(type(value), "with_each_column"):  # `bands` and `crossed`
@@ -57,6 +59,11 @@ class NamedColumns:
 
     def __getitem__(self, name: Any) -> Column:
         return self.columns[name]
+
+    @property
+    def shape(self) -> tuple[int, int]:
+        """The rows and the columns, as of a data frame."""
+        return len(next(iter(self.columns.values()))), len(self.columns)
 
 
 def as_table(table: Any) -> Any:
@@ -125,31 +132,3 @@ def together(**arguments: Any) -> dict[str, Any]:
     arguments = gathered(arguments)
     check_same_order(arguments)
     return arguments
-
-
-def same_rows[**Parameters, Result](
-    *names: str,
-) -> Callable[[Callable[Parameters, Result]], Callable[Parameters, Result]]:
-    """Pass these arguments of a public function, and its per-row options, through `together`."""
-    wanted = (*names, *PER_ROW_OPTIONS)
-
-    def decorate(function: Callable[Parameters, Result]) -> Callable[Parameters, Result]:
-        parameters = inspect.signature(function).parameters.values()
-        positional = [
-            parameter.name
-            for parameter in parameters
-            if parameter.kind is parameter.POSITIONAL_OR_KEYWORD
-        ]
-
-        @functools.wraps(function)
-        def call(*arguments: Any, **keywords: Any) -> Any:
-            given = dict(zip(positional, arguments, strict=False))
-            if len(given) < len(arguments) or given.keys() & keywords.keys():
-                return function(*arguments, **keywords)  # for Python's own TypeError
-            given |= keywords
-            given |= together(**{name: given[name] for name in wanted if name in given})
-            return function(**given)  # type: ignore[call-arg]
-
-        return call
-
-    return decorate

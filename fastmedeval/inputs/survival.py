@@ -10,6 +10,7 @@ from typing import Any
 import numpy as np
 
 from fastmedeval.arrays import Array, Column, Floats, Scores, frozen
+from fastmedeval.errors import InputError
 from fastmedeval.inputs.columns import (
     all_within,
     as_column,
@@ -39,7 +40,9 @@ def named_dates(time: Any) -> Any:
 
 def _days(durations: Array, argument: str) -> Floats:
     if np.datetime_data(durations.dtype)[0] in ("Y", "M", "generic"):
-        raise ValueError(f"{argument} is in months or years, whose length varies; give it in days")
+        raise InputError(
+            argument, f"{argument} is in months or years, whose length varies; give it in days"
+        )
     return np.asarray(durations / _DAY)
 
 
@@ -47,14 +50,16 @@ def as_times(time: Any, n_jobs: int | None) -> tuple[Scores, bool]:
     """Give the times, and whether they are the days of durations or of `named_dates`."""
     if isinstance(time, Mapping):
         if time.keys() != {"start", "end"}:
-            raise ValueError("time must be one column, or a pair of columns of dates")
+            raise InputError("time", "time must be one column, or a pair of columns of dates")
         start = as_days(time["start"], "time[0]", None)
         array = as_days(time["end"], "time[1]", len(start)) - start
         reject(array < 0 * _DAY, "time[1]", "date{s} before the start of follow-up")
     else:
         array = as_column(time, "time")
     if array.dtype.kind == "M" or isinstance(array[0], datetime.date):
-        raise ValueError("time holds dates; pass those of the start too, as time=(start, end)")
+        raise InputError(
+            "time", "time holds dates; pass those of the start too, as time=(start, end)"
+        )
     if array.dtype == object and any(isinstance(value, _DURATION) for value in array):
         reject_missing(find_missing(array), "time")
         is_other = np.array([not isinstance(value, _DURATION) for value in array])
@@ -85,7 +90,9 @@ def as_status(event: Column, n_rows: int) -> Array:
 def _as_horizon(horizon: Any, in_days: bool) -> float:
     if isinstance(horizon, _DURATION):
         if not in_days:
-            raise ValueError("horizon is a duration, but the times are numbers of an unknown unit")
+            raise InputError(
+                "horizon", "horizon is a duration, but the times are numbers of an unknown unit"
+            )
         horizon = _days(np.array(np.timedelta64(horizon)), "horizon").item()
     if isinstance(horizon, bool) or not (
         isinstance(horizon, Real) and 0 < float(horizon) < math.inf
@@ -137,7 +144,9 @@ def columns_by_horizon(
     headings, columns = as_columns(risk, argument)
     if headings is None:
         if len(columns) != len(horizons):
-            raise ValueError(f"{argument} has {len(columns)} columns for {len(horizons)} horizons")
+            raise InputError(
+                argument, f"{argument} has {len(columns)} columns for {len(horizons)} horizons"
+            )
         return {f"{argument}[:, {i}]": column for i, column in enumerate(columns)}
     found = horizons_in(headings, horizons, in_days)
     places = map(found.index, horizons)

@@ -6,11 +6,11 @@ from typing import Any
 
 import numpy as np
 
-from fastmedeval.arrays import Array, Bools, Codes, Column, Floats, Scores, frozen
+from fastmedeval.arrays import Array, Bools, Codes, Column, Floats, Scores
+from fastmedeval.errors import InputError
 from fastmedeval.inputs.classes import encode_classes
-from fastmedeval.inputs.columns import all_within, as_array
+from fastmedeval.inputs.columns import as_array
 from fastmedeval.inputs.matrices import transposed
-from fastmedeval.tasks.multiclass.row_losses import row_summaries
 
 Binary = Callable[[Bools, Scores, Floats | None], float]
 """A metric of labels, scores and weights."""
@@ -21,7 +21,9 @@ def average_labels(
 ) -> Any:
     """`truth` is `[label, row]` and `scores` is `[row, label]`."""
     if truth.T.shape != scores.shape:
-        raise ValueError(f"y_score needs the shape {truth.T.shape}, but it has {scores.shape}")
+        raise InputError(
+            "y_score", f"y_score needs the shape {truth.T.shape}, but it has {scores.shape}"
+        )
     if average == "micro":
         repeated = None if weights is None else np.repeat(weights, len(truth))
         return metric(truth.T.ravel(), scores.ravel(), repeated)
@@ -56,18 +58,14 @@ def one_hot(codes: Codes, n_classes: int) -> Bools:
     return np.asarray(codes == np.arange(n_classes, dtype=np.int32)[:, None])
 
 
-def class_codes(y_true: Column, scores: Scores, labels: Column | None) -> Codes:
-    """Each row's column, after the checks of a multiclass AUROC."""
+def class_codes(y_true: Column, n_columns: int, labels: Column | None) -> Codes:
+    """Each row's column of scores, where those follow the sorted classes."""
     given = None if labels is None else as_array(labels, "labels").tolist()
     if given is not None and given != sorted(set(given)):
         raise ValueError("Parameter 'labels' must be unique and ordered")
     classes, (codes,) = encode_classes({"y_true": y_true}, given)
-    if len(classes) != scores.shape[1]:
-        raise ValueError(
-            f"There are {len(classes)} classes, but y_score has {scores.shape[1]} columns"
-        )
-    if not all_within(frozen(row_summaries(scores, codes, None)[0]), 1 - 1.001e-5, 1 + 1.001e-5):
-        raise ValueError("A multiclass y_score must hold probabilities that sum to 1 in each row")
+    if len(classes) != n_columns:
+        raise ValueError(f"There are {len(classes)} classes, but y_score has {n_columns} columns")
     return codes
 
 

@@ -2,29 +2,31 @@
 
 import math
 import warnings
-from numbers import Real
+from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
 
 from fastmedeval.arrays import Array, Column, Floats
+from fastmedeval.errors import InputError
 from fastmedeval.inputs.columns import as_array, as_weights
 from fastmedeval.metrics.common import check_option, indicators, is_matrix, target, warn_undefined
 from fastmedeval.tasks.multiclass import margins
 from fastmedeval.tasks.multiclass.crosstab import Crosstab
-
-ZeroDivision = str | float
 
 
 def _crosstab(y_true: Column, y_pred: Column, sample_weight: Column | None) -> Crosstab:
     return Crosstab.of(target(y_true, "y_true"), target(y_pred, "y_pred"), sample_weight)
 
 
-def _multilabel(y_true: Any, y_pred: Any) -> tuple[Array, Array] | None:
+def multilabel(y_true: Any, y_pred: Any) -> tuple[Array, Array] | None:
+    """Give two `target`s as boolean matrices, or None if they are columns of classes."""
     if not (is_matrix(y_true) or is_matrix(y_pred)):
         return None
     if np.shape(y_true) != np.shape(y_pred):
-        raise ValueError(f"y_true has shape {np.shape(y_true)}, but y_pred {np.shape(y_pred)}")
+        raise InputError(
+            "y_true", f"y_true has shape {np.shape(y_true)}, but y_pred {np.shape(y_pred)}"
+        )
     return indicators(y_true, "y_true"), indicators(y_pred, "y_pred")
 
 
@@ -85,7 +87,7 @@ def accuracy_score(
     0.5
     """
     y_true, y_pred = target(y_true, "y_true"), target(y_pred, "y_pred")
-    if both := _multilabel(y_true, y_pred):
+    if both := multilabel(y_true, y_pred):
         y_true, y_pred = np.ones(len(both[0]), bool), (both[0] == both[1]).all(axis=1)
     table = Crosstab.of(y_true, y_pred, sample_weight)
     right = table.weights[table.true == table.predicted].sum()
@@ -176,155 +178,66 @@ def cohen_kappa_score(
     return value
 
 
-def _label_sums(
-    y_true: Any, y_pred: Any, labels: Any, pos_label: Any, average: str | None, weights: Any
-) -> tuple[Floats, Floats | None]:
-    """The right, true and predicted weight of each label or sample; and the samples' weights."""
+def hamming_loss(y_true: Column, y_pred: Column, *, sample_weight: Column | None = None) -> float:
+    """The share of the rows' classes, or of all their labels, that are wrong.
+
+    Returns
+    -------
+    float
+        The share.
+
+    Examples
+    --------
+    >>> hamming_loss([[0, 1], [1, 1]], [[0, 0], [1, 1]])
+    0.25
+    """
     y_true, y_pred = target(y_true, "y_true"), target(y_pred, "y_pred")
-    names = None if labels is None else as_array(labels, "labels").tolist()
-    if average != "binary" and pos_label not in (None, 1):
-        message = f"Note that pos_label (set to {pos_label!r}) is ignored when average != 'binary'."
-        warnings.warn(message, stacklevel=4)
-    if both := _multilabel(y_true, y_pred):
-        if average == "binary":
-            raise ValueError("Target is multilabel-indicator but average='binary'")
-        if names is not None and not set(names) <= set(range(both[0].shape[1])):
-            raise ValueError("All labels must be in [0, n labels) for multilabel targets")
-        true, predicted = both if names is None else (side[:, names] for side in both)
-        weights, flags = as_weights(weights, len(true)), (true & predicted, true, predicted)
-        if average == "samples":
-            return np.array([flag.sum(axis=1) for flag in flags], float), weights
-        return np.array(
-            [flag.sum(axis=0) if weights is None else weights @ flag for flag in flags], float
-        ), None
+    if both := multilabel(y_true, y_pred):
+        wrong, weights = both[0] != both[1], as_weights(sample_weight, len(y_true))
+        if weights is None:
+            return float(np.count_nonzero(wrong) / wrong.size)
+        return float(np.einsum("i,ij->", weights, wrong) / weights.sum() / wrong.shape[1])
+    table = Crosstab.of(y_true, y_pred, sample_weight)
+    return float(table.weights[table.true != table.predicted].sum() / table.weights.sum())
 
-    table = Crosstab.of(y_true, y_pred, weights)
-    if average == "samples":
+
+def class_likelihood_ratios(
+    y_true: Column,
+    y_pred: Column,
+    *,
+    labels: Column | None = None,
+    sample_weight: Column | None = None,
+    replace_undefined_by: float | Mapping[str, float] = math.nan,
+) -> tuple[float, float]:
+    """How a positive call, and a negative one, multiply the odds of the positive class.
+
+    `labels` are the negative and the positive class. `replace_undefined_by` is NaN, 1, or a
+    mapping of "LR+" and "LR-"; it stands for a ratio without false positives or true negatives.
+
+    Returns
+    -------
+    tuple of float
+        The positive and the negative likelihood ratio.
+
+    Examples
+    --------
+    >>> class_likelihood_ratios([0, 0, 0, 0, 1, 1], [0, 0, 0, 1, 1, 1])
+    (4.0, 0.0)
+    """
+    given = replace_undefined_by
+    others = given if isinstance(given, Mapping) else {"LR+": given, "LR-": given}
+    if not {"LR+", "LR-"} <= others.keys() or others["LR+"] < 1 or abs(others["LR-"] - 0.5) > 0.5:
         raise ValueError(
-            "Samplewise metrics are not available outside of multilabel classification"
+            f"replace_undefined_by needs 'LR+' from 1 up and 'LR-' from 0 to 1, not {given!r}"
         )
-    if average == "binary":
-        if len(table.classes) > 2:
-            raise ValueError(
-                "Target is multiclass but average='binary'. Please choose another average"
-            )
-        if len(table.classes) == 2 and pos_label not in table.classes:
-            raise ValueError(
-                f"pos_label={pos_label} is not a valid label. It should be one of {table.classes}"
-            )
-        names = [pos_label]
-    return table.margins(names), None
-
-
-def _f_score(
-    beta: float,
-    title: str,
-    y_true: Column,
-    y_pred: Column,
-    options: tuple[Any, Any, str | None, Any, ZeroDivision],
-) -> Any:
-    """Precision is a beta of 0, and recall an infinite one."""
-    labels, pos_label, average, sample_weight, zero_division = options
-    check_option("average", average, ("binary", "micro", "macro", "weighted", "samples", None))
-    if not (isinstance(zero_division, Real) and math.isnan(zero_division)):
-        check_option("zero_division", zero_division, ("warn", 0, 1))
-    sums, weights = _label_sums(y_true, y_pred, labels, pos_label, average, sample_weight)
-    right, true, predicted = sums.sum(axis=1, keepdims=True) if average == "micro" else sums
-    divisor = true if math.isinf(beta) else (beta**2 * true + predicted) / (1 + beta**2)
-    scores = np.full(len(right), 0.0 if zero_division == "warn" else float(zero_division))
-    np.divide(right, divisor, out=scores, where=divisor > 0)
-    if zero_division == "warn" and not divisor.all():
-        warn_undefined(
-            f"{title} is ill-defined and being set to 0.0. Use `zero_division` to control this.", 3
-        )
-    if average is None:
-        return scores
-    defined, weights = ~np.isnan(scores), true if average == "weighted" else weights
-    if weights is not None and weights[defined].any():
-        return float(scores[defined] @ weights[defined] / weights[defined].sum())
-    return float(scores[defined].mean()) if defined.any() else math.nan
-
-
-def precision_score(
-    y_true: Column,
-    y_pred: Column,
-    *,
-    labels: Column | None = None,
-    pos_label: Any = 1,
-    average: str | None = "binary",
-    sample_weight: Column | None = None,
-    zero_division: ZeroDivision = "warn",
-) -> Any:
-    """The share of positive calls that are right, TP / (TP + FP).
-
-    Returns
-    -------
-    float or numpy.ndarray
-        One value, or with `average=None` one for each label.
-
-    Examples
-    --------
-    >>> precision_score([0, 0, 1, 1], [0, 1, 1, 1], average=None).round(2).tolist()
-    [1.0, 0.67]
-    """
-    return _f_score(
-        0, "Precision", y_true, y_pred, (labels, pos_label, average, sample_weight, zero_division)
-    )
-
-
-def recall_score(
-    y_true: Column,
-    y_pred: Column,
-    *,
-    labels: Column | None = None,
-    pos_label: Any = 1,
-    average: str | None = "binary",
-    sample_weight: Column | None = None,
-    zero_division: ZeroDivision = "warn",
-) -> Any:
-    """The share of the positives that are found, TP / (TP + FN).
-
-    Returns
-    -------
-    float or numpy.ndarray
-        One value, or with `average=None` one for each label.
-
-    Examples
-    --------
-    >>> recall_score([0, 0, 1, 1], [0, 1, 1, 0])
-    0.5
-    """
-    return _f_score(
-        math.inf,
-        "Recall",
-        y_true,
-        y_pred,
-        (labels, pos_label, average, sample_weight, zero_division),
-    )
-
-
-def f1_score(
-    y_true: Column,
-    y_pred: Column,
-    *,
-    labels: Column | None = None,
-    pos_label: Any = 1,
-    average: str | None = "binary",
-    sample_weight: Column | None = None,
-    zero_division: ZeroDivision = "warn",
-) -> Any:
-    """The harmonic mean of precision and recall, 2 TP / (2 TP + FP + FN).
-
-    Returns
-    -------
-    float or numpy.ndarray
-        One value, or with `average=None` one for each label.
-
-    Examples
-    --------
-    >>> f1_score([0, 0, 1, 1], [0, 1, 1, 1])
-    0.8
-    """
-    return _f_score(
-        1, "F-score", y_true, y_pred, (labels, pos_label, average, sample_weight, zero_division)
+    table = _crosstab(y_true, y_pred, sample_weight)
+    if len(table.classes) > 2 or (matrix := _matrix(table, labels)).shape != (2, 2):
+        raise ValueError("class_likelihood_ratios needs two classes, in the data or in labels")
+    (tn, fp), (fn, tp) = matrix.tolist()
+    if not (tp + fn and fp and tn):
+        warn_undefined("A likelihood ratio is undefined. See `replace_undefined_by`.")
+    negatives_a_positive = (tn + fp) / (tp + fn) if tp + fn else math.nan
+    return (
+        float(tp / fp * negatives_a_positive if fp else others["LR+"]),
+        float(fn / tn * negatives_a_positive if tn else others["LR-"]),
     )

@@ -7,16 +7,25 @@ from typing import Any
 
 import numpy as np
 
-from fastmedeval.arrays import Array, Bools, Column
-from fastmedeval.errors import UndefinedMetricWarning
+from fastmedeval.arrays import Array, Bools, Column, Floats
+from fastmedeval.errors import InputError, UndefinedMetricWarning
+from fastmedeval.inputs.categories import as_categories
+from fastmedeval.inputs.classes import discrete
 from fastmedeval.inputs.columns import as_array, check_length
-from fastmedeval.inputs.labels import numeric_column, standard_labels
+from fastmedeval.inputs.labels import (
+    default_positive,
+    flag_class,
+    is_one,
+    numeric_column,
+    standard_labels,
+)
+from fastmedeval.kernels.columns.moments import sum_of_products
 
 
 def check_option(argument: str, value: object, options: tuple[object, ...]) -> None:
     """Raise unless the value is one of the options."""
     if value not in options:
-        raise ValueError(f"{argument} must be one of {options}, not {value!r}")
+        raise InputError(argument, f"{argument} must be one of {options}, not {value!r}")
 
 
 @functools.cache
@@ -52,5 +61,22 @@ def indicators(matrix: Array, argument: str, n_rows: int | None = None) -> Bools
     check_length(len(matrix), argument, n_rows)
     flags = standard_labels(matrix.ravel(), argument)
     if flags is None:
-        raise ValueError(f"{argument} has several columns, so it must hold 0/1 indicators")
+        raise InputError(
+            argument, f"{argument} has several columns, so it must hold 0/1 indicators"
+        )
     return flags.reshape(matrix.shape)
+
+
+def weighted_sum(values: Floats, weights: Floats | None) -> float:
+    """Sum the values, each times its weight if there are any."""
+    return float(values.sum() if weights is None else sum_of_products(values, weights))
+
+
+def positives(y_true: Column, pos_label: Any) -> tuple[Bools, int]:
+    """Flag the rows of `pos_label`, against every other class; and count the classes."""
+    flags = standard_labels(y_true, "y_true") if is_one(pos_label) else None
+    if flags is not None:
+        return flags, 1 + (0 < np.count_nonzero(flags) < len(flags))
+    classes = discrete(as_categories(y_true, "y_true", None), "y_true")
+    positive = default_positive(classes, "y_true") if pos_label is None else pos_label
+    return flag_class(classes, positive), len(classes)

@@ -1,4 +1,4 @@
-"""Scikit-learn's losses of predicted probabilities."""
+"""Scikit-learn's losses of predicted probabilities, and its calibration curve."""
 
 import math
 import warnings
@@ -8,8 +8,17 @@ import numpy as np
 
 from fastmedeval import parallel
 from fastmedeval.arrays import Array, Bools, Column, Floats, Scores, frozen
+from fastmedeval.errors import InputError
+from fastmedeval.inference.design import Design
 from fastmedeval.inputs.classes import discrete, encode_classes
-from fastmedeval.inputs.columns import all_within, as_array, as_numbers, as_weights, reject
+from fastmedeval.inputs.columns import (
+    all_within,
+    as_array,
+    as_column,
+    as_numbers,
+    as_weights,
+    reject,
+)
 from fastmedeval.inputs.labels import (
     binary_classes,
     default_positive,
@@ -18,20 +27,29 @@ from fastmedeval.inputs.labels import (
     standard_labels,
 )
 from fastmedeval.inputs.matrices import as_number_matrix
+from fastmedeval.inputs.ordering import order_statistics
 from fastmedeval.inputs.precision import log_loss_margin, precision_of
-from fastmedeval.kernels.columns.moments import sum_of_products
-from fastmedeval.metrics.common import check_option, indicators, is_matrix, target
+from fastmedeval.metrics.common import (
+    check_option,
+    indicators,
+    is_matrix,
+    positives,
+    target,
+    weighted_sum,
+)
+from fastmedeval.tasks.binary.predictions import Predictions
+from fastmedeval.tasks.binary.tally import Rows
 from fastmedeval.tasks.multiclass.row_losses import row_summaries
 from fastmedeval.tasks.regression.residuals import sum_errors
 
 
-def _probabilities(y_proba: Column, n_rows: int) -> tuple[Scores, float]:
+def _probabilities(y_proba: Column, n_rows: int, argument: str = "y_proba") -> tuple[Scores, float]:
     """The probabilities, and the precision that they came in."""
-    array = as_array(y_proba, "y_proba")
+    array = as_array(y_proba, argument)
     convert = as_number_matrix if is_matrix(array) else as_numbers
-    values = convert(array, "y_proba", n_rows)
+    values = convert(array, argument, n_rows)
     if not all_within(values.reshape(-1), 0.0, 1.0):
-        reject((values < 0) | (values > 1), "y_proba", "value{s} outside 0 to 1")
+        reject((values < 0) | (values > 1), argument, "value{s} outside 0 to 1")
     return values, log_loss_margin(precision_of(array))
 
 
@@ -67,7 +85,9 @@ def _summarise(
     if is_matrix(y_true):
         flags = indicators(y_true, "y_true")
         if flags.shape != matrix.shape:
-            raise ValueError(f"y_true has shape {flags.shape}, but y_proba {matrix.shape}")
+            raise InputError(
+                "y_true", f"y_true has shape {flags.shape}, but y_proba {matrix.shape}"
+            )
         sums, squares = (
             matrix.sum(axis=1, dtype=float),
             np.square(matrix - flags, dtype=float).sum(axis=1),
@@ -82,10 +102,6 @@ def _summarise(
             "The y_prob values do not sum to one. Make sure to pass probabilities.", stacklevel=3
         )
     return of_truth, squares
-
-
-def _total(losses: Floats, weights: Floats | None) -> float:
-    return float(losses.sum() if weights is None else sum_of_products(losses, weights))
 
 
 def log_loss(
@@ -135,7 +151,7 @@ def log_loss(
             else np.where(is_second[rows], values[rows], 1 - values[rows])
         )
         logs = np.log(of_truth.astype(float, copy=False).clip(epsilon, 1 - epsilon))
-        return _total(
+        return weighted_sum(
             logs if logs.ndim == 1 else np.nansum(logs, axis=1),
             None if weights is None else weights[rows],
         )
@@ -186,6 +202,60 @@ def brier_score_loss(
         score = 2 * squared / total
     else:
         squares = _summarise(y_true, values, epsilon, labels)[1]
-        score = _total(squares, weights) / float(len(values) if weights is None else weights.sum())
+        score = weighted_sum(squares, weights) / float(
+            len(values) if weights is None else weights.sum()
+        )
     halve = values.shape[1:] in ((), (2,)) if scale_by_half == "auto" else scale_by_half
     return score / 2 if halve else score
+
+
+def _quantiles(values: Scores, shares: Floats) -> Floats:
+    """Interpolate as `numpy.percentile` does, to the last bit, so that ties fall alike."""
+    places = (len(values) - 1) * (shares * 100 / 100)
+    ranks, parts = places.astype(np.int64), places % 1
+    low, high = order_statistics(values, np.array([ranks, np.minimum(ranks + 1, len(values) - 1)]))
+    return np.where(parts < 0.5, low + (high - low) * parts, high - (high - low) * (1 - parts))
+
+
+def calibration_curve(
+    y_true: Column,
+    y_prob: Column,
+    *,
+    pos_label: Any = None,
+    n_bins: int | str = 5,
+    strategy: str = "uniform",
+) -> tuple[Floats, Floats]:
+    """The share of positives and the mean probability in each bin that has any rows.
+
+    The bins have equal widths or, with `strategy="quantile"`, equal counts. Each includes its
+    upper edge. `n_bins` may be "cube_root", of the number of rows.
+
+    Returns
+    -------
+    tuple of numpy.ndarray
+        The shares of positives and the mean probabilities.
+
+    Examples
+    --------
+    >>> observed, predicted = calibration_curve([0, 0, 1, 1], [0.25, 0.75, 0.75, 0.75], n_bins=2)
+    >>> observed.round(2).tolist(), predicted.tolist()
+    ([0.0, 0.67], [0.25, 0.75])
+    """
+    check_option("strategy", strategy, ("uniform", "quantile"))
+    truth, n_classes = positives(y_true, pos_label)
+    if n_classes > 2:
+        raise InputError("y_true", f"y_true must be binary, but it has {n_classes:,} classes")
+    risks, _ = _probabilities(as_column(y_prob, "y_prob"), len(truth), "y_prob")
+    n_bins = math.ceil(len(risks) ** (1 / 3)) if n_bins == "cube_root" else n_bins
+    if not (isinstance(n_bins, int | np.integer) and n_bins >= 1):
+        raise ValueError(f"n_bins must be a positive integer or 'cube_root', not {n_bins!r}")
+    edges = np.linspace(0.0, 1.0, n_bins + 1)[1:-1]
+    edges = _quantiles(risks, edges) if strategy == "quantile" else edges
+    cuts = edges.astype(risks.dtype)  # the first float past each edge starts a bin
+    cuts = np.unique(np.where(cuts > edges, cuts, np.nextafter(cuts, 2)))
+    design = Design(len(risks), len(risks))
+    data = Predictions(Rows(truth, risks, None), None, design)
+    counts, sums = data.sum_by_cuts(cuts, of_scores=True)
+    sizes = counts.sum(axis=1)
+    used = sizes > 0
+    return counts[used, 1] / sizes[used], sums.sum(axis=1)[used] / sizes[used]

@@ -3,36 +3,37 @@
 import math
 import warnings
 from functools import partial
-from numbers import Real
+from numbers import Integral, Real
 from typing import Any
 
 import numpy as np
 
-from fastmedeval.arrays import Array, Bools, Column, Floats
-from fastmedeval.inputs.categories import as_categories
+from fastmedeval import parallel
+from fastmedeval.arrays import Array, Bools, Column, Floats, frozen
+from fastmedeval.errors import InputError
 from fastmedeval.inputs.classes import discrete, encode_classes
-from fastmedeval.inputs.columns import as_column, as_scores, as_weights
+from fastmedeval.inputs.columns import all_within, as_numbers, as_scores, as_weights
 from fastmedeval.inputs.labels import (
     as_labels,
     binary_classes,
-    default_positive,
     flag_class,
-    is_one,
     standard_labels,
 )
 from fastmedeval.inputs.matrices import as_number_matrix
-from fastmedeval.kernels.ranking.sweep import DROP_EQUAL_STEPS, DROP_FLAT, KEEP_ALL
+from fastmedeval.kernels.columns.classes import flag_top
 from fastmedeval.metrics import averaging
 from fastmedeval.metrics.common import check_option, indicators, is_matrix, target, warn_undefined
 from fastmedeval.tasks.binary import curves
 from fastmedeval.tasks.binary.tally import Rows, join, sweep_once, tally_rows
+from fastmedeval.tasks.multiclass.row_losses import row_summaries
 
 _AVERAGES = ("macro", "micro", "samples", "weighted", None)
 _ONE_COLUMN = "y_score should be a 1d array for a binary y_true; pass y_score[:, 1]"
-_NO_POSITIVES = "No positive class found in y_true, recall is set to one for all thresholds."
+NO_POSITIVES = "No positive class found in y_true, recall is set to one for all thresholds."
 
 
-def _rows(labels: Bools, y_score: Column, sample_weight: Column) -> tuple[Rows, Array | None]:
+def scored_rows(labels: Bools, y_score: Column, sample_weight: Column) -> tuple[Rows, Array | None]:
+    """Check scores and weights. If the scores became ranks, also give each rank's value."""
     scores, ranked = as_scores(y_score, "y_score", len(labels))
     return Rows(labels, scores, as_weights(sample_weight, len(labels))), ranked
 
@@ -50,7 +51,7 @@ def _binary_auroc(
         if truth is None:
             classes = discrete(binary_classes(y_true, "y_true"), "y_true")
             truth = flag_class(classes, max(classes.names()))
-        rows, _ = _rows(truth, y_score, sample_weight)
+        rows, _ = scored_rows(truth, y_score, sample_weight)
         if max_fpr is None or max_fpr == 1:
             area = curves.areas(sweep_once(rows, None))[0]
         else:
@@ -71,10 +72,10 @@ def _binary_ap(
         curves.small_areas(y_true, y_score) if sample_weight is None and pos_label == 1 else None
     )
     if areas is None:
-        rows, _ = _rows(as_labels(y_true, "y_true", pos_label), y_score, sample_weight)
+        rows, _ = scored_rows(as_labels(y_true, "y_true", pos_label), y_score, sample_weight)
         areas = curves.areas(sweep_once(rows, None))
     if math.isnan(areas[1]):
-        warnings.warn(_NO_POSITIVES, stacklevel=3)
+        warnings.warn(NO_POSITIVES, stacklevel=3)
         return 0.0
     return areas[1]
 
@@ -147,7 +148,9 @@ def roc_auc_score(
     check_option(
         "average", average, ("macro", "weighted", None, *["micro"] * (multi_class == "ovr"))
     )
-    codes = averaging.class_codes(truth, scores, labels)
+    codes = averaging.class_codes(truth, scores.shape[1], labels)
+    if not all_within(frozen(row_summaries(scores, codes, None)[0]), 1 - 1.001e-5, 1 + 1.001e-5):
+        raise ValueError("A multiclass y_score must hold probabilities that sum to 1 in each row")
     if multi_class == "ovr":
         return averaging.average_labels(
             _binary_auroc, averaging.one_hot(codes, scores.shape[1]), scores, weights, average
@@ -155,7 +158,9 @@ def roc_auc_score(
     if average is None:
         raise NotImplementedError("average=None is not implemented for multi_class='ovo'.")
     if weights is not None:
-        raise ValueError("sample_weight is not supported for multiclass one-vs-one ROC AUC")
+        raise InputError(
+            "sample_weight", "sample_weight is not supported for multiclass one-vs-one ROC AUC"
+        )
     return averaging.average_pairs(_binary_auroc, codes, scores, average == "weighted")
 
 
@@ -200,96 +205,45 @@ def average_precision_score(
     )
 
 
-def _curve(
-    y_true: Column, y_score: Column, pos_label: Any, sample_weight: Column | None, drop: int
-) -> tuple[Floats, Floats, Floats]:
-    truth = standard_labels(y_true, "y_true") if is_one(pos_label) else None
-    if truth is None:  # with pos_label, every other class is negative
-        classes = discrete(as_categories(y_true, "y_true", None), "y_true")
-        positive = default_positive(classes, "y_true") if pos_label is None else pos_label
-        truth = flag_class(classes, positive)
-    rows, ranked = _rows(truth, y_score, sample_weight)
-    tp, fp, thresholds = curves.counts_at_thresholds(rows, drop, None)
-    if ranked is not None:
-        thresholds[1:] = ranked[thresholds[1:].astype(np.intp)]
-    return tp, fp, thresholds
-
-
-def _to_rate(counts: Floats, warning: str) -> Floats:
-    if counts[-1] == 0:
-        warn_undefined(warning, 3)
-        return np.full(len(counts), np.nan)
-    counts /= counts[-1]
-    return counts
-
-
-def roc_curve(
+def top_k_accuracy_score(
     y_true: Column,
     y_score: Column,
     *,
-    pos_label: Any = None,
+    k: int = 2,
+    normalize: bool = True,
     sample_weight: Column | None = None,
-    drop_intermediate: bool = True,
-) -> tuple[Floats, Floats, Floats]:
-    """False positive rates, true positive rates and their descending thresholds.
+    labels: Column | None = None,
+) -> float:
+    """The share, or without `normalize` the number, of rows whose class is among the top `k`.
 
-    A row is called positive when its score is at least the threshold. The first threshold
-    is infinite, so the curve starts at the origin. `drop_intermediate` leaves out points
-    that lie midway between their neighbours.
+    Columns follow the sorted classes, and a later one wins a tie. Two classes take one column,
+    the greater's, which wins above 0.5 or, unless all scores lie from 0 to 1, above 0.
 
     Returns
     -------
-    tuple of numpy.ndarray
-        The false positive rates, the true positive rates and the thresholds.
+    float
+        The share or the number of hits.
 
     Examples
     --------
-    >>> fpr, tpr, thresholds = roc_curve([1, 0, 1, 0], [1, 1, 0.6, 0.2])
-    >>> fpr.tolist(), tpr.tolist()
-    ([0.0, 0.5, 0.5, 1.0], [0.0, 0.5, 1.0, 1.0])
+    >>> top_k_accuracy_score([0, 1, 2], [[5, 3, 2], [4, 3, 1], [6, 3, 1]], normalize=False)
+    2.0
     """
-    drop = DROP_EQUAL_STEPS if drop_intermediate else KEEP_ALL
-    tp, fp, thresholds = _curve(y_true, y_score, pos_label, sample_weight, drop)
-    return (
-        _to_rate(fp, "No negative samples in y_true, false positive value should be meaningless"),
-        _to_rate(tp, "No positive samples in y_true, true positive value should be meaningless"),
-        thresholds,
-    )
-
-
-def precision_recall_curve(
-    y_true: Column,
-    y_score: Column,
-    *,
-    pos_label: Any = None,
-    sample_weight: Column | None = None,
-    drop_intermediate: bool = False,
-) -> tuple[Floats, Floats, Array]:
-    """Precisions, recalls and their ascending thresholds.
-
-    The last point, precision 1 at recall 0, has no threshold. `drop_intermediate` leaves
-    out points whose recall equals both neighbours'.
-
-    Returns
-    -------
-    tuple of numpy.ndarray
-        The precisions, the recalls and the thresholds.
-
-    Examples
-    --------
-    >>> precision, recall, thresholds = precision_recall_curve([0, 1, 1], [0.2, 0.1, 0.9])
-    >>> precision.round(2).tolist(), recall.tolist()
-    ([0.67, 0.5, 1.0, 1.0], [1.0, 0.5, 0.5, 0.0])
-    """
-    drop = DROP_FLAT if drop_intermediate else KEEP_ALL
-    y_score = as_column(y_score, "y_score")
-    tp, precision, thresholds = _curve(y_true, y_score, pos_label, sample_weight, drop)
-    precision += tp
-    np.divide(tp[1:], precision[1:], out=precision[1:])
-    precision[0] = 1.0
-    if tp[-1] == 0:
-        warnings.warn(_NO_POSITIVES, stacklevel=2)
-        tp[1:] = 1.0
-    tp /= tp[-1]
-    kind = y_score.dtype if y_score.dtype.kind in "biuf" else float
-    return precision[::-1], tp[::-1], thresholds[:0:-1].astype(kind, copy=False)
+    if not (isinstance(k, Integral) and k >= 1):
+        raise ValueError(f"k must be a positive integer, not {k!r}")
+    truth = target(y_true, "y_true")
+    convert = as_number_matrix if _has_columns(y_score) else as_numbers
+    scores, weights = convert(y_score, "y_score", len(truth)), as_weights(sample_weight, len(truth))
+    if scores.shape[1:] == (2,):
+        raise ValueError(_ONE_COLUMN)
+    n_classes = scores.shape[1] if scores.ndim == 2 else 2
+    codes, hits = averaging.class_codes(truth, n_classes, labels), np.ones(len(truth), bool)
+    if k >= n_classes:
+        warn_undefined(f"With k={k} and {n_classes} classes, every row is a hit.")
+    elif scores.ndim == 1:
+        hits = (scores > (0.5 if all_within(scores, 0.0, 1.0) else 0)) == codes
+    else:
+        pieces = parallel.chunks(len(hits), 16)
+        parallel.run(lambda rows: flag_top(scores[rows], codes[rows], k, hits[rows]), pieces, None)
+    found = np.count_nonzero(hits) if weights is None else weights @ hits
+    return float(found / (len(hits) if weights is None else weights.sum()) if normalize else found)

@@ -12,6 +12,7 @@ from fastmedeval.report.planning import Aim, SampleSize
 from fastmedeval.report.presentable import Presentable
 from fastmedeval.report.ranking import Ranking, rank
 from fastmedeval.results import tables
+from fastmedeval.results.flat import flatten
 from fastmedeval.results.rows import (
     EVERYONE_ELSE,
     Alternative,
@@ -216,6 +217,26 @@ class Report(Results, Presentable):
         if self.supplements:
             content["sections"] = list(map(layout.record, self.supplements))
         return tables.stored(content)
+
+    def to_scalars(self, prefix: str = "", *, intervals: bool = True) -> dict[str, float]:
+        """Every estimate and difference under a name of its own, for an experiment tracker.
+
+        A name is `prefix` and then, as far as they apply, the model, metric, label, threshold,
+        group and comparison, parted by slashes. Characters that trackers refuse become "_".
+
+        Returns
+        -------
+        dict
+            Plain floats. With `intervals`, NAME/low and NAME/high stand beside each NAME.
+
+        Examples
+        --------
+        >>> import fastmedeval as fme
+        >>> list(fme.evaluate([0, 1, 0, 1], [1, 2, 3, 4], metrics="auroc").to_scalars("val/"))
+        ['val/auroc', 'val/auroc/low', 'val/auroc/high']
+        """
+        results = *self.estimates, *self.model_differences.values(), *self.gaps.values()
+        return flatten(results, prefix, intervals and self.study.ci is not None)
 
     def _tables(self) -> dict[str, tables.Builder]:
         return {

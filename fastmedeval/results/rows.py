@@ -85,6 +85,12 @@ class Result:
     replicates: Floats | None = field(repr=False)  # None if no bootstrap was needed
     delong: DeLong | None = field(default=None, repr=False, kw_only=True)
 
+    def __float__(self) -> float:
+        return float(self.value)
+
+    def __format__(self, specification: str) -> str:
+        return format(self.value, specification) if specification else str(self)
+
 
 @dataclass(frozen=True, eq=False)
 class Estimate(Result):

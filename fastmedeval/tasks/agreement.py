@@ -15,12 +15,13 @@ from fastmedeval.engine.scorers.custom import named_requests
 from fastmedeval.engine.scorers.formulas import or_nan
 from fastmedeval.engine.scorers.sums import SumsScorer
 from fastmedeval.engine.task import Data, Task
+from fastmedeval.errors import InputError
 from fastmedeval.inference.design import Chunk, Design
 from fastmedeval.inference.support import Support
 from fastmedeval.inputs.categories import as_categories
 from fastmedeval.inputs.class_order import ClassOrder, check_same_classes
 from fastmedeval.inputs.columns import named_columns
-from fastmedeval.inputs.rows import same_rows
+from fastmedeval.inputs.frames import takes_columns
 from fastmedeval.report.report import Report
 from fastmedeval.tasks.multiclass.confusion import KAPPA, Confusion, beyond_chance
 
@@ -93,12 +94,12 @@ def rater_columns(ratings: Any) -> dict[Any, Column]:
     """Check a mapping or a data frame with one column a rater."""
     columns = named_columns(ratings)
     if columns is None or not 2 <= len(columns) <= MAX_RATERS:
-        raise ValueError(f"ratings must map 2 to {MAX_RATERS} raters to their labels")
+        raise InputError("ratings", f"ratings must map 2 to {MAX_RATERS} raters to their labels")
     return columns
 
 
 @with_study_options()
-@same_rows("ratings")
+@takes_columns("ratings")
 def evaluate_agreement(
     ratings: Mapping[Any, Column] | Any,
     *,
@@ -133,8 +134,8 @@ def evaluate_agreement(
             len(categories) > MAX_CLASSES
             or len(classes.keys() | set(categories.names())) > MAX_CLASSES
         ):
-            raise ValueError(
-                f"ratings must be class labels, and at most {MAX_CLASSES} different ones"
+            raise InputError(
+                "ratings", f"ratings must be class labels, and at most {MAX_CLASSES} different ones"
             )
         used[rater], n_rows = categories.names(), len(categories.codes)
         known = [classes.setdefault(name, len(classes)) for name in used[rater]]

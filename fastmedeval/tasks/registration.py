@@ -10,6 +10,7 @@ import numpy as np
 from fastmedeval.engine.metric import Better, Metric
 from fastmedeval.engine.scorers.custom import custom_metric
 from fastmedeval.engine.scorers.formulas import gradient
+from fastmedeval.errors import InputError
 from fastmedeval.inference.formulas import Numbers
 from fastmedeval.inference.limits import UNBOUNDED, Bounds
 from fastmedeval.synonyms import resolve
@@ -101,11 +102,15 @@ def register_metric(
     """
     for argument, value, choices in (("of", of, Of), ("better", better, Better)):
         if value not in get_args(choices):
-            raise ValueError(f"{argument} must be one of {get_args(choices)}, not {value!r}")
+            raise InputError(
+                argument, f"{argument} must be one of {get_args(choices)}, not {value!r}"
+            )
     if not (isinstance(name, str) and name.isidentifier() and callable(function)):
         raise ValueError("pass a name of letters, digits and underscores, and then a function")
     if np.shape(bounds) != (2,) or not bounds[0] < bounds[1]:
-        raise ValueError(f"bounds must be the lowest and the highest value, not {bounds!r}")
+        raise InputError(
+            "bounds", f"bounds must be the lowest and the highest value, not {bounds!r}"
+        )
     for registry in _REGISTRIES[of]:
         built_in = [metric.name for metric in registry.metrics.values() if metric.definition]
         if (known := resolve(name, built_in)) in built_in:

@@ -24,9 +24,9 @@ from fastmedeval.engine.scorers.means import Values, ValuesScorer
 from fastmedeval.engine.task import Data, Task, check_models
 from fastmedeval.inference.design import Design, check_design
 from fastmedeval.inputs.columns import MAX_ROWS, as_numbers, as_scores, reject
+from fastmedeval.inputs.frames import takes_columns
 from fastmedeval.inputs.ids import as_ids
 from fastmedeval.inputs.ordering import stable_order
-from fastmedeval.inputs.rows import same_rows
 from fastmedeval.kernels.columns.rows import group_rows
 from fastmedeval.kernels.ranking.queries import (
     GAIN,
@@ -188,7 +188,7 @@ def _by_query(settings: Settings, queries: Codes, first_rows: Codes) -> Settings
 
 
 @with_study_options()
-@same_rows("relevance", "y_score", "query")
+@takes_columns("relevance", "y_score", "query")
 def evaluate_retrieval(
     relevance: Column,
     y_score: Column | Mapping[str, Column],

@@ -15,10 +15,12 @@ from fastmedeval.engine.scorers.custom import named_requests
 from fastmedeval.engine.scorers.means import MeasurementScorer, Values, ValuesScorer
 from fastmedeval.engine.scorers.order_statistics import MedianScorer
 from fastmedeval.engine.task import Data, Task, argument_of, check_models
+from fastmedeval.errors import InputError
 from fastmedeval.inference.design import Design
 from fastmedeval.inference.limits import UNBOUNDED, Bounds
 from fastmedeval.inference.ranks import shared_ranks
 from fastmedeval.inputs.columns import as_numbers, reject
+from fastmedeval.inputs.frames import takes_columns
 from fastmedeval.inputs.matrices import as_models
 from fastmedeval.inputs.roster import Roster, as_names, index_names
 from fastmedeval.inputs.rows import gathered, pandas_index
@@ -65,11 +67,14 @@ class CaseValues(Data):
 def _check_bounds(bounds: Any) -> Bounds:
     ends = list(bounds) if isinstance(bounds, Iterable) else []
     if len(ends) != 2 or not all(isinstance(end, Real) for end in ends) or not ends[0] < ends[1]:
-        raise ValueError(f"bounds must be the lowest and the highest value, not {bounds!r}")
+        raise InputError(
+            "bounds", f"bounds must be the lowest and the highest value, not {bounds!r}"
+        )
     return float(ends[0]), float(ends[1])
 
 
 @with_study_options()
+@takes_columns("values", checks_rows=True)
 def evaluate_values(
     values: Any,
     *,
@@ -105,7 +110,7 @@ def evaluate_values(
     ['b', 'a']
     """
     if better not in get_args(Better):
-        raise ValueError(f"better must be one of {get_args(Better)}, not {better!r}")
+        raise InputError("better", f"better must be one of {get_args(Better)}, not {better!r}")
     (low, high), values = _check_bounds(bounds), gathered({"": values})[""]
     given = check_models(as_models(values), "values", lambda column, _: column)
     first_model, first = next(iter(given.items()))

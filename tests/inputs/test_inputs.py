@@ -38,18 +38,18 @@ def misaligned(array):
 class Tensor:
     """The part of PyTorch's interface that the package uses."""
 
-    def __init__(self, array, device="cpu", tracked=True):
-        self.array, self.tracked = array, tracked
-        self.device = type("Device", (), {"type": device})()
+    def __init__(self, array):
+        self.array = array
 
     def detach(self):
-        return Tensor(self.array, tracked=False)
+        return self
 
     def is_floating_point(self):
         return False
 
-    def __array__(self, dtype=None, copy=None):
-        assert not self.tracked
+    def numpy(self, *, force=False):
+        """Only `force` reads one that has a gradient or is on another device."""
+        assert force
         return self.array
 
 
@@ -150,7 +150,6 @@ GAPPED = ["a", "a", None, "b", "b", "c"]
         ({"y_score": A * 1j}, "must be numeric"),
         ({"y_score": {"new": A[:5]}}, r"y_score\['new'\] has length 5, but the truth has 6"),
         ({"y_score": np.ones((6, 2))}, r"two unnamed columns, as from predict_proba"),
-        ({"y_score": Tensor(A, "cuda")}, r"call .cpu\(\)"),
         ({"y_true": [], "y_score": []}, "y_true is empty"),
         ({"y_true": [0, 1, 0, 2, 1, 0]}, "3 classes: 0, 1, 2; .* row 3"),
         ({"y_true": [0, 1, -1, 0, 1, 0]}, "3 classes"),

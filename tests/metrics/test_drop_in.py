@@ -1,9 +1,12 @@
 """Everything but the binary ranking functions, against scikit-learn."""
 
+import inspect
+
 import numpy as np
 import pandas as pd
 import polars as pl
 import pytest
+import sklearn.calibration
 import sklearn.exceptions
 import sklearn.metrics
 from hypothesis import given, settings
@@ -11,8 +14,8 @@ from hypothesis import strategies as st
 from scipy import sparse
 from scipy.special import softmax
 from sklearn.datasets import make_classification
-from sklearn.linear_model import LogisticRegression
 from sklearn.model_selection import GridSearchCV
+from sklearn.naive_bayes import GaussianNB
 
 from fastmedeval import metrics
 from tests.metrics.peer import agree
@@ -37,6 +40,21 @@ def cases(draw):
     n = draw(choice([1, 2, 3, 8, 40]))
     weights = draw(choice([None, rng.integers(0, 3, n) + (np.arange(n) == 0), rng.random(n)]))
     return rng, names, rng.choice(names, n), rng.choice(names, n), weights
+
+
+def agree_by_label(pair, data, *, labels, sample_weight, **options):
+    shared = {"labels": labels, "sample_weight": sample_weight}
+    beta = data.draw(choice([0, 0.5, 1, 2, np.inf, -1]))
+    agree("hamming_loss", *pair, sample_weight=sample_weight)
+    agree("jaccard_score", *pair, **shared, **options)
+    agree("fbeta_score", *pair, beta=beta, **shared, **options)
+    agree("precision_recall_fscore_support", *pair, beta=beta, **shared, **options)
+    agree("multilabel_confusion_matrix", *pair, **shared, samplewise=data.draw(st.booleans()))
+    shared |= {"zero_division": options["zero_division"]}
+    shared |= {"target_names": data.draw(choice([None, None, ["benign", "a very long name"]]))}
+    agree("classification_report", *pair, **shared, output_dict=True)
+    if sample_weight is None:  # the text shows every digit of a sum of weights
+        agree("classification_report", *pair, **shared, digits=data.draw(choice([2, 4])))
 
 
 @many
@@ -65,6 +83,10 @@ def test_predicted_classes(case, data):
     }
     for name in ("precision_score", "recall_score", "f1_score"):
         agree(name, *pair, labels=labels, sample_weight=w, **options)
+    replacement = data.draw(choice([np.nan, 1.0, {"LR+": 7.0, "LR-": 0.5}, {"LR+": 0.5}]))
+    shared = {"labels": labels, "sample_weight": w}
+    agree("class_likelihood_ratios", *pair, **shared, replace_undefined_by=replacement)
+    agree_by_label(pair, data, **shared, **options)
 
 
 @many
@@ -87,6 +109,7 @@ def test_multilabel(case, data):
     }
     for name in ("precision_score", "recall_score", "f1_score"):
         agree(name, wrap(truth), wrap(called), average=average, sample_weight=w, **options)
+    agree_by_label((wrap(truth), wrap(called)), data, average=average, sample_weight=w, **options)
 
 
 @many
@@ -117,6 +140,19 @@ def test_probabilities(case, data):
             pos_label=positive,
             **options,
         )
+        top = {"k": data.draw(st.integers(0, 4)), "normalize": data.draw(st.booleans())}
+        shifted = scores - data.draw(choice([0, 0.4]))
+        agree("top_k_accuracy_score", y, shifted, labels=labels, **top, **options)
+    risks = (rng.integers(0, 11, len(y)) / data.draw(choice([10, 13, 9]))).astype(dtype)
+    bins = {
+        "n_bins": data.draw(choice([1, 2, 5, 10, 13, "cube_root", 0])),
+        "strategy": data.draw(choice(["uniform", "quantile"])),
+    }
+    agree("calibration_curve", y, risks, pos_label=positive, **bins)
+    drop = data.draw(st.booleans())
+    agree("det_curve", y, risks, pos_label=positive, sample_weight=w, drop_intermediate=drop)
+    along = data.draw(choice([np.asarray, np.sort, lambda x: np.sort(x)[::-1]]))
+    agree("auc", along(risks), matrix[:, 0], tolerance=1e-5 if dtype is np.float32 else 1e-10)
     if len(set(y)) > 1:
         average = data.draw(choice(["micro", "macro", "weighted", "samples", None]))
         scheme = data.draw(choice(["ovr", "ovo", "raise"]))
@@ -153,6 +189,8 @@ def test_regression(case, data):
     }
     for name in ("mean_absolute_error", "mean_squared_error", "root_mean_squared_error"):
         agree(name, truth, predicted, **options)
+    for name in ("median_absolute_error", "mean_absolute_percentage_error"):
+        agree(name, truth, predicted, **options)
     if w is None or w.dtype.kind == "i" or np.ptp(truth, axis=0).all():  # else its mean is inexact
         agree("r2_score", truth, predicted, force_finite=data.draw(st.booleans()), **options)
 
@@ -168,12 +206,38 @@ def test_large_inputs_take_the_threaded_paths():
             agree(name, y == 1, matrix[:, 1], sample_weight=weights)
         for name in ("mean_absolute_error", "r2_score"):
             agree(name, 1e9 + matrix[:, 0], 1e9 + w, sample_weight=weights, tolerance=1e-8)
+        for name in ("median_absolute_error", "mean_absolute_percentage_error"):
+            agree(name, matrix[:, 0], w, sample_weight=weights)
+        agree("top_k_accuracy_score", y, matrix, sample_weight=weights)
+        agree("multilabel_confusion_matrix", np.eye(3)[y], matrix > 0.4, sample_weight=weights)
+        agree("det_curve", y == 1, matrix[:, 1], sample_weight=weights, drop_intermediate=True)
     agree("roc_auc_score", y, matrix, multi_class="ovr")
+    for risks in (matrix[:, 1], matrix[:, 1].astype(np.float32), matrix[:, 1].round(1) * (w > 0.5)):
+        agree("calibration_curve", y == 1, risks, n_bins=10, strategy="quantile")
+
+
+@pytest.mark.parametrize("name", metrics.__all__)
+def test_the_arguments_are_those_of_scikit_learn(name):
+    theirs = getattr(sklearn.metrics, name, None) or getattr(sklearn.calibration, name)
+    ours = inspect.signature(getattr(metrics, name)).parameters
+    assert [n for n in ours if n in inspect.signature(theirs).parameters] == list(
+        inspect.signature(theirs).parameters
+    )
 
 
 @pytest.mark.parametrize("bad", [np.nan, np.inf])
 @pytest.mark.parametrize(
-    "name", ["mean_absolute_error", "r2_score", "log_loss", "brier_score_loss"]
+    "name",
+    [
+        "mean_absolute_error",
+        "r2_score",
+        "log_loss",
+        "brier_score_loss",
+        "median_absolute_error",
+        "mean_absolute_percentage_error",
+        "top_k_accuracy_score",
+        "det_curve",
+    ],
 )
 def test_missing_values_are_errors(name, bad):
     with pytest.raises(ValueError, match="row 17"):
@@ -198,8 +262,8 @@ def test_grid_search_in_two_processes(n_classes):
             "f1": sklearn.metrics.make_scorer(library.f1_score, average="macro"),
         }
         search = GridSearchCV(
-            LogisticRegression(),
-            {"alpha": [0.01, 1]},
+            GaussianNB(),
+            {"var_smoothing": [0.01, 1]},
             scoring=scorers,
             refit="auroc",
             n_jobs=2,

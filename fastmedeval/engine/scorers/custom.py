@@ -13,6 +13,7 @@ import numpy as np
 
 from fastmedeval.arrays import Array, Codes, Floats
 from fastmedeval.engine.metric import Metric, Registry, Request, Sampled, Scorer
+from fastmedeval.errors import InputError
 from fastmedeval.inference.bootstrap import Draws, Resampler
 from fastmedeval.inference.design import by_unit
 from fastmedeval.inference.limits import UNBOUNDED
@@ -103,7 +104,7 @@ def name_metrics(metrics: Any) -> dict[str, Any]:
             if named.setdefault(name, metric) != metric:
                 raise ValueError(f"two metrics are named {name!r}; pass metrics={{name: metric}}")
     if not named:
-        raise ValueError("metrics is empty; leave it out for the standard set")
+        raise InputError("metrics", "metrics is empty; leave it out for the standard set")
     return named
 
 

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from fastmedeval.arrays import Array, Codes, Floats, Scores
+from fastmedeval.arrays import Array, Bools, Codes, Floats, Scores
 from fastmedeval.kernels.runtime.jit import kernel
 
 u64 = np.uint64
@@ -39,6 +39,21 @@ def count_pairs(
 
 
 @kernel
+def count_indicators(true: Bools, predicted: Bools, weights: Floats | None) -> Floats:
+    """Sum each column's rows that both matrices flag, that the first does, and the second."""
+    cells = np.zeros((true.shape[1], 4))
+    for row in range(len(true)):
+        for column in range(true.shape[1]):
+            cell = u64(2 * true[row, column] + predicted[row, column])
+            cells[column, cell] += 1.0 if weights is None else weights[row]
+    sums = np.empty((3, true.shape[1]))
+    for column in range(true.shape[1]):
+        both = sums[0, column] = cells[column, 3]
+        sums[1, column], sums[2, column] = both + cells[column, 2], both + cells[column, 1]
+    return sums
+
+
+@kernel
 def read_rows(matrix: Scores, truth: Codes, sums: Floats, true: Floats, errors: Floats) -> None:
     """Give each row's sum, its true class's score, and its squared distance from the truth."""
     for row in range(len(matrix)):
@@ -48,6 +63,18 @@ def read_rows(matrix: Scores, truth: Codes, sums: Floats, true: Floats, errors: 
             total += matrix[row, column]
             squares += (np.float64(matrix[row, column]) - (u64(column) == true_class)) ** 2
         sums[row], true[row], errors[row] = total, matrix[row, true_class], squares
+
+
+@kernel
+def flag_top(matrix: Scores, truth: Codes, k: int, hits: Bools) -> None:
+    """Flag the rows whose true class is among the top `k`. Later columns win ties."""
+    for row in range(len(matrix)):
+        true_class, n_ahead = u64(truth[row]), 0
+        true = matrix[row, true_class]
+        for column in range(matrix.shape[1]):
+            score = matrix[row, column]
+            n_ahead += (score > true) | ((score == true) & (u64(column) > true_class))
+        hits[row] = n_ahead < k
 
 
 @kernel

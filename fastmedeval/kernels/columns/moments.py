@@ -95,3 +95,12 @@ def error_sums(truth: Array, predicted: Array, weights: Floats | None, centre: f
         for row, term in enumerate((1.0, abs(miss), miss * miss, centred, centred * centred)):
             sums[row] += term if weights is None else weights[i] * term
     return sums
+
+
+@kernel
+def error_sizes(truth: Array, predicted: Array, least_truth: float | None, out: Floats) -> None:
+    """Give each |error| or, with a `least_truth` to divide by, its share of the |truth|."""
+    for row in range(len(truth)):
+        true = np.float64(truth[row])
+        size = abs(np.float64(predicted[row]) - true)
+        out[row] = size if least_truth is None else size / max(abs(true), least_truth)

@@ -95,3 +95,19 @@ def group_rows(codes: Codes, n_codes: int) -> tuple[Codes, Array]:
             order[u64(starts[cursor])] = row
             starts[cursor] += 1
     return order, starts[: n_codes + 1]
+
+
+@kernel
+def count_leading(bits: Array, shift: int, counts: Array) -> None:
+    """Count unsigned integers by their leading bits, of which the counts' length keeps the last."""
+    for word in bits:
+        counts[(word >> u64(shift)) & u64(len(counts) - 1)] += 1
+
+
+@kernel
+def take_leading(bits: Array, shift: int, is_wanted: Bools, out: Array) -> None:
+    """Copy those whose leading bits are wanted. `out` has one place to spare."""
+    taken = u64(0)
+    for word in bits:
+        out[taken] = word
+        taken += u64(is_wanted[(word >> u64(shift)) & u64(len(is_wanted) - 1)])

@@ -9,7 +9,7 @@ import functools
 import hashlib
 import pickle
 import sys
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
@@ -21,6 +21,14 @@ from numba.core.runtime import rtsys
 from numba.misc.appdirs import AppDirs
 
 _KERNELS = Path(__file__).parents[1]
+_PRIVATE_PARTS = (
+    (NullCache, "load_overload"),
+    (NullCache, "save_overload"),
+    (CompileResult, "_reduce"),
+    (CompileResult, "_rebuild"),
+    (IndexDataCacheFile, "load"),
+    (IndexDataCacheFile, "save"),
+)
 
 
 def _digest(content: bytes) -> str:
@@ -46,15 +54,21 @@ class KernelCache(NullCache):  # type: ignore[misc]
     def __init__(self, function: Callable[..., Any]) -> None:
         self._module, self._name = function.__module__.rpartition(".")[2], function.__name__
 
-    def _files(self, signature: Any, codegen: Any) -> Iterator[tuple[Path, Any]]:
+    @staticmethod
+    def fits(dispatcher: Any) -> bool:
+        """Whether this Numba has the private parts that the cache relies on."""
+        return hasattr(dispatcher, "_cache") and all(hasattr(*part) for part in _PRIVATE_PARTS)
+
+    def _file(self, folder: Path, signature: Any, codegen: Any) -> Any:
         key = f"{signature} {codegen.magic_tuple()} {numba.config.BOUNDSCHECK} {_edition()}"
         name = f"{self._module}.{self._name}.{_digest(key.encode())[:24]}"
-        return ((folder, IndexDataCacheFile(str(folder), name, None)) for folder in folders())
+        return IndexDataCacheFile(str(folder), name, None)
 
     def load_overload(self, signature: Any, context: Any) -> Any:
         """None if no sound copy is stored."""
-        for _, file in self._files(signature, context.codegen()):
+        for folder in folders():
             with contextlib.suppress(Exception):  # a damaged file can raise anything
+                file = self._file(folder, signature, context.codegen())
                 checksum, content = file.load(None)
                 if checksum == _digest(content):
                     rtsys.initialize(context)  # all that stored code needs of Numba's start-up
@@ -63,11 +77,12 @@ class KernelCache(NullCache):  # type: ignore[misc]
 
     def save_overload(self, signature: Any, compiled: Any) -> None:
         """Where that is possible."""
-        if compiled.library.has_dynamic_globals:  # addresses that hold in this process only
-            return
-        content = serialize.dumps(compiled._reduce())
-        for folder, file in self._files(signature, compiled.codegen):
+        for folder in folders():
             with contextlib.suppress(Exception):
+                if compiled.library.has_dynamic_globals:  # addresses that hold in this process only
+                    return
+                content = serialize.dumps(compiled._reduce())
+                file = self._file(folder, signature, compiled.codegen)
                 folder.mkdir(parents=True, exist_ok=True)
                 file.flush()
                 file.save(None, (_digest(content), content))

@@ -1,21 +1,38 @@
 """The Numba policy: how every kernel is compiled and cached."""
 
+import contextlib
 from collections.abc import Callable
-from typing import Any, cast
+from typing import Any, NoReturn, cast
 
 import numba
 
-from fastmedeval.kernels.runtime.cache import KernelCache
+try:
+    from fastmedeval.kernels.runtime.cache import KernelCache
+except ImportError:  # it stands on private parts of Numba, which a release may change
+    KernelCache = None  # type: ignore[assignment,misc]
 
 # Threads come from `parallel`, because Numba's own layers do not survive forks or
 # concurrent callers. Without fast-math, NaN stays NaN and sums keep their order.
 _OPTIONS = {"nogil": True, "fastmath": False, "error_model": "numpy", "no_cfunc_wrapper": True}
 
 
+def _without_compiler(*_: object) -> NoReturn:
+    raise RuntimeError(
+        "fastmedeval's kernels use vector instructions, which only Numba's compiler has; "
+        "unset NUMBA_DISABLE_JIT"
+    )
+
+
 def kernel[Function: Callable[..., Any]](function: Function) -> Function:
     """Compile on first call, release the GIL, and cache on disk where that is possible."""
+    if numba.config.DISABLE_JIT:
+        return cast(Function, _without_compiler)
     dispatcher = numba.njit(**_OPTIONS)(function)
-    dispatcher._cache = KernelCache(function)
+    if KernelCache is not None and KernelCache.fits(dispatcher):
+        dispatcher._cache = KernelCache(function)
+    else:
+        with contextlib.suppress(RuntimeError):  # no folder is writable
+            dispatcher = numba.njit(**_OPTIONS, cache=True)(function)
     return cast(Function, dispatcher)
 
 

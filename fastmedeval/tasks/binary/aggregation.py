@@ -8,24 +8,27 @@ import numpy as np
 from fastmedeval.arrays import Array, Bools, Codes, Column, frozen
 from fastmedeval.engine.options import Settings
 from fastmedeval.engine.task import Model
+from fastmedeval.errors import InputError
 from fastmedeval.inference.design import Design
-from fastmedeval.inputs.categories import as_categories, number
-from fastmedeval.inputs.columns import named_columns, reject
+from fastmedeval.inputs.categories import as_categories
+from fastmedeval.inputs.columns import reject
 from fastmedeval.inputs.ids import as_ids
 from fastmedeval.inputs.ordering import take
 from fastmedeval.inputs.precision import DOUBLE
 from fastmedeval.kernels.columns.moments import highest_by_code, sum_by_code
 from fastmedeval.tasks.binary.predictions import Predictions
+from fastmedeval.tasks.binary.scales import Logits
 from fastmedeval.tasks.binary.tally import Rows
 
 Combine = Literal["max", "mean"]
 MAX_MODELS = 1000
+_TINY = 5e-324
 
 
 class Aggregation(NamedTuple):
     """The columns that name each row's unit, how scores combine, and each row's model."""
 
-    ids: dict[Any, Column]
+    ids: Any
     combine: Combine
     model: Column | None
 
@@ -33,33 +36,24 @@ class Aggregation(NamedTuple):
     def of(cls, aggregate: Any, combine: Combine, model: Column | None) -> Aggregation | None:
         """Check the arguments of `evaluate`."""
         if combine not in get_args(Combine):
-            raise ValueError(f"combine must be one of {get_args(Combine)}, not {combine!r}")
+            raise InputError(
+                "combine", f"combine must be one of {get_args(Combine)}, not {combine!r}"
+            )
         if aggregate is None:
             if model is not None or combine != "max":
-                raise ValueError("model= and combine= need aggregate=, which names each row's case")
+                raise InputError(
+                    "model", "model= and combine= need aggregate=, which names each row's case"
+                )
             return None
-        ids = named_columns(aggregate)
-        if ids is None:
-            # A tuple within a list is one row's id, and anything else with a length is a column.
-            first = aggregate[0] if isinstance(aggregate, list | tuple) and aggregate else None
-            is_several = isinstance(first, list) or len(getattr(first, "shape", ())) == 1
-            ids = dict(enumerate(aggregate)) if is_several else {None: aggregate}
-        if not ids:
-            raise ValueError("aggregate must have at least one column")
-        return cls(ids, combine, model)
+        return cls(aggregate, combine, model)
 
 
 class _Units:
     """Each row's unit, and each unit's first row."""
 
-    def __init__(self, ids: dict[Any, Column], design: Design) -> None:
-        first, *others = (
-            as_ids(column, "aggregate" if name is None else f"aggregate[{name!r}]", design.n_rows)
-            for name, column in ids.items()
-        )
-        self.codes, self.first_rows, self._n_jobs = first.codes, first.first_rows, design.n_jobs
-        for other in others:
-            self.codes, self.first_rows = number(self.codes * np.int64(len(other)) + other.codes)
+    def __init__(self, ids: Any, design: Design) -> None:
+        units = as_ids(ids, "aggregate", design.n_rows)
+        self.codes, self.first_rows, self._n_jobs = units.codes, units.first_rows, design.n_jobs
 
     def __len__(self) -> int:
         return len(self.first_rows)
@@ -97,15 +91,19 @@ def _combined(data: Predictions, codes: Codes, n_codes: int, combine: Combine) -
         return replace(
             data, rows=data.rows._replace(scores=highest_by_code(codes, data.rows.scores, n_codes))
         )
+    if isinstance(data.scale, Logits):  # the mean's log odds, which stay apart near 1
+        sides = (data.scale.scores(sign * data.rows.scores) for sign in (1, -1))
+        yes, no = (np.log(sum_by_code(codes, frozen(side), n_codes) + _TINY) for side in sides)
+        return replace(data, rows=data.rows._replace(scores=yes - no))
     means = sum_by_code(codes, data.risks(data.rows), n_codes) / sum_by_code(codes, None, n_codes)
-    return replace(data, rows=data.rows._replace(scores=means), ranked=None, given_precision=DOUBLE)
+    return replace(data, rows=data.rows._replace(scores=means), scale=None, given_precision=DOUBLE)
 
 
 def _by_model(column: Column, units: _Units) -> tuple[list[Model], Codes]:
     """Name the models of a long table, and number the pairs of a model and a unit."""
     models = as_categories(column, "model", len(units.codes))
     if len(models) > MAX_MODELS or len(models) * len(units) > 2**31 - 1:
-        raise ValueError(f"model has {len(models):,} values; the limit is {MAX_MODELS:,}")
+        raise InputError("model", f"model has {len(models):,} values; the limit is {MAX_MODELS:,}")
     codes = frozen(models.codes * np.int32(len(units)) + units.codes)
     is_lacking = (sum_by_code(codes, None, len(models) * len(units)) == 0).reshape(len(models), -1)
     kind = "row{s} of a case that not every model has scored"

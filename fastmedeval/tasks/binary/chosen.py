@@ -114,9 +114,9 @@ class ChosenScorer(Scorer[Predictions, OfTable | None]):
 
     def _threshold_at(self, corner: Array | int) -> Array:
         cuts = self._cut_at(corner)
-        if self.data.ranked is None:
+        if self.data.scale is None:
             return cuts
-        return np.where(corner, self.data.ranked[np.where(corner, cuts, 0).astype(int)], math.inf)
+        return np.where(corner, self.data.scores_of(np.where(corner, cuts, 0)), math.inf)
 
     def values(self) -> Floats:
         """Score at the chosen threshold. Without both classes there is none, and all is NaN."""
@@ -191,8 +191,7 @@ class ChosenScorer(Scorer[Predictions, OfTable | None]):
         cohort, (rule, arguments) = self._cohort, self._rule
         too_high = rule.test(Roc.of(cohort.tally), cohort.class_sizes, *arguments)[::-1, 0]
         scores = cohort.rows.scores
-        cuts = np.concatenate([[scores.min()], cohort.edges, [scores.max()]])
-        cuts = cuts if cohort.ranked is None else cohort.ranked[cuts.astype(int)]
+        cuts = cohort.scores_of(np.concatenate([[scores.min()], cohort.edges, [scores.max()]]))
         method = "thresholds that a score test of the rule does not reject"
         return Inverted.of(method, value, error, cuts.astype(float), too_high)
 

@@ -24,7 +24,7 @@ _STEPS = np.arange(101) / 100
 # Screening works at low false positive rates and low risks, so those get finer steps.
 _FINE_STEPS = np.union1d(_STEPS, np.arange(1, 10) / 1000)
 RISKS = _FINE_STEPS[1:-1]
-_TENTHS, _SCORE_BINS, _COARSE_BINS = np.arange(1, 10), 20, 1 << 14
+_TENTHS, _SCORE_BINS, _COARSE_BINS = np.arange(1, 10), 20, 1 << 15
 
 
 def windows(inner_cuts: Floats) -> list[tuple[float, float]]:
@@ -34,8 +34,13 @@ def windows(inner_cuts: Floats) -> list[tuple[float, float]]:
 
 
 def _coarse_bins(scores: Scores) -> Codes:
-    """Bin scores from 0 upward by their leading bits."""
-    return frozen((scores.astype(np.float32).view(np.int32) >> 17) & (_COARSE_BINS - 1))
+    """Bin scores by their leading bits, in ascending order."""
+    with np.errstate(over="ignore"):
+        bits = np.add(scores, 0, dtype=np.float32).view(np.int32)  # -0.0 becomes 0.0
+    bits >>= 17
+    bits ^= (bits >> 31) & (_COARSE_BINS // 2 - 1)  # the bits of negative floats count down
+    bits += _COARSE_BINS // 2
+    return frozen(bits)
 
 
 def _deciles(data: Predictions) -> Scores:
@@ -74,15 +79,14 @@ def calibration_bins(data: Predictions) -> tuple[Floats, Floats, Floats]:
     def measure() -> tuple[Floats, Floats, Floats]:
         sizes, sums = data.sum_by_cuts(cuts := _deciles(data), of_scores=True)
         total = sizes.sum(axis=1)
-        return cuts.astype(float), sums.sum(axis=1) / total, sizes[:, 1] / total
+        return data.scores_of(cuts).astype(float), sums.sum(axis=1) / total, sizes[:, 1] / total
 
     return data.design.shared("calibration bins", data.rows, measure)
 
 
 def score_edges(data: Predictions) -> Floats:
     """Equal bins over 0 to 1, or else over the range of the scores."""
-    values = data.rows.scores if data.ranked is None else data.ranked
-    low, high = (0, 1) if data.is_probability else (float(values.min()), float(values.max()))
+    low, high = (0, 1) if data.is_probability else map(float, data.extremes)
     return equal_bins(low, high)
 
 

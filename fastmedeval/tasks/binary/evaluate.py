@@ -7,7 +7,9 @@ from fastmedeval.arrays import Column
 from fastmedeval.engine import pipeline
 from fastmedeval.engine.options import StudyOptions, with_study_options
 from fastmedeval.engine.scorers.custom import AnyMetric
+from fastmedeval.inputs.columns import several_columns
 from fastmedeval.inputs.dask_columns import is_lazy
+from fastmedeval.inputs.frames import takes_columns
 from fastmedeval.inputs.matrices import as_models
 from fastmedeval.inputs.rows import columns_of
 from fastmedeval.report.report import Report
@@ -19,6 +21,7 @@ lazy from fastmedeval.distributed.evaluate import evaluate_distributed
 
 
 @with_study_options()
+@takes_columns("y_true", "y_score", "aggregate", "model", checks_rows=True)
 def evaluate(
     y_true: Column,
     y_score: Column | Mapping[str, Column],
@@ -27,6 +30,7 @@ def evaluate(
     threshold: Thresholds | Mapping[str, Thresholds] | None = None,
     curves: bool | str | Iterable[str] = False,
     pos_label: Any = None,
+    logits: bool = False,
     aggregate: Column | None = None,
     combine: Combine = "max",
     model: Column | None = None,
@@ -53,6 +57,8 @@ def evaluate(
         "smooth_calibration" is among those only beside the metric `ici`, `e50` or `e90`.
     pos_label
         The positive class, where the labels are not booleans, 0/1 or -1/1.
+    logits
+        The scores are log odds, whose sigmoids are evaluated. Thresholds are probabilities.
     aggregate
         Each row's breast, exam or patient, as one column or several. The rows of each become
         one, which is positive if any of them is. No other option may vary within it.
@@ -73,12 +79,16 @@ def evaluate(
     (0.8889, 1.0)
     """
     asked = metrics, threshold, curves, pos_label
-    if aggregation := Aggregation.of(aggregate, combine, model):
-        return pipeline.run(*check_task(y_true, as_models(y_score), *asked, options, aggregation))
+    if (aggregation := Aggregation.of(aggregate, combine, model)) or logits:
+        scores = as_models(y_score)
+        return pipeline.run(*check_task(y_true, scores, *asked, options, aggregation, logits))
     if threshold is None and curves is False and are_many_aurocs(y_true, y_score, metrics, options):
         return evaluate_many_aurocs(y_true, y_score, pos_label, options)
     y_score = as_models(y_score)
     given: dict[str, Any] = {"y_true": y_true, "y_score": y_score}
-    if any(is_lazy(column) for _, column in columns_of(given)):
+    if (
+        any(is_lazy(column) for _, column in columns_of(given))
+        and several_columns(options.get("cluster")) is None
+    ):
         return evaluate_distributed(y_true, y_score, *asked, options)
     return pipeline.run(*check_task(y_true, y_score, *asked, options))

@@ -10,6 +10,7 @@ import numpy as np
 from fastmedeval import parallel
 from fastmedeval.arrays import Array, Bools, Codes, Column, Floats, Scores, frozen
 from fastmedeval.engine.task import Data
+from fastmedeval.errors import InputError
 from fastmedeval.inference.design import Chunk, Design
 from fastmedeval.inference.units import PerUnit, UnitSums, measure
 from fastmedeval.inputs.columns import all_within, as_column, as_scores
@@ -18,6 +19,7 @@ from fastmedeval.inputs.ordering import dense_ranks, take
 from fastmedeval.inputs.precision import DOUBLE, precision_of, rounded
 from fastmedeval.kernels.columns.moments import sum_by_code
 from fastmedeval.kernels.ranking.locate import WINDOW, Index, bin_rows, build_index, locate
+from fastmedeval.tasks.binary.scales import Logits, Ranks, Scale
 from fastmedeval.tasks.binary.tally import Rows, Swept, Tier, join, sweep_tiers, tally_rows
 
 
@@ -41,19 +43,26 @@ class Predictions(Data):
     """Each preparation happens at most once, and only if a scorer asks for it."""
 
     rows: Rows
-    ranked: Array | None  # if the scores are ranks, the value of each
+    scale: Scale | None  # None if the rows hold the scores themselves
     design: Design
     given_precision: int = DOUBLE  # which matters where it is less than the floats' own
     # By a rule that matches another model, each row's cell in that model's table.
     matched: Mapping[str, Codes] = field(default_factory=dict)
 
     @classmethod
-    def of(cls, labels: Bools, column: Column, argument: str, design: Design) -> Self:
+    def of(
+        cls, labels: Bools, column: Column, argument: str, design: Design, logits: bool = False
+    ) -> Self:
         """Check a user's column of scores."""
         array = as_column(column, argument, len(labels))
-        scores, ranked = as_scores(array, argument, len(labels), design.n_jobs)
+        scores, distinct = as_scores(array, argument, len(labels), design.n_jobs)
         precision = min(precision_of(array), precision_of(column))
-        return cls(Rows(labels, scores, design.weights), ranked, design, precision)
+        data = cls(Rows(labels, scores, design.weights), None, design, precision)
+        if distinct is None:
+            return replace(data, scale=Logits()) if logits else data
+        if logits:
+            raise InputError(argument, f"{argument} has logits that a float64 cannot hold exactly")
+        return replace(data, scale=Ranks(distinct))
 
     @property
     def n_jobs(self) -> int | None:
@@ -63,6 +72,8 @@ class Predictions(Data):
     @property
     def precision(self) -> int:
         """The precision of the scores as the user gave them."""
+        if self.scale is not None:
+            return DOUBLE
         return min(self.given_precision, precision_of(self.rows.scores))
 
     def subset(self, rows: Codes, design: Design) -> Self:
@@ -81,10 +92,24 @@ class Predictions(Data):
             return Rows(labels[chunk.rows], scores[chunk.rows], chunk.weights)
         return Rows(frozen(labels[chunk.rows]), frozen(scores[chunk.rows]), chunk.weights)
 
+    def scores_of(self, keys: Scores) -> Array:
+        """Give the scores that some of the rows' floats stand for."""
+        return keys if self.scale is None else self.scale.scores(keys)
+
     def risks(self, rows: Rows) -> Floats:
-        """Give some rows' scores as they were given, in double precision."""
-        scores = rows.scores if self.ranked is None else self.ranked[rows.scores.astype(int)]
-        return frozen(scores.astype(float, copy=False))
+        """Give some rows' scores in double precision."""
+        return frozen(self.scores_of(rows.scores).astype(float, copy=False))
+
+    @cached_property
+    def extremes(self) -> Array:
+        """The lowest and the highest score."""
+        return self.scores_of(np.array([self.rows.scores.min(), self.rows.scores.max()]))
+
+    def lies_within(self, low: float, high: float) -> bool:
+        """Tell whether all scores are in a closed range."""
+        if self.scale is None:
+            return all_within(self.rows.scores, low, high, self.n_jobs)
+        return bool(low <= self.extremes[0] and self.extremes[1] <= high)
 
     def count_events(self) -> int:
         """Count the positive rows."""
@@ -97,7 +122,7 @@ class Predictions(Data):
     def columns(self) -> tuple[Bools, Array, Floats | None]:
         """The labels, the scores as they were given, and the weights."""
         labels, scores, weights = self.rows
-        return labels, scores if self.ranked is None else self.ranked[scores.astype(int)], weights
+        return labels, self.scores_of(scores), weights
 
     @cached_property
     def _classes(self) -> list[tuple[int, float]]:
@@ -138,26 +163,23 @@ class Predictions(Data):
     @cached_property
     def is_probability(self) -> bool:
         """Whether all scores lie from 0 to 1."""
-        if self.ranked is not None:
-            return bool(self.ranked[0] >= 0 and self.ranked[-1] <= 1)
-        return all_within(self.rows.scores, 0.0, 1.0, self.n_jobs)
+        return self.lies_within(0.0, 1.0)
 
     @cached_property
     def is_yes_or_no(self) -> bool:
         """Whether the scores are all 0/1 or all -1/1."""
         scores = self.rows.scores
         return (
-            self.ranked is None
+            self.scale is None
             and set(scores[:16].tolist()) <= {-1, 0, 1}
             and standard_labels(scores, "y_score", self.n_jobs) is not None
         )
 
     def in_score_terms(self, thresholds: Floats) -> Array:
         """Thresholds in the scores' own precision, so that a float32 0.7 reaches 0.7."""
-        if self.ranked is None:
+        if self.scale is None:
             return rounded(thresholds, self.precision).astype(self.rows.scores.dtype)
-        ranks = np.searchsorted(self.ranked.astype(object), thresholds.astype(object))
-        return np.where(np.isfinite(thresholds), ranks, thresholds)
+        return self.scale.keys(thresholds, self.rows.scores.dtype)
 
     def sum_by_cuts(self, cuts: Scores, *, of_scores: bool = False) -> Floats:
         """Sum the weights by `[cuts reached, label]`, and perhaps the weighted scores too."""
@@ -165,7 +187,7 @@ class Predictions(Data):
 
         def add(chunk: Chunk) -> Floats:
             bins = bins_among(index, rows := self.read(chunk))
-            columns = [chunk.weights, *([chunk.weigh(rows.scores)] if of_scores else ())]
+            columns = [chunk.weights, *([chunk.weigh(self.risks(rows))] if of_scores else ())]
             return np.array([sum_by_code(bins, column, 2 * len(cuts) + 2) for column in columns])
 
         return self.design.reduce(add).reshape(-1, len(cuts) + 1, 2)

@@ -9,6 +9,7 @@ import numpy as np
 
 from fastmedeval.arrays import Array, Codes, Floats
 from fastmedeval.engine.metric import Metric, Scorer
+from fastmedeval.errors import InputError
 from fastmedeval.inference.bootstrap import Draws, Resampler
 from fastmedeval.inference.design import Chunk
 from fastmedeval.inference.influence import Influence
@@ -191,7 +192,9 @@ class RecalibrationScorer(Scorer[Predictions, Coefficient]):
         if method != "wald":
             return statistic.robust()
         if not statistic.design.is_simple:
-            raise ValueError("ci='wald' assumes independent rows without weights; use ci='auto'")
+            raise InputError(
+                "ci", "ci='wald' assumes independent rows without weights; use ci='auto'"
+            )
         variance = self._inverse_information(index)[self.computes[index].which]
         return Wald("model-based Wald", statistic.value, variance**0.5)
 

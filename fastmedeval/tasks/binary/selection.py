@@ -12,8 +12,9 @@ import numpy as np
 from fastmedeval.engine.metric import Registry, Request
 from fastmedeval.engine.scorers.custom import request_metrics
 from fastmedeval.engine.task import Model, argument_of, of_model
+from fastmedeval.errors import InputError
 from fastmedeval.inference.aggregated import Aggregated
-from fastmedeval.inputs.columns import all_within, reject
+from fastmedeval.inputs.columns import reject
 from fastmedeval.inputs.precision import log_loss_margin
 from fastmedeval.inputs.rows import as_mapping
 from fastmedeval.inputs.spelling import canonical
@@ -94,7 +95,9 @@ def check_thresholds(
     if not isinstance(threshold := as_mapping(threshold), Mapping):
         found = dict.fromkeys(models, _listed(threshold))
     elif unknown := threshold.keys() - models.keys():
-        raise ValueError(f"threshold names {some(unknown)}, but the models are {some(models)}")
+        raise InputError(
+            "threshold", f"threshold names {some(unknown)}, but the models are {some(models)}"
+        )
     else:
         found = {model: _listed(threshold.get(model)) for model in models}
     most = max(found.values(), key=len)
@@ -102,7 +105,9 @@ def check_thresholds(
         if not model_cuts and yes_is_one and models[model].is_yes_or_no:
             found[model] = most if most[1:] else [_YES]
         elif len(model_cuts) != len(most):
-            raise ValueError("threshold must give every model the same number of thresholds")
+            raise InputError(
+                "threshold", "threshold must give every model the same number of thresholds"
+            )
     return found
 
 
@@ -134,7 +139,7 @@ def _require_probabilities(model: Model, data: Predictions, needed_by: str) -> N
         argument = argument_of("y_score", model)
         advice = f"{needed_by} needs probabilities"
         if isinstance(data.design, Aggregated):  # its rows are not the user's
-            raise ValueError(f"{argument} has values outside 0 to 1. {advice}")
+            raise InputError(argument, f"{argument} has values outside 0 to 1. {advice}")
         reject((values < 0) | (values > 1), argument, "value{s} outside 0 to 1", advice)
 
 
@@ -216,7 +221,7 @@ def _notes(requests: Sequence[Request], model: Model, data: Predictions) -> Iter
     if any(request.metric.scorer is recalibration.RecalibrationScorer for request in requests):
         margins[EPSILON].append("the calibration slope and intercept")
     for margin, uses in margins.items():
-        if not all_within(data.rows.scores, margin, 1 - margin, data.n_jobs):
+        if not data.lies_within(margin, 1 - margin):
             risks = data.risks(data.rows)
             n_moved = data.design.count_rows((risks < margin) | (risks > 1 - margin))
             yield (

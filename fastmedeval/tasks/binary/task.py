@@ -1,6 +1,7 @@
 """Binary predictions as a task for the engine."""
 
 from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import replace
 from typing import Any, cast
 
 from fastmedeval.arrays import Column
@@ -18,6 +19,7 @@ from fastmedeval.tasks.binary.aggregation import Aggregation, aggregated
 from fastmedeval.tasks.binary.chosen import matched_model
 from fastmedeval.tasks.binary.plot_data import plot_data
 from fastmedeval.tasks.binary.predictions import Predictions
+from fastmedeval.tasks.binary.scales import BY_SIGMOID
 from fastmedeval.tasks.binary.selection import Threshold, check_thresholds, select
 
 Thresholds = Threshold | Iterable[Threshold]
@@ -95,6 +97,7 @@ def check_task(
     pos_label: Any,
     options: StudyOptions,
     aggregation: Aggregation | None = None,
+    logits: bool = False,
 ) -> tuple[BinaryTask, Settings]:
     """Check the arguments of `evaluate`."""
     per_row = {name: column for name, column in options.items() if name in PER_ROW_OPTIONS}
@@ -109,10 +112,14 @@ def check_task(
     def check(column: Column, argument: str) -> Predictions:
         if isinstance(pos_label, str):
             column = predicted_labels(column, argument, y_true, pos_label)
-        return Predictions.of(labels, column, argument, settings.design)
+        data = Predictions.of(labels, column, argument, settings.design, logits)
+        if logits and isinstance(y_score, Mapping):  # a reader may stand beside the models
+            return calls if (calls := replace(data, scale=None)).is_yes_or_no else data
+        return data
 
     models = check_models(y_score, "y_score", check)
     notes = negative_notes({"y_true": negative_class(y_true, labels)})
+    notes += [BY_SIGMOID] * logits
     if aggregation is not None:
         aggregation = aggregation._replace(ids=ids, model=of_model)
         models, settings, note = aggregated(labels, models, settings, aggregation)

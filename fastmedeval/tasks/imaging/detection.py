@@ -20,11 +20,12 @@ from fastmedeval.engine.options import (
 )
 from fastmedeval.engine.scorers.custom import named_requests
 from fastmedeval.engine.task import Model, Task
+from fastmedeval.errors import InputError
 from fastmedeval.inference.limits import Bounds
-from fastmedeval.inputs.coco import read_boxes
 from fastmedeval.inputs.columns import MAX_ROWS
+from fastmedeval.inputs.frames import takes_columns
 from fastmedeval.inputs.headings import BoxFormat, check_box_format
-from fastmedeval.inputs.objects import check_same_axes, in_order, model_tables
+from fastmedeval.inputs.objects import check_same_axes, in_order
 from fastmedeval.inputs.ordering import inverse
 from fastmedeval.inputs.roster import Roster, gathered_with
 from fastmedeval.kernels.imaging.boxes import MAX_THRESHOLDS
@@ -33,7 +34,7 @@ from fastmedeval.report.cases import CaseTable
 from fastmedeval.report.report import Report
 from fastmedeval.results.rows import MAX_DRAWN_MODELS, PlotData
 from fastmedeval.tasks.imaging.box_metrics import COCO, REGISTRY, SIZES, Detected, Selection
-from fastmedeval.tasks.imaging.box_tables import list_classes, list_images
+from fastmedeval.tasks.imaging.box_tables import list_classes, list_images, read_tables
 from fastmedeval.tasks.imaging.matching import ALL_SIZES, Matcher, Placed, mean_curve
 
 _COCO_THRESHOLDS = np.linspace(0.5, 0.95, 10).tolist()
@@ -68,7 +69,9 @@ def _case_table(matchers: dict[Model, Matcher], images: list[Any]) -> CaseTable:
 def _check_thresholds(values: float | Iterable[float]) -> list[float]:
     thresholds = np.ravel(np.asarray(values, float)).tolist()
     if not (thresholds and all(0 < value <= 1 for value in thresholds)):
-        raise ValueError(f"iou_thresholds must be above 0 and at most 1, not {values!r}")
+        raise InputError(
+            "iou_thresholds", f"iou_thresholds must be above 0 and at most 1, not {values!r}"
+        )
     return list(thresholds)
 
 
@@ -77,7 +80,9 @@ def _spans(size_limits: Bounds | None, n_axes: int, needed: bool) -> dict[str | 
         raise ValueError("COCO's sizes are areas; for volumes, pass size_limits=(small, large)")
     limits = _COCO_SIZES if size_limits is None else np.ravel(size_limits).astype(float).tolist()
     if not (len(limits) == 2 and 0 < limits[0] < limits[1]):
-        raise ValueError(f"size_limits must be two ascending sizes, not {size_limits!r}")
+        raise InputError(
+            "size_limits", f"size_limits must be two ascending sizes, not {size_limits!r}"
+        )
     ends = 0.0, *limits, math.inf
     return {None: ALL_SIZES} | {size: (ends[i], ends[i + 1]) for i, size in enumerate(SIZES)}
 
@@ -126,6 +131,7 @@ def _notes(matchers: dict[Model, Matcher], most: int, unmatched: list[Any]) -> I
 
 
 @with_study_options()
+@takes_columns("images", checks_rows=True)
 def evaluate_detection(
     truth: Any,
     detections: Any,
@@ -145,7 +151,8 @@ def evaluate_detection(
     truth, detections
         COCO files, or tables of `image_id`, `label`, `box` (the lowest corner, then the
         highest) and, for detections, `score`. The truth may have `crowd` and `area`.
-        A row without a box lists an image that has none. `detections` may also map model
+        A row without a box lists an image that has none. Or, as in torchmetrics, a list
+        with each image's "boxes", "labels" and "scores". `detections` may also map model
         names to such.
     images
         Every image's id, with or without boxes. By default, those of the COCO file, or else
@@ -176,14 +183,10 @@ def evaluate_detection(
     (1.0, 0.0)
     """
     box_format = check_box_format(box_format)
-    true = read_boxes(truth, "truth", box_format)
-    detected_by = {
-        model: read_boxes(source, name, box_format)
-        for model, source, name in model_tables(detections, "detections", "image_id")
-    }
+    images, options = gathered_with(images, options)
+    true, detected_by = read_tables(truth, detections, images, box_format)
     tables = {model: boxes.table for model, boxes in detected_by.items()}
     every = [true.table, *tables.values()]
-    images, options = gathered_with(images, options)
     known = list_images(images, true, every[1:], options)
     options = Roster("images", [list(known)], images).options(options)
     settings = check_options(options, len(known))

@@ -20,8 +20,11 @@ from fastmedeval.engine.options import (
 )
 from fastmedeval.engine.scorers.custom import named_requests
 from fastmedeval.engine.task import Model, Task
-from fastmedeval.inputs.cases import Cases, Missing
+from fastmedeval.errors import InputError
+from fastmedeval.inference.design import Design
+from fastmedeval.inputs.cases import Missing
 from fastmedeval.inputs.columns import MAX_ROWS, check_number
+from fastmedeval.inputs.frames import takes_columns
 from fastmedeval.inputs.headings import BoxFormat, check_box_format, is_table
 from fastmedeval.inputs.masks import TAKEN_FOR_VOLUMES
 from fastmedeval.inputs.objects import Objects, model_tables, number_ids
@@ -39,7 +42,7 @@ from fastmedeval.tasks.imaging.lesions import (
     Matching,
     Rules,
 )
-from fastmedeval.tasks.imaging.streaming import map_cases
+from fastmedeval.tasks.imaging.streaming import MaskTask, MeasuredCases
 
 REGISTRY = Registry("Lesions", *lesion_metrics.METRICS, *picai.METRICS)
 _CURVE_RATES = (2 ** (np.arange(-32, 33) / 8)).tolist()
@@ -92,7 +95,8 @@ def _check(
     return None if value is None else check_number(value, argument, low, high)
 
 
-def _is_table(lesions: Any) -> bool:
+def is_lesion_table(lesions: Any) -> bool:
+    """Tell a table of lesions from masks."""
     if isinstance(lesions, list | tuple):
         return all(isinstance(row, Mapping) for row in lesions)
     if isinstance(lesions, Mapping):
@@ -112,9 +116,10 @@ def _check_unused(lesions: Objects, marks: Objects) -> Iterator[str]:
         columns[1:]
         and len({label for table, name in columns for label in table.labels(name)[1]}) > 1
     ):
-        raise ValueError(
+        raise InputError(
+            lesions.argument,
             f"{lesions.argument} and {marks.argument} have classes in {columns[0][1]!r}, but any "
-            "mark can hit any lesion; evaluate one class at a time, or drop the column"
+            "mark can hit any lesion; evaluate one class at a time, or drop the column",
         )
     if len(columns) == 1:
         yield f"The column {columns[0][1]!r} of {columns[0][0].argument} is not used."
@@ -144,7 +149,59 @@ def _notes(marked: dict[Model, Marked], rule: str, rules: Rules) -> Iterator[str
         yield "Without a threshold, the counts of hits and false marks take marks of any score."
 
 
+def _rules(matching: Matching, max_marks: int | None, threshold: float | None) -> Rules:
+    if matching not in get_args(Matching):
+        raise InputError(
+            "matching", f"matching must be one of {get_args(Matching)}, not {matching!r}"
+        )
+    most = None if max_marks is None else check_integer("max_marks", max_marks, 1, MAX_ROWS)
+    return Rules(matching, most, _check(threshold, "threshold"))
+
+
+def _task(
+    marked: dict[Model, Marked],
+    names: list[Any],
+    metrics: Any,
+    rules: Rules,
+    design: Design,
+    notes: list[str],
+) -> Task[MarkedCases]:
+    data = {model: MarkedCases(marks, design) for model, marks in marked.items()}
+    requests = _requests(metrics, rules, next(iter(data.values())))
+    return Task("froc", data, dict.fromkeys(data, requests), notes, _case_table(data, names))
+
+
+class MarkedMasks(MaskTask[Marked]):
+    """Masks of lesions, and maps of scores."""
+
+    result, arguments = Marked, ("lesions", "marks")
+    measurer: Components
+
+    def __init__(
+        self,
+        min_iou: float | None,
+        min_score: float | None,
+        matching: Matching,
+        max_marks: int | None,
+        threshold: float | None,
+        metrics: Any,
+    ) -> None:
+        if (min_iou := _check(min_iou, "min_iou", 0, 1)) is None:
+            raise ValueError("masks need min_iou=, the overlap that is a hit; 0 accepts any")
+        rules, self._metrics = _rules(matching, max_marks, threshold), metrics
+        self.measurer = Components(min_iou, _check(min_score, "min_score"), rules)
+
+    def task(self, cases: MeasuredCases[Marked], design: Design) -> Task[MarkedCases]:
+        """Pool the cases' marks."""
+        marked = {model: Marked.join(by_case) for model, by_case in cases.by_model.items()}
+        rules, by_case = self.measurer.rules, next(iter(cases.by_model.values()))
+        notes = [*_notes(marked, _rule(None, self.measurer.min_iou), rules), *cases.notes]
+        notes += [TAKEN_FOR_VOLUMES] * any(case.is_unspaced for case in by_case)
+        return _task(marked, cases.names, self._metrics, rules, design, notes)
+
+
 @with_study_options()
+@takes_columns("lesions", "marks", "cases", checks_rows=True)
 def evaluate_froc(
     lesions: Any,
     marks: Any,
@@ -212,14 +269,7 @@ def evaluate_froc(
     0.5
     """
     distance, min_iou = _check(distance, "distance", 0), _check(min_iou, "min_iou", 0, 1)
-    threshold, min_score = _check(threshold, "threshold"), _check(min_score, "min_score")
-    if matching not in get_args(Matching):
-        raise ValueError(f"matching must be one of {get_args(Matching)}, not {matching!r}")
-    most = None if max_marks is None else check_integer("max_marks", max_marks, 1, MAX_ROWS)
-    rules = Rules(matching, most, threshold)
-    are_tables, box_format = _is_table(lesions), check_box_format(box_format)
-    if min_iou is None and not are_tables:
-        raise ValueError("masks need min_iou=, the overlap that is a hit; 0 accepts any")
+    are_tables, box_format = is_lesion_table(lesions), check_box_format(box_format)
     unused: dict[str, Any] = (
         {"box_format": box_format} if min_iou is None else {"distance": distance}
     )
@@ -227,50 +277,35 @@ def evaluate_froc(
         unused |= {"min_score": min_score, "executor": executor}
         unused["missing"] = None if missing == "error" else missing
     else:
+        of_masks = MarkedMasks(min_iou, min_score, matching, max_marks, threshold, metrics)
         unused |= {"ignore": ignore, "box_format": box_format}
     for name in (name for name, value in unused.items() if value is not None):
         raise ValueError(f"{name} does not apply to {'these tables' if are_tables else 'masks'}")
-    notes: list[str] = []
     if not are_tables:
-        assert min_iou is not None
-        masks = Cases(lesions, marks, None, ("lesions", "marks"), False, cases, missing)
-        options = masks.options(options)
-        running = executor, options.get("n_jobs"), options.get("progress")
-        names, results = map_cases(Components(min_iou, min_score, rules), masks, *running)
-        marked = {
-            model: Marked.join([by_model[model] for by_model, _ in results])
-            for model in masks.models
-        }
-        notes += masks.notes() + [TAKEN_FOR_VOLUMES] * any(
-            is_unspaced for _, is_unspaced in results
-        )
-    elif cases is None:
+        masks = of_masks.pair(lesions, marks, None, cases, missing)
+        return of_masks.evaluate(masks, executor, options)
+    rules = _rules(matching, max_marks, threshold)
+    if cases is None:
         raise ValueError("pass every case's id as cases=; those without lesions or marks count too")
-    else:
-        read = partial(
-            Objects, id_column="case_id", box_format=box_format, by_center=min_iou is None
+    read = partial(Objects, id_column="case_id", box_format=box_format, by_center=min_iou is None)
+    table, ignored = read(lesions, "lesions"), read({} if ignore is None else ignore, "ignore")
+    cases, options = gathered_with(cases, options)
+    criterion = Criterion(number_ids(cases, "cases"), min_iou, distance, rules)
+    names, marked, notes = list(criterion.cases), {}, list[str]()
+    options = Roster("cases", [names], cases).options(options)
+    for model, source, argument in model_tables(marks, "marks", "case_id"):
+        model_marks = read(source, argument)
+        marked[model] = criterion.match(table, model_marks, ignored)
+        notes += [
+            *_check_unused(table, model_marks),
+            *table.notes(),
+            *model_marks.notes(),
+            *ignored.notes(),
+        ]
+    if distance is None and min_iou is None and UNKNOWN_DIAMETER in ignored.numbers("diameter"):
+        notes.append(
+            f"As in LUNA16, ignored findings of diameter -1 have one of {ASSUMED_DIAMETER:g}."
         )
-        table, ignored = read(lesions, "lesions"), read({} if ignore is None else ignore, "ignore")
-        cases, options = gathered_with(cases, options)
-        criterion = Criterion(number_ids(cases, "cases"), min_iou, distance, rules)
-        names, marked = list(criterion.cases), {}
-        options = Roster("cases", [names], cases).options(options)
-        for model, source, argument in model_tables(marks, "marks", "case_id"):
-            model_marks = read(source, argument)
-            marked[model] = criterion.match(table, model_marks, ignored)
-            notes += [
-                *_check_unused(table, model_marks),
-                *table.notes(),
-                *model_marks.notes(),
-                *ignored.notes(),
-            ]
-        if distance is None and min_iou is None and UNKNOWN_DIAMETER in ignored.numbers("diameter"):
-            notes.append(
-                f"As in LUNA16, ignored findings of diameter -1 have one of {ASSUMED_DIAMETER:g}."
-            )
     settings = check_options(options, len(names))
-    data = {model: MarkedCases(marks, settings.design) for model, marks in marked.items()}
-    requests = _requests(metrics, rules, next(iter(data.values())))
-    task = Task("froc", data, dict.fromkeys(data, requests), cases=_case_table(data, names))
-    task.notes += [*_notes(marked, _rule(distance, min_iou), rules), *notes]
-    return pipeline.run(task, settings)
+    notes = [*_notes(marked, _rule(distance, min_iou), rules), *notes]
+    return pipeline.run(_task(marked, names, metrics, rules, settings.design, notes), settings)

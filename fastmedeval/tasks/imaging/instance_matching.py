@@ -6,6 +6,7 @@ from typing import Literal, NamedTuple
 import numpy as np
 
 from fastmedeval.arrays import Array, Floats, frozen
+from fastmedeval.errors import InputError
 from fastmedeval.inputs.cases import Case
 from fastmedeval.inputs.masks import Volume, as_channels, as_label_maps, check_space, on_grid_of
 from fastmedeval.kernels.imaging.masks import MAX_LABEL
@@ -58,9 +59,10 @@ class Matcher:
         check_space(volume, _ONE_CHANNEL, may_be_thin=False)
         found = Instances.of(labels, self.kind == "components")
         if self.kind is None and len(found.sizes) == 1 < len(Instances.of(labels, True).sizes):
-            raise ValueError(
+            raise InputError(
+                volume.name,
                 f"{volume.name} has one value in several separate regions. Say whether each is an "
-                "instance, with instances='components', or each value, with instances='labels'"
+                "instance, with instances='components', or each value, with instances='labels'",
             )
         return found
 

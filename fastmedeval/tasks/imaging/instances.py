@@ -1,7 +1,7 @@
 """`fastmedeval.evaluate_instances`."""
 
 import itertools
-from collections.abc import Hashable, Iterable, Mapping, Sequence
+from collections.abc import Hashable, Iterable, Iterator, Mapping, Sequence
 from concurrent.futures import Executor
 from dataclasses import replace
 from typing import Any, Unpack, get_args
@@ -9,13 +9,14 @@ from typing import Any, Unpack, get_args
 import numpy as np
 
 from fastmedeval.arrays import Column
-from fastmedeval.engine import pipeline
-from fastmedeval.engine.options import StudyOptions, check_options, with_study_options
+from fastmedeval.engine.options import StudyOptions, with_study_options
 from fastmedeval.engine.scorers.custom import named_requests
 from fastmedeval.engine.task import Task
+from fastmedeval.errors import InputError
 from fastmedeval.inference.design import Design
-from fastmedeval.inputs.cases import Cases, Missing
+from fastmedeval.inputs.cases import Missing
 from fastmedeval.inputs.columns import check_number
+from fastmedeval.inputs.frames import takes_columns
 from fastmedeval.report.cases import CaseTable
 from fastmedeval.report.report import Report
 from fastmedeval.tasks.imaging.instance_matching import (
@@ -28,14 +29,16 @@ from fastmedeval.tasks.imaging.instance_matching import (
 )
 from fastmedeval.tasks.imaging.instance_metrics import REGISTRY as REGISTRY
 from fastmedeval.tasks.imaging.instance_metrics import MatchedCases, Totals, per_case
-from fastmedeval.tasks.imaging.streaming import map_cases
+from fastmedeval.tasks.imaging.streaming import MaskTask, MeasuredCases
 
 _MOST_LIMITS = 20
 
 
 def _size_names(limits: Sequence[float]) -> list[str]:
     if len(limits) > _MOST_LIMITS or any(a >= b for a, b in itertools.pairwise([0, *limits])):
-        raise ValueError(f"size_limits must be up to {_MOST_LIMITS} positive, ascending volumes")
+        raise InputError(
+            "size_limits", f"size_limits must be up to {_MOST_LIMITS} positive, ascending volumes"
+        )
     between = (f"{low:g} to <{high:g}" for low, high in itertools.pairwise(limits))
     return [f"<{limits[0]:g}", *between, f">={limits[-1]:g}"] if limits else []
 
@@ -58,7 +61,71 @@ def _matched_cases(
     return MatchedCases(totals, penalty, np.arange(len(outcomes)), design)
 
 
+class InstanceSegmentation(MaskTask[Outcomes]):
+    """Objects that are matched one to one."""
+
+    result = Outcomes
+    measurer: Matcher
+
+    def __init__(
+        self,
+        instances: Kind | None,
+        min_iou: float,
+        size_limits: Any,
+        penalty: float | None,
+        metrics: Any,
+        n_jobs: int | None,
+    ) -> None:
+        if instances not in (None, *get_args(Kind)):
+            raise InputError(
+                "instances", f"instances must be one of {get_args(Kind)}, not {instances!r}"
+            )
+        limits = np.ravel([] if size_limits is None else size_limits).tolist()
+        self._limits = [check_number(limit, "size_limits") for limit in limits]
+        self._sizes = [None, *_size_names(self._limits)]
+        self._wanted = named_requests(
+            list(REGISTRY.metrics) if metrics is None else metrics, REGISTRY
+        )
+        self.measures = {r.metric.name for r in self._wanted} & {"lesion_hd95"}
+        min_iou = check_number(min_iou, "min_iou", 0, 1)
+        penalty = None if penalty is None else check_number(penalty, "penalty", 0)
+        self.measurer = Matcher(instances, min_iou, bool(self.measures), penalty, n_jobs)
+
+    def _notes(self, cases: MeasuredCases[Outcomes]) -> Iterator[str]:
+        matcher = self.measurer
+        objects = "connected regions" if matcher.kind == "components" else "the masks' values"
+        yield from cases.notes
+        yield f"Objects are {objects}, matched one to one from an IoU of {matcher.min_iou:g}."
+        if matcher.with_distances:
+            far = "the image's diagonal" if matcher.penalty is None else f"{matcher.penalty:g}"
+            yield f"A missed or a false object has a distance of {far}."
+        if self._limits:
+            yield "A match or a miss has its true volume, and a false object its own."
+        if not all(case.has_spacing for case in itertools.chain(*cases.by_model.values())):
+            yield "Without a spacing, distances and volumes are in voxels."
+
+    def task(self, cases: MeasuredCases[Outcomes], design: Design) -> Task[MatchedCases]:
+        """Ask for each metric of all objects, and of each size."""
+        wanted = self._wanted
+        data = {
+            m: _matched_cases(found, self._limits, design) for m, found in cases.by_model.items()
+        }
+        requests = [
+            replace(r, label=size, view=(r.metric.name, size))
+            for r in wanted
+            for size in self._sizes
+        ]
+        blocks = {
+            (model, None): {r.name: per_case(r.metric, rows.totals[None])[0] for r in wanted}
+            for model, rows in data.items()
+        }
+        table = CaseTable(cases.names, blocks, {r.name: r.metric.better for r in wanted})
+        notes = list(self._notes(cases))
+        return Task("instances", data, dict.fromkeys(data, requests), notes, cases=table)
+
+
 @with_study_options()
+@takes_columns("truths", "predictions", checks_rows=True)
 def evaluate_instances(
     truths: Any,
     predictions: Any,
@@ -104,47 +171,6 @@ def evaluate_instances(
     >>> round(report["pq"].value, 3), report["lesion_dice"].value
     (0.667, 0.5)
     """
-    if instances not in (None, *get_args(Kind)):
-        raise ValueError(f"instances must be one of {get_args(Kind)}, not {instances!r}")
-    limits = [
-        check_number(limit, "size_limits")
-        for limit in np.ravel([] if size_limits is None else size_limits).tolist()
-    ]
-    labels, min_iou = [None, *_size_names(limits)], check_number(min_iou, "min_iou", 0, 1)
-    penalty = None if penalty is None else check_number(penalty, "penalty", 0)
-    masks = Cases(truths, predictions, spacing, ("truths", "predictions"), False, cases, missing)
-    options = masks.options(options)
-    settings = check_options(options, masks.size) if masks.size else None
-    wanted = named_requests(list(REGISTRY.metrics) if metrics is None else metrics, REGISTRY)
-    with_distances, n_jobs = (
-        any(r.metric.name == "lesion_hd95" for r in wanted),
-        options.get("n_jobs"),
-    )
-    matcher = Matcher(
-        instances, min_iou, with_distances, penalty, n_jobs if executor is None else 1
-    )
-    names, results = map_cases(matcher, masks, executor, n_jobs, options.get("progress"))
-    settings = settings or check_options(options, len(results))
-    data = {
-        model: _matched_cases([result[model] for result in results], limits, settings.design)
-        for model in masks.models
-    }
-    requests = [
-        replace(r, label=size, view=(r.metric.name, size)) for r in wanted for size in labels
-    ]
-    blocks = {
-        (model, None): {r.name: per_case(r.metric, rows.totals[None])[0] for r in wanted}
-        for model, rows in data.items()
-    }
-    table = CaseTable(names, blocks, {r.name: r.metric.better for r in wanted})
-    task = Task("instances", data, dict.fromkeys(data, requests), masks.notes(), cases=table)
-    objects = "connected regions" if instances == "components" else "the masks' values"
-    task.notes.append(f"Objects are {objects}, matched one to one from an IoU of {min_iou:g}.")
-    if with_distances:
-        far = "the image's diagonal" if penalty is None else f"{penalty:g}"
-        task.notes.append(f"A missed or a false object has a distance of {far}.")
-    if limits:
-        task.notes.append("A match or a miss has its true volume, and a false object its own.")
-    if not all(outcomes.has_spacing for result in results for outcomes in result.values()):
-        task.notes.append("Without a spacing, distances and volumes are in voxels.")
-    return pipeline.run(task, settings)
+    n_jobs = options.get("n_jobs") if executor is None else 1
+    task = InstanceSegmentation(instances, min_iou, size_limits, penalty, metrics, n_jobs)
+    return task.evaluate(task.pair(truths, predictions, spacing, cases, missing), executor, options)

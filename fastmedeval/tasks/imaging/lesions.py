@@ -44,11 +44,12 @@ class Marked(NamedTuple):
     case_scores: Floats  # of each case's highest mark that is not ignored
     n_repeated: int  # marks that are not the best on their lesion
     n_ignored: int
+    is_unspaced: bool = False  # a mask has 3 axes, and no header says that they are space
 
     @classmethod
     def join(cls, by_case: Sequence[Marked]) -> Marked:
         """Number the cases in order."""
-        _, lesions, _, false, found, called, top, repeated, ignored = zip(*by_case, strict=True)
+        _, lesions, _, false, found, called, top, repeated, ignored, _ = zip(*by_case, strict=True)
         cases = np.arange(len(by_case), dtype=np.int32)
         return cls(
             cases.repeat(list(map(len, lesions))),
@@ -180,8 +181,8 @@ class Components:
     min_score: float | None
     rules: Rules
 
-    def __call__(self, case: Case) -> tuple[dict[str | None, Marked], bool]:
-        """Each model's matches in one case, and whether no header says that 3 axes are space."""
+    def __call__(self, case: Case) -> dict[str | None, Marked]:
+        """Give each model's matches in one case."""
         (truth,) = as_channels(case.truth, case.describe("lesions"), None, None, _ONE_CHANNEL)
         check_space(truth, _ONE_CHANNEL, may_be_thin=True)
         (labels,), reverse = as_label_maps(truth)
@@ -196,7 +197,8 @@ class Components:
             hits = Hits._make(column[is_enough(ious, self.min_iou)] for column in (i, j, ious))
             cases = np.zeros(len(lesions.sizes), np.int32), np.zeros(len(highest), np.int32), 1
             marked[model] = self.rules.apply(cases, highest, hits, i[:0], precision)
-        return marked, truth.spacing is None and labels.ndim == 3
+        is_unspaced = truth.spacing is None and labels.ndim == 3
+        return {model: marks._replace(is_unspaced=is_unspaced) for model, marks in marked.items()}
 
     def _marks(self, scores: Array, precision: int, name: str) -> tuple[Instances, Floats]:
         """Find the marks and their scores. Without `min_score`, one pass over the voxels does."""

@@ -9,6 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 from fastmedeval.arrays import Bools, Floats, frozen
+from fastmedeval.errors import InputError
 from fastmedeval.inputs.cases import Case
 from fastmedeval.inputs.masks import as_channels, check_space, on_grid_of
 from fastmedeval.inputs.regions import Labels
@@ -182,7 +183,8 @@ class Measurer:
 
 def _of_label(tolerance: Tolerance, label: int, labels: Labels) -> float:
     if isinstance(tolerance, Mapping) and label not in tolerance:
-        raise ValueError(
-            f"tolerance has no value for the label {(labels.names or {}).get(label, label)}"
+        raise InputError(
+            "tolerance",
+            f"tolerance has no value for the label {(labels.names or {}).get(label, label)}",
         )
     return tolerance[label] if isinstance(tolerance, Mapping) else tolerance

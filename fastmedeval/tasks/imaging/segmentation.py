@@ -1,6 +1,7 @@
 """`fastmedeval.evaluate_segmentation`."""
 
 import inspect
+import itertools
 import math
 import os
 from collections.abc import Hashable, Iterable, Iterator, Mapping, Sequence
@@ -12,21 +13,21 @@ from typing import Any, Unpack
 import numpy as np
 
 from fastmedeval.arrays import Array, Bools, Codes, Column, Floats
-from fastmedeval.engine import pipeline
 from fastmedeval.engine.averages import Averages, Labelled
 from fastmedeval.engine.metric import Request
 from fastmedeval.engine.options import (
     StudyOptions,
     check_integer,
-    check_options,
     with_study_options,
 )
 from fastmedeval.engine.scorers.custom import AnyMetric, name_metrics, named_requests
 from fastmedeval.engine.scorers.means import Values
-from fastmedeval.engine.task import Model, Task
+from fastmedeval.engine.task import Model, Task, argument_of
+from fastmedeval.errors import InputError
 from fastmedeval.inference.design import Design
-from fastmedeval.inputs.cases import Cases, Missing
+from fastmedeval.inputs.cases import Missing
 from fastmedeval.inputs.classes import MAX_LABELS
+from fastmedeval.inputs.frames import takes_columns
 from fastmedeval.inputs.masks import TAKEN_FOR_VOLUMES
 from fastmedeval.inputs.regions import check_labels
 from fastmedeval.messages import some
@@ -34,7 +35,7 @@ from fastmedeval.report.cases import CaseTable
 from fastmedeval.report.report import Report
 from fastmedeval.tasks.imaging.mask_metrics import REGISTRY, STANDARD, Columns, of_function
 from fastmedeval.tasks.imaging.overlap import DISTANCES, Measured, Measurer, OfMasks, Tolerance
-from fastmedeval.tasks.imaging.streaming import map_cases
+from fastmedeval.tasks.imaging.streaming import MaskTask, MeasuredCases
 
 _MOST_AXES = 7  # as in NIfTI
 
@@ -99,8 +100,8 @@ def _columns(measured: Sequence[Measured], labels: Iterable[int], names: Iterabl
     columns = {name: np.full((len(places), len(measured)), value) for name, value in empty.items()}
     for case, measurements in enumerate(measured):
         for label, values in measurements.by_label.items():
-            for name, value in values.items():
-                columns[name][places[label], case] = value
+            for name in values.keys() & columns.keys():
+                columns[name][places[label], case] = values[name]
     return columns
 
 
@@ -148,7 +149,7 @@ def _case_table(
 
 def _check_length(value: Any, argument: str) -> float:
     if not (isinstance(value, Real) and 0 <= float(value) < 1e100):
-        raise ValueError(f"{argument} must be a length of 0 or more, not {value!r}")
+        raise InputError(argument, f"{argument} must be a length of 0 or more, not {value!r}")
     return float(value)
 
 
@@ -218,7 +219,58 @@ def _notes(
         yield f"Where the truth is {measurer.labels.ignored}, both masks count as background."
 
 
+class Segmentation(MaskTask[Measured]):
+    """Overlaps and distances by label."""
+
+    result = Measured
+    measurer: Measurer
+
+    def __init__(
+        self,
+        labels: Any,
+        predicted_labels: Any,
+        ignore_label: int | None,
+        channel_axis: int | None,
+        tolerance: Any,
+        penalty: float | None,
+        metrics: Any,
+        n_jobs: int | None,
+    ) -> None:
+        if channel_axis is not None:
+            channel_axis = check_integer("channel_axis", channel_axis, -_MOST_AXES, _MOST_AXES - 1)
+        self.has_channels = channel_axis is not None
+        standard = [name for name in STANDARD if name != "nsd" or tolerance is not None]
+        self._wanted, functions = _wanted(standard if metrics is None else metrics)
+        structures = check_labels(labels, predicted_labels, ignore_label, self.has_channels)
+        distances = tuple(dict.fromkeys(map(_measure, filter(_is_distance, self._wanted))))
+        tolerances = _tolerances(self._wanted, tolerance, structures.names or {})
+        penalty = None if penalty is None else _check_length(penalty, "penalty")
+        self.measurer = Measurer(
+            structures, distances, tolerances, functions, penalty, n_jobs, channel_axis
+        )
+        self.measures = ["voxel", "penalty", *distances, *tolerances, *functions]
+
+    def task(self, cases: MeasuredCases[Measured], design: Design) -> Task[Segmented]:
+        """Without `labels`, a model has those that occur in its masks or in the truths."""
+        columns, data, requests = {}, {}, {}
+        for model, measured in cases.by_model.items():
+            argument = argument_of("predictions", model)
+            labels = self.measurer.labels.names or _labels_found(measured, argument)
+            if len(labels) > MAX_LABELS:
+                raise ValueError(
+                    f"the masks have {len(labels):,} labels; the limit is {MAX_LABELS:,}"
+                )
+            columns[model] = _columns(measured, labels, self.measures)
+            data[model] = _segmented(columns[model], list(labels.values()), self._wanted, design)
+            requests[model] = _requests(self._wanted, list(labels.values()))
+        every = itertools.chain(*cases.by_model.values())
+        notes = _notes(columns, self.measurer, {c.n_axes for c in every if not c.has_spacing})
+        table = _case_table(columns, data, cases.names, self._wanted)
+        return Task("segmentation", data, requests, [*cases.notes, *notes], cases=table)
+
+
 @with_study_options()
+@takes_columns("truths", "predictions", checks_rows=True)
 def evaluate_segmentation(
     truths: Any,
     predictions: Any,
@@ -283,47 +335,14 @@ def evaluate_segmentation(
     >>> report["dice"].value, report["hd"].value
     (0.75, 2.0)
     """
-    if channel_axis is not None:
-        channel_axis = check_integer("channel_axis", channel_axis, -_MOST_AXES, _MOST_AXES - 1)
-    has_channels = channel_axis is not None
-    masks = Cases(
-        truths, predictions, spacing, ("truths", "predictions"), has_channels, cases, missing
+    task = Segmentation(
+        labels=labels,
+        predicted_labels=predicted_labels,
+        ignore_label=ignore_label,
+        channel_axis=channel_axis,
+        tolerance=tolerance,
+        penalty=penalty,
+        metrics=metrics,
+        n_jobs=options.get("n_jobs") if executor is None else 1,
     )
-    options = masks.options(options)
-    settings = check_options(options, masks.size) if masks.size else None
-    standard = [name for name in STANDARD if name != "nsd" or tolerance is not None]
-    wanted, functions = _wanted(standard if metrics is None else metrics)
-    structures = check_labels(labels, predicted_labels, ignore_label, has_channels)
-    names = structures.names
-    measurer = Measurer(
-        structures,
-        tuple(dict.fromkeys(map(_measure, filter(_is_distance, wanted)))),
-        _tolerances(wanted, tolerance, names or {}),
-        functions,
-        None if penalty is None else _check_length(penalty, "penalty"),
-        options.get("n_jobs") if executor is None else 1,
-        channel_axis,
-    )
-    case_names, results = map_cases(
-        measurer, masks, executor, options.get("n_jobs"), options.get("progress")
-    )
-    every = [case for result in results for case in result.values()]
-    measures = ["voxel", "penalty", *measurer.distances, *measurer.tolerances, *functions]
-    settings = settings or check_options(options, len(results))
-    columns, data, requests = {}, {}, {}
-    for model in masks.models:
-        measured = [result[model] for result in results]
-        model_labels = names or _labels_found(measured, masks.argument(model))
-        if len(model_labels) > MAX_LABELS:
-            raise ValueError(
-                f"the masks have {len(model_labels):,} labels; the limit is {MAX_LABELS:,}"
-            )
-        columns[model] = _columns(measured, model_labels, measures)
-        data[model] = _segmented(
-            columns[model], list(model_labels.values()), wanted, settings.design
-        )
-        requests[model] = _requests(wanted, list(model_labels.values()))
-    table = _case_table(columns, data, case_names, wanted)
-    task = Task("segmentation", data, requests, masks.notes(), cases=table)
-    task.notes += _notes(columns, measurer, {case.n_axes for case in every if not case.has_spacing})
-    return pipeline.run(task, settings)
+    return task.evaluate(task.pair(truths, predictions, spacing, cases, missing), executor, options)

@@ -1,21 +1,75 @@
-"""Work through cases with only a few in memory at a time."""
+"""Work through cases of masks, with only a few in memory at a time."""
 
 import itertools
 import threading
+from abc import ABC, abstractmethod
 from collections import deque
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 from concurrent.futures import Executor, Future
+from typing import Any, ClassVar, NamedTuple
 
 from fastmedeval import parallel
+from fastmedeval.engine import pipeline
+from fastmedeval.engine.options import StudyOptions, check_options
+from fastmedeval.engine.task import Model, Task
 from fastmedeval.inference.bootstrap import Progress
-from fastmedeval.inputs.cases import Case, Cases
+from fastmedeval.inference.design import Design
+from fastmedeval.inputs.cases import Case, Cases, Missing
 from fastmedeval.inputs.nifti import is_path
+from fastmedeval.report.report import Report
 
 _CASES_AT_ONCE = 4
 _ARRAYS_IN_FLIGHT, _PATHS_IN_FLIGHT = 16, 1024  # at an executor
 
 
-def map_cases[Result](
+class MeasuredCases[Result](NamedTuple):
+    """What is left of some cases once their masks are let go."""
+
+    names: list[Any]
+    by_model: dict[Model, list[Result]]
+    notes: list[str]
+
+
+class MaskTask[Result](ABC):
+    """A task on masks. It is made from the keywords of its function that are not the study's."""
+
+    result: ClassVar[type[Any]]  # a named tuple, of one model in one case
+    arguments = "truths", "predictions"
+    has_channels = False
+    measurer: Callable[[Case], dict[Model, Result]]
+    measures: Collection[str] = ()  # what is measured only if a metric needs it
+
+    @abstractmethod
+    def task(self, cases: MeasuredCases[Result], design: Design) -> Task[Any]:
+        """Hand the measurements to the engine."""
+
+    def pair(
+        self, truths: Any, predictions: Any, spacing: Any, cases: Any, missing: Missing
+    ) -> Cases:
+        """Pair the masks, without reading any."""
+        return Cases(
+            truths, predictions, spacing, self.arguments, self.has_channels, cases, missing
+        )
+
+    def measure(
+        self, masks: Cases, executor: Executor | None, options: StudyOptions
+    ) -> MeasuredCases[Result]:
+        """Measure every case."""
+        running = executor, options.get("n_jobs"), options.get("progress")
+        names, results = _map_cases(self.measurer, masks, *running)
+        by_model = {model: [result[model] for result in results] for model in masks.models}
+        return MeasuredCases(names, by_model, masks.notes())
+
+    def evaluate(self, masks: Cases, executor: Executor | None, options: StudyOptions) -> Report:
+        """Check the options, first if the number of cases is known, and evaluate."""
+        options = masks.options(options)
+        settings = check_options(options, masks.size) if masks.size else None
+        cases = self.measure(masks, executor, options)
+        settings = settings or check_options(options, len(cases.names))
+        return pipeline.run(self.task(cases, settings.design), settings)
+
+
+def _map_cases[Result](
     measure: Callable[[Case], Result],
     cases: Cases,
     executor: Executor | None,

@@ -13,6 +13,7 @@ from fastmedeval.engine.averages import Labelled
 from fastmedeval.engine.scorers.means import Values
 from fastmedeval.inference.design import Design
 from fastmedeval.inputs.class_order import ClassOrder
+from fastmedeval.inputs.columns import contiguous
 from fastmedeval.inputs.matrices import transposed
 from fastmedeval.inputs.ordering import take
 from fastmedeval.kernels.columns.classes import rank_rows
@@ -20,9 +21,11 @@ from fastmedeval.kernels.columns.moments import sum_by_code
 from fastmedeval.kernels.columns.units import count_units
 from fastmedeval.results.rows import Average, LabelCount
 from fastmedeval.tasks.binary.predictions import Predictions
+from fastmedeval.tasks.binary.scales import Logits
 from fastmedeval.tasks.binary.tally import Rows
 from fastmedeval.tasks.multiclass.confusion import Confusion
 from fastmedeval.tasks.multiclass.row_losses import row_summaries
+from fastmedeval.tasks.multiclass.softmax import log_odds
 from fastmedeval.tasks.multilabel.findings import Findings
 
 
@@ -35,6 +38,7 @@ class Classes(Labelled):
     order: ClassOrder
     design: Design
     precision: int
+    are_logits: bool = False
 
     @property
     def classes(self) -> list[Any]:
@@ -72,7 +76,7 @@ class Classes(Labelled):
     @cached_property
     def _named(self) -> tuple[Array, Array]:
         names = np.array(self.classes)
-        return names[self.truth], self.predictions if self.has_scores else names[self.predictions]
+        return names[self.truth], self.scores if self.has_scores else names[self.predictions]
 
     def positives(self, label: Any, rows: slice | Array) -> tuple[Bools, Floats | None]:
         """The positives are the rows of that class."""
@@ -85,6 +89,17 @@ class Classes(Labelled):
     def has_scores(self) -> bool:
         """Whether the model gives scores, rather than predicted classes."""
         return self.predictions.ndim == 2
+
+    @cached_property
+    def _log_odds(self) -> Floats:
+        return log_odds(self.predictions, self.design.n_jobs)
+
+    @cached_property
+    def scores(self) -> Scores:
+        """The matrix as it was given, or the softmax of logits."""
+        if not self.are_logits:
+            return self.predictions
+        return contiguous(Logits().scores(self._log_odds).T)
 
     @cached_property
     def ranks(self) -> tuple[Codes, Codes, int]:
@@ -105,7 +120,7 @@ class Classes(Labelled):
     @cached_property
     def summaries(self) -> tuple[Floats, Floats, Floats]:
         """Each row's sum, score for the true class, and squared distance from the truth."""
-        return row_summaries(self.predictions, self.truth, self.design.n_jobs)
+        return row_summaries(self.scores, self.truth, self.design.n_jobs)
 
     def _binary(self, labels: Bools, scores: Scores) -> Predictions:
         rows = Rows(frozen(labels), frozen(scores), self.design.weights)
@@ -117,9 +132,11 @@ class Classes(Labelled):
 
     def findings(self) -> Findings:
         """Each class against the rest, by its own score."""
-        columns = zip(self.classes, transposed(self.predictions), strict=True)
+        columns = self._log_odds if self.are_logits else transposed(self.predictions)
+        scale = Logits() if self.are_logits else None
         by_label = {
-            name: self._binary(self.truth == k, scores) for k, (name, scores) in enumerate(columns)
+            name: replace(self._binary(self.truth == k, columns[k]), scale=scale)
+            for k, name in enumerate(self.classes)
         }
         return Findings(by_label, self.design)
 
@@ -140,7 +157,7 @@ class Classes(Labelled):
 
     def confidence(self) -> Predictions:
         """Whether the top class is right, against its probability."""
-        top = self.predictions[np.arange(len(self.truth)), self.ranks[0]]
+        top = self.scores[np.arange(len(self.truth)), self.ranks[0]]
         return self._binary(self.ranks[1] == 0, top)
 
     def true_class(self) -> Predictions:

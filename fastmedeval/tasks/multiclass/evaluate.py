@@ -14,10 +14,12 @@ from fastmedeval.engine.options import StudyOptions, check_options, with_study_o
 from fastmedeval.engine.scorers.custom import AnyMetric, CustomScorer, name_metrics, request_metrics
 from fastmedeval.engine.scorers.means import ValuesScorer
 from fastmedeval.engine.task import Model, Task, argument_of, check_models, of_model
+from fastmedeval.errors import InputError
 from fastmedeval.inference.design import Design
 from fastmedeval.inputs.columns import all_within, reject
+from fastmedeval.inputs.frames import takes_columns
 from fastmedeval.inputs.multiclass import check_multiclass
-from fastmedeval.inputs.rows import same_rows
+from fastmedeval.inputs.precision import DOUBLE
 from fastmedeval.kernels.columns.moments import sum_by_code
 from fastmedeval.messages import some
 from fastmedeval.report.report import Report
@@ -129,6 +131,8 @@ class MulticlassTask(Task[Classes]):
 
     def _improper_rows(self, data: Classes) -> Array:
         """Rows that are not probabilities."""
+        if data.are_logits:
+            return np.zeros(len(data.truth), bool)
         improper = np.abs(data.summaries[0] - 1) > _SUM_TOLERANCE
         if not all_within(data.predictions.reshape(-1), 0.0, 1.0, data.design.n_jobs):
             improper |= ((data.predictions < 0) | (data.predictions > 1)).any(axis=1)
@@ -230,12 +234,13 @@ class MulticlassTask(Task[Classes]):
 
 
 @with_study_options()
-@same_rows("y_true", "y_score")
+@takes_columns("y_true", "y_score")
 def evaluate_multiclass(
     y_true: Column,
     y_score: Any,
     *,
     labels: Column | None = None,
+    logits: bool | None = None,
     metrics: AnyMetric | Iterable[AnyMetric] | Mapping[str, AnyMetric] | None = None,
     average: AverageName | Iterable[AverageName] = "macro",
     **options: Unpack[StudyOptions],
@@ -252,6 +257,9 @@ def evaluate_multiclass(
     labels
         The order of the classes, and so of a matrix's columns. By default it is that of an ordered
         categorical or an enum, and otherwise ascending.
+    logits
+        True evaluates the softmax of the scores, and False the scores as they are. It must be
+        given where a score is negative, because the two rank a class's rows differently.
     metrics
         Names from the catalogue, or functions of the truth and the predictions. The default is the
         standard set.
@@ -273,11 +281,19 @@ def evaluate_multiclass(
     given = check_models(y_score, "y_score", lambda column, argument: (argument, column))
     order, truth, scored, notes = check_multiclass(y_true, dict(given.values()), labels)
     settings = check_options(options, len(truth))
-    design = settings.design
-    models = {
-        model: Classes(truth, scores.values, order, design, scores.precision)
-        for model, scores in zip(given, scored.values(), strict=True)
-    }
+    design, models = settings.design, {}
+    for model, (argument, (values, precision)) in zip(given, scored.items(), strict=True):
+        is_matrix = values.ndim == 2
+        if logits is None and is_matrix and not all_within(values.reshape(-1), 0.0, np.inf):
+            advice = "Say whether these are logits, with logits=True or logits=False"
+            reject(values < 0, argument, "negative score{s}", advice)
+        are_logits = bool(logits) and is_matrix and values.shape[1] > 1
+        models[model] = Classes(
+            truth, values, order, design, DOUBLE if are_logits else precision, are_logits
+        )
+    if logits and not any(data.are_logits for data in models.values()):
+        raise InputError("logits", "logits=True needs a column of scores for each class")
+    notes += ["The scores are the softmax of the given logits."] * bool(logits)
     task = MulticlassTask(models, metrics, average, design)
     task.notes += notes
     return pipeline.run(task, settings)

@@ -14,12 +14,14 @@ from fastmedeval.engine.metric import Request, keyed
 from fastmedeval.engine.options import Settings, StudyOptions, check_options, with_study_options
 from fastmedeval.engine.scorers.custom import AnyMetric, name_metrics
 from fastmedeval.engine.task import Model, Task, check_models
+from fastmedeval.errors import InputError
 from fastmedeval.inputs.classes import check_label_names
 from fastmedeval.inputs.columns import as_column, check_length
+from fastmedeval.inputs.frames import takes_columns
 from fastmedeval.inputs.labels import as_labels, negative_class, negative_notes
 from fastmedeval.inputs.matrices import as_columns, is_table
 from fastmedeval.inputs.names import Pairing, match_names, matches_all
-from fastmedeval.inputs.rows import as_mapping, same_rows
+from fastmedeval.inputs.rows import as_mapping
 from fastmedeval.messages import some
 from fastmedeval.report.report import Report
 from fastmedeval.report.text import joined
@@ -27,6 +29,7 @@ from fastmedeval.results.rows import Average, AverageName, PlotData
 from fastmedeval.tasks.binary.chosen import matched_model
 from fastmedeval.tasks.binary.plot_data import plot_data
 from fastmedeval.tasks.binary.predictions import Predictions
+from fastmedeval.tasks.binary.scales import BY_SIGMOID
 from fastmedeval.tasks.binary.selection import check_thresholds, select
 from fastmedeval.tasks.multilabel.findings import Findings
 
@@ -90,15 +93,15 @@ def _by_label(threshold: Any, labels: list[Any]) -> list[Any]:
     if isinstance(threshold := as_mapping(threshold), Mapping):
         places = match_names(list(threshold), labels).places
         if not len(threshold) == len(places) == len(labels):
-            raise ValueError(
-                f"threshold names {some(threshold)}, but the labels are {some(labels)}"
+            raise InputError(
+                "threshold", f"threshold names {some(threshold)}, but the labels are {some(labels)}"
             )
         return [list(threshold.values())[places[i]] for i in range(len(labels))]
     if np.ndim(threshold) == 0:
         return [threshold] * len(labels)
     if np.shape(threshold) != (len(labels),):
-        raise ValueError(
-            f"threshold must be one value, or one for each of the {len(labels)} labels"
+        raise InputError(
+            "threshold", f"threshold must be one value, or one for each of the {len(labels)} labels"
         )
     return list(threshold)
 
@@ -155,7 +158,7 @@ def _select(
 
 
 @with_study_options()
-@same_rows("y_true", "y_score", "known")
+@takes_columns("y_true", "y_score", "known")
 def evaluate_multilabel(
     y_true: Any,
     y_score: Any,
@@ -167,6 +170,7 @@ def evaluate_multilabel(
     average: AverageName | Iterable[AverageName] = "macro",
     curves: bool | str | Iterable[str] = False,
     pos_label: Any = None,
+    logits: bool = False,
     **options: Unpack[StudyOptions],
 ) -> Report:
     """Evaluate several findings at once, on shared draws.
@@ -180,7 +184,7 @@ def evaluate_multilabel(
         The names of the findings.
     known
         False where a label is unknown, which leaves that row out for that finding.
-    metrics, curves, pos_label
+    metrics, curves, pos_label, logits
         As in `evaluate`.
     threshold
         One value or rule, or a list or mapping by finding.
@@ -201,7 +205,7 @@ def evaluate_multilabel(
     (0.75, 0.875)
     """
     asked = metrics, threshold, curves, average, pos_label
-    return pipeline.run(*check_findings(y_true, y_score, labels, known, asked, options))
+    return pipeline.run(*check_findings(y_true, y_score, labels, known, asked, options, logits))
 
 
 def check_findings(
@@ -211,6 +215,7 @@ def check_findings(
     known: Any,
     asked: tuple[Any, ...],
     options: StudyOptions,
+    logits: bool = False,
 ) -> tuple[MultilabelTask, Settings]:
     """Check the arguments. `asked` are those that `_select` takes after the models."""
     metrics, *_, pos_label = asked
@@ -238,7 +243,7 @@ def check_findings(
     def check(table: Any, argument: str) -> Findings:
         columns = zip(names, truths, designs, findings.columns(table, argument), strict=True)
         by_label = {
-            name: Predictions.of(truth, column, f"{argument}[{name!r}]", design)
+            name: Predictions.of(truth, column, f"{argument}[{name!r}]", design, logits)
             for name, truth, design, column in columns
         }
         return Findings(by_label, settings.design)
@@ -252,6 +257,6 @@ def check_findings(
         else check_models(y_score, "y_score", check)
     )
     requests, more_notes = _select(models, *asked)
-    notes = findings.notes + notes + more_notes
+    notes = findings.notes + notes + more_notes + [BY_SIGMOID] * logits
     task = MultilabelTask("multilabel", models, requests, notes, is_standard=metrics is None)
     return task, settings

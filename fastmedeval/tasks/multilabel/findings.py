@@ -12,6 +12,7 @@ from fastmedeval.engine.averages import Labelled
 from fastmedeval.inference.design import Design
 from fastmedeval.results.rows import Average, LabelCount
 from fastmedeval.tasks.binary.predictions import Predictions
+from fastmedeval.tasks.binary.scales import Logits
 from fastmedeval.tasks.binary.tally import Rows
 
 
@@ -32,7 +33,8 @@ def stack(parts: list[Predictions], design: Design) -> Predictions:
     labels = _interleaved([part.rows.labels for part in parts])
     scores = _interleaved([part.rows.scores for part in parts])
     stacked = replace(design, n_rows=len(rows), weights=weights, cluster=cluster, cohort_rows=rows)
-    return Predictions(Rows(labels, scores, weights), None, stacked)
+    scale = parts[0].scale if isinstance(parts[0].scale, Logits) else None
+    return Predictions(Rows(labels, scores, weights), scale, stacked)
 
 
 @dataclass(frozen=True)

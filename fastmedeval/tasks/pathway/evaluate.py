@@ -13,9 +13,10 @@ from fastmedeval.engine import pipeline
 from fastmedeval.engine.options import StudyOptions, check_options, with_study_options
 from fastmedeval.engine.scorers.custom import named_requests
 from fastmedeval.engine.task import Model
+from fastmedeval.errors import InputError
 from fastmedeval.inputs.columns import as_column, check_length, find_missing, reject
+from fastmedeval.inputs.frames import takes_columns
 from fastmedeval.inputs.labels import as_labels, negative_class, negative_notes
-from fastmedeval.inputs.rows import same_rows
 from fastmedeval.kernels.columns.moments import sum_by_code
 from fastmedeval.messages import suggest
 from fastmedeval.report.report import Report
@@ -53,13 +54,14 @@ def _readings(
 
 def _check_choice(argument: str, value: object, kind: Any) -> None:
     if value not in (choices := get_args(kind)):
-        raise ValueError(
-            f"{argument} must be one of {choices}, not {value!r}.{suggest(value, choices)}"
+        raise InputError(
+            argument,
+            f"{argument} must be one of {choices}, not {value!r}.{suggest(value, choices)}",
         )
 
 
 @with_study_options(without=("baseline", "best_by"))
-@same_rows("y_true", "y_score", "first", "second", "arbiter")
+@takes_columns("y_true", "y_score", "first", "second", "arbiter")
 def evaluate_pathway(
     y_true: Column,
     y_score: Column,

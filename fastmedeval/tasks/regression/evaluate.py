@@ -20,9 +20,9 @@ from fastmedeval.engine.task import Data, Model, Task, check_models
 from fastmedeval.inference.design import Chunk, Design
 from fastmedeval.inference.limits import UNBOUNDED, Limits
 from fastmedeval.inference.statistic import Statistic
-from fastmedeval.inputs.columns import all_within, as_numbers, reject
+from fastmedeval.inputs.columns import all_within, as_numbers, named_columns, reject
+from fastmedeval.inputs.frames import takes_columns
 from fastmedeval.inputs.ordering import take
-from fastmedeval.inputs.rows import same_rows
 from fastmedeval.kernels.columns.moments import sum_of_products
 from fastmedeval.report.report import Report
 from fastmedeval.results.rows import MAX_DRAWN_MODELS, PlotData
@@ -346,7 +346,7 @@ def _measurements(values: Column, argument: str, n_rows: int | None) -> Floats:
 
 
 @with_study_options()
-@same_rows("y_true", "y_pred")
+@takes_columns("y_true", "y_pred")
 def evaluate_regression(
     y_true: Column,
     y_pred: Column | Mapping[str, Column],
@@ -380,7 +380,7 @@ def evaluate_regression(
     truth = _measurements(y_true, "y_true", None)
     settings = check_options(options, len(truth))
     models = check_models(
-        y_pred,
+        named_columns(y_pred) or y_pred,
         "y_pred",
         lambda column, name: Measurements(
             truth, _measurements(column, name, len(truth)), settings.design

@@ -106,7 +106,7 @@ def _risk_groups(risks: Predictions, thresholds: Sequence[float]) -> dict[str, t
     scores = risks.risks(risks.rows)
     if 0 < len(thresholds) <= 5:
         shown = np.unique(thresholds)
-        cuts = shown if risks.ranked is not None else risks.in_score_terms(shown).astype(float)
+        cuts = shown if risks.scale is not None else risks.in_score_terms(shown).astype(float)
     else:
         shown = cuts = np.unique(np.quantile(scores, _QUARTILES, method="higher"))
     ends = [f"{cut:.3g}" for cut in shown]

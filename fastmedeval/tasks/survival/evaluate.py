@@ -13,6 +13,7 @@ from fastmedeval.engine.options import Settings, StudyOptions, check_options, wi
 from fastmedeval.engine.task import Model, Task, argument_of, check_models, of_model
 from fastmedeval.inputs import survival
 from fastmedeval.inputs.columns import all_within
+from fastmedeval.inputs.frames import takes_columns
 from fastmedeval.inputs.matrices import as_models
 from fastmedeval.inputs.precision import precision_of, rounded
 from fastmedeval.inputs.rows import PER_ROW_OPTIONS, together
@@ -95,6 +96,7 @@ def _notes(
 
 
 @with_study_options()
+@takes_columns("time", "event", "risk", checks_rows=True)
 def evaluate_survival(
     time: Column | tuple[Column, Column],
     event: Column,

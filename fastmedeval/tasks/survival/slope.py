@@ -7,6 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from fastmedeval.arrays import Array, Codes, Floats, frozen
+from fastmedeval.errors import InputError
 from fastmedeval.inference.influence import Influence
 from fastmedeval.inference.limits import Limits, Wald
 from fastmedeval.inference.statistic import Statistic
@@ -125,8 +126,9 @@ class SlopeScorer(CensoredScorer[AtHorizon, None]):
         if method != "wald":
             return statistic.robust()
         if not statistic.design.is_simple or self.data.follow_up.has_competing:
-            raise ValueError(
+            raise InputError(
+                "ci",
                 "ci='wald' assumes independent rows without weights or competing events; "
-                "use ci='auto'"
+                "use ci='auto'",
             )
         return Wald("model-based Wald", statistic.value, self._observed[1] ** -0.5)

@@ -1,0 +1,104 @@
+"""A batch's arguments taken apart into arrays of their own, and many batches put together again."""
+
+from collections import defaultdict
+from collections.abc import Iterator, Mapping, Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from fastmedeval.arrays import Array, Column, Described
+from fastmedeval.engine.groups import Bands, Crossed
+from fastmedeval.inputs.categories import as_categories
+from fastmedeval.inputs.class_order import declared_order
+from fastmedeval.inputs.columns import as_array, is_tensor, named_columns, plain_numbers
+from fastmedeval.inputs.matrices import as_matrix, is_table
+from fastmedeval.inputs.precision import BFLOAT, precision_of
+from fastmedeval.inputs.rows import NamedColumns
+
+Step = tuple[
+    str, Any
+]  # what holds a column ("key", "column", "crossed" or "bands"), and under what
+Place = tuple[Step, ...]  # the first step's name is the argument
+
+
+class Piece(NamedTuple):
+    """One batch's copy of a column or a matrix."""
+
+    values: Array
+    is_bfloat: bool = False
+    categories: list[Any] | None = None  # if they are ordered
+
+
+def describe(place: Place) -> str:
+    """Name a column as messages do."""
+    (_, argument), *steps = place
+    return str(argument) + "".join(f"[{n!r}]" for kind, n in steps if kind in ("key", "column"))
+
+
+def _piece(column: Column, place: Place, holds_names: bool) -> Piece:
+    if type(column) is np.ndarray and column.dtype != object:
+        values = column
+    elif is_tensor(column):
+        values = as_array(column, place[0][1])
+    elif is_table(column, of_tuples=not holds_names):
+        values = as_matrix(column, describe(place))
+    elif holds_names and plain_numbers(column) is None:
+        found = as_categories(column, describe(place), None, allow_missing=True)
+        names = np.fromiter(found.names(), object, len(found))
+        return Piece(names[found.codes], False, declared_order(column, found))
+    else:
+        values = as_array(column, describe(place))
+    is_bfloat = values.dtype == np.float32 and precision_of(column) == BFLOAT
+    return Piece(np.array(values, order="C", ndmin=1), is_bfloat)
+
+
+def take_apart(value: Any, place: Place, holds_names: bool) -> Iterator[tuple[Place, Piece]]:
+    """Copy each column within an argument. `holds_names` says that it has ids or classes."""
+    if type(value) is np.ndarray or is_tensor(value):
+        steps = None
+    elif isinstance(value, Bands):
+        steps, holds_names = {("bands", value.edges): value.values}, False
+    elif isinstance(value, Crossed):
+        steps = {("crossed", i): part for i, part in enumerate(value.parts)}
+    else:
+        kind, columns = "key" if isinstance(value, Mapping) else "column", named_columns(value)
+        steps = None if columns is None else {(kind, name): c for name, c in columns.items()}
+    if steps is None:
+        yield place, _piece(value, place, holds_names)
+    for step, part in (steps or {}).items():
+        yield from take_apart(part, (*place, step), holds_names)
+
+
+def join(pieces: Sequence[Piece]) -> Piece:
+    """Put a column's pieces end to end. Numbers do not turn into text on the way."""
+    arrays = [piece.values for piece in pieces]
+    kinds = {array.dtype.kind for array in arrays}
+    is_mixed = len(kinds) > 1 and not kinds <= set("biuf")
+    values = (
+        arrays[0]
+        if len(arrays) == 1
+        else np.concatenate(arrays, dtype=object if is_mixed else None)
+    )
+    return Piece(values, all(piece.is_bfloat for piece in pieces), pieces[0].categories)
+
+
+def put_together(pieces: Mapping[Place, Piece]) -> Any:
+    """Undo `take_apart`."""
+    if () in pieces:
+        values, is_bfloat, categories = pieces[()]
+        if is_bfloat or categories:
+            values = values.view(Described)
+            values.precision, values.categories = BFLOAT if is_bfloat else None, categories
+        return values
+    within: dict[Step, dict[Place, Piece]] = defaultdict(dict)
+    for place, piece in pieces.items():
+        within[place[0]][place[1:]] = piece
+    parts = {name: put_together(inner) for (_, name), inner in within.items()}
+    match next(iter(within), None):
+        case ("bands", edges):
+            return Bands(parts[edges], edges)
+        case ("crossed", _):
+            return Crossed(tuple(parts.values()))
+        case ("column", _):
+            return NamedColumns(parts)
+    return parts
