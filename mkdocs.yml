@@ -43,6 +43,7 @@ nav:
   - subgroups.md
   - monitoring.md
   - honest-estimates.md
+  - training.md
   - scaling.md
   - reports.md
   - command-line.md

@@ -7,6 +7,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 import pytest
+import sklearn.calibration
 import sklearn.metrics as sk
 from pytest import approx
 from scipy.special import softmax
@@ -15,6 +16,7 @@ import fastmedeval as fme
 from benchmarks.conftest import best_time
 from benchmarks.peer_retrieval import K, rankings, ranx_evaluation
 from benchmarks.peers import SEED
+from tests.metrics.peer import agree
 
 
 @functools.cache
@@ -27,6 +29,9 @@ def inputs(n):
         "scores": (y, p),
         "classes": (y, p.argmax(axis=1)),
         "binary": (1 * (y == 0), p[:, 0].copy()),
+        "calls": (1 * (y == 0), 1 * (p[:, 0] > 0.2)),
+        "findings": (np.eye(10, dtype=int)[y], 1 * (p > 0.2)),
+        "curve": (np.sort(p[:, 0]), p[:, 1].copy()),
         "values": (measured, rng.normal(measured, 3)),
     }
 
@@ -48,14 +53,32 @@ def inputs(n):
         ("mean_absolute_error", "values", {}, 3),
         ("root_mean_squared_error", "values", {}, 3),
         ("r2_score", "values", {}, 3),
+        ("median_absolute_error", "values", {}, 3),
+        ("mean_absolute_percentage_error", "values", {}, 3),
+        ("classification_report", "classes", {}, 10),
+        ("precision_recall_fscore_support", "classes", {"average": "macro"}, 10),
+        ("fbeta_score", "classes", {"beta": 2, "average": "macro"}, 10),
+        ("jaccard_score", "classes", {"average": "macro"}, 10),
+        ("hamming_loss", "classes", {}, 10),
+        ("hamming_loss", "findings", {}, 10),
+        ("multilabel_confusion_matrix", "classes", {}, 10),
+        ("multilabel_confusion_matrix", "findings", {}, 10),
+        ("class_likelihood_ratios", "calls", {}, 10),
+        ("top_k_accuracy_score", "scores", {}, 10),
+        ("det_curve", "binary", {}, 10),
+        ("calibration_curve", "binary", {"n_bins": 10, "strategy": "uniform"}, 10),
+        ("calibration_curve", "binary", {"n_bins": 10, "strategy": "quantile"}, 10),
+        ("auc", "curve", {}, 1),
     ],
 )
 def test_drop_in(compare, name, kind, options, goal, n):
     ours, theirs = (
-        functools.partial(getattr(m, name), *inputs(n)[kind], **options) for m in (fme.metrics, sk)
+        functools.partial(getattr(module, name), *inputs(n)[kind], **options)
+        for module in (fme.metrics, sklearn.calibration if name == "calibration_curve" else sk)
     )
-    assert ours() == approx(theirs(), rel=1e-9)
-    work = f"`{name}`{', binary' * (kind == 'binary')}, {n:,} rows"
+    agree(name, *inputs(n)[kind], **options, tolerance=1e-9)
+    variant = options.get("strategy") or kind * (kind in ("binary", "findings"))
+    work = ", ".join(filter(None, [f"`{name}`", variant, f"{n:,} rows"]))
     compare("drop-in", work, ours, {"scikit-learn": theirs}, goal if n > 100 else 1)
 
 

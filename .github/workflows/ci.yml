@@ -17,6 +17,19 @@ jobs:
         with:
           python-version-file: .python-version
       - run: bash .ci/run
+  other-systems:
+    strategy:
+      fail-fast: false
+      matrix:
+        os: [macos-latest, windows-latest]
+    runs-on: ${{ matrix.os }}
+    steps:
+      - uses: actions/checkout@v4
+      - uses: actions/setup-python@v5
+        with:
+          python-version-file: .python-version
+      - run: python -m pip install ".[test]"
+      - run: python -m pytest
   packaging:
     runs-on: ubuntu-latest
     steps:

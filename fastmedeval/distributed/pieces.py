@@ -2,7 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, cast
 
 import numpy as np
 
@@ -54,6 +54,7 @@ def _piece(column: Column, place: Place, holds_names: bool) -> Piece:
 
 def take_apart(value: Any, place: Place, holds_names: bool) -> Iterator[tuple[Place, Piece]]:
     """Copy each column within an argument. `holds_names` says that it has ids or classes."""
+    steps: dict[Step, Any] | None
     if type(value) is np.ndarray or is_tensor(value):
         steps = None
     elif isinstance(value, Bands):
@@ -86,10 +87,11 @@ def put_together(pieces: Mapping[Place, Piece]) -> Any:
     """Undo `take_apart`."""
     if () in pieces:
         values, is_bfloat, categories = pieces[()]
-        if is_bfloat or categories:
-            values = values.view(Described)
-            values.precision, values.categories = BFLOAT if is_bfloat else None, categories
-        return values
+        if not (is_bfloat or categories):
+            return values
+        column = cast(Described, values.view(Described))
+        column.precision, column.categories = BFLOAT if is_bfloat else None, categories
+        return column
     within: dict[Step, dict[Place, Piece]] = defaultdict(dict)
     for place, piece in pieces.items():
         within[place[0]][place[1:]] = piece

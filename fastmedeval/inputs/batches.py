@@ -14,7 +14,10 @@ from fastmedeval.messages import some
 
 def is_empty(*columns: Column) -> bool:
     """Whether a batch is known to have no rows, as at the end of some loaders."""
-    return all(operator.length_hint(column, 1) == 0 for column in columns)
+    return all(
+        is_empty(*column.values()) if type(column) is dict else not operator.length_hint(column, 1)
+        for column in columns
+    )
 
 
 def batch_labels(y_true: Column, pos_label: Any, n_jobs: int | None) -> tuple[Bools, set[Any]]:

@@ -66,7 +66,7 @@ def check_same_images(truth: Any, detections: Any, argument: str) -> None:
         ids = [
             as_array(image["image_id"], argument).ravel() for image in pair if "image_id" in image
         ]
-        if ids[1:] and not np.array_equal(*ids):
+        if ids[1:] and not np.array_equal(ids[0], ids[1]):
             raise InputError(
                 argument, f"{argument}[{place}] has another image_id than truth[{place}]"
             )

@@ -119,7 +119,7 @@ def fbeta_score(
     0.9091
     """
     counts = LabelCounts.to_average(y_true, y_pred, labels, pos_label, average, sample_weight)
-    return counts.score(_check_beta(beta), average, zero_division)
+    return counts.score(_check_beta(beta), average, zero_division, 0 < beta < math.inf)
 
 
 def jaccard_score(
@@ -175,7 +175,8 @@ def precision_recall_fscore_support(
     counts = LabelCounts.to_average(y_true, y_pred, labels, pos_label, average, sample_weight)
     precision = counts.score(0, average, zero_division, "precision" in warn_for)
     recall = counts.score(math.inf, average, zero_division, "recall" in warn_for)
-    f_score = counts.score(_check_beta(beta), average, zero_division, "f-score" in warn_for)
+    warns = 0 < _check_beta(beta) < math.inf and "f-score" in warn_for
+    f_score = counts.score(beta, average, zero_division, warns)
     support = counts.as_given(counts.sums[1], sample_weight) if average is None else None
     return precision, recall, f_score, support
 
@@ -202,8 +203,7 @@ def multilabel_confusion_matrix(
     """
     counts = LabelCounts.of(y_true, y_pred, labels, sample_weight, samplewise)
     right, true, predicted = counts.sums
-    total = len(counts.names) if samplewise else counts.total
+    weights = 1 if counts.row_weights is None else counts.row_weights
+    total = len(counts.names) * weights if samplewise else counts.total
     cells = np.stack([total - true - predicted + right, predicted - right, true - right, right], 1)
-    if counts.row_weights is not None:
-        cells *= counts.row_weights[:, None]
     return counts.as_given(cells, sample_weight).reshape(-1, 2, 2)

@@ -76,7 +76,7 @@ def positives(y_true: Column, pos_label: Any) -> tuple[Bools, int]:
     """Flag the rows of `pos_label`, against every other class; and count the classes."""
     flags = standard_labels(y_true, "y_true") if is_one(pos_label) else None
     if flags is not None:
-        return flags, 1 + (0 < np.count_nonzero(flags) < len(flags))
+        return flags, 2 if 0 < np.count_nonzero(flags) < len(flags) else 1
     classes = discrete(as_categories(y_true, "y_true", None), "y_true")
     positive = default_positive(classes, "y_true") if pos_label is None else pos_label
     return flag_class(classes, positive), len(classes)

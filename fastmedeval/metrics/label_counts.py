@@ -26,7 +26,7 @@ def _count(true: Bools, predicted: Bools, weights: Floats | None) -> Floats:
         )
 
     true, predicted = contiguous(true), contiguous(predicted)
-    return np.sum(parallel.run(count, parallel.chunks(len(true), 16), None), axis=0)  # type: ignore[no-any-return]
+    return np.sum(parallel.run(count, parallel.chunks(len(true), 16), None), axis=0)
 
 
 class LabelCounts(NamedTuple):
@@ -60,8 +60,8 @@ class LabelCounts(NamedTuple):
         total = len(true) if weights is None else weights.sum()
         if by_row:
             flags = true & predicted, true, predicted
-            sums = [np.einsum("ij->i", flag, dtype=float) for flag in flags]
-            return cls(np.array(sums), names, None, total, weights)
+            sums = np.array([np.einsum("ij->i", flag, dtype=float) for flag in flags])
+            return cls(sums if weights is None else sums * weights, names, None, total, weights)
         return cls(_count(true, predicted, weights), names, None, total)
 
     @classmethod

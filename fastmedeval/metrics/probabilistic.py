@@ -214,7 +214,8 @@ def _quantiles(values: Scores, shares: Floats) -> Floats:
     places = (len(values) - 1) * (shares * 100 / 100)
     ranks, parts = places.astype(np.int64), places % 1
     low, high = order_statistics(values, np.array([ranks, np.minimum(ranks + 1, len(values) - 1)]))
-    return np.where(parts < 0.5, low + (high - low) * parts, high - (high - low) * (1 - parts))
+    gaps = high - low
+    return np.asarray(np.where(parts < 0.5, low + gaps * parts, high - gaps * (1 - parts)))
 
 
 def calibration_curve(

@@ -13,9 +13,7 @@ _BETAS = 0, math.inf, 1
 _Line = tuple[str, list[float]]
 
 
-def _as_text(labels: list[_Line], averages: list[_Line], digits: int) -> str:
-    width = max(digits, *(len(name) for name, _ in (*labels, *averages)))
-
+def _as_text(labels: list[_Line], averages: list[_Line], digits: int, width: int) -> str:
     def line(name: str, cells: Any) -> str:
         return f"{name:>{width}} " + "".join(f" {cell:>9}" for cell in cells) + "\n"
 
@@ -76,7 +74,7 @@ def classification_report(
         for kind, sums in over.items()
     ]
     if not output_dict:
-        return _as_text(rows, averages, digits)
+        return _as_text(rows, averages, digits, max(digits, *map(len, [*names, "weighted avg"])))
     table: dict[str, Any] = {
         name: dict(zip(_HEADINGS, map(float, cells), strict=True))
         for name, cells in rows + averages

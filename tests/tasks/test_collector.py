@@ -27,7 +27,7 @@ Y, P, IDS = RNG.integers(0, 2, N), RNG.random(N), RNG.integers(0, 25, N)
 CLASSES, LOGITS = RNG.integers(0, 3, N), RNG.normal(size=(N, 3)).astype(np.float32)
 GRADES = pd.Series(pd.Categorical.from_codes(CLASSES, ["low", "mid", "high"], ordered=True))
 SITES = RNG.choice(np.array(["a", "b", None]), N).tolist()
-START = np.datetime64("2020-01-01") + np.arange(N)
+START = np.datetime64("2020-01-01") + np.arange(N).astype("m8[D]")
 MASKS = RNG.integers(0, 3, (2, N, 3, 3)).repeat(3, axis=2).repeat(3, axis=3)
 STUDY = {"cluster": IDS, "sample_weight": 1 + P, "by": {"site": SITES}}
 
@@ -61,7 +61,7 @@ CALLS = {
     "multilabel": ((LOGITS > 0.3, LOGITS[::-1]), {"known": LOGITS < 1, "cluster": IDS}, {}),
     "regression": ((IDS, P), STUDY, {}),
     "survival": ((1 + IDS, Y, P), {"cluster": IDS}, {"horizon": 12}),
-    "survival dates": (({"start": START, "end": START + 1 + IDS}, Y, P), {}, {}),
+    "survival dates": (({"start": START, "end": START + (1 + IDS).astype("m8[D]")}, Y, P), {}, {}),
     "pathway": (
         (Y, P),
         {"first": P > 0.5, "second": Y, "arbiter": np.where((P > 0.5) == Y, np.nan, Y)},
@@ -77,7 +77,11 @@ CALLS = {
         {"labels": {"whole": [1, 2]}, "metrics": ["dice", "hd95"]},
     ),
     "instances": ((list(MASKS[0]), list(MASKS[1])), {"cluster": IDS}, {"instances": "components"}),
-    "froc": ((list(MASKS[0] > 1), list((MASKS[1] > 1) * P[:, None, None])), {}, {"min_iou": 0.1}),
+    "froc": (
+        (list(MASKS[0] > 1), list((MASKS[1] > 1) * P[:, None, None])),
+        {},
+        {"min_iou": 0.1, "min_score": 0.01},
+    ),
     "detection": (BOXES, {"cluster": IDS}, {}),
     "detection named": (BOXES, {"images": [f"image {i}" for i in range(N)]}, {"metrics": "map"}),
 }
