@@ -253,8 +253,8 @@ def test_a_read_only_cache_is_used_and_an_absent_one_is_not_missed(tmp_path):
 
 def test_numbas_public_cache_serves_if_its_private_parts_change(tmp_path):
     change = """
-    import numba.core.caching
-    del numba.core.caching.NullCache
+    import numba.core.ccallback
+    del numba.core.caching.NullCache  # Numba itself has imported it by now
     """
     runs = [output(python(change + SMALL_KERNEL, NUMBA_CACHE_DIR=str(tmp_path))) for _ in range(2)]
     assert runs == ["3 0", "3 1"]

@@ -44,6 +44,10 @@ def _function(task: str) -> tuple[Callable[..., Report], list[str], dict[str, An
     return function, [p.name for p in parameters if p.name not in keywords], keywords
 
 
+def _is_array(column: object) -> bool:
+    return type(column) is np.ndarray or is_tensor(column)
+
+
 class Collector:
     """Gathers the batches of any task, as in a validation loop, and evaluates them together.
 
@@ -125,11 +129,9 @@ class Collector:
         if self._images is not None:
             per_case, n_cases, items = self._images.take(given)
             return self._add(check_batch(self.task, per_case, n_cases), n_cases, items)
-        if not all(type(column) is np.ndarray or is_tensor(column) for column in given.values()):
-            given = together(
-                **given | ({"time": named_dates(given["time"])} if "time" in given else {})
-            )
-        if is_empty(*(given[name] for name in names)):
+        if not all(map(_is_array, given.values())):
+            given = together(**{n: named_dates(c) if n == "time" else c for n, c in given.items()})
+        if is_empty(given[names[0]]) and is_empty(*map(given.get, names)):
             return self
         checked = check_batch(self.task, given)
         return self._add(checked, len(next(iter(checked.values())).values), {})

@@ -1,7 +1,8 @@
 """A batch's arguments taken apart into arrays of their own, and many batches put together again."""
 
+import itertools
 from collections import defaultdict
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple, cast
 
 import numpy as np
@@ -35,39 +36,42 @@ def describe(place: Place) -> str:
     return str(argument) + "".join(f"[{n!r}]" for kind, n in steps if kind in ("key", "column"))
 
 
-def _piece(column: Column, place: Place, holds_names: bool) -> Piece:
-    if type(column) is np.ndarray and column.dtype != object:
-        values = column
-    elif is_tensor(column):
-        values = as_array(column, place[0][1])
-    elif is_table(column, of_tuples=not holds_names):
-        values = as_matrix(column, describe(place))
-    elif holds_names and plain_numbers(column) is None:
-        found = as_categories(column, describe(place), None, allow_missing=True)
+def _as_array(column: Column, argument: str, holds_names: bool) -> tuple[Array, list[Any] | None]:
+    """Give a column of any library as an array, with its categories if they are ordered."""
+    if is_table(column, of_tuples=not holds_names):
+        return as_matrix(column, argument), None
+    if holds_names and plain_numbers(column) is None:
+        found = as_categories(column, argument, None, allow_missing=True)
         names = np.fromiter(found.names(), object, len(found))
-        return Piece(names[found.codes], False, declared_order(column, found))
-    else:
-        values = as_array(column, describe(place))
-    is_bfloat = values.dtype == np.float32 and precision_of(column) == BFLOAT
-    return Piece(np.array(values, order="C", ndmin=1), is_bfloat)
+        return names[found.codes], declared_order(column, found)
+    return as_array(column, argument), None
 
 
-def take_apart(value: Any, place: Place, holds_names: bool) -> Iterator[tuple[Place, Piece]]:
+def _parts(value: Any) -> dict[Step, Any] | None:
+    if isinstance(value, Bands):
+        return {("bands", value.edges): value.values}
+    if isinstance(value, Crossed):
+        return {("crossed", i): part for i, part in enumerate(value.parts)}
+    kind, columns = "key" if isinstance(value, Mapping) else "column", named_columns(value)
+    return None if columns is None else {(kind, name): c for name, c in columns.items()}
+
+
+def take_apart(value: Any, place: Place, holds_names: bool) -> list[tuple[Place, Piece]]:
     """Copy each column within an argument. `holds_names` says that it has ids or classes."""
-    steps: dict[Step, Any] | None
-    if type(value) is np.ndarray or is_tensor(value):
-        steps = None
-    elif isinstance(value, Bands):
-        steps, holds_names = {("bands", value.edges): value.values}, False
-    elif isinstance(value, Crossed):
-        steps = {("crossed", i): part for i, part in enumerate(value.parts)}
+    if type(value) is np.ndarray and value.dtype != object:
+        values, categories = value, None
+    elif is_tensor(value):
+        values, categories = as_array(value, place[0][1]), None
+    elif (parts := _parts(value)) is None:
+        values, categories = _as_array(value, describe(place), holds_names)
     else:
-        kind, columns = "key" if isinstance(value, Mapping) else "column", named_columns(value)
-        steps = None if columns is None else {(kind, name): c for name, c in columns.items()}
-    if steps is None:
-        yield place, _piece(value, place, holds_names)
-    for step, part in (steps or {}).items():
-        yield from take_apart(part, (*place, step), holds_names)
+        holds_names &= not isinstance(value, Bands)
+        each = (take_apart(part, (*place, step), holds_names) for step, part in parts.items())
+        return list(itertools.chain(*each))
+    is_bfloat = values.dtype.char == "f" and precision_of(value) == BFLOAT
+    return [
+        (place, Piece(values.copy() if values.ndim else values.flatten(), is_bfloat, categories))
+    ]
 
 
 def join(pieces: Sequence[Piece]) -> Piece:

@@ -1,15 +1,15 @@
 """The columns of the batches so far, each of which was checked when it came."""
 
 from collections.abc import Callable, Collection, Mapping
-from numbers import Real
+from enum import Enum
 from typing import Any
 
-import numpy as np
-
-from fastmedeval.arrays import Array
+from fastmedeval.arrays import Array, frozen
 from fastmedeval.distributed.pieces import Piece, Place, describe, join, take_apart
 from fastmedeval.errors import InputError
 from fastmedeval.inputs.columns import (
+    KERNEL_FLOATS,
+    LARGEST,
     as_numbers,
     check_length,
     find_missing,
@@ -20,13 +20,18 @@ from fastmedeval.inputs.labels import standard_labels
 from fastmedeval.inputs.matrices import as_number_matrix
 from fastmedeval.inputs.spelling import canonical
 from fastmedeval.inputs.survival import as_status, as_times
+from fastmedeval.kernels.columns.rows import count_outside
 from fastmedeval.messages import some
 
 Batch = dict[Place, Piece]
+_FEW_VALUES = 512  # whose set is made before a kernel has started
 
 
 def _numbers(values: Array, argument: str) -> None:
-    (as_numbers if values.ndim == 1 else as_number_matrix)(values, argument, None)
+    if values.dtype not in KERNEL_FLOATS or count_outside(
+        frozen(values.ravel()), -LARGEST, LARGEST
+    ):
+        (as_numbers if values.ndim == 1 else as_number_matrix)(values, argument, None)
 
 
 def _weights(values: Array, argument: str) -> None:
@@ -39,7 +44,7 @@ def _present(values: Array, argument: str) -> None:
 
 
 def _scores_or_classes(values: Array, argument: str) -> None:
-    are_classes = values.ndim == 1 and not isinstance(values[0], np.number | Real)
+    are_classes = values.dtype.kind in "OUST" and isinstance(values[0], str | bytes | Enum)
     (_present if are_classes else _numbers)(values, argument)
 
 
@@ -61,6 +66,7 @@ _CHECKS: dict[str, Callable[[Array, str], object]] = {
     "event": lambda values, _: as_status(values, len(values)),
 }
 _NAMES = {"y_true", "ratings", "by", "cluster", "strata", "aggregate", "model", "query"}
+_OF_CLASSES = ("binary", "multiclass", "multilabel", "pathway")
 _TABLES = {  # the arguments that may have several values a row
     "binary": ["y_score"],
     "multiclass": ["y_true", "y_score"],
@@ -69,6 +75,16 @@ _TABLES = {  # the arguments that may have several values a row
     "agreement": ["ratings"],
     "values": ["values"],
 }
+
+
+def _as_table(piece: Piece, name: str, task: str, may_be_wide: bool) -> Piece:
+    """One value a row is a column, as a network's single output is, unless it is a finding's."""
+    shape = piece.values.shape
+    if shape[1:] == (1,) and not (may_be_wide and task == "multilabel"):
+        return piece._replace(values=piece.values[:, 0])
+    if len(shape) > 2 or not may_be_wide:
+        raise InputError(name, f"{name} cannot have the shape {shape} in this task")
+    return piece
 
 
 def check_batch(task: str, arguments: Mapping[str, Any], n_rows: int | None = None) -> Batch:
@@ -80,35 +96,29 @@ def check_batch(task: str, arguments: Mapping[str, Any], n_rows: int | None = No
             check = _numbers if task == "regression" else None
         holds_names = argument in _NAMES or (argument, task) == ("y_score", "multiclass")
         for place, piece in take_apart(value, (("key", argument),), holds_names):
-            if piece.values.shape[1:] == (1,) and task != "multilabel":
-                piece = piece._replace(values=piece.values[:, 0])
-            name, values = describe(place) if place[1:] else argument, piece.values
-            check_length(len(values), name, n_rows)
-            if values.ndim > 2 or (values.ndim == 2 and argument not in _TABLES.get(task, ())):
-                raise InputError(name, f"{name} cannot have the shape {values.shape} in this task")
+            name = describe(place) if len(place) > 1 else argument
+            if piece.values.ndim > 1:
+                piece = _as_table(piece, name, task, argument in _TABLES.get(task, ()))
+            check_length(len(piece.values), name, n_rows)
             if check is not None:
-                check(values, name)
-            batch[place], n_rows = piece, len(values)
+                check(piece.values, name)
+            batch[place], n_rows = piece, len(piece.values)
     return batch
 
 
 def true_classes(task: str, batch: Batch) -> set[Any]:
     """Give the values of a truth that has a limited number of classes."""
     found: set[Any] = set()
-    if (
-        task in ("binary", "multiclass", "multilabel", "pathway")
-        and (("key", "known"),) not in batch
-    ):
-        for place, (values, _, _) in batch.items():
-            if place[0][1] == "y_true" and (
-                task != "multiclass" or (values.ndim == len(place) == 1)
-            ):
-                found |= _distinct(values.reshape(-1))
+    for place, (values, _, _) in batch.items() if task in _OF_CLASSES else ():
+        if place[0][1] == "known":  # an unknown label may be anything
+            return set()
+        if place[0][1] == "y_true" and (task != "multiclass" or values.ndim == len(place) == 1):
+            found |= _distinct(values.ravel())
     return found
 
 
 def _distinct(values: Array) -> set[Any]:
-    if (flags := standard_labels(values, "y_true")) is None:
+    if len(values) <= _FEW_VALUES or (flags := standard_labels(values, "y_true")) is None:
         return set(values.tolist())
     return {values.item(flags.argmin()), values.item(flags.argmax())}
 
@@ -118,6 +128,8 @@ def _conflict(piece: Piece, first: Piece, may_be_missing: bool) -> str | None:
         return f"the shape {piece.values.shape}, but an earlier batch has {first.values.shape}"
     if piece.categories != first.categories:
         return "other ordered categories than in an earlier batch"
+    if piece.values.dtype is first.values.dtype and not first.values.dtype.hasobject:
+        return None
     are_text = isinstance(piece.values.item(0), str), isinstance(first.values.item(0), str)
     if are_text[0] != are_text[1] and not may_be_missing:
         return "text in one batch, and not in another"

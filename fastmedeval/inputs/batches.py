@@ -12,12 +12,17 @@ from fastmedeval.inputs.labels import as_labels, negative_class
 from fastmedeval.messages import some
 
 
+def _has_rows(column: Column) -> bool:
+    shape = getattr(column, "shape", None)  # of a tensor, it is quicker than the length
+    return shape[:1] != (0,) if isinstance(shape, tuple) else operator.length_hint(column, 1) > 0
+
+
 def is_empty(*columns: Column) -> bool:
     """Whether a batch is known to have no rows, as at the end of some loaders."""
-    return all(
-        is_empty(*column.values()) if type(column) is dict else not operator.length_hint(column, 1)
-        for column in columns
-    )
+    for column in columns:
+        if not is_empty(*column.values()) if type(column) is dict else _has_rows(column):
+            return False
+    return True
 
 
 def batch_labels(y_true: Column, pos_label: Any, n_jobs: int | None) -> tuple[Bools, set[Any]]:

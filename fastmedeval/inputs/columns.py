@@ -18,7 +18,7 @@ from fastmedeval.kernels.columns.rows import count_outside
 
 MAX_ROWS = 2**31 - 1
 MAX_FILE_BYTES = 4 << 30  # of text or of a workbook, once unpacked
-_LARGEST = sys.float_info.max
+LARGEST = sys.float_info.max
 _WEIGHT_RANGE = (1e-100, 1e100)  # products of weight totals must fit a float
 _TENSOR_FLOATS = ("torch.float16", "torch.float32", "torch.float64")  # which NumPy has too
 KERNEL_FLOATS = (np.dtype(np.float64), np.dtype(np.float32))
@@ -88,12 +88,13 @@ def is_tensor(values: object) -> bool:
 def _from_tensor(tensor: Any, argument: str) -> Array:
     """Copy from any device, without the gradient."""
     try:
-        is_odd = tensor.is_floating_point() and type_name(tensor) not in _TENSOR_FLOATS
-        return np.asarray((tensor.float() if is_odd else tensor).numpy(force=True))
+        is_odd = tensor.is_floating_point() and str(tensor.dtype) not in _TENSOR_FLOATS
+        array: Array = (tensor.float() if is_odd else tensor).numpy(force=True)
     except (TypeError, RuntimeError) as error:
         raise InputError(
             argument, f"{argument} is a tensor whose values cannot be read: {error}"
         ) from None
+    return array
 
 
 def as_array(values: Column, argument: str) -> Array:
@@ -125,7 +126,7 @@ def named_columns(table: Any) -> dict[Any, Column] | None:
     """The columns of a mapping or a data frame; None for anything else."""
     if isinstance(table, Mapping):
         return dict(table)
-    if not hasattr(table, "columns"):
+    if not hasattr(table, "columns") or getattr(table, "ndim", 2) == 1:  # as a Dask series has
         return None
     names = list(getattr(table, "column_names", table.columns))
     if len(set(names)) < len(names):
@@ -221,7 +222,7 @@ def as_numbers(
     """Finite float32 or float64 values."""
     array = as_column(values, argument, n_rows)
     numbers = contiguous(array) if array.dtype in KERNEL_FLOATS else _as_float(array, argument)
-    if not all_within(numbers, -_LARGEST, _LARGEST, n_jobs):
+    if not all_within(numbers, -LARGEST, LARGEST, n_jobs):
         reject(~np.isfinite(numbers), argument, "missing (NaN) or infinite value{s}")
     return numbers
 

@@ -3,6 +3,7 @@
 It is counted in bits of the significand, because NumPy has no type for bfloat16.
 """
 
+import functools
 import re
 from typing import Any
 
@@ -26,7 +27,11 @@ def precision_of(values: Column) -> int:
     dtype = getattr(values, "dtype", None)
     if isinstance(dtype, np.dtype) and dtype.kind != "V":
         return _OF_SIZE.get(dtype.itemsize, DOUBLE) if dtype.kind == "f" else DOUBLE
-    name = type_name(values).lower()
+    return _of_type(type_name(values).lower())
+
+
+@functools.lru_cache
+def _of_type(name: str) -> int:
     return next((bits for pattern, bits in _NAMES.items() if re.search(pattern, name)), DOUBLE)
 
 

@@ -51,8 +51,15 @@ class LabelCounts(NamedTuple):
                     "Samplewise metrics are not available outside of multilabel classification"
                 )
             table = Crosstab.of(y_true, y_pred, weights)
-            names = table.classes if names is None else names
-            return cls(table.margins(names), names, table.classes, table.weights.sum())
+            sums, kinds = (
+                table.margins(names),
+                [getattr(y, "dtype", None) for y in (y_true, y_pred)],
+            )
+            if names is None and all(isinstance(k, np.dtype) and k.kind in "biuf" for k in kinds):
+                names = np.array(table.classes, np.result_type(*kinds)).tolist()  # True, not 1
+            return cls(
+                sums, table.classes if names is None else names, table.classes, table.weights.sum()
+            )
         if names is not None and not set(names) <= set(range(both[0].shape[1])):
             raise ValueError("All labels must be in [0, n labels) for multilabel targets")
         true, predicted = both if names is None else (side[:, names] for side in both)

@@ -1,6 +1,5 @@
 """Everything but the binary ranking functions, against scikit-learn."""
 
-import inspect
 
 import numpy as np
 import pandas as pd
@@ -214,15 +213,6 @@ def test_large_inputs_take_the_threaded_paths():
     agree("roc_auc_score", y, matrix, multi_class="ovr")
     for risks in (matrix[:, 1], matrix[:, 1].astype(np.float32), matrix[:, 1].round(1) * (w > 0.5)):
         agree("calibration_curve", y == 1, risks, n_bins=10, strategy="quantile")
-
-
-@pytest.mark.parametrize("name", metrics.__all__)
-def test_the_arguments_are_those_of_scikit_learn(name):
-    theirs = getattr(sklearn.metrics, name, None) or getattr(sklearn.calibration, name)
-    ours = inspect.signature(getattr(metrics, name)).parameters
-    assert [n for n in ours if n in inspect.signature(theirs).parameters] == list(
-        inspect.signature(theirs).parameters
-    )
 
 
 @pytest.mark.parametrize("bad", [np.nan, np.inf])

@@ -2,6 +2,7 @@ import inspect
 
 import numpy as np
 import pytest
+import sklearn.calibration
 import sklearn.metrics
 from hypothesis import given
 from hypothesis import strategies as st
@@ -30,10 +31,11 @@ def rows(draw):
 
 @pytest.mark.parametrize("name", metrics.__all__)
 def test_signatures(name):
-    ours, theirs = (inspect.signature(getattr(m, name)) for m in (metrics, sklearn.metrics))
-    assert [(p.name, p.kind, repr(p.default)) for p in ours.parameters.values()] == [
-        (p.name, p.kind, repr(p.default)) for p in theirs.parameters.values()
-    ]
+    peer = sklearn.calibration if name == "calibration_curve" else sklearn.metrics
+    ours, theirs = (inspect.signature(getattr(m, name)).parameters for m in (metrics, peer))
+    assert [(p.name, p.kind) for p in ours.values()] == [(p.name, p.kind) for p in theirs.values()]
+    stable = [n for n, p in theirs.items() if p.default != "warn"]  # that marks a coming change
+    assert [repr(ours[n].default) for n in stable] == [repr(theirs[n].default) for n in stable]
 
 
 @given(rows(), st.booleans())

@@ -140,7 +140,9 @@ def test_other_tasks():
         ("multilabel", pd.DataFrame({"a": ~Y, "b": Y}), {"a": -worse, "b": worse}, "auroc"),
         ("regression", S + np.random.default_rng(1).normal(size=N), worse, "mae"),
     ):
-        alarms = monitor(truth, scores, task=task).alarms
+        alarms = monitor(
+            truth, scores, task=task, logits=False if task == "multiclass" else None
+        ).alarms
         assert [(alarm.signal, alarm.start.month) for alarm in alarms] == [
             (signal, m) for m in (10, 11, 12)
         ]

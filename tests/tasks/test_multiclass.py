@@ -193,7 +193,7 @@ def test_tiny_and_perfect_cohorts(ci):
         ({"labels": list("abcx")}, "outside the labels.* 'd'"),
         ({"labels": list("abcc")}, "4 different names"),
         ({"y_score": CALLED, "metrics": "auroc"}, "needs a score for each class"),
-        ({"y_score": np.log(P), "metrics": "brier"}, "needs probabilities"),
+        ({"y_score": np.log(P), "metrics": "brier", "logits": False}, "needs probabilities"),
         ({"y_score": P[:, 0]}, "is continuous"),
         ({"y_score": CODES}, "mix text and numbers"),
         ({"y_score": np.where(np.arange(N)[:, None] == 5, np.nan, P)}, "4 missing .* row 5"),
@@ -209,7 +209,9 @@ def test_many_events_need_no_bootstrap():
     rng, y = np.random.default_rng(0), np.arange(66_000) % 3
     scores = rng.normal(np.eye(3)[y])
     found, drawn = (
-        fme.evaluate_multiclass(y, scores, metrics="average_precision", ci=ci).estimates[0]
+        fme.evaluate_multiclass(
+            y, scores, logits=False, metrics="average_precision", ci=ci
+        ).estimates[0]
         for ci in ("auto", "percentile")
     )
     assert found.replicates is None
