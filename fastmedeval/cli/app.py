@@ -53,7 +53,7 @@ class _Command(TyperCommand):
 
 def _for_messages(context: typer.Context) -> Callable[[str], str]:
     """Words a message for the command that runs."""
-    flags = {name for flag in context.command.params for name in flag.opts}
+    flags = {name for flag in context.command.params for name in (*flag.opts, *flag.secondary_opts)}
     typed = set(re.findall(r"\w+", str(list(context.params.values()))))
     return functools.partial(wording.for_command, flags=flags, typed=typed)
 

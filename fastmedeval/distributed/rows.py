@@ -66,6 +66,7 @@ _CHECKS: dict[str, Callable[[Array, str], object]] = {
     "event": lambda values, _: as_status(values, len(values)),
 }
 _NAMES = {"y_true", "ratings", "by", "cluster", "strata", "aggregate", "model", "query"}
+_IN_ORDER = "The truth comes before the predictions"
 _OF_CLASSES = ("binary", "multiclass", "multilabel", "pathway")
 _TABLES = {  # the arguments that may have several values a row
     "binary": ["y_score"],
@@ -112,8 +113,12 @@ def true_classes(task: str, batch: Batch) -> set[Any]:
     for place, (values, _, _) in batch.items() if task in _OF_CLASSES else ():
         if place[0][1] == "known":  # an unknown label may be anything
             return set()
-        if place[0][1] == "y_true" and (task != "multiclass" or values.ndim == len(place) == 1):
+        if place[0][1] != "y_true":
+            continue
+        if task != "multiclass" or values.ndim == len(place) == 1:
             found |= _distinct(values.ravel())
+        elif standard_labels(values.ravel(), "y_true") is None:
+            raise InputError("y_true", f"y_true is a table, so it must be one-hot. {_IN_ORDER}")
     return found
 
 
@@ -182,7 +187,8 @@ def check_classes(
         if labels is not None and (unknown := classes.difference(map(canonical, labels))):
             raise InputError("y_true", f"y_true has {some(unknown)}, but labels has {some(labels)}")
     if len(classes) > most:
-        listed = some(sorted(classes, key=repr))
+        listed = some(sorted(classes, key=repr), most + 2)
+        listed += f". {_IN_ORDER}" * any(isinstance(c, float) and c % 1 > 0 for c in classes)
         raise InputError(
             "y_true", f"y_true may have {most} classes, but with this batch it has {listed}"
         )

@@ -207,3 +207,21 @@ def test_requirements(flags, status, tmp_path):
 )
 def test_messages_speak_of_flags(flags, message):
     assert message in refusal(*f"{BINARY} {flags}".split())
+
+
+def test_logits(tmp_path):
+    rng, y = np.random.default_rng(0), np.arange(90) % 3
+    logits, path = rng.normal(2 * np.eye(3)[y]), tmp_path / "logits.csv"
+    table = pd.DataFrame(logits, columns=["p_0", "p_1", "p_2"])
+    table.assign(grade=y, worst=1 * (y == 2)).to_csv(path, index=False)
+    of_classes = "multiclass", path, "--truth", "grade", "--score", "p_*"
+    assert "with --logits or --no-logits" in refusal(*of_classes)
+    binary = "evaluate", path, "--truth", "worst", "--score", "p_2"
+    for command, expected in (
+        (of_classes, fme.evaluate_multiclass(y, logits, logits=True)),
+        (binary, fme.evaluate(y == 2, logits[:, 2], logits=True)),
+    ):
+        run(*command, "--logits", "--json", tmp_path / "report.json")
+        assert fme.load(tmp_path / "report.json")["brier"].value == pytest.approx(
+            expected["brier"].value
+        )

@@ -1,6 +1,5 @@
 """Everything but the binary ranking functions, against scikit-learn."""
 
-
 import numpy as np
 import pandas as pd
 import polars as pl

@@ -174,6 +174,8 @@ def test_lists_of_boxes_are_the_tables():
         ("binary", ([0, 1], [1, 2]), {"sample_weight": [1, -1]}, "negative weight"),
         ("multiclass", ([0, 1], np.ones((2, 4))), {}, "the shape"),
         ("multiclass", ([0, 3], np.ones((2, 3))), {}, "may have 3 classes"),
+        ("multiclass", (LOGITS[:2], [0, 1]), {}, "The truth comes before"),
+        ("binary", (P[:2], Y[:2]), {}, "The truth comes before"),
         ("regression", ([0, np.inf], [1, 2]), {}, "infinite"),
         ("segmentation", (MASKS[0, :2], [MASKS[1, 0], MASKS[1, 1, 1:]]), {}, "has the shape"),
         ("segmentation", (MASKS[0, :2], MASKS[1, :2]), {"cluster": [1]}, "length 1"),
