@@ -16,6 +16,10 @@ SHAPES = {
     "two decimals": lambda z: np.round(expit(z), 2),
     "outliers": lambda z: np.where(np.arange(len(z)) % 1009 == 0, z * 1e30, z),
     "large offset": lambda z: z + 1e6,
+    "near one value": lambda z: np.where(np.arange(len(z)) == np.argmax(z), 1e30, 0.5 + 1e-10 * z),
+    "two piles": lambda z: np.where(z > 0.7, 0.7, 0.3) + 1e-10 * z,
+    "sentinels": lambda z: np.where(np.arange(len(z)) % 20 == 0, -999, 1e4 + 1e-3 * z),
+    "likelihoods": lambda z: np.exp(30 * z - 400),
     "log-probabilities": lambda z: -np.logaddexp(0, -3 * z),
 }
 

@@ -54,12 +54,8 @@ class Collector:
     Any batching gives the report of the task's function on all the rows. Masks are measured as
     they come and not kept. Several threads may update one object, and it can be pickled.
 
-    Parameters
-    ----------
-    task
-        "binary" for `evaluate`, or the NAME of any `evaluate_NAME`, such as "multiclass".
-    **options
-        That function's keywords. Those that say how masks are measured must be given here.
+    `task` is "binary" for `evaluate`, or the NAME of any `evaluate_NAME`, such as "multiclass".
+    The options are that function's keywords. Those that say how to measure masks belong here.
 
     Examples
     --------

@@ -3,7 +3,7 @@
 import numpy as np
 
 from fastmedeval.arrays import Array, Bools, Codes, Scores
-from fastmedeval.kernels.ranking.locate import BLOCK, Index, rough_ranks
+from fastmedeval.kernels.ranking.locate import BLOCK, Index, locate, rough_ranks
 from fastmedeval.kernels.runtime.jit import kernel
 from fastmedeval.kernels.runtime.simd import as_word, load, lowest_bit
 
@@ -56,7 +56,12 @@ def assign_bins(
     for start in range(0, len(scores), BLOCK):
         stop = start + BLOCK
         block, positive, found = scores[start:stop], labels[start:stop], bins[start:stop]
-        rough_ranks(index, block, ranks)
+        if index.longest[0] >> shift:  # rough ranks would put too much into one tier
+            locate(index, positive, block, ranks)
+            for i in range(len(block)):
+                ranks[i] //= 3
+        else:
+            rough_ranks(index, block, ranks)
         for i in range(len(block)):
             found[i] = 2 * (ranks[i] >> shift) + positive[i]
         for i in range(len(block)):

@@ -32,18 +32,23 @@ WINDOW = 8
 BLOCK = 512  # short passes over a block overlap their cache misses; one long pass cannot
 _MAX_CELLS = 4096
 _FEW_EDGES = 20
+_PILE = 64  # the middle half of the edges is so many times narrower than all, and than its size
 i32, u32, u64 = np.int32, np.uint32, np.uint64
+Scratch = tuple[Scores, Array]  # for a block: the edge above each row, and the unfinished rows
 
 
 class Scale(NamedTuple):
     """A map from scores to integers that keeps their order and spreads the edges out.
 
-    It is logarithmic toward zero and toward the top edge, where probabilities pile up.
+    It is logarithmic toward the origin and toward the top edge, where probabilities pile up.
     """
 
+    origin: float  # zero, unless the edges pile up elsewhere
+    middle: float  # where the two logarithms meet
     top: float
-    floor: int  # the bits of the smallest distance from zero to an edge
+    floor: int  # the bits of the smallest distance from the origin to an edge
     top_floor: int  # and from the top
+    shift: int  # the last bits that keys do without, so as to fit
 
 
 class Index(NamedTuple):
@@ -53,33 +58,54 @@ class Index(NamedTuple):
     coarse: Array  # the first bucket of each cell of the key range
     fine: Array  # the first edge of each bucket
     scale: Scale
+    longest: Array  # one number: the edges of the longest bucket
 
 
 @helper
-def _spread(distance: float, floor: np.int32) -> np.int32:
-    key = i32(max(i32(float_bits(np.float32(distance)) - floor), i32(0)) >> 2)
+def _spread(distance: float, floor: np.int32, shift: np.int32) -> np.int32:
+    key = i32(max(i32(float_bits(distance) - floor), i32(0)) >> shift)
     return i32(-key) if distance < 0 else key
 
 
 @helper
-def _key(score: Any, middle: Any, top: Any, scale: Scale) -> np.int32:
-    lower = _spread(min(score, middle), i32(scale.floor))
-    upper = _spread(top - max(score, middle), i32(scale.top_floor))
+def _key(score: Any, origin: Any, middle: Any, top: Any, scale: Scale) -> np.int32:
+    shift = i32(scale.shift & 3)
+    lower = _spread(min(score, middle) - origin, i32(scale.floor), shift)
+    upper = _spread(top - max(score, middle), i32(scale.top_floor), shift)
     return i32(lower - upper)
+
+
+@helper
+def _scale(edges: Scores) -> Scale:
+    """Fit the scale to distinct, ascending edges, of which there is at least one."""
+    float_type, size = edges.dtype.type, len(edges)
+    bottom, median, top = edges[0], edges[size // 2], edges[-1]
+    origin, middle = float_type(0), max(float_type(min(top / 2, top * 2)), bottom)
+    if (edges[3 * size // 4] - edges[size // 4]) * _PILE < min(abs(median), top - bottom):
+        origin, middle = median, min(float_type(median / 2 + top / 2), top)
+    smallest = i32(2**31 - 1)
+    for edge in edges:
+        magnitude = float_bits(edge - origin)
+        smallest = min(smallest, magnitude if magnitude else smallest)
+    top_floor = max(float_bits(top - edges[max(size - 2, 0)]) - 1, 0)
+    widest = max(float_bits(bottom - origin), float_bits(top - origin), float_bits(top - middle))
+    shift = 0 if widest - min(smallest - 1, top_floor) < 1 << 29 else 2
+    return Scale(
+        np.float64(origin), np.float64(middle), np.float64(top), smallest - 1, top_floor, shift
+    )
 
 
 @helper
 def _positions(index: Index, scores: Scores, out: Array) -> None:
     """Each score's cell in the upper bits, and its place in that cell in the lower 16."""
-    scale, float_type = index.scale, scores.dtype.type  # narrow types fill more lanes
-    top = float_type(scale.top)
+    scale, float_type = index.scale, index.edges.dtype.type  # narrow types fill more lanes
+    origin, middle, top = float_type(scale.origin), float_type(scale.middle), float_type(scale.top)
     bottom = min(index.edges[0], top)
-    middle = max(float_type(min(top / 2, top * 2)), bottom)
-    lowest = _key(bottom, middle, top, scale)
-    span = _key(top, middle, top, scale) - lowest
+    lowest = _key(bottom, origin, middle, top, scale)
+    span = _key(top, origin, middle, top, scale) - lowest
     stretch = np.float32((len(index.coarse) - 1) * 65535.0 / (span + 1))
     for i in range(len(scores)):
-        key = _key(min(max(scores[i], bottom), top), middle, top, scale)
+        key = _key(min(max(float_type(scores[i]), bottom), top), origin, middle, top, scale)
         out[i] = i32(np.float32(i32(key - lowest)) * stretch)
 
 
@@ -110,17 +136,10 @@ def build_index(ascending: Scores) -> Index:
     for i in range(WINDOW):
         edges[size + i] = np.inf
 
-    smallest = i32(2**31 - 1)
-    for i in range(size):
-        magnitude = float_bits(np.float32(edges[i]))
-        smallest = min(smallest, magnitude if magnitude else smallest)
-    top = np.float64(edges[size - 1]) if size else 0.0
-    top_gap = top - edges[size - 2] if size > 1 else 1.0
-    scale = Scale(top, int(smallest) - 1, max(float_bits(np.float32(top_gap)) - 1, 0))
-
+    scale = _scale(edges[:size]) if size else Scale(0.0, 0.0, 0.0, 0, 0, 0)
     coarse = np.zeros(min(size // 4 + 1, _MAX_CELLS) + 1, np.uint32)
     fine = np.zeros(size // 2 + 2, np.uint32)
-    index = Index(edges[: size + WINDOW], coarse, fine, scale)
+    index = Index(edges[: size + WINDOW], coarse, fine, scale, np.zeros(1, np.uint32))
     positions = np.empty(size, np.uint32)
     _positions(index, edges[:size], positions)
     for i in range(size):
@@ -129,6 +148,10 @@ def build_index(ascending: Scores) -> Index:
     for i in range(size):
         fine[_bucket(coarse, positions[i]) + u64(1)] = i + 1
     _fill_forward(fine)
+    longest = u32(0)
+    for i in range(len(fine) - 1):
+        longest = max(longest, u32(fine[i + 1] - fine[i]))
+    index.longest[0] = longest
     return index
 
 
@@ -150,16 +173,16 @@ def rough_ranks(index: Index, scores: Scores, out: Array) -> None:
 
 
 @helper
-def _search_onward(edges: Scores, rank: np.uint64, score: float) -> np.uint64:
-    """Gallop, then bisect: the way out of a bucket where the edges pile up."""
-    step, last = u64(WINDOW), u64(len(edges) - 1)
-    while edges[min(rank + step, last)] < score:
-        rank += step
+def _bisect(index: Index, scores: Scores, rows: Array, ranks: Array) -> None:
+    """Finish the search of rows in long buckets, in step, so that their loads overlap."""
+    edges, step = index.edges, u64(1)
+    while step + step < index.longest[0]:
         step += step
-    while step > u64(1):
+    while step:
+        for row in rows:
+            ahead = min(u64(ranks[row]) + step, u64(len(edges) - 1))
+            ranks[row] += step * u64(edges[ahead] < scores[row])
         step >>= u64(1)
-        rank += step * u64(edges[min(rank + step, last)] < score)
-    return rank + u64(edges[rank] < score)
 
 
 @helper
@@ -174,9 +197,9 @@ def _slots_by_comparison(edges: Scores, labels: Bools, scores: Scores, slots: Ar
 
 @helper
 def _slots_by_table(
-    index: Index, labels: Bools, scores: Scores, slots: Array, above: Scores
+    index: Index, labels: Bools, scores: Scores, slots: Array, scratch: Scratch
 ) -> None:
-    edges = index.edges
+    edges, (above, unfinished), n_unfinished = index.edges, scratch, 0
     rough_ranks(index, scores, slots)
     for i in range(len(scores)):
         rank = u64(slots[i]) + count(load(edges, slots[i], WINDOW) < scores[i])
@@ -187,17 +210,20 @@ def _slots_by_table(
             short = as_word(load(above, start, 64) < load(scores, start, 64))
         while short:  # the few whose bucket is longer than the window
             row = start + np.int64(lowest_bit(short))
-            if above[row] < scores[row]:
-                slots[row] = _search_onward(edges, u64(slots[row]), scores[row])
-                above[row] = edges[slots[row]]
+            unfinished[n_unfinished] = row
+            n_unfinished += above[row] < scores[row]
             short &= short - u64(1)
+    _bisect(index, scores, unfinished[:n_unfinished], slots)
+    for row in unfinished[:n_unfinished]:
+        slots[row] += u32(1)
+        above[row] = edges[slots[row]]
     for i in range(len(scores)):
         slots[i] = u32(u32(3) * slots[i]) + u32(above[i] == scores[i]) + u32(labels[i])
 
 
 @helper
 def _locate_block(
-    index: Index, labels: Bools, scores: Scores, slots: Array, scratch: Scores
+    index: Index, labels: Bools, scores: Scores, slots: Array, scratch: Scratch
 ) -> None:
     if len(index.edges) <= _FEW_EDGES + WINDOW:
         _slots_by_comparison(index.edges, labels, scores, slots)
@@ -208,7 +234,7 @@ def _locate_block(
 @kernel
 def locate(index: Index, labels: Bools, scores: Scores, slots: Array) -> None:
     """Write each row's slot."""
-    scratch = np.empty(BLOCK, scores.dtype)
+    scratch = np.empty(BLOCK, scores.dtype), np.empty(BLOCK, np.uint32)
     for start in range(0, len(scores), BLOCK):
         stop = start + BLOCK
         _locate_block(index, labels[start:stop], scores[start:stop], slots[start:stop], scratch)
@@ -241,7 +267,8 @@ def add_rows(
     index: Index, labels: Bools, scores: Scores, weights: Floats | None, tally: Array
 ) -> None:
     """Add each row's weight, or 1, to its slot of the tally."""
-    slots, scratch = np.empty(BLOCK, np.uint32), np.empty(BLOCK, scores.dtype)
+    slots = np.empty(BLOCK, np.uint32)
+    scratch = np.empty(BLOCK, scores.dtype), np.empty(BLOCK, np.uint32)
     for start in range(0, len(scores), BLOCK):
         block = scores[start : start + BLOCK]
         _locate_block(index, labels[start : start + BLOCK], block, slots, scratch)

@@ -179,12 +179,14 @@ def where(_: Any, mask: Any, chosen: Any, other: Any) -> Any:
 
 @intrinsic
 def float_bits(_: Any, value: Any) -> Any:
-    """A float32's bit pattern without its sign, which grows with the magnitude."""
+    """A float's leading 32 bits without its sign, which never fall as the magnitude grows."""
 
     def build(context: Any, builder: Any, _: Any, args: Any) -> Any:
-        return builder.and_(builder.bitcast(args[0], _INT32), _INT32(2**31 - 1))
+        word = ir.IntType(value.bitwidth)
+        leading = builder.lshr(builder.bitcast(args[0], word), word(value.bitwidth - 32))
+        return builder.and_(builder.trunc(leading, _INT32), _INT32(2**31 - 1))
 
-    return types.int32(types.float32), build
+    return (types.int32(value), build) if isinstance(value, types.Float) else None
 
 
 def _define(name: str, on_unsigned: str, on_float: str, *comparison: str) -> None:
