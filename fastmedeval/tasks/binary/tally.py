@@ -22,6 +22,7 @@ SMALL = 1 << 15  # rows, below which choosing a strategy costs more than it save
 _SAMPLE = 1 << 12
 _EDGES_IN_CACHE = 1 << 15
 _EDGES_TO_TIER = 1 << 17
+_MOST_EDGES = 1 << 19  # in one index, beyond which nearly every search misses the cache
 _MAX_TIERS = 127  # two bins each must fit a byte
 _WEIGHTED_CHUNKS = 8
 _THREADED_SLOTS = 1 << 18
@@ -230,7 +231,7 @@ def _organise(rows: Rows, n_jobs: int | None, every_score: bool) -> list[Tier] |
 
     stride = n_rows // _SAMPLE | 1
     n_sorted = n_rows if every_score else np.count_nonzero(rows.labels[::stride]) * stride
-    if n_sorted > _EDGES_TO_TIER + n_rows // 16:  # regrouping has a cost for every row
+    if n_sorted > min(_EDGES_TO_TIER + n_rows // 16, _MOST_EDGES):  # regrouping costs for every row
         labels, scores = contiguous(rows.labels[::stride]), contiguous(rows.scores[::stride])
         sample = _sorted_edges(labels, scores, every_score)
         n_distinct = locate.copy_distinct(sample, sample)
