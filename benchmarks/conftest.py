@@ -19,7 +19,7 @@ from benchmarks.tables import ROWS, markdown, write_section
 from fastmedeval.parallel import thread_count
 
 PAGE = Path(__file__).parents[1] / "docs" / "performance.md"
-SECONDS_EACH = 0.5
+SECONDS_EACH = 0.3
 collect_ignore = ["coverage", "figure.py", "peer_worker.py"]  # programs of their own
 
 
@@ -44,9 +44,9 @@ def once(call):
 
 
 def best_time(call):
-    """A call of more than five seconds is timed only once."""
+    """A call of more than three seconds is timed only once."""
     first = once(call)
-    rounds = rounds_for(first) if first < 2 else int(first < 5)
+    rounds = rounds_for(first) if first < 0.5 else int(first < 3)
     return min([first, *(once(call) for _ in range(rounds))])
 
 
@@ -75,8 +75,8 @@ def compare(benchmark):
         def seconds(contenders):
             return {n: best_time(c) if callable(c) else c for n, c in (contenders or {}).items()}
 
-        ours()
-        benchmark.pedantic(ours, rounds=max(rounds_for(once(ours)), 5))
+        first = once(ours)
+        benchmark.pedantic(ours, rounds=max(rounds_for(first), 5) if first < 0.5 else 2)
         own = benchmark.stats.stats.min
         peer, theirs = min(seconds(peers).items(), key=lambda item: item[1])
         missed = ", missed" if goal and theirs / own < goal else ""

@@ -21,7 +21,7 @@ exec(setup, names)
 results = {}
 for name, expression in expressions.items():
     call, best, spent, rounds = eval(f"lambda: {expression}", names), float("inf"), 0.0, 0
-    while rounds < (4 if best < 2 else 2) or (spent < 0.5 and rounds < 20_000):
+    while rounds < (4 if best < 0.5 else 2) or (spent < 0.3 and rounds < 20_000):
         start = time.perf_counter()
         value = call()
         seconds = time.perf_counter() - start

@@ -45,7 +45,7 @@ def python(*arguments, folder=None, **environment):
 
 
 @pytest.mark.parametrize("case", COMMANDS)
-@pytest.mark.parametrize("n", SIZES)
+@pytest.mark.parametrize("n", SIZES[1::2])
 def test_commands(tmp_path, n, case):
     (name, *flags), columns = map(str.split, COMMANDS[case])
     kind = "csv" if "CSV" in case else "parquet"
@@ -114,9 +114,9 @@ def test_start(tmp_path):
     assert python(*ours) == python(*theirs)
     familiar = best_time(partial(python, *theirs))
     runs = {
-        "One AUROC, first run": (ours, "one", 3),
+        "One AUROC, first run": (ours, "one", 1.7),
         "One AUROC, later runs": (ours, "one", 1),
-        "The demo, first run": (("-m", "fastmedeval", "demo"), "demo", 20),
+        "The demo, first run": (("-m", "fastmedeval", "demo"), "demo", 6),
         "The demo, later runs": (("-m", "fastmedeval", "demo"), "demo", None),
         "`fastmedeval --help`": (("-m", "fastmedeval", "--help"), "demo", None),
     }

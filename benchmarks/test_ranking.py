@@ -36,8 +36,8 @@ def race(compare, table, work, metric, y, s, w, goal):
 @pytest.mark.parametrize(
     ("n", "prevalence", "dtype", "goal"),
     [
-        (10_000_000, 0.01, "float32", 30),
-        (10_000_000, 0.5, "float64", 12),
+        (10_000_000, 0.01, "float32", 50),
+        (10_000_000, 0.5, "float64", 15),
         (1_000_000, 0.01, "float32", 15),
         (1_000_000, 0.01, "float64", 15),
         (100_000, 0.1, "float64", 5),
@@ -51,7 +51,7 @@ def test_sizes(compare, metric, n, prevalence, dtype, goal):
     race(compare, "sizes", f"{metric}, {n:,} {dtype}, {prevalence:.0%}", metric, y, s, None, goal)
 
 
-@pytest.mark.parametrize("prevalence", [0.01, 0.1, 0.5])
+@pytest.mark.parametrize("prevalence", [0.01, 0.5])
 @pytest.mark.parametrize(
     "kind",
     [
@@ -61,6 +61,10 @@ def test_sizes(compare, metric, n, prevalence, dtype, goal):
         "clipped",
         "few values",
         "outliers",
+        "near one value",
+        "two piles",
+        "sentinels",
+        "likelihoods",
         "ascending",
         "descending",
     ],

@@ -25,7 +25,9 @@ SWITCHES = {
 
 
 @pytest.mark.skipif(not binding.get_host_cpu_features().get("avx512f"), reason="no AVX-512")
-def test_without_avx512(tmp_path):
+def test_without_avx512(tmp_path, pytestconfig):
+    if pytestconfig.getoption("--write-docs"):
+        pytest.skip("the page has no table of these")
     command = [
         sys.executable,
         "-m",

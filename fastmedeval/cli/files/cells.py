@@ -11,6 +11,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from fastmedeval import parallel
 from fastmedeval.arrays import Array, Bools, Column
 from fastmedeval.cli.files import calendar
 from fastmedeval.cli.files.header import fold
@@ -22,6 +23,8 @@ _TRUTH_VALUES = {
     **dict.fromkeys(["true", "t", "yes", "y", "positive"], 1),
     **dict.fromkeys(["false", "f", "no", "n", "negative"], 0),
 }
+_TEXT = pa.string(), pa.large_string(), pa.string_view()
+_GLIMPSE = 100  # rows
 _NUMBER = r"^[-+]?((\d+\.?\d*|\.\d+)([eE][-+]?\d+)?|[iI]nf(inity)?)$"
 _GROUPED = r"^[-+]?[1-9]\d{0,2},\d{3}$"
 
@@ -129,7 +132,7 @@ class Cells:
             raise ValueError(f"column {self.name!r} holds {column.type}, not one value a row")
         if "binary" in str(column.type):
             return _respelt(column.cast(pa.large_binary()), _spell_bytes)
-        if column.type in (pa.string(), pa.large_string(), pa.string_view()):
+        if column.type in _TEXT:
             return pc.utf8_trim_whitespace(column.cast(pa.large_string()))
         return column
 
@@ -141,7 +144,25 @@ class Cells:
     @property
     def is_text(self) -> bool:
         """Every column of a CSV or a workbook is."""
-        return not self.holds_lists and bool(self._plain.type == pa.large_string())
+        return self.values.type in _TEXT or (not self.holds_lists and self._plain.type in _TEXT)
+
+    @cached_property
+    def _tidy_numbers(self) -> Array | None:
+        """A column of text in which every cell is a bare number, as most are; else None."""
+        if self.values.type not in _TEXT[:2]:
+            return None
+        try:
+            self.values[:_GLIMPSE].cast(pa.float64())  # Arrow is slow to refuse a whole column
+            numbers = np.concatenate(
+                parallel.run(
+                    lambda rows: np.asarray(self.values[rows].cast(pa.float64())),
+                    parallel.chunks(len(self.values)),
+                    None,
+                )
+            )
+        except pa.ArrowInvalid:
+            return None
+        return None if np.isnan(numbers).any() else numbers
 
     def spelt(self, words: Sequence[str]) -> Bools:
         """The cells of a column of text that are one of these words."""
@@ -150,6 +171,8 @@ class Cells:
     @cached_property
     def missing(self) -> Bools:
         """The empty cells, and those that say NA or the like."""
+        if self._tidy_numbers is not None:
+            return np.zeros(len(self.values), bool)
         missing = (self.values if self.holds_lists else self._plain).is_null(nan_is_null=True)
         if self.is_text:
             words = pa.array(WORDS, pa.large_string())
@@ -212,6 +235,8 @@ class Cells:
 
     def numbers(self) -> Array:
         """Read numbers with a decimal point or a decimal comma, but not both."""
+        if self._tidy_numbers is not None:
+            return self._tidy_numbers
         self._reject_missing()
         if pa.types.is_temporal(self._plain.type):
             raise ValueError(f"column {self.name!r} must be numeric, not {self._plain.type}")

@@ -29,7 +29,8 @@ def as_utf8(content: bytes, encoding: str | None) -> tuple[bytes, list[str]]:
     """The text, and a note if it was not UTF-8 already."""
     used = encoding or _likeliest(content)
     try:
-        text = content.decode(used).encode()
+        decoded = content.decode(used)
+        text = content if used == "utf_8" else decoded.encode()
     except LookupError:
         raise ValueError(f"{used!r} is no encoding of text; {_ADVICE}") from None
     except UnicodeError as error:

@@ -134,11 +134,22 @@ class Delimited:
             table = None
         if b'"' in self._content and (table is None or not self._has_a_row_a_line(len(table))):
             check_quotes(self._lines(), self._separator, self._header_line)
-        if table is None or pc.any(_blank_rows(table)).as_py():
+        if table is None or _has_blank_rows(table):
             table = self._parse_untidy()
         return [table[str(place)] for place in places]
 
 
+def _has_blank_rows(table: Any) -> bool:
+    """Not if one column has no blank cell, which the shortest tells soonest."""
+    columns = sorted(table.columns, key=lambda column: column.nbytes)
+    return all(pc.any(_blank_cells(column)).as_py() for column in columns) and bool(
+        pc.any(_blank_rows(table)).as_py()
+    )
+
+
+def _blank_cells(column: Any) -> Any:
+    return pc.or_(pc.equal(column, ""), pc.utf8_is_space(column))
+
+
 def _blank_rows(table: Any) -> Any:
-    blanks = (pc.equal(pc.utf8_trim_whitespace(column), "") for column in table.columns)
-    return functools.reduce(pc.and_, blanks)
+    return functools.reduce(pc.and_, map(_blank_cells, table.columns))
