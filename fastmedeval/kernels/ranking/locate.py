@@ -91,7 +91,7 @@ def _scale(edges: Scores) -> Scale:
     widest = max(float_bits(bottom - origin), float_bits(top - origin), float_bits(top - middle))
     shift = 0 if widest - min(smallest - 1, top_floor) < 1 << 29 else 2
     return Scale(
-        np.float64(origin), np.float64(middle), np.float64(top), smallest - 1, top_floor, shift
+        np.float64(origin), np.float64(middle), np.float64(top), int(smallest) - 1, top_floor, shift
     )
 
 
