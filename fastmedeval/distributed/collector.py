@@ -3,7 +3,7 @@
 import functools
 import inspect
 import threading
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from typing import Any, Self, Unpack, cast, get_args
 
 import numpy as np
@@ -87,7 +87,8 @@ class Collector:
             raise TypeError(f"unexpected keyword argument {name!r}.{suggest(name, known)}")
         for name in (options.keys() & BatchColumns.__annotations__) - {"spacing"}:
             raise TypeError(f"{name} comes with each batch, so pass it to update")
-        return dict(options)
+        # An iterator would be used up by the first evaluation.
+        return {name: list(v) if isinstance(v, Iterator) else v for name, v in options.items()}
 
     @property
     def n_rows(self) -> int:

@@ -5,8 +5,11 @@ from typing import Any
 
 import numpy as np
 
+from fastmedeval.errors import InputError
 from fastmedeval.inputs.box_lists import image_arrays, is_by_image
+from fastmedeval.inputs.coco import is_dataset
 from fastmedeval.inputs.columns import as_array, is_tensor
+from fastmedeval.inputs.nifti import is_path
 from fastmedeval.inputs.objects import Objects, model_tables, number_ids, table_columns
 from fastmedeval.tasks.imaging.box_tables import read_tables
 
@@ -19,6 +22,8 @@ def _copy(value: Any, argument: str) -> Any:
 
 
 def _records(table: Any, argument: str) -> list[dict[Any, Any]]:
+    if is_dataset(table) or is_path(table):
+        raise InputError(argument, f"{argument} is a whole COCO file; use evaluate_detection")
     if is_by_image(table):
         each = (image_arrays(image, argument) for image in table)
         return [{key: values.copy() for key, values in arrays.items()} for arrays in each]

@@ -53,7 +53,7 @@ def _named(argument: str, value: Any, known: Collection[Any], read: Callable[[An
             return tuple(map(read, given)) if argument in _IN_ORDER else read(list(given))
         return read(given) if isinstance(given, str) else given
 
-    if argument in ("by", "cluster", "aggregate") and are_names(value):
+    if argument == "by" and are_names(value):
         value = {name: name for name in value}
     elif argument == "by" and isinstance(value, str):
         value = {value: value}

@@ -73,6 +73,11 @@ def test_names_give_the_report_of_the_columns(frame):
         ),
         fme.evaluate_survival((C["start"], C["end"]), C["cancer"], risks, horizon=[50, 60]),
     )
+    masks = list(C["cancer"][:, None, None] * np.eye(2, dtype=int))
+    same(
+        fme.evaluate_segmentation(masks, masks, cluster=["site", "patient"], data=data),
+        fme.evaluate_segmentation(masks, masks, cluster=WHO),
+    )
     same(fme.evaluate_values(["old", "new"], data=data), fme.evaluate_values(models))
 
 

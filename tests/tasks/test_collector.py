@@ -206,7 +206,9 @@ def test_batches_are_copied_and_masks_are_let_go():
 
 
 def test_reset_threads_and_frames():
-    collector = fme.Collector(metrics="auroc").update([1, 0], [0, 1]).reset()
+    collector = fme.Collector(metrics=iter(["auroc"])).update([1, 0], [0, 1])
+    assert collector.evaluate().metrics == ("auroc",)
+    collector.reset()
     with pytest.raises(ValueError, match="no rows yet"):
         collector.evaluate()
     frame = pl.DataFrame({"y": Y, "p": P, "id": IDS})
