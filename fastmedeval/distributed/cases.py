@@ -83,13 +83,14 @@ class Images:
         return per_case, len(names), items | {_NAMES: names, _NOTES: notes}
 
     @staticmethod
-    def extend(kept: Items, items: Items) -> None:
+    def extend(kept: Items, kept_names: set[Any], items: Items) -> None:
         """Add a batch's items, unless it has other models or repeats a named case."""
         if kept and kept.keys() != items.keys():
             raise ValueError("every batch must have the same models, in the same form")
         named = set(items.get(_NAMES, ())) - {None}
-        if named and (repeated := named.intersection(kept.get(_NAMES, ()))):
+        if repeated := named & kept_names:
             raise ValueError(f"the cases {some(repeated, 5)} were in an earlier batch")
+        kept_names |= named
         for key, found in items.items():
             kept.setdefault(key, []).extend(found)
 

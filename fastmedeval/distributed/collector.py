@@ -19,6 +19,7 @@ from fastmedeval.distributed.rows import (
     check_classes,
     true_classes,
 )
+from fastmedeval.engine.options import check_keywords
 from fastmedeval.errors import InputError
 from fastmedeval.inputs.batches import is_empty
 from fastmedeval.inputs.columns import is_tensor
@@ -82,9 +83,7 @@ class Collector:
         self.reset()
 
     def _checked(self, options: Mapping[str, Any]) -> dict[str, Any]:
-        known = _function(self.task)[2]
-        for name in options.keys() - known:
-            raise TypeError(f"unexpected keyword argument {name!r}.{suggest(name, known)}")
+        check_keywords(options, _function(self.task)[2])
         for name in (options.keys() & BatchColumns.__annotations__) - {"spacing"}:
             raise TypeError(f"{name} comes with each batch, so pass it to update")
         # An iterator would be used up by the first evaluation.
@@ -99,6 +98,7 @@ class Collector:
         """Forget the batches, keep the task and its options, and return this object."""
         with self._lock:
             self._rows, self._items = GatheredRows(), cast("cases.Items", {})
+            self._named_cases: set[Any] = set()  # so that a batch need not pass over all names
         return self
 
     @spelt_out(BatchColumns)
@@ -143,7 +143,7 @@ class Collector:
                 labels = self._options.get("labels")
                 check_classes(self.task, classes | self._rows.classes, batch, labels)
             if self._images is not None:
-                self._images.extend(self._items, items)
+                self._images.extend(self._items, self._named_cases, items)
             self._rows.add(batch, n_rows, classes)
         return self
 

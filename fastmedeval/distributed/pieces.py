@@ -16,9 +16,8 @@ from fastmedeval.inputs.matrices import as_matrix, is_table
 from fastmedeval.inputs.precision import BFLOAT, precision_of
 from fastmedeval.inputs.rows import NamedColumns
 
-Step = tuple[
-    str, Any
-]  # what holds a column ("key", "column", "crossed" or "bands"), and under what
+# What holds a column ("key", "column", "crossed" or "bands"), and under what name.
+Step = tuple[str, Any]
 Place = tuple[Step, ...]  # the first step's name is the argument
 
 

@@ -143,11 +143,15 @@ def check_reference(reference: Any, attributes: dict[str, Attribute]) -> dict[st
     return {name: canonical(group) for name, group in reference.items()}
 
 
-def check_options(options: StudyOptions, n_rows: int) -> Settings:
-    """Check the keywords and fill in the defaults."""
-    known = StudyOptions.__annotations__
+def check_keywords(options: Mapping[str, object], known: Mapping[str, object]) -> None:
+    """Refuse an unknown keyword as Python would, with a hint at the nearest."""
     for name in options.keys() - known:
         raise TypeError(f"unexpected keyword argument {name!r}.{suggest(name, known)}")
+
+
+def check_options(options: StudyOptions, n_rows: int) -> Settings:
+    """Check the keywords and fill in the defaults."""
+    check_keywords(options, StudyOptions.__annotations__)
     options = _DEFAULTS | options
     ci = options["ci"]
     if ci is not None and ci not in get_args(Method):

@@ -141,7 +141,7 @@ def several_columns(ids: Any) -> dict[Any, Column] | None:
     is_column = (
         isinstance(first, list) or hasattr(first, "null_count") or getattr(first, "ndim", 0) == 1
     )
-    is_several = is_column and not isinstance(first, tuple) and len(first) != 1  # type: ignore[arg-type]
+    is_several = is_column and len(first) != 1  # type: ignore[arg-type]
     return dict(enumerate(ids)) if is_several else named_columns(ids)
 
 

@@ -30,7 +30,7 @@ class _Frame:
 
     def read(self, names: Collection[str]) -> Any:
         """Give something that has these columns by name, each in its own library's type."""
-        if isinstance(self._data, Mapping) or is_lazy(self._data):
+        if self._is_indexed:
             return self._data
         is_eager = isinstance(self._data, narwhals.DataFrame)
         return (self._data if is_eager else self._data.select(*names).collect()).to_native()
