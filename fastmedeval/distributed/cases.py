@@ -22,7 +22,7 @@ from fastmedeval.tasks.imaging.segmentation import Segmentation
 from fastmedeval.tasks.imaging.streaming import MaskTask, MeasuredCases
 
 Items = dict[tuple[str, str | None], list[Any]]  # by argument or kind, and by model
-_NAMES, _NOTES = ("names", None), ("notes", None)
+_NAMES, _ABSENT = ("names", None), ("absent", None)
 _OF_MASKS: dict[str, Callable[..., MaskTask[Any]]] = {
     "segmentation": Segmentation,
     "instances": InstanceSegmentation,
@@ -34,6 +34,14 @@ _AFTER_MEASURING = {"metrics", "size_limits", *StudyOptions.__annotations__}
 def _cases_of(masks: Any) -> Any:
     """Split a stack along its first axis."""
     return list(masks) if getattr(masks, "ndim", 1) > 2 else masks
+
+
+def from_format_1(items: Items) -> Items:
+    """Upgrade stored items, which counted a batch's absent predictions in a sentence."""
+    if (notes := items.pop(("notes", None), None)) is not None:
+        found = (note.rpartition(" lacks ") for note in notes)
+        items[_ABSENT] = [(name, int(rest.split()[0].replace(",", ""))) for name, _, rest in found]
+    return items
 
 
 class Images:
@@ -77,10 +85,10 @@ class Images:
         how = options.get("spacing"), options["cases"], options["missing"]
         masks = task.pair(_cases_of(truths), _cases_of(predictions), *how)
         per_case = masks.options(per_case)
-        names, by_model, notes = task.measure(masks, options["executor"], options)
+        names, by_model, absent = task.measure(masks, options["executor"], options)
         names = [name if masks.names or isinstance(name, str) else None for name in names]
         items: Items = {("measured", model): found for model, found in by_model.items()}
-        return per_case, len(names), items | {_NAMES: names, _NOTES: notes}
+        return per_case, len(names), items | {_NAMES: names, _ABSENT: absent}
 
     @staticmethod
     def extend(kept: Items, kept_names: set[Any], items: Items) -> None:
@@ -98,8 +106,8 @@ class Images:
         self, function: Callable[..., Report], items: Items, options: dict[str, Any]
     ) -> Report:
         """Evaluate all the batches' items. `options` has their columns too."""
-        names, notes = items.pop(_NAMES, None), items.pop(_NOTES, None)
-        if names is None or notes is None:
+        names, absent = items.pop(_NAMES, None), items.pop(_ABSENT, None)
+        if names is None or absent is None:
             listing = {"images" if self._task == "detection" else "cases": names}
             return function(**records.as_arguments(items), **listing, **options)
         for name in (options.keys() & self._options.keys()) - _AFTER_MEASURING:
@@ -115,5 +123,5 @@ class Images:
         by_model = {
             model: [task.result(*case) for case in found] for (_, model), found in items.items()
         }
-        measured = MeasuredCases(names, by_model, notes)
+        measured = MeasuredCases(names, by_model, absent)
         return pipeline.run(task.task(measured, settings.design), settings)

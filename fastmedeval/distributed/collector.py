@@ -31,7 +31,7 @@ from fastmedeval.report.report import Report
 from fastmedeval.signatures import spelt_out
 lazy from fastmedeval.distributed import cases
 
-_FORMAT_VERSION = 1
+_FORMAT_VERSION = 2
 _OF_A_RUN = ("n_jobs", "progress")
 _OF_IMAGES = ("segmentation", "instances", "detection", "froc")
 
@@ -204,4 +204,7 @@ class Collector:
         stored.check_version(state, _FORMAT_VERSION, "this collector was")
         Collector.__init__(self, state["task"], **stored.restored(state["options"]))
         batch = {place: Piece(*parts) for place, parts in stored.restored(state["columns"]).items()}
-        self._add(batch, state["n_rows"], stored.restored(state["items"]))
+        items = stored.restored(state["items"])
+        if items and state["format_version"] == 1:
+            items = cases.from_format_1(items)
+        self._add(batch, state["n_rows"], items)

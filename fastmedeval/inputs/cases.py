@@ -184,7 +184,8 @@ class Cases:
         self.size = len(truths) if isinstance(truths, Sized) else None
         self._truths = map(truths.__getitem__, truths) if isinstance(truths, Mapping) else truths
         listing = None if pandas_index(truths) is None else truths
-        self._namings, self._n_absent = namings, dict[str, int]()
+        self._namings = namings
+        self.n_absent: dict[str, int] = {}  # by argument: the predictions that are taken as empty
         self._roster = Roster(arguments[0], namings, listing, is_subset=self._is_subset)
         is_models = isinstance(predictions, Mapping) and set(as_names(predictions)).isdisjoint(
             itertools.chain(self.names or (), *(naming for naming in namings if naming[1:]))
@@ -215,13 +216,6 @@ class Cases:
             raise InputError(argument, f"{argument} has {counts}")
         return values
 
-    def notes(self) -> list[str]:
-        """Count the predictions that are taken as empty."""
-        return [
-            f"{argument} lacks {n:,} of {self.size:,} cases; each counts as an empty prediction."
-            for argument, n in self._n_absent.items()
-        ]
-
     def _completed(self, masks: Any, argument: str) -> Iterable[Any] | None:
         """Fill in the cases that some named masks lack. Other names stay an error."""
         for theirs, ours in itertools.product(_namings(masks), self._namings):
@@ -230,7 +224,7 @@ class Cases:
                 self._is_subset and len(set(theirs)) == len(theirs)
             )
             if is_fine and 0 < len(shared) < len(ours):
-                self._n_absent[argument] = len(ours) - len(shared)
+                self.n_absent[argument] = len(ours) - len(shared)
                 items = dict(zip(theirs, masks, strict=True))
                 read = masks.__getitem__ if isinstance(masks, Mapping) else lambda mask: mask
                 return (read(items[name]) if name in items else Absent for name in ours)

@@ -245,12 +245,21 @@ def test_type_checkers_know_every_keyword():
     assert keywords == TaskOptions.__annotations__.keys() | BatchColumns.__annotations__.keys()
 
 
-def test_stored_collectors_open_whole():
-    stored = pickle.loads(
-        (Path(__file__).parents[1] / "stored" / "collectors.v1.pickle").read_bytes()
-    )
-    for collector, expected in stored:
+def stored(name):
+    return pickle.loads((Path(__file__).parents[1] / "stored" / f"{name}.pickle").read_bytes())
+
+
+@pytest.mark.parametrize("name", ["collectors.v1", "absent_masks.v1", "collectors.v2"])
+def test_stored_collectors_open_whole(name):
+    for collector, expected in stored(name):
         assert collector.evaluate(ci=None).to_scalars() == pytest.approx(expected, nan_ok=True)
-    later = stored[0][0].__getstate__() | {"format_version": 2}
+    later = collector.__getstate__() | {"format_version": 3}
     with pytest.raises(ValueError, match="later fastmedeval"):
         fme.Collector().__setstate__(later)
+
+
+@pytest.mark.parametrize("name", ["absent_masks.v1", "collectors.v2"])
+def test_absent_masks_are_counted_over_all_batches(name):
+    collector, mask = stored(name)[-1][0], np.eye(4, dtype=np.uint8)  # two batches lack one each
+    collector.update(dict.fromkeys("efg", mask), {"e": mask})
+    assert "predictions lacks 4 of 7 cases" in collector.evaluate(ci=None).notes[0]

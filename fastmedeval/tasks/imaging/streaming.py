@@ -3,7 +3,7 @@
 import itertools
 import threading
 from abc import ABC, abstractmethod
-from collections import deque
+from collections import Counter, deque
 from collections.abc import Callable, Collection
 from concurrent.futures import Executor, Future
 from typing import Any, ClassVar, NamedTuple
@@ -27,7 +27,19 @@ class MeasuredCases[Result](NamedTuple):
 
     names: list[Any]
     by_model: dict[Model, list[Result]]
-    notes: list[str]
+    absent: list[tuple[str, int]]  # an argument, and the predictions that a batch of it lacks
+
+    @property
+    def notes(self) -> list[str]:
+        """Count the predictions that are taken as empty."""
+        totals: Counter[str] = Counter()
+        for argument, n_absent in self.absent:
+            totals[argument] += n_absent
+        return [
+            f"{argument} lacks {n:,} of {len(self.names):,} cases; "
+            "each counts as an empty prediction."
+            for argument, n in totals.items()
+        ]
 
 
 class MaskTask[Result](ABC):
@@ -58,7 +70,7 @@ class MaskTask[Result](ABC):
         running = executor, options.get("n_jobs"), options.get("progress")
         names, results = _map_cases(self.measurer, masks, *running)
         by_model = {model: [result[model] for result in results] for model in masks.models}
-        return MeasuredCases(names, by_model, masks.notes())
+        return MeasuredCases(names, by_model, list(masks.n_absent.items()))
 
     def evaluate(self, masks: Cases, executor: Executor | None, options: StudyOptions) -> Report:
         """Check the options, first if the number of cases is known, and evaluate."""
