@@ -4,13 +4,14 @@ import itertools
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
 from numbers import Number
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from fastmedeval.arrays import Column
+from fastmedeval.arrays import Array, Column
 from fastmedeval.inputs.categories import as_categories
 from fastmedeval.inputs.ids import as_ids
+from fastmedeval.inputs.ordering import take
 from fastmedeval.inputs.rows import gathered, together
 from fastmedeval.inputs.spelling import as_text, canonical
 from fastmedeval.kernels.columns.rows import group_rows
@@ -84,25 +85,42 @@ def _decoded(ids: list[Any]) -> list[Any]:
     return [canonical(as_text(patient)) if type(patient) is bytes else patient for patient in ids]
 
 
-def _rows_by_id(ids: Column, argument: str) -> dict[Any, int]:
-    patients = as_ids(ids, argument, None)
-    return dict(zip(_decoded(patients.names()), np.bincount(patients.codes).tolist(), strict=True))
+class _Members(NamedTuple):
+    """A set's patients, as places in the list of every set's ids, and the rows of each."""
+
+    patients: Array
+    n_rows: Array
 
 
-def _split_by_column(ids: Column, split: Column) -> dict[Any, dict[Any, int]]:
+_Sets = tuple[list[Any], dict[Any, _Members]]
+
+
+def _from_columns(columns: Mapping[Any, Column]) -> _Sets:
+    _check_count(len(columns))
+    columns = gathered({"ids": columns})["ids"]
+    found = {name: as_ids(column, f"ids[{name!r}]", None) for name, column in columns.items()}
+    names = {name: _decoded(patients.names()) for name, patients in found.items()}
+    _check_kinds(names)
+    everyone = as_ids(list(itertools.chain(*names.values())), "the union of the sets", None)
+    places = np.split(everyone.codes, np.cumsum(list(map(len, names.values())))[:-1])
+    n_rows = (np.bincount(patients.codes) for patients in found.values())
+    return everyone.names(), dict(
+        zip(found, map(_Members, places, n_rows, strict=True), strict=True)
+    )
+
+
+def _from_split(ids: Column, split: Column) -> _Sets:
     patients = as_ids(ids, "ids", None)
     sets = as_categories(split, "split", len(patients.codes))
     _check_count(len(sets))
-    names, (rows, starts) = patients.names(), group_rows(sets.codes, len(sets))
-    found = {}
-    for name, member_codes in zip(
-        sets.names(), np.split(patients.codes[rows], starts[1:-1]), strict=True
-    ):
-        counts = np.bincount(member_codes)
-        present = np.flatnonzero(counts)
-        ids = map(names.__getitem__, present.tolist())
-        found[name] = dict(zip(ids, counts[present].tolist(), strict=True))
-    return found
+    rows, starts = group_rows(sets.codes, len(sets))
+    everyone, members = _decoded(patients.names()), {}
+    parts = np.split(take(patients.codes, rows), starts[1:-1])
+    for name, codes in zip(sets.names(), parts, strict=True):
+        members[name] = _Members(*np.unique_counts(codes))
+    if len(set(map(type, everyone))) > 1:
+        _check_kinds({name: [everyone[i] for i in own.patients] for name, own in members.items()})
+    return everyone, members
 
 
 def _check_count(n_splits: int) -> None:
@@ -116,8 +134,42 @@ def _kind(kind: type) -> str:
     return "text" if issubclass(kind, str) else kind.__name__
 
 
-def _unpadded(patient: object) -> str:
-    return str(patient).lstrip("0")
+def _check_kinds(sets: dict[Any, list[Any]]) -> None:
+    kinds = {name: set(map(_kind, set(map(type, ids)))) for name, ids in sets.items()}
+    for a, b in itertools.combinations(sets, 2):
+        if not kinds[a] & kinds[b]:
+            raise ValueError(
+                f"the ids of {a!r} are {' and '.join(kinds[a])} but those of {b!r} are "
+                f"{' and '.join(kinds[b])}, so none could match; convert them to one type"
+            )
+
+
+def _unpadded(ids: list[Any]) -> Array | None:
+    """Number the ids without their leading zeros; None if that makes no two of them one."""
+    if not any(issubclass(kind, str) for kind in set(map(type, ids))):
+        return None
+    texts = list(map(str, ids))
+    if len(set(map(len, texts))) == 1:
+        return None
+    spellings = as_categories([text.lstrip("0") for text in texts], "ids", None)
+    return spellings.codes if len(spellings) < len(ids) else None
+
+
+def _overlaps(ids: list[Any], sets: dict[Any, _Members]) -> Iterator[Overlap]:
+    spellings, rows_in_first = _unpadded(ids), np.zeros(len(ids), np.int64)
+    for place, (a, first) in enumerate(sets.items()):
+        rows_in_first[first.patients] = first.n_rows
+        for b, second in itertools.islice(sets.items(), place + 1, None):
+            is_shared = rows_in_first[second.patients] > 0
+            shared, n_lookalikes = np.sort(second.patients[is_shared]), 0
+            if spellings is not None:
+                alike = np.intersect1d(spellings[first.patients], spellings[second.patients])
+                n_lookalikes = len(alike) - len(np.unique(spellings[shared]))
+            if len(shared) or n_lookalikes:
+                n_rows = int(rows_in_first[shared].sum()), int(second.n_rows[is_shared].sum())
+                names = tuple(map(ids.__getitem__, shared.tolist()))
+                yield Overlap((a, b), len(shared), n_rows, n_lookalikes, names)
+        rows_in_first[first.patients] = 0
 
 
 def check_splits(ids: Mapping[Any, Column] | Column, split: Column | None = None) -> SplitCheck:
@@ -145,33 +197,10 @@ def check_splits(ids: Mapping[Any, Column] | Column, split: Column | None = None
         raise ValueError(
             "pass either a mapping of set names to ids, or a column of ids and one of sets"
         )
-    if isinstance(ids, Mapping):
-        _check_count(len(ids))
-        sets = {
-            name: _rows_by_id(column, f"ids[{name!r}]")
-            for name, column in gathered({"ids": ids})["ids"].items()
-        }
-    else:
-        sets = _split_by_column(**together(ids=ids, split=split))
-    kinds = {name: set(map(_kind, set(map(type, members)))) for name, members in sets.items()}
-    all_numbers = all(found == {"numbers"} for found in kinds.values())
-    unpadded = {
-        name: set() if all_numbers else set(map(_unpadded, members))
-        for name, members in sets.items()
-    }
-
-    overlaps = []
-    for a, b in itertools.combinations(sets, 2):
-        if not kinds[a] & kinds[b]:
-            raise ValueError(
-                f"the ids of {a!r} are {' and '.join(kinds[a])} but those of {b!r} are "
-                f"{' and '.join(kinds[b])}, so none could match; convert them to one type"
-            )
-        shared = tuple(filter(sets[b].__contains__, sets[a]))
-        lookalikes = len((unpadded[a] & unpadded[b]).difference(map(_unpadded, shared)))
-        if shared or lookalikes:
-            rows = sum(map(sets[a].__getitem__, shared)), sum(map(sets[b].__getitem__, shared))
-            overlaps.append(Overlap((a, b), len(shared), rows, lookalikes, shared))
-    if not all_numbers:
-        as_ids(list(dict.fromkeys(itertools.chain(*sets.values()))), "the union of the sets", None)
-    return SplitCheck({name: len(members) for name, members in sets.items()}, tuple(overlaps))
+    everyone, sets = (
+        _from_columns(ids)
+        if isinstance(ids, Mapping)
+        else _from_split(**together(ids=ids, split=split))
+    )
+    sizes = {name: len(members.patients) for name, members in sets.items()}
+    return SplitCheck(sizes, tuple(_overlaps(everyone, sets)))

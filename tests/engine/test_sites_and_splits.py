@@ -1,9 +1,12 @@
+import itertools
 import json
 
 import numpy as np
 import pandas as pd
 import polars as pl
 import pytest
+from hypothesis import given
+from hypothesis import strategies as st
 from pytest import approx
 from scipy import stats
 from scipy.special import expit, logit, ndtri
@@ -136,3 +139,20 @@ def test_shared_patients():
     assert not fme.check_splits({"train": [1, 2], "test": [2.0]}).ok
     with pytest.raises(ValueError, match="convert them to one type"):
         fme.check_splits({"train": [1, 2], "test": ["2"]})
+
+
+@given(st.lists(st.tuples(st.text("012", min_size=1, max_size=3), st.sampled_from("abc"))))
+def test_splits_agree_with_plain_sets(rows):
+    rows = [("1", "a"), ("01", "b"), ("2", "c"), *rows]
+    sets = {name: [patient for patient, own in rows if own == name] for name in "abc"}
+    expected = []
+    for a, b in itertools.combinations(sets, 2):
+        shared = set(sets[a]) & set(sets[b])
+        first, second, same = ({int(i) for i in ids} for ids in (sets[a], sets[b], shared))
+        n_rows = tuple(sum(patient in shared for patient in sets[name]) for name in (a, b))
+        if first & second:
+            expected.append(((a, b), shared, n_rows, len((first & second) - same)))
+    for check in (fme.check_splits(sets), fme.check_splits(*map(list, zip(*rows, strict=True)))):
+        found = [(o.splits, set(o.ids), o.n_rows, o.n_lookalikes) for o in check.overlaps]
+        assert found == expected
+        assert check.n_patients == {name: len(set(ids)) for name, ids in sets.items()}
