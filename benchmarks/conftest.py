@@ -4,22 +4,20 @@ import json
 import os
 import platform
 import re
-import time
-import tracemalloc
 from importlib.metadata import version
 from pathlib import Path
 
-import numpy as np
 import pytest
 from llvmlite import binding
 
 import fastmedeval as fme
 from benchmarks.peers import timed
-from benchmarks.tables import ROWS, markdown, write_section
+from benchmarks.tables import ROWS, duration, markdown, significant, write_section
+from benchmarks.timing import best_time
 from fastmedeval.parallel import thread_count
+from tests.conftest import reference, reference_folder  # noqa: F401 - fixtures
 
 PAGE = Path(__file__).parents[1] / "docs" / "performance.md"
-SECONDS_EACH = 0.3
 collect_ignore = ["coverage", "figure.py", "peer_worker.py"]  # programs of their own
 
 
@@ -28,56 +26,20 @@ def pytest_addoption(parser):
     parser.addoption("--save-rows", type=Path, help="write the tables to this file as JSON")
 
 
-def rounds_for(seconds):
-    return int(np.clip(SECONDS_EACH / seconds, 3, 20_000))
-
-
 @pytest.fixture(scope="session", autouse=True)
 def _compiled():
     fme.warmup()
 
 
-def once(call):
-    start = time.perf_counter()
-    call()
-    return time.perf_counter() - start
-
-
-def best_time(call):
-    """A call of more than three seconds is timed only once."""
-    first = once(call)
-    rounds = rounds_for(first) if first < 0.5 else int(first < 3)
-    return min([first, *(once(call) for _ in range(rounds))])
-
-
-def peak_bytes(call):
-    tracemalloc.start()
-    call()
-    peak = tracemalloc.get_traced_memory()[1]
-    tracemalloc.stop()
-    return peak
-
-
-def duration(seconds):
-    scale, unit = (1, "s") if seconds >= 1 else (1e3, "ms") if seconds >= 1e-3 else (1e6, "µs")
-    return f"{significant(seconds * scale)} {unit}"
-
-
-def significant(value):
-    return f"{float(f'{value:.3g}'):,g}"
-
-
 @pytest.fixture
-def compare(benchmark):
+def compare():
     """Time `ours` against the fastest of `peers`. A peer is a call, or seconds measured apart."""
 
     def run(table, work, ours, peers, goal, familiar=None, **extra):
         def seconds(contenders):
             return {n: best_time(c) if callable(c) else c for n, c in (contenders or {}).items()}
 
-        first = once(ours)
-        benchmark.pedantic(ours, rounds=max(rounds_for(first), 5) if first < 0.5 else 2)
-        own = benchmark.stats.stats.min
+        own = best_time(ours)
         peer, theirs = min(seconds(peers).items(), key=lambda item: item[1])
         missed = ", missed" if goal and theirs / own < goal else ""
         row = {

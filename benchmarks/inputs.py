@@ -12,7 +12,7 @@ SEED = 31
 CLASSES = np.array(["benign", "in situ", "invasive", "normal"], object)
 
 
-@functools.lru_cache(maxsize=1)
+@functools.cache
 def table(n):
     """A tenth of the rows are positive, and a patient has four."""
     rng = np.random.default_rng(SEED)

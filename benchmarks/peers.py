@@ -1,5 +1,6 @@
 """Time peers in a process of their own; see `peer_worker.py`."""
 
+import atexit
 import contextlib
 import functools
 import json
@@ -20,20 +21,25 @@ class Timed(NamedTuple):
     seconds: float
 
 
+@functools.cache
+def _worker(*packages):
+    script = Path(__file__).with_name("peer_worker.py")
+    extras = (f"--with={package}" for package in packages)
+    command = [find_uv_bin(), "run", "--quiet", *extras, "--script", script]
+    worker = subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE)
+    atexit.register(worker.communicate)
+    return worker
+
+
 def timed(expressions, packages=(), setup="", **names):
     """Each expression's value and its best time, without `setup` and sending the arrays."""
-    command = [
-        find_uv_bin(),
-        "run",
-        "--quiet",
-        *(f"--with={package}" for package in packages),
-        "--script",
-        Path(__file__).with_name("peer_worker.py"),
-    ]
-    child = subprocess.run(
-        command, input=pickle.dumps((expressions, setup, names)), stdout=subprocess.PIPE, check=True
-    )
-    return {name: Timed(*result) for name, result in json.loads(child.stdout).items()}
+    worker = _worker(*packages)
+    pickle.dump((expressions, setup, names), worker.stdin)
+    worker.stdin.flush()
+    if not (answer := worker.stdout.readline()):
+        _worker.cache_clear()
+        raise subprocess.CalledProcessError(worker.wait(), worker.args)
+    return {name: Timed(*result) for name, result in json.loads(answer).items()}
 
 
 def seconds_of(results):

@@ -6,6 +6,15 @@ from collections import defaultdict
 ROWS = defaultdict(list)  # of each table, as they are measured
 
 
+def duration(seconds):
+    scale, unit = (1, "s") if seconds >= 1 else (1e3, "ms") if seconds >= 1e-3 else (1e6, "µs")
+    return f"{significant(seconds * scale)} {unit}"
+
+
+def significant(value):
+    return f"{float(f'{value:.3g}'):,g}"
+
+
 def fill_cell(table, work, column, content):
     if not any(row["Work"] == work for row in ROWS[table]):
         ROWS[table].append({"Work": work})

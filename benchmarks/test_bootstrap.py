@@ -7,8 +7,8 @@ from pytest import approx
 from scipy import stats
 
 import fastmedeval as fme
-from benchmarks.conftest import once, peak_bytes
 from benchmarks.peers import SEED, rapidstats_bootstrap
+from benchmarks.timing import once, peak_bytes
 from tests.cohorts import cohort
 
 

@@ -8,8 +8,8 @@ import SimpleITK as sitk  # noqa: N813
 from pytest import approx
 
 import fastmedeval as fme
-from benchmarks.conftest import best_time
 from benchmarks.peers import SEED, seconds_of, timed
+from benchmarks.timing import best_time
 
 
 def balls(rng, shape, n_balls, radii):

@@ -11,9 +11,9 @@ import pandas as pd
 import pytest
 from scipy.special import softmax
 
-from benchmarks.conftest import best_time, duration, once, significant
 from benchmarks.inputs import SIZES, table
-from benchmarks.tables import ROWS, fill_cell
+from benchmarks.tables import ROWS, duration, fill_cell, significant
+from benchmarks.timing import best_time, once
 
 BINARY = "evaluate --truth y --score new"
 COMMANDS = {
@@ -24,6 +24,12 @@ COMMANDS = {
     "`multiclass`": ("multiclass --truth grade --score p_*", "grade p_0 p_1 p_2 p_3"),
     "`multilabel`": ("multilabel --truth y_0,y_1 --score p_0,p_1", "y_0 y_1 p_0 p_1"),
     "`regression`": ("regression --truth age --score guess", "age guess"),
+    "`survival`": ("survival --time weight --event y --score new --horizon 1", "weight y new"),
+    "`pathway`": (
+        "pathway --truth y --score new --first rater_old --second rater_new --arbiter rater_third "
+        "--unarbitrated readers --threshold 0.1",
+        "y new rater_old rater_new rater_third",
+    ),
     "`retrieval`": ("retrieval --relevance y --score new --query date --k 10", "y new date"),
     "`readers`": ("readers --truth y --panel all=old,new,third", "y old new third"),
     "`agreement`": ("agreement --ratings rater_*", "rater_old rater_new rater_third"),
@@ -55,7 +61,7 @@ def test_commands(tmp_path, n, case):
         python, "-m", "fastmedeval", name, "table", *flags, "--json", "out", folder=tmp_path
     )
     read = partial(python, "-c", f"{START}; {reader}('table')", folder=tmp_path)
-    own, reading = (min(once(call), once(call)) for call in (ours, read))
+    own, reading = best_time(ours), best_time(read)
     fill_cell("commands", case, f"{n:,}", f"{duration(own)}, {significant(own / reading)}x")
     assert json.loads((tmp_path / "out").read_text())["format_version"] == 1
     (tmp_path / "table").unlink()
@@ -87,9 +93,7 @@ def test_pages(tmp_path, case):
     name, *flags = PAGES[case][0].split()
     PAGES[case][1]().to_parquet(tmp_path / "table", index=False)
     command = partial(python, "-m", "fastmedeval", name, "table", *flags, folder=tmp_path)
-    data, page = (
-        min(once(partial(command, form, "out")) for _ in range(2)) for form in ("--json", "--html")
-    )
+    data, page = (best_time(partial(command, form, "out")) for form in ("--json", "--html"))
     assert "<figure>" in (tmp_path / "out").read_text("utf-8")
     ROWS["pages"].append(
         {

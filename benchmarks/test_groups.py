@@ -9,8 +9,8 @@ from fairlearn.metrics import MetricFrame
 from pytest import approx
 
 import fastmedeval as fme
-from benchmarks.conftest import once
 from benchmarks.peers import SEED
+from benchmarks.timing import once
 from tests.cohorts import cohort
 
 TIMED = 10

@@ -12,8 +12,8 @@ from pytest import approx
 from scipy import ndimage
 
 import fastmedeval as fme
-from benchmarks.conftest import best_time
 from benchmarks.peers import SEED
+from benchmarks.timing import Stopwatch, best_time
 from tests import naive
 from tests.boxes import as_table, crowded_image, scenes
 
@@ -53,6 +53,7 @@ def test_segmentation(compare, kind, goal):
         options = {"spacing": SPACING, "tolerance": TOLERANCE, "metrics": ["dice", "hd95", "nsd"]}
         return fme.evaluate_segmentation([truth], [predicted], **options)
 
+    @Stopwatch
     def theirs():
         rows = []
         for label in range(1, truth.max() + 1):

@@ -7,8 +7,8 @@ from scipy.spatial import KDTree
 from scipy.special import expit
 
 import fastmedeval as fme
-from benchmarks.conftest import best_time, duration, peak_bytes
-from benchmarks.tables import ROWS
+from benchmarks.tables import ROWS, duration
+from benchmarks.timing import best_time, peak_bytes
 
 RADIUS = 5.0
 

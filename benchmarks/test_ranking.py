@@ -8,6 +8,7 @@ import sklearn.metrics
 from pytest import approx
 
 from benchmarks.peers import SEED, seconds_of, timed
+from benchmarks.timing import Stopwatch
 from fastmedeval import metrics
 from tests.cohorts import cohort
 
@@ -20,7 +21,8 @@ FUNCTIONS = {
 def race(compare, table, work, metric, y, s, w, goal):
     familiar, short = FUNCTIONS[metric]
     ours, baseline = (
-        partial(getattr(m, familiar), y, s, sample_weight=w) for m in (metrics, sklearn.metrics)
+        Stopwatch(partial(getattr(m, familiar), y, s, sample_weight=w))
+        for m in (metrics, sklearn.metrics)
     )
     calls = {
         "scors": f"scors.{short}(y, s, w)",
@@ -79,12 +81,28 @@ def test_shapes(compare, kind, prevalence):
     race(compare, "shapes", f"{kind}, {prevalence:.0%}", "AUROC", y, s, w, 5)
 
 
+REAL = {
+    "CheXNet, every finding": ("chexnet/predictions.csv", "^y_", "^prob_"),
+    "CheXNet, pneumothorax": ("chexnet/predictions.csv", "y_Pneumothorax", "prob_Pneumothorax"),
+    "Mammograms, 14 readers' ratings": ("mammo/nyu_reader_study.csv", "label", "^Reader"),
+    "Mammograms, 7 models": ("mammo/nyu_reader_study.csv", "label", "^AI_"),
+}
+
+
+@pytest.mark.parametrize("work", REAL)
+def test_real_scores(compare, reference, work):
+    file, *patterns = REAL[work]
+    y, s = (reference(file).filter(regex=pattern).to_numpy() for pattern in patterns)
+    y, s = np.broadcast_to(y > 0, s.shape).flatten(), s.flatten()
+    race(compare, "real", f"{work}: {len(y):,} scores, {y.mean():.0%}", "AUROC", y, s, None, 2)
+
+
 @pytest.mark.parametrize(("prevalence", "dtype"), [(0.01, "float32"), (0.5, "float64")])
 @pytest.mark.parametrize(("name", "goal"), [("roc_curve", 20), ("precision_recall_curve", 2)])
 def test_curves(compare, name, goal, prevalence, dtype):
     y, s = cohort(10_000_000, prevalence, dtype=dtype, seed=SEED)
-    ours, theirs = getattr(metrics, name), getattr(sklearn.metrics, name)
-    for a, b in zip(ours(y, s), theirs(y, s), strict=True):
+    ours, theirs = (Stopwatch(partial(getattr(m, name), y, s)) for m in (metrics, sklearn.metrics))
+    for a, b in zip(ours(), theirs(), strict=True):
         np.testing.assert_allclose(a, b, rtol=1e-12 if s.itemsize == 8 else 1e-6)
     work = f"`{name}`, 10,000,000 {dtype}, {prevalence:.0%}"
-    compare("curves", work, lambda: ours(y, s), {"scikit-learn": lambda: theirs(y, s)}, goal)
+    compare("curves", work, ours, {"scikit-learn": theirs}, goal)

@@ -15,9 +15,9 @@ from pytest import approx
 from scipy.special import expit, ndtr
 
 import fastmedeval as fme
-from benchmarks.conftest import best_time, duration, once, peak_bytes, significant
 from benchmarks.peers import SEED, timed
-from benchmarks.tables import ROWS
+from benchmarks.tables import ROWS, duration, significant
+from benchmarks.timing import best_time, once, peak_bytes
 from tests.cohorts import cohort
 
 SEPARATION, BLOCK = 1.4, 10_000_000

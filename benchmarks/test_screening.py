@@ -9,9 +9,9 @@ from pytest import approx
 from sklearn.metrics import recall_score, roc_auc_score
 
 import fastmedeval as fme
-from benchmarks.conftest import best_time, duration, significant
-from benchmarks.tables import ROWS
+from benchmarks.tables import ROWS, duration, significant
 from benchmarks.test_whole_studies import MILLION, screening
+from benchmarks.timing import best_time
 
 
 def record(work, call, goal):

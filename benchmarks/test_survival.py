@@ -7,9 +7,9 @@ import pytest
 from pytest import approx
 
 import fastmedeval as fme
-from benchmarks.conftest import best_time, duration, peak_bytes
 from benchmarks.peers import seconds_of, timed
-from benchmarks.tables import fill_cell
+from benchmarks.tables import duration, fill_cell
+from benchmarks.timing import Stopwatch, best_time, peak_bytes
 
 MILLION, HORIZON = 1_000_000, 0.5
 AT_A_HORIZON = {"horizon": HORIZON, "metrics": ["auroc", "brier"]}
@@ -110,7 +110,7 @@ def test_growth(n_rows):
         "The standard report at a horizon": {"horizon": HORIZON},
     }
     for work, options in works.items():
-        ours = functools.partial(fme.evaluate_survival, *given, **options)
+        ours = Stopwatch(functools.partial(fme.evaluate_survival, *given, **options))
         assert 0.7 < ours().estimates[0].value < 0.85
         content = f"{duration(best_time(ours))}, {peak_bytes(ours) / n_rows:.0f} bytes a row"
         fill_cell("survival growth", work, f"{n_rows:,} rows", content)

@@ -1,11 +1,8 @@
 """Multiclass, multilabel, regression and retrieval."""
 
 import functools
-import os
-from pathlib import Path
 
 import numpy as np
-import pandas as pd
 import pytest
 import sklearn.calibration
 import sklearn.metrics as sk
@@ -13,9 +10,9 @@ from pytest import approx
 from scipy.special import softmax
 
 import fastmedeval as fme
-from benchmarks.conftest import best_time
 from benchmarks.peer_retrieval import K, rankings, ranx_evaluation
 from benchmarks.peers import SEED
+from benchmarks.timing import Stopwatch, best_time
 from tests.metrics.peer import agree
 
 
@@ -98,7 +95,7 @@ def test_multiclass(compare):
 
 def test_multiclass_auroc(compare):
     y, p = inputs(1_000_000)["scores"]
-    theirs = functools.partial(sk.roc_auc_score, y, p, multi_class="ovr")
+    theirs = Stopwatch(functools.partial(sk.roc_auc_score, y, p, multi_class="ovr"))
     ours = functools.partial(fme.evaluate_multiclass, y, p, metrics="auroc", ci=None)
     assert ours()["auroc"].value == approx(theirs())
     compare("tasks", "One-vs-rest AUROC, 1,000,000 rows", ours, {"scikit-learn": theirs}, 30)
@@ -133,10 +130,8 @@ def test_retrieval(compare, n_queries, n_items):
 
 
 @pytest.mark.parametrize("options", [{"metrics": ["auroc"], "ci": "percentile"}, {}])
-def test_chexnet(compare, options):
-    if not (folder := os.environ.get("FASTMEDEVAL_REFERENCE_DATA")):
-        pytest.skip("FASTMEDEVAL_REFERENCE_DATA does not name the folder of public data")
-    data = pd.read_csv(Path(folder) / "chexnet" / "predictions.csv")
+def test_chexnet(compare, reference, options):
+    data = reference("chexnet/predictions.csv")
     y, p = (data.filter(regex=f"^{prefix}_").to_numpy() for prefix in ("y", "prob"))
     ours = functools.partial(fme.evaluate_multilabel, y, p, cluster=data.patient_id, **options)
     assert ours()["auroc"].value == approx(sk.roc_auc_score(y, p))

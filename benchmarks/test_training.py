@@ -5,8 +5,9 @@ import pytest
 from pytest import approx
 
 import fastmedeval as fme
-from benchmarks.conftest import best_time, duration
 from benchmarks.peers import SEED, timed
+from benchmarks.tables import duration
+from benchmarks.timing import Stopwatch, best_time
 
 torch = pytest.importorskip("torch")
 classification = pytest.importorskip("torchmetrics.classification")
@@ -43,6 +44,7 @@ def test_an_epoch(compare, task, goal):
             collector.update(truth, batch)
         return collector.evaluate()["auroc"].value
 
+    @Stopwatch
     def theirs():
         metric = classification.AUROC(task, num_classes=10, num_labels=10, validate_args=False)
         for truth, batch in batches:

@@ -7,8 +7,8 @@ from MLstatkit import Delong_test
 from pytest import approx
 
 import fastmedeval as fme
-from benchmarks.conftest import best_time
 from benchmarks.peers import SEED, rapidstats_bootstrap, timed
+from benchmarks.timing import Stopwatch, best_time
 from tests.cohorts import cohort
 
 TABLE = "validation"
@@ -28,6 +28,7 @@ def test_paired_delong(compare, n, prevalence, goal):
         report = fme.evaluate(y, models, metrics=["auroc"], baseline="old", ci="delong")
         return report.difference("auroc")
 
+    @Stopwatch
     def theirs():
         return Delong_test(y, models["new"], models["old"], return_ci=False, return_auc=False)
 

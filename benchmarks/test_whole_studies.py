@@ -9,8 +9,8 @@ from scipy.special import expit
 from sklearn.metrics import roc_auc_score
 
 import fastmedeval as fme
-from benchmarks.conftest import best_time, duration, peak_bytes, significant
-from benchmarks.tables import ROWS
+from benchmarks.tables import ROWS, duration, significant
+from benchmarks.timing import Stopwatch, best_time, peak_bytes
 
 MILLION = 1_000_000
 
@@ -21,7 +21,9 @@ def screening(n_rows):
     y, patient = rng.permutation(n_rows) % 100 == 0, rng.permutation(n_rows) // 4
     models = {name: expit(rng.normal(k * y - 5)) for name, k in (("new", 2), ("old", 1.8))}
     by = {name: rng.integers(0, k, n_rows)[patient] for name, k in (("sex", 2), ("site", 4))}
-    return y, models, patient, by, best_time(lambda: roc_auc_score(y, models["new"]))
+    familiar = Stopwatch(lambda: roc_auc_score(y, models["new"]))
+    assert fme.evaluate(y, models["new"], cluster=patient)["auroc"].value == approx(familiar())
+    return y, models, patient, by, best_time(familiar)
 
 
 STUDIES = [
@@ -54,9 +56,6 @@ def test_study(work, n_rows, goal, options):
             return fme.evaluate(y, models, by=by, **options).to_json()
         return fme.evaluate(y, models["new"], **options)
 
-    expected = roc_auc_score(y, models["new"])
-    assert fme.evaluate(y, models["new"], cluster=patient)["auroc"].value == approx(expected)
-    ours()
     seconds = best_time(ours)
     ROWS["whole"].append(
         {

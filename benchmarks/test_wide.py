@@ -8,10 +8,10 @@ import sklearn.metrics as sk
 from pytest import approx
 
 import fastmedeval as fme
-from benchmarks.conftest import best_time, duration, significant
 from benchmarks.inputs import CLASSES, SIZES, matrix, polars, table
 from benchmarks.peers import seconds_of, timed
-from benchmarks.tables import fill_cell
+from benchmarks.tables import duration, fill_cell, significant
+from benchmarks.timing import Stopwatch, best_time
 
 
 @pytest.fixture(autouse=True)
@@ -84,17 +84,23 @@ FORMS = {
 }
 
 
-@pytest.mark.parametrize("case", FUNCTIONS)
-@pytest.mark.parametrize("n", SIZES)
+# On the largest table scikit-learn takes up to 90 seconds for each of these.
+SLOW = {"text labels", "4 classes", "4 findings", "ROC", "log loss", "F1"}
+
+
+@pytest.mark.parametrize(
+    ("n", "case"),
+    [(n, case) for n in SIZES for case in FUNCTIONS if n < SIZES[-1] or case not in SLOW],
+)
 def test_functions(n, case):
     name, columns, options, peers = FUNCTIONS[case](table(n))
-    ours, familiar = (partial(getattr(m, name), *columns, **options) for m in (fme.metrics, sk))
-    results = []
-    times = {"scikit-learn": best_time(lambda: results.__setitem__(slice(None), [familiar()]))}
-    pairs = zip(*(r if isinstance(r, tuple) else [r] for r in (ours(), *results)), strict=True)
+    ours, familiar = (
+        Stopwatch(partial(getattr(m, name), *columns, **options)) for m in (fme.metrics, sk)
+    )
+    pairs = zip(*(r if isinstance(r, tuple) else [r] for r in (ours(), familiar())), strict=True)
     for found, expected in pairs:
         np.testing.assert_allclose(found, expected, rtol=1e-8, atol=1e-12)
-    own = best_time(ours)
+    own, times = best_time(ours), {"scikit-learn": best_time(familiar)}
     times |= seconds_of(timed(peers, y=columns[0], s=columns[1], **options)) if peers else {}
     peer, theirs = min(times.items(), key=lambda item: item[1])
     form = case if name == AUROC[0] else FORMS.get(case)
@@ -145,6 +151,29 @@ def masks(t):
     return partial(fme.evaluate_segmentation, *pair, tolerance=1)
 
 
+def collected(t):
+    def call():
+        collector = fme.Collector()
+        for start in range(0, len(t), 10_000):
+            batch = t[start : start + 10_000]
+            collector.update(batch.y, batch.new, cluster=batch.patient)
+        return collector.evaluate()
+
+    return call
+
+
+def pathway(t):
+    readers = {"first": t.rater_old, "second": t.rater_new, "arbiter": t.rater_third}
+    options = {"unarbitrated": "readers", "threshold": 0.1}
+    return partial(fme.evaluate_pathway, t.y, t.new, **readers, **options)
+
+
+def objects(t):
+    """A voxel for each row, in 4 cases of specks."""
+    pair = (list(own.to_numpy().reshape(4, 5, -1)) for own in (t.y, t.rater_new))
+    return partial(fme.evaluate_instances, *pair, instances="components")
+
+
 AREAS = ["auroc", "average_precision"]
 STUDIES = {
     "`evaluate`": lambda t: binary(t, threshold=0.1),
@@ -169,6 +198,13 @@ STUDIES = {
         fme.evaluate, t.y, t[["old", "new"]], baseline="old", by={"site": t.site}
     ),
     "`ScoreCounts`": in_batches,
+    "`Collector`, patients": collected,
+    "`evaluate`, images to exams": lambda t: binary(t, aggregate=t.patient),
+    "`evaluate_pathway`": pathway,
+    "`evaluate_survival`": lambda t: partial(
+        fme.evaluate_survival, t.weight, t.y, t.new, horizon=1.0
+    ),
+    "`evaluate_values`": lambda t: partial(fme.evaluate_values, t[["old", "new"]], bounds=(0, 1)),
     "`evaluate_multiclass`": lambda t: partial(fme.evaluate_multiclass, t.grade, matrix(t, "p")),
     "`evaluate_multilabel`, 50 findings": many_labels,
     "`evaluate_regression`": lambda t: partial(fme.evaluate_regression, t.age, t.guess),
@@ -187,6 +223,7 @@ STUDIES = {
     "`evaluate_froc`": marks,
     "`evaluate_detection`": boxes,
     "`evaluate_segmentation`": masks,
+    "`evaluate_instances`": objects,
 }
 
 
@@ -196,7 +233,7 @@ STUDIES = {
 def test_studies(n, case):
     t = table(n)
     if case == next(iter(STUDIES)):
-        yardstick = partial(sk.roc_auc_score, t.y, t.new)
+        yardstick = Stopwatch(partial(sk.roc_auc_score, t.y, t.new))
         assert binary(t, ci=None)()["auroc"].value == approx(yardstick())
         reading = best_time(t[["y", "new", "patient"]].copy)
         fill_cell("studies", "Copying three columns", f"{n:,}", duration(reading))

@@ -3,7 +3,7 @@
 import math
 from numbers import Real
 
-from scipy import special
+lazy from scipy import special
 
 from fastmedeval.engine.options import check_level
 from fastmedeval.errors import InputError

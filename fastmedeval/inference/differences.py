@@ -4,7 +4,7 @@ import math
 from dataclasses import dataclass
 
 import scipy  # `scipy.optimize` is slow to import, and loads on first use
-from scipy import special
+lazy from scipy import special
 
 from fastmedeval.inference.formulas import melded_tail, score_upper, tango_statistic, tango_upper
 from fastmedeval.inference.limits import Limits

@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 import scipy  # `scipy.optimize` is slow to import, and loads on first use
-from scipy import special
+lazy from scipy import special
 
 type Numbers = Any
 """A float, or an array of them."""

@@ -8,7 +8,7 @@ from functools import cached_property
 
 import numpy as np
 import scipy  # `scipy.optimize` is slow to import, and loads on first use
-from scipy import special
+lazy from scipy import special
 
 from fastmedeval.arrays import Floats
 from fastmedeval.inference.formulas import skewed_margin, student

@@ -3,7 +3,7 @@
 import math
 
 import numpy as np
-from scipy import special
+lazy from scipy import special
 
 from fastmedeval.arrays import Floats
 from fastmedeval.inference.limits import Bounds, Wald

@@ -5,7 +5,7 @@ from collections.abc import Callable
 from dataclasses import replace
 
 import scipy  # `scipy.optimize` is slow to import, and loads on first use
-from scipy import special
+lazy from scipy import special
 
 from fastmedeval.inference.differences import Score, Tango
 from fastmedeval.inference.limits import Limits, Stretched, Wald, normal_quantile

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 import numpy as np
 import scipy  # `scipy.optimize` is slow to import, and loads on first use
-from scipy import special
+lazy from scipy import special
 
 from fastmedeval.arrays import Floats
 from fastmedeval.inference.limits import UNBOUNDED, Bounds, Limits, normal_quantile, widen

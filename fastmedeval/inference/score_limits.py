@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from typing import Any, Literal
 
 import numpy as np
-from scipy import special
+lazy from scipy import special
 
 from fastmedeval.arrays import Floats
 from fastmedeval.inference.formulas import (

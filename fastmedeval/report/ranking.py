@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 from typing import Any, overload
 
 import numpy as np
-from scipy import special
+lazy from scipy import special
 
 from fastmedeval.arrays import Array, Floats
 from fastmedeval.inference.contrasts import Contrast

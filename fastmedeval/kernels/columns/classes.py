@@ -32,6 +32,16 @@ def count_pairs(
     first: Array, second: Array, lowest: int, weights: Floats | None, table: Floats
 ) -> None:
     """Add each row's weight to `table[first - lowest, second - lowest]`."""
+    if weights is None and len(table) == 2:  # sums stay in registers, which cells do not
+        n_first = n_second = n_both = 0
+        for row in range(len(first)):
+            a, b = first[row] - lowest, second[row] - lowest
+            n_first, n_second, n_both = n_first + a, n_second + b, n_both + (a & b)
+        table[0, 0] += len(first) - n_first - n_second + n_both
+        table[0, 1] += n_second - n_both
+        table[1, 0] += n_first - n_both
+        table[1, 1] += n_both
+        return
     for row in range(len(first)):
         table[u64(first[row] - lowest), u64(second[row] - lowest)] += (
             1.0 if weights is None else weights[row]

@@ -22,8 +22,10 @@ from fastmedeval.kernels.runtime.simd import (
     count,
     float_bits,
     full,
+    larger,
     load,
     lowest_bit,
+    smaller,
     store,
     where,
 )
@@ -63,15 +65,15 @@ class Index(NamedTuple):
 
 @helper
 def _spread(distance: float, floor: np.int32, shift: np.int32) -> np.int32:
-    key = i32(max(i32(float_bits(distance) - floor), i32(0)) >> shift)
+    key = i32(larger(i32(float_bits(distance) - floor), i32(0)) >> shift)
     return i32(-key) if distance < 0 else key
 
 
 @helper
 def _key(score: Any, origin: Any, middle: Any, top: Any, scale: Scale) -> np.int32:
     shift = i32(scale.shift & 3)
-    lower = _spread(min(score, middle) - origin, i32(scale.floor), shift)
-    upper = _spread(top - max(score, middle), i32(scale.top_floor), shift)
+    lower = _spread(smaller(score, middle) - origin, i32(scale.floor), shift)
+    upper = _spread(top - larger(score, middle), i32(scale.top_floor), shift)
     return i32(lower - upper)
 
 
@@ -80,18 +82,19 @@ def _scale(edges: Scores) -> Scale:
     """Fit the scale to distinct, ascending edges, of which there is at least one."""
     float_type, size = edges.dtype.type, len(edges)
     bottom, median, top = edges[0], edges[size // 2], edges[-1]
-    origin, middle = float_type(0), max(float_type(min(top / 2, top * 2)), bottom)
-    if (edges[3 * size // 4] - edges[size // 4]) * _PILE < min(abs(median), top - bottom):
-        origin, middle = median, min(float_type(median / 2 + top / 2), top)
-    smallest = i32(2**31 - 1)
+    origin, middle = float_type(0), larger(float_type(smaller(top / 2, top * 2)), bottom)
+    if (edges[3 * size // 4] - edges[size // 4]) * _PILE < smaller(abs(median), top - bottom):
+        origin, middle = median, smaller(float_type(median / 2 + top / 2), top)
+    smallest: Any = i32(2**31 - 1)
     for edge in edges:
         magnitude = float_bits(edge - origin)
-        smallest = min(smallest, magnitude if magnitude else smallest)
-    top_floor = max(float_bits(top - edges[max(size - 2, 0)]) - 1, 0)
-    widest = max(float_bits(bottom - origin), float_bits(top - origin), float_bits(top - middle))
-    shift = 0 if widest - min(smallest - 1, top_floor) < 1 << 29 else 2
+        smallest = smaller(smallest, magnitude if magnitude else smallest)
+    top_floor = larger(float_bits(top - edges[larger(size - 2, 0)]) - 1, 0)
+    widest = larger(float_bits(bottom - origin), float_bits(top - origin))
+    widest = larger(widest, float_bits(top - middle))
+    shift = 0 if widest - smaller(smallest - 1, top_floor) < 1 << 29 else 2
     return Scale(
-        np.float64(origin), np.float64(middle), np.float64(top), int(smallest) - 1, top_floor, shift
+        np.float64(origin), np.float64(middle), np.float64(top), smallest - 1, top_floor, shift
     )
 
 
@@ -100,12 +103,12 @@ def _positions(index: Index, scores: Scores, out: Array) -> None:
     """Each score's cell in the upper bits, and its place in that cell in the lower 16."""
     scale, float_type = index.scale, index.edges.dtype.type  # narrow types fill more lanes
     origin, middle, top = float_type(scale.origin), float_type(scale.middle), float_type(scale.top)
-    bottom = min(index.edges[0], top)
+    bottom = smaller(index.edges[0], top)
     lowest = _key(bottom, origin, middle, top, scale)
     span = _key(top, origin, middle, top, scale) - lowest
     stretch = np.float32((len(index.coarse) - 1) * 65535.0 / (span + 1))
     for i in range(len(scores)):
-        key = _key(min(max(float_type(scores[i]), bottom), top), origin, middle, top, scale)
+        key = _key(smaller(larger(float_type(scores[i]), bottom), top), origin, middle, top, scale)
         out[i] = i32(np.float32(i32(key - lowest)) * stretch)
 
 
@@ -137,7 +140,7 @@ def build_index(ascending: Scores) -> Index:
         edges[size + i] = np.inf
 
     scale = _scale(edges[:size]) if size else Scale(0.0, 0.0, 0.0, 0, 0, 0)
-    coarse = np.zeros(min(size // 4 + 1, _MAX_CELLS) + 1, np.uint32)
+    coarse = np.zeros(smaller(size // 4 + 1, _MAX_CELLS) + 1, np.uint32)
     fine = np.zeros(size // 2 + 2, np.uint32)
     index = Index(edges[: size + WINDOW], coarse, fine, scale, np.zeros(1, np.uint32))
     positions = np.empty(size, np.uint32)
@@ -150,7 +153,7 @@ def build_index(ascending: Scores) -> Index:
     _fill_forward(fine)
     longest = u32(0)
     for i in range(len(fine) - 1):
-        longest = max(longest, u32(fine[i + 1] - fine[i]))
+        longest = larger(longest, u32(fine[i + 1] - fine[i]))
     index.longest[0] = longest
     return index
 
@@ -159,7 +162,7 @@ def build_index(ascending: Scores) -> Index:
 def _fill_forward(table: Array) -> None:
     running = table[0]
     for i in range(len(table)):
-        running = max(running, table[i])
+        running = larger(running, table[i])
         table[i] = running
 
 
@@ -180,7 +183,7 @@ def _bisect(index: Index, scores: Scores, rows: Array, ranks: Array) -> None:
         step += step
     while step:
         for row in rows:
-            ahead = min(u64(ranks[row]) + step, u64(len(edges) - 1))
+            ahead = smaller(u64(ranks[row]) + step, u64(len(edges) - 1))
             ranks[row] += step * u64(edges[ahead] < scores[row])
         step >>= u64(1)
 
@@ -205,7 +208,7 @@ def _slots_by_table(
         rank = u64(slots[i]) + count(load(edges, slots[i], WINDOW) < scores[i])
         slots[i], above[i] = rank, edges[rank]
     for start in range(0, len(scores), 64):
-        short = ~u64(0) >> u64(max(start + 64 - len(scores), 0))
+        short = ~u64(0) >> u64(larger(start + 64 - len(scores), 0))
         if start + 64 <= len(scores):
             short = as_word(load(above, start, 64) < load(scores, start, 64))
         while short:  # the few whose bucket is longer than the window

@@ -6,6 +6,8 @@ from typing import Any, NoReturn, cast
 
 import numba
 
+lazy from fastmedeval.kernels.runtime import linking
+
 try:
     from fastmedeval.kernels.runtime.cache import KernelCache
 except ImportError:  # it stands on private parts of Numba, which a release may change
@@ -14,6 +16,7 @@ except ImportError:  # it stands on private parts of Numba, which a release may 
 # Threads come from `parallel`, because Numba's own layers do not survive forks or
 # concurrent callers. Without fast-math, NaN stays NaN and sums keep their order.
 _OPTIONS = {"nogil": True, "fastmath": False, "error_model": "numpy", "no_cfunc_wrapper": True}
+_CHECKED_RELEASES = [(0, 68)]
 
 
 def _without_compiler(*_: object) -> NoReturn:
@@ -23,11 +26,18 @@ def _without_compiler(*_: object) -> NoReturn:
     )
 
 
+def _dispatcher(function: Callable[..., Any]) -> Any:
+    # `linking` reaches so deep into Numba that another release could crash, not just fail.
+    if numba.version_info.short in _CHECKED_RELEASES:
+        return linking.Kernel(function, {}, _OPTIONS | {"nopython": True})
+    return numba.njit(**_OPTIONS)(function)
+
+
 def kernel[Function: Callable[..., Any]](function: Function) -> Function:
     """Compile on first call, release the GIL, and cache on disk where that is possible."""
     if numba.config.DISABLE_JIT:
         return cast(Function, _without_compiler)
-    dispatcher = numba.njit(**_OPTIONS)(function)
+    dispatcher = _dispatcher(function)
     if KernelCache is not None and KernelCache.fits(dispatcher):
         dispatcher._cache = KernelCache(function)
     else:

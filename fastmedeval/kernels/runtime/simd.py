@@ -7,7 +7,7 @@ Operators work lane by lane, and a scalar on the right is converted to the vecto
 
 import operator
 from collections.abc import Callable
-from typing import Any
+from typing import Any, cast
 
 from llvmlite import ir
 from numba import types
@@ -187,6 +187,24 @@ def float_bits(_: Any, value: Any) -> Any:
         return builder.and_(builder.trunc(leading, _INT32), _INT32(2**31 - 1))
 
     return (types.int32(value), build) if isinstance(value, types.Float) else None
+
+
+def _extreme(beats: Callable[[Any, Any], Any]) -> Callable[..., Any]:
+    """`min` or `max` of two numbers. Numba's own are compiled anew for every pair of types."""
+
+    def extreme(typing: Any, first: Any, second: Any) -> Any:
+        common = typing.unify_types(first, second)
+
+        def build(context: Any, builder: Any, _: Any, args: Any) -> Any:
+            compare = context.get_function(beats, types.boolean(common, common))
+            return builder.select(compare(builder, args[::-1]), *args[::-1])
+
+        return common(common, common), build
+
+    return cast(Callable[..., Any], _intrinsic(extreme))
+
+
+smaller, larger = _extreme(operator.lt), _extreme(operator.gt)
 
 
 def _define(name: str, on_unsigned: str, on_float: str, *comparison: str) -> None:

@@ -8,7 +8,7 @@ from functools import cached_property, partial
 from typing import Literal, NamedTuple
 
 import numpy as np
-from scipy import special
+lazy from scipy import special
 
 from fastmedeval.arrays import Array, Codes, Floats, frozen
 from fastmedeval.engine.metric import Metric, Point, Request, Scorer

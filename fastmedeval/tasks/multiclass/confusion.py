@@ -6,7 +6,7 @@ from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
-from scipy import sparse
+lazy from scipy import sparse
 
 from fastmedeval.arrays import Array, Codes, Floats, frozen
 from fastmedeval.engine.metric import Metric, Request

@@ -1,0 +1,47 @@
+"""The one rule by which both sides of a ratio are timed."""
+
+import time
+import tracemalloc
+
+SECONDS_EACH, LONG = 0.3, 2.0
+
+
+class Stopwatch:
+    """A call that keeps its times, so that a long run whose result was checked is not repeated."""
+
+    def __init__(self, call):
+        self._call, self.times = call, []
+
+    def __call__(self):
+        start = time.perf_counter()
+        result = self._call()
+        self.times.append(time.perf_counter() - start)
+        return result
+
+
+def once(call):
+    (watch := Stopwatch(call))()
+    return watch.times[0]
+
+
+def rounds_for(seconds):
+    return min(max(int(SECONDS_EACH / seconds), 3), 20_000)
+
+
+def best_time(call):
+    """The best of several runs, or one run of a long call."""
+    watch = call if isinstance(call, Stopwatch) else Stopwatch(call)
+    if not watch.times:
+        watch()
+    first = min(watch.times)
+    for _ in range(rounds_for(first) if first < 0.5 else first < LONG):
+        watch()
+    return min(watch.times)
+
+
+def peak_bytes(call):
+    tracemalloc.start()
+    call()
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    return peak
