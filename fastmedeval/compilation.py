@@ -29,6 +29,8 @@ def _binary(rng: np.random.Generator) -> Iterator[Call]:
                 yield _call(function, y, scores, sample_weight=weights)
         if n_rows > _ROWS:
             yield _call(fme.evaluate, y, s, ci=None)
+            for weights in (None, w):
+                yield _call(fme.metrics.roc_auc_score, y & (w < 0.01), s, sample_weight=weights)
             continue
         for kind in (np.int64, np.int32, np.int8, np.uint8, *_FLOATS):
             for other in (fme.evaluate, fme.metrics.roc_auc_score, fme.metrics.log_loss):
@@ -41,6 +43,7 @@ def _binary(rng: np.random.Generator) -> Iterator[Call]:
         for scores, weights, cluster in designs:
             options = {"sample_weight": weights, "cluster": cluster, "by": {"group": ids % 2}}
             yield _call(fme.evaluate, y, scores, **study, **options)
+        yield _call(fme.evaluate, y, s, metrics="sensitivity", threshold=np.linspace(0, 1, 30))
         yield _call(fme.evaluate, y, np.tile(s[:, None], 9), metrics="auroc")
         yield _call(fme.evaluate, y, s, cluster=ids << 40, ci="bca", n_resamples=2)
         yield _call(fme.evaluate, y, s, metrics="ici", curves="smooth_calibration", aggregate=ids)

@@ -33,7 +33,7 @@ from fastmedeval.kernels.runtime.simd import (
 WINDOW = 8
 BLOCK = 512  # short passes over a block overlap their cache misses; one long pass cannot
 _MAX_CELLS = 4096
-_FEW_EDGES = 20
+FEW_EDGES = 20
 _PILE = 64  # the middle half of the edges is so many times narrower than all, and than its size
 i32, u32, u64 = np.int32, np.uint32, np.uint64
 Scratch = tuple[Scores, Array]  # for a block: the edge above each row, and the unfinished rows
@@ -99,7 +99,7 @@ def _scale(edges: Scores) -> Scale:
 
 
 @helper
-def _positions(index: Index, scores: Scores, out: Array) -> None:
+def positions(index: Index, scores: Scores, out: Array) -> None:
     """Each score's cell in the upper bits, and its place in that cell in the lower 16."""
     scale, float_type = index.scale, index.edges.dtype.type  # narrow types fill more lanes
     origin, middle, top = float_type(scale.origin), float_type(scale.middle), float_type(scale.top)
@@ -143,13 +143,13 @@ def build_index(ascending: Scores) -> Index:
     coarse = np.zeros(smaller(size // 4 + 1, _MAX_CELLS) + 1, np.uint32)
     fine = np.zeros(size // 2 + 2, np.uint32)
     index = Index(edges[: size + WINDOW], coarse, fine, scale, np.zeros(1, np.uint32))
-    positions = np.empty(size, np.uint32)
-    _positions(index, edges[:size], positions)
+    places = np.empty(size, np.uint32)
+    positions(index, edges[:size], places)
     for i in range(size):
-        coarse[(u64(positions[i]) >> u64(16)) + u64(1)] = (i + 1) >> 1
+        coarse[(u64(places[i]) >> u64(16)) + u64(1)] = (i + 1) >> 1
     _fill_forward(coarse)
     for i in range(size):
-        fine[_bucket(coarse, positions[i]) + u64(1)] = i + 1
+        fine[_bucket(coarse, places[i]) + u64(1)] = i + 1
     _fill_forward(fine)
     longest = u32(0)
     for i in range(len(fine) - 1):
@@ -169,7 +169,7 @@ def _fill_forward(table: Array) -> None:
 @helper
 def rough_ranks(index: Index, scores: Scores, out: Array) -> None:
     """A lower bound on each rank that never falls as the score rises."""
-    _positions(index, scores, out)
+    positions(index, scores, out)
     coarse, fine = index.coarse, index.fine
     for i in range(len(scores)):
         out[i] = fine[_bucket(coarse, out[i])]
@@ -228,7 +228,7 @@ def _slots_by_table(
 def _locate_block(
     index: Index, labels: Bools, scores: Scores, slots: Array, scratch: Scratch
 ) -> None:
-    if len(index.edges) <= _FEW_EDGES + WINDOW:
+    if len(index.edges) <= FEW_EDGES + WINDOW:
         _slots_by_comparison(index.edges, labels, scores, slots)
     else:
         _slots_by_table(index, labels, scores, slots, scratch)
@@ -243,15 +243,24 @@ def locate(index: Index, labels: Bools, scores: Scores, slots: Array) -> None:
         _locate_block(index, labels[start:stop], scores[start:stop], slots[start:stop], scratch)
 
 
-@kernel
 def bin_rows(index: Index, labels: Bools, scores: Scores, bins: Array) -> None:
     """Write twice the number of edges that each score reaches, plus the label."""
-    if len(index.edges) > _FEW_EDGES + WINDOW:
+    if len(index.edges) <= FEW_EDGES + WINDOW:
+        _bins_by_comparison(index.edges[:-WINDOW], labels, scores, bins)
+    else:
         locate(index, labels, scores, bins)
-        for i in range(len(bins)):
-            bins[i] = u32(bins[i] + u32(2) - labels[i]) // u32(3) * u32(2) + labels[i]
-        return
-    whole, edges = len(scores) - len(scores) % 16, index.edges[:-WINDOW]
+        _slots_to_bins(labels, bins)
+
+
+@kernel
+def _slots_to_bins(labels: Bools, slots: Array) -> None:
+    for i in range(len(slots)):
+        slots[i] = u32(slots[i] + u32(2) - labels[i]) // u32(3) * u32(2) + labels[i]
+
+
+@kernel
+def _bins_by_comparison(edges: Scores, labels: Bools, scores: Scores, bins: Array) -> None:
+    whole = len(scores) - len(scores) % 16
     for start in range(0, whole, 16):
         block, reached = load(scores, start, 16), full(scores.dtype.type(0), 16)
         for edge in edges:

@@ -150,6 +150,20 @@ def count(_: Any, mask: Any) -> Any:
 
 
 @intrinsic
+def count_bits(_: Any, words: Any) -> Any:
+    """The set bits of a word, or of each lane."""
+
+    def build(_: Any, builder: Any, __: Any, args: Any) -> Any:
+        kind = args[0].type
+        name = f"v{kind.count}{kind.element}" if isinstance(words, Vector) else kind
+        signature = ir.FunctionType(kind, [kind])
+        function = cgutils.get_or_insert_function(builder.module, signature, f"llvm.ctpop.{name}")
+        return builder.call(function, args)
+
+    return words(words), build
+
+
+@intrinsic
 def as_word(_: Any, mask: Any) -> Any:
     """The lanes as the bits of an integer, the first lane lowest."""
     return types.uint64(mask), lambda _, builder, __, args: _as_word(builder, *args)
@@ -225,7 +239,7 @@ def _define(name: str, on_unsigned: str, on_float: str, *comparison: str) -> Non
             return lambda left, right: apply(left, right)
         return None
 
-    for spelling in (name,) if comparison else (name, "i" + name):
+    for spelling in (name,) if comparison else (name, "i" + name.rstrip("_")):
         overload(getattr(operator, spelling), strict=False, jit_options={"forceinline": True})(
             select
         )
@@ -235,6 +249,7 @@ _define("add", "add", "fadd")
 _define("sub", "sub", "fsub")
 _define("mul", "mul", "fmul")
 _define("truediv", "udiv", "fdiv")
+_define("and_", "and_", "and_")
 _define("xor", "xor", "xor")
 _define("rshift", "lshr", "lshr")
 _define("lt", "icmp_unsigned", "fcmp_ordered", "<")

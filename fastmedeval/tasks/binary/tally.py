@@ -16,6 +16,7 @@ from fastmedeval.inputs.columns import contiguous
 from fastmedeval.inputs.ordering import sort
 from fastmedeval.kernels.columns.rows import assign_bins, scatter, take_flagged
 from fastmedeval.kernels.ranking import locate, presorted
+from fastmedeval.kernels.ranking.sieve import Sieve, add_sifted_rows, build_sieve
 from fastmedeval.kernels.ranking.sweep import class_totals, sweep
 
 SMALL = 1 << 15  # rows, below which choosing a strategy costs more than it saves
@@ -24,6 +25,8 @@ _EDGES_IN_CACHE = 1 << 15
 _EDGES_TO_TIER = 1 << 17
 _MOST_EDGES = 1 << 19  # in one index, beyond which nearly every search misses the cache
 _MAX_TIERS = 127  # two bins each must fit a byte
+_ROWS_TO_SIFT = 1 << 17
+_MOST_SEARCHED = 0.25  # of the rows, beyond which a sieve costs more than it saves
 _WEIGHTED_CHUNKS = 8
 _THREADED_SLOTS = 1 << 18
 
@@ -77,11 +80,28 @@ def _tally_type(rows: Rows) -> type[np.uint32 | np.float64]:
     return np.uint32 if rows.weights is None else np.float64
 
 
-def _place(index: locate.Index, rows: Rows) -> Tier:
+def _empty_tier(index: locate.Index, rows: Rows) -> Tier:
     edges = index.edges[: -locate.WINDOW]
-    tally = np.zeros(3 * len(edges) + 1, _tally_type(rows))
-    locate.add_rows(index, *rows, tally)
-    return Tier(edges, tally)
+    return Tier(edges, np.zeros(3 * len(edges) + 1, _tally_type(rows)))
+
+
+def _place(index: locate.Index, rows: Rows, sieve: Sieve | None = None) -> Tier:
+    tier = _empty_tier(index, rows)
+    if sieve is None:
+        locate.add_rows(index, *rows, tier.tally)
+    else:
+        add_sifted_rows(index, sieve, *rows, tier.tally)
+    return tier
+
+
+def _sieve_for(index: locate.Index, rows: Rows) -> Sieve | None:
+    """None unless it spares most rows of a sample the search."""
+    n_rows, n_edges = len(rows.scores), len(index.edges) - locate.WINDOW
+    if n_rows < _ROWS_TO_SIFT or not locate.FEW_EDGES < n_edges < n_rows * _MOST_SEARCHED / 2:
+        return None
+    sieve, sample = build_sieve(index), rows.take(slice(None, None, n_rows // _SAMPLE | 1))
+    n_searched = add_sifted_rows(index, sieve, *sample, _empty_tier(index, rows).tally)
+    return sieve if n_searched < _MOST_SEARCHED * len(sample.scores) else None
 
 
 def _tally_in_chunks(rows: Rows, every_score: bool, n_jobs: int | None) -> Tier:
@@ -90,7 +110,10 @@ def _tally_in_chunks(rows: Rows, every_score: bool, n_jobs: int | None) -> Tier:
     # Counts add up exactly in any grouping, but float sums need a fixed one.
     most = 2 * parallel.thread_count(n_jobs) - 1 if rows.weights is None else _WEIGHTED_CHUNKS
     chunks = parallel.chunks(len(rows.scores), most)
-    first, *others = parallel.run(lambda chunk: _place(index, rows.take(chunk)), chunks, n_jobs)
+    sieve = _sieve_for(index, rows)
+    first, *others = parallel.run(
+        lambda part: _place(index, rows.take(part), sieve), chunks, n_jobs
+    )
     for other in others:
         np.add(first.tally, other.tally, out=first.tally)
     return first
@@ -231,7 +254,8 @@ def _organise(rows: Rows, n_jobs: int | None, every_score: bool) -> list[Tier] |
 
     stride = n_rows // _SAMPLE | 1
     n_sorted = n_rows if every_score else np.count_nonzero(rows.labels[::stride]) * stride
-    if n_sorted > min(_EDGES_TO_TIER + n_rows // 16, _MOST_EDGES):  # regrouping costs for every row
+    # Regrouping costs for every row, and a sieve serves the rarest positives.
+    if n_sorted > min(_EDGES_TO_TIER + n_rows // 16, _MOST_EDGES + n_rows // 128):
         labels, scores = contiguous(rows.labels[::stride]), contiguous(rows.scores[::stride])
         sample = _sorted_edges(labels, scores, every_score)
         n_distinct = locate.copy_distinct(sample, sample)
