@@ -44,6 +44,8 @@ def _rounded(argument: str, example: str) -> str:
 
 def check_spellings(ids: Collection[Any], argument: str) -> None:
     """Refuse distinct ids that were rounded, or that may be two spellings of one."""
+    if set(map(type, ids)) <= {int}:
+        return
     for text in (text for text in ids if isinstance(text, str) and "+" in text):
         if _SCIENTIFIC.fullmatch(text.strip()):
             raise ValueError(_rounded(argument, repr(text)))

@@ -151,15 +151,14 @@ class Cells:
         """A column of text in which every cell is a bare number, as most are; else None."""
         if self.values.type not in _TEXT[:2]:
             return None
+        numbers = np.empty(len(self.values))
+
+        def convert(rows: slice) -> None:
+            numbers[rows] = np.asarray(self.values[rows].cast(pa.float64()))
+
         try:
-            self.values[:_GLIMPSE].cast(pa.float64())  # Arrow is slow to refuse a whole column
-            numbers = np.concatenate(
-                parallel.run(
-                    lambda rows: np.asarray(self.values[rows].cast(pa.float64())),
-                    parallel.chunks(len(self.values)),
-                    None,
-                )
-            )
+            convert(slice(_GLIMPSE))  # Arrow is slow to refuse a whole column
+            parallel.run(convert, parallel.chunks(len(numbers)), None)
         except pa.ArrowInvalid:
             return None
         return None if np.isnan(numbers).any() else numbers
@@ -267,6 +266,9 @@ class Cells:
         """Two classes, in which case and the spelling of yes and no do not matter."""
         if not self.is_text:
             return np.asarray(self.ids())
+        numbers = self._tidy_numbers
+        if numbers is not None and ((is_one := numbers == 1) | (numbers == 0)).all():
+            return np.asarray(is_one.view(np.int8))
         return self.recode(list(map(label, self.spellings)))
 
     def days(self, date_format: str | None) -> Column:

@@ -10,6 +10,7 @@ _USUAL = {
     "utf_16_le": "UTF-16",
     "cp1252": "Windows-1252",
 }
+_ENOUGH_ASCII = 1 << 20  # the rest could tell nothing more
 _ADVICE = "name its encoding with --encoding"
 
 
@@ -27,10 +28,9 @@ def _likeliest(content: bytes) -> str:
 
 def as_utf8(content: bytes, encoding: str | None) -> tuple[bytes, list[str]]:
     """The text, and a note if it was not UTF-8 already."""
-    used = encoding or _likeliest(content)
+    used = encoding or _likeliest(content[:_ENOUGH_ASCII] if content.isascii() else content)
     try:
-        decoded = content.decode(used)
-        text = content if used == "utf_8" else decoded.encode()
+        text = content if used == "utf_8" and not encoding else content.decode(used).encode()
     except LookupError:
         raise ValueError(f"{used!r} is no encoding of text; {_ADVICE}") from None
     except UnicodeError as error:

@@ -146,7 +146,7 @@ def open_source(
             if file.seekable() and file.peek(4).startswith(_PARQUET):
                 return Parquet(path)
             _check_size(path.stat().st_size)
-            content = _read_whole(file)
+            content = path.read_bytes() if path.is_file() else _read_whole(file)
     try:
         return _open_content(content, wanted, sheet, encoding)
     except (EOFError, zlib.error, gzip.BadGzipFile, zipfile.BadZipFile) as error:

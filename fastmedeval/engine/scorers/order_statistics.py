@@ -7,6 +7,7 @@ from typing import Protocol
 
 import numpy as np
 
+from fastmedeval import parallel
 from fastmedeval.arrays import Array, Codes, Floats, frozen
 from fastmedeval.engine.metric import Sampled, Scorer
 from fastmedeval.engine.scorers.custom import Columns
@@ -17,10 +18,12 @@ from fastmedeval.inference.limits import Limits, NoLimits
 from fastmedeval.inference.medians import OrderStatistics
 from fastmedeval.inference.statistic import Statistic
 from fastmedeval.inference.units import count_and_size
-from fastmedeval.inputs.ordering import dense_ranks, stable_order
+from fastmedeval.inputs.ordering import dense_ranks, stable_order, take
 from fastmedeval.kernels.columns.moments import look_up, sum_by_code, sum_of_products
 from fastmedeval.kernels.resampling.draws import LANES
 from fastmedeval.kernels.resampling.lanes import middle_entries
+
+_THREADED_ROWS = 1 << 16
 
 
 class HasValues(Sampled, Protocol):
@@ -76,12 +79,15 @@ class MedianScorer[Compute](Scorer[HasValues, Compute]):
     @cached_property
     def _limits(self) -> OrderStatistics:
         (count, size), degrees = count_and_size(self.data.design), math.inf
-        counted = self._order[self._shares[self._order] > 0]
+        counted, shares = self._order, self._shares
+        if self.data.design.weights is not None:
+            counted = counted[shares[counted] > 0]
+            shares = shares[counted]
         if count < len(counted) or not math.isclose(count, size):
             (share, influence), degrees = self._above, max(size - 1, 1)
             if influence.variance > 1e-24:
                 size = share * (1 - share) / influence.variance
-        ascending, shares = self.data.values[counted], self._shares[counted]
+        ascending = take(self.data.values, counted, self.data.design.n_jobs)
         return OrderStatistics.of(self._median, ascending, shares, size, degrees, self.bounds(0))
 
     def influence(self, index: int) -> Influence:
@@ -113,7 +119,12 @@ class SpearmanScorer(Scorer[Columns, None]):
 
     @cached_property
     def _levels(self) -> list[tuple[Codes, int]]:
-        return list(map(dense_ranks, self.data.columns()[:2]))
+        columns = self.data.columns()[:2]
+        return self._each_side(lambda side: dense_ranks(columns[side]))
+
+    def _each_side[Result](self, job: Callable[[int], Result]) -> list[Result]:
+        design = self.data.design
+        return parallel.run(job, (0, 1), design.n_jobs if design.n_rows > _THREADED_ROWS else 1)
 
     def _above(self, side: int, values: Floats) -> Floats:
         """Sum, for each row, the values of rows that outrank it, and half those of its ties."""
@@ -124,7 +135,8 @@ class SpearmanScorer(Scorer[Columns, None]):
     def _moments(self, weights: Floats) -> _RankMoments:
         """The rows' shares, their centred ranks, and the covariance and variances of those."""
         shares = weights / weights.sum()
-        u, v = (0.5 - self._above(side, shares) for side in (0, 1))
+        self._levels  # noqa: B018 - once, and not on each thread
+        u, v = self._each_side(lambda side: 0.5 - self._above(side, shares))
         uv, uu, vv = (
             np.float64(sum_of_products(a * shares, b)) for a, b in ((u, v), (u, u), (v, v))
         )
@@ -164,9 +176,13 @@ class SpearmanScorer(Scorer[Columns, None]):
         """A row acts through its own ranks, and by moving the ranks of those above it."""
         shares, u, v, uv, uu, vv = self._observed
         influences = u * v - uv / 2 * (u * u / uu + v * v / vv)
-        moved = self._above(0, shares * (v - uv / uu * u)) + self._above(
-            1, shares * (u - uv / vv * v)
-        )
+        sides = (v, u, uu), (u, v, vv)
+
+        def move(side: int) -> Floats:
+            other, ranks, variance = sides[side]
+            return self._above(side, shares * (other - uv / variance * ranks))
+
+        moved = np.add(*self._each_side(move))
         slopes = (influences + moved) / np.sqrt(uu * vv)
         return Influence.of_rows(
             shares * (slopes - sum_of_products(shares, slopes)), self.data.design

@@ -51,12 +51,12 @@ def take_flagged(flags: Bools, values: Scores | None, out: Array) -> int:
 def assign_bins(
     index: Index, shift: int, labels: Bools, scores: Scores, bins: Array, sizes: Array
 ) -> None:
-    """Bin the rows by class within tiers of about `2**shift` edges. Ties share a tier."""
+    """Bin the rows by class in tiers of about `2**shift` edges, or of exactly one."""
     ranks = np.empty(BLOCK, np.uint32)
     for start in range(0, len(scores), BLOCK):
         stop = start + BLOCK
         block, positive, found = scores[start:stop], labels[start:stop], bins[start:stop]
-        if index.longest[0] >> shift:  # rough ranks would put too much into one tier
+        if shift == 0:
             locate(index, positive, block, ranks)
             for i in range(len(block)):
                 ranks[i] //= 3

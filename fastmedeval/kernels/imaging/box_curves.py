@@ -13,6 +13,7 @@ from fastmedeval.kernels.runtime.jit import helper, kernel
 from fastmedeval.kernels.runtime.simd import (
     Vector,
     convert,
+    count_bits,
     full,
     load,
     lowest_bit,
@@ -90,6 +91,23 @@ def keep_counted(
             after_last_hit = size if counts & (words[i, 0] != 0) else after_last_hit
         first, starts[label], size = starts[label], after_last_hit, after_last_hit
     return kept_rows[:size], kept[:, :size]
+
+
+@kernel
+def list_by_bit(rows: Codes, words: Array, starts: Array, n_bits: int) -> tuple[Codes, Array]:
+    """List the rows whose word has a bit, for each bit and then each class, and give the starts."""
+    n_listed = u64(0)
+    for word in words:
+        n_listed += count_bits(u64(word))
+    listed, n_classes = np.empty(np.int64(n_listed) + 1, np.int32), len(starts) - 1
+    list_starts, size = np.zeros(n_bits * n_classes + 1, np.int64), u64(0)
+    for bit in range(n_bits):
+        for label in range(n_classes):
+            for i in range(u64(starts[label]), u64(starts[label + 1])):
+                listed[size] = rows[i]
+                size += u64(words[i]) >> u64(bit) & u64(1)
+            list_starts[bit * n_classes + label + 1] = size
+    return listed[:size], list_starts
 
 
 @helper

@@ -47,7 +47,7 @@ def build_sieve(index: Index) -> Sieve:
 @kernel
 def _mark_edges(index: Index, sieve: Sieve) -> int:
     (words, gap_slots, shift), edges = sieve, index.edges[:-WINDOW]
-    places, n_marked, previous = np.empty(len(edges), u32), 0, -1
+    places, n_marked, previous = np.empty(len(edges), u32), 0, np.int64(-1)
     positions(index, edges, places)
     for rank in range(len(edges)):
         mesh = np.int64(places[rank]) >> shift

@@ -4,7 +4,6 @@ Only the positives' scores are sorted; `kernels.locate` places the rows among th
 work is cut up depends on the data alone, so any number of threads gives the same bits.
 """
 
-import itertools
 from collections.abc import Callable
 from typing import NamedTuple
 
@@ -174,8 +173,7 @@ class _Regrouped(NamedTuple):
         """Sweep each tier while it is in the cache, and keep no tally."""
         sizes: Array = np.diff(self.bounds)
         if (weights := self.weights) is not None:
-            pairs = itertools.pairwise(self.bounds)
-            sizes = np.array([weights[start:stop].sum() for start, stop in pairs])
+            sizes = np.array(parallel.run(np.sum, np.split(weights, self.bounds[1:-1]), n_jobs))
         above = np.cumsum([(0.0, 0.0), *sizes.reshape(-1, 2)[:0:-1, ::-1]], axis=0)[::-1]
 
         def sweep_tier(tier: int) -> Swept:
@@ -189,6 +187,8 @@ def _regroup(rows: Rows, sample: Scores, n_tiers: int, n_jobs: int | None) -> _R
     index = locate.build_index(sample)
     shift = (len(sample) // n_tiers).bit_length()
     n_bins = 2 * (len(sample) >> shift) + 2
+    if index.longest[0] >> shift:  # rough ranks would put too much into one tier
+        index, shift = locate.build_index(sample[(1 << shift) - 1 :: 1 << shift].copy()), 0
     chunks = parallel.chunks(len(rows.scores), 32)
     bins = np.empty(len(rows.scores), np.uint8)
 

@@ -95,9 +95,8 @@ class _Curves:
 
     def _by_threshold(self, rows: Codes, words: Array) -> BoxSeries:
         """For each threshold and then each class, the turns that have its bit in their word."""
-        chosen = [np.flatnonzero(words & (1 << t) > 0) for t in range(self._n_thresholds)]
-        sizes = np.diff([places.searchsorted(self._turns.starts) for places in chosen])
-        return self._series(rows[np.concatenate(chosen)], np.append(0, np.cumsum(sizes)))
+        starts = self._turns.starts
+        return self._series(*box_curves.list_by_bit(rows, words, starts, self._n_thresholds))
 
     def _areas(self, called: BoxSeries, block: BlockCounts, totals: Totals, exact: bool) -> Floats:
         """Large classes take single precision, if that holds their totals without error."""
@@ -106,6 +105,8 @@ class _Curves:
         is_single = (np.diff(self.objects.starts) >= MANY_OBJECTS) & fits & may_round
         areas = np.empty_like(totals.tp)
         for chosen, dtype in ((is_single, np.float32), (~is_single, np.float64)):
+            if not chosen.any():
+                continue
             labels, chosen_totals = (
                 np.flatnonzero(chosen),
                 Totals(*(t[chosen].astype(dtype) for t in totals)),
