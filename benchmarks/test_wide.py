@@ -169,8 +169,9 @@ def pathway(t):
 
 
 def objects(t):
-    """A voxel for each row, in 4 cases of specks."""
-    pair = (list(own.to_numpy().reshape(4, 5, -1)) for own in (t.y, t.rater_new))
+    """A voxel for each row, in 4 cases of squares of 25 voxels."""
+    corners = (own.to_numpy()[: len(t) // 25].reshape(4, 1, -1) for own in (t.y, t.rater_new))
+    pair = (list(own.repeat(5, axis=1).repeat(5, axis=2)) for own in corners)
     return partial(fme.evaluate_instances, *pair, instances="components")
 
 
