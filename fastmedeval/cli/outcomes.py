@@ -17,7 +17,7 @@ HOW_TO_MAP = "--as-positive, --as-negative or --as-unknown say what a value mean
 _BLANK = "blank"
 
 
-class Outcomes:
+class TruthReader:
     """Reads the columns of `truth`, and keeps `notes` on the values that it changed."""
 
     def __init__(self, truth: str, pos_label: str | None, meanings: Meanings | None = None) -> None:

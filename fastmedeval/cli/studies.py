@@ -16,11 +16,11 @@ lazy from fastmedeval.cli.arguments import classes_of, with_classes
 lazy from fastmedeval.cli.files.cells import Cells
 lazy from fastmedeval.cli.files.classes import naming_classes
 lazy from fastmedeval.cli.files.join import joint_ids
-lazy from fastmedeval.cli.files.panels import Readings, Results
+lazy from fastmedeval.cli.files.panels import Readings, ValuesByModel
 lazy from fastmedeval.cli.files.table import InputTable
 lazy from fastmedeval.cli.job import NOT_PYTHONS_NONE, Job, one, running
 lazy from fastmedeval.cli.models import Models, name_selections, number_or_rule, thresholds
-lazy from fastmedeval.cli.outcomes import Outcomes
+lazy from fastmedeval.cli.outcomes import TruthReader
 
 Ratings = Annotated[str, column("One column a rater: a list, or a pattern.", "COLUMNS")]
 
@@ -66,7 +66,7 @@ def by_rater(
       fastmedeval by-rater scores.csv --ratings 'rater_*' --score new
     """
     with running(files.paths, output, sampling, analysis) as job:
-        outcomes, models = Outcomes(ratings, pos_label), Models.of_columns([score], None, files)
+        outcomes, models = TruthReader(ratings, pos_label), Models.of_columns([score], None, files)
         job.read_models(files, [ratings], models, prepare=outcomes.of_one)
         job.need_one_model()
         raters = {cells.name: cells for cells in job.table.given[ratings]}
@@ -134,7 +134,7 @@ def readers(
       fastmedeval readers long.csv --truth cancer --rating rating --reader reader --case case
     """
     with running(files.paths, output, sampling, Analysis(by=by)) as job:
-        panels, outcomes = name_selections(panel or []), Outcomes(truth, pos_label)
+        panels, outcomes = name_selections(panel or []), TruthReader(truth, pos_label)
         models = Models.of_columns(list(filter(None, [score])), None, files)
         readings = None
         if rating and reader and case and not panels:
@@ -223,7 +223,7 @@ def values(
         job.read_models(files, list(filter(None, [model, case])), models)
         if model and case:
             job.need_one_model()
-            results = Results(job.table.given[case], job.cells(model), None, None, False)
+            results = ValuesByModel(job.table.given[case], job.cells(model), None, None, False)
             ((cells,),) = job.table.predicted.values()
             (columns,) = results.panels(cells.finite_numbers()).values()
             _keep_a_row_a_case(job, results)
@@ -278,7 +278,7 @@ def monitor(
       fastmedeval monitor scores.csv --truth cancer --score new --time date --start 2024-07-01
     """
     with running(files.paths, output, sampling) as job:
-        late, outcomes = list(filter(None, [truth])), Outcomes(truth or "", pos_label)
+        late, outcomes = list(filter(None, [truth])), TruthReader(truth or "", pos_label)
         prepare: Callable[[InputTable], InputTable] | None = (
             outcomes.of_one if truth and task in ("binary", "multilabel") else None
         )

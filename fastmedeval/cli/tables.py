@@ -27,7 +27,7 @@ lazy from fastmedeval.cli.files.table import read_source
 lazy from fastmedeval.cli.files.totals import measurements
 lazy from fastmedeval.cli.job import Job, running
 lazy from fastmedeval.cli.models import Models, number_or_rule, thresholds
-lazy from fastmedeval.cli.outcomes import Outcomes
+lazy from fastmedeval.cli.outcomes import TruthReader
 lazy from fastmedeval.inputs.survival import horizons_in
 lazy from fastmedeval.simulate import screening_cohort
 
@@ -99,7 +99,7 @@ def evaluate(
     """
     with running(files.paths, output, sampling, analysis) as job:
         models = Models.of_columns(score, None if units.model else analysis.baseline, files)
-        outcomes = Outcomes(truth, pos_label, meanings)
+        outcomes = TruthReader(truth, pos_label, meanings)
         job.read_models(files, [truth, *units.columns], models, prepare=outcomes.of_one)
         job.notes += outcomes.notes
         job.deliver(_binary(job, truth, threshold, outcomes.pos_label, curves, units, logits))
@@ -132,7 +132,7 @@ def pathway(
         --first first --second second --arbiter arbiter --unarbitrated readers
     """
     with running(files.paths, output, sampling, analysis) as job:
-        outcomes, models = Outcomes(truth, pos_label), Models.of_columns([score], None, files)
+        outcomes, models = TruthReader(truth, pos_label), Models.of_columns([score], None, files)
         job.read_models(files, [truth, first, second, arbiter], models, [arbiter], outcomes.of_one)
         job.need_one_model()
         keywords: dict[str, Any] = {
@@ -209,7 +209,7 @@ def multilabel(
     """
     with running(files.paths, output, sampling, analysis) as job:
         models = Models.of_tables(score, analysis.baseline, files)
-        outcomes, given = Outcomes(truth, pos_label, meanings), [truth, *filter(None, [known])]
+        outcomes, given = TruthReader(truth, pos_label, meanings), [truth, *filter(None, [known])]
         job.read_models(files, given, models, [truth] * bool(known), outcomes.of_findings)
         job.notes += outcomes.notes
         keywords: dict[str, Any] = {

@@ -46,7 +46,7 @@ _K = Parameter(
 _EVERY_ITEM = 2**40
 
 
-class Ranking:
+class RankedItems:
     """Every query's items, best first."""
 
     def __init__(self, relevance: Floats, scores: Scores, queries: Codes, n_queries: int) -> None:
@@ -67,8 +67,8 @@ class Ranking:
 class Queries(Data):
     """One model's ranking beside the ideal one. A request's view is its formula and depth."""
 
-    ranking: Ranking
-    ideal: Ranking
+    ranking: RankedItems
+    ideal: RankedItems
     rows: Array
     design: Design
 
@@ -237,11 +237,11 @@ def evaluate_retrieval(
 
     def rank(column: Column, argument: str) -> Queries:
         scores = as_scores(column, argument, len(grades), settings.n_jobs)[0]
-        ranking = Ranking(grades, scores, queries, len(first_rows))
+        ranking = RankedItems(grades, scores, queries, len(first_rows))
         return Queries(ranking, ideal, np.arange(len(first_rows)), settings.design)
 
     relevant = np.flatnonzero(grades)
-    ideal = Ranking(grades[relevant], grades[relevant], queries[relevant], len(first_rows))
+    ideal = RankedItems(grades[relevant], grades[relevant], queries[relevant], len(first_rows))
     models = check_models(y_score, "y_score", rank)
     task = Task("retrieval", models, dict.fromkeys(models, requests))
     if n_empty := np.count_nonzero(ideal.sums(_EVERY_ITEM)[HITS] == 0):

@@ -1,10 +1,15 @@
+import functools
 import json
+from unittest import mock
 
+import typer
 from typer.testing import CliRunner
 
 from fastmedeval.cli.app import app
 
 
+# The runner would build all the commands again for every call, which takes longer than most.
+@mock.patch("typer.testing._get_command", functools.cache(typer.main.get_command))
 def run(*arguments, **options):
     return CliRunner().invoke(app, list(map(str, arguments)), catch_exceptions=False, **options)
 

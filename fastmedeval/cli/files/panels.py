@@ -84,7 +84,7 @@ class Readings:
         return self._table(table)
 
 
-class Results(Readings):
+class ValuesByModel(Readings):
     """The same of models, each of which has one value for every case."""
 
     if_repeated = "case{s} that a model has twice", "If there are several tasks, add one to --case"

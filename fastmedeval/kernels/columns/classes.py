@@ -3,7 +3,7 @@
 import numpy as np
 
 from fastmedeval.arrays import Array, Bools, Codes, Floats, Scores
-from fastmedeval.kernels.runtime.jit import kernel
+from fastmedeval.kernels.runtime.jit import helper, kernel
 
 u64 = np.uint64
 _BLOCK = 256
@@ -75,16 +75,21 @@ def read_rows(matrix: Scores, truth: Codes, sums: Floats, true: Floats, errors: 
         sums[row], true[row], errors[row] = total, matrix[row, true_class], squares
 
 
+@helper
+def _count_ahead(scores: Scores, true_class: np.uint64, later_wins: bool) -> int:
+    """Count the classes that outrank the true one. Their order settles ties."""
+    true, n_ahead = scores[true_class], 0
+    for column in range(len(scores)):
+        wins_tie = u64(column) > true_class if later_wins else u64(column) < true_class
+        n_ahead += (scores[column] > true) | ((scores[column] == true) & wins_tie)
+    return n_ahead
+
+
 @kernel
 def flag_top(matrix: Scores, truth: Codes, k: int, hits: Bools) -> None:
     """Flag the rows whose true class is among the top `k`. Later columns win ties."""
     for row in range(len(matrix)):
-        true_class, n_ahead = u64(truth[row]), 0
-        true = matrix[row, true_class]
-        for column in range(matrix.shape[1]):
-            score = matrix[row, column]
-            n_ahead += (score > true) | ((score == true) & (u64(column) > true_class))
-        hits[row] = n_ahead < k
+        hits[row] = _count_ahead(matrix[row], u64(truth[row]), True) < k
 
 
 @kernel
@@ -95,16 +100,12 @@ def rank_rows(matrix: Scores, truth: Codes, top: Codes, ahead: Codes) -> int:
     """
     n_tied = 0
     for row in range(len(matrix)):
-        true_class = u64(truth[row])
-        best, highest, n_highest, n_ahead = 0, matrix[row, 0], 0, 0
+        best, highest, n_highest = 0, matrix[row, 0], 0
         for column in range(matrix.shape[1]):
             score = matrix[row, column]
-            n_ahead += (score > matrix[row, true_class]) | (
-                (score == matrix[row, true_class]) & (u64(column) < true_class)
-            )
             best = column if score > highest else best
             n_highest = 1 if score > highest else n_highest + (score == highest)
             highest = max(highest, score)
-        top[row], ahead[row] = best, n_ahead
+        top[row], ahead[row] = best, _count_ahead(matrix[row], u64(truth[row]), False)
         n_tied += n_highest > 1
     return n_tied

@@ -39,7 +39,7 @@ i32, u32, u64 = np.int32, np.uint32, np.uint64
 Scratch = tuple[Scores, Array]  # for a block: the edge above each row, and the unfinished rows
 
 
-class Scale(NamedTuple):
+class KeyMap(NamedTuple):
     """A map from scores to integers that keeps their order and spreads the edges out.
 
     It is logarithmic toward the origin and toward the top edge, where probabilities pile up.
@@ -59,7 +59,7 @@ class Index(NamedTuple):
     edges: Scores  # ascending, then WINDOW infinities
     coarse: Array  # the first bucket of each cell of the key range
     fine: Array  # the first edge of each bucket
-    scale: Scale
+    key_map: KeyMap
     longest: Array  # one number: the edges of the longest bucket
 
 
@@ -70,16 +70,16 @@ def _spread(distance: float, floor: np.int32, shift: np.int32) -> np.int32:
 
 
 @helper
-def _key(score: Any, origin: Any, middle: Any, top: Any, scale: Scale) -> np.int32:
-    shift = i32(scale.shift & 3)
-    lower = _spread(smaller(score, middle) - origin, i32(scale.floor), shift)
-    upper = _spread(top - larger(score, middle), i32(scale.top_floor), shift)
+def _key(score: Any, origin: Any, middle: Any, top: Any, key_map: KeyMap) -> np.int32:
+    shift = i32(key_map.shift & 3)
+    lower = _spread(smaller(score, middle) - origin, i32(key_map.floor), shift)
+    upper = _spread(top - larger(score, middle), i32(key_map.top_floor), shift)
     return i32(lower - upper)
 
 
 @helper
-def _scale(edges: Scores) -> Scale:
-    """Fit the scale to distinct, ascending edges, of which there is at least one."""
+def _fit_keys(edges: Scores) -> KeyMap:
+    """Fit the map to distinct, ascending edges, of which there is at least one."""
     float_type, size = edges.dtype.type, len(edges)
     bottom, median, top = edges[0], edges[size // 2], edges[-1]
     origin, middle = float_type(0), larger(float_type(smaller(top / 2, top * 2)), bottom)
@@ -93,7 +93,7 @@ def _scale(edges: Scores) -> Scale:
     widest = larger(float_bits(bottom - origin), float_bits(top - origin))
     widest = larger(widest, float_bits(top - middle))
     shift = 0 if widest - smaller(smallest - 1, top_floor) < 1 << 29 else 2
-    return Scale(
+    return KeyMap(
         np.float64(origin), np.float64(middle), np.float64(top), smallest - 1, top_floor, shift
     )
 
@@ -101,14 +101,20 @@ def _scale(edges: Scores) -> Scale:
 @helper
 def positions(index: Index, scores: Scores, out: Array) -> None:
     """Each score's cell in the upper bits, and its place in that cell in the lower 16."""
-    scale, float_type = index.scale, index.edges.dtype.type  # narrow types fill more lanes
-    origin, middle, top = float_type(scale.origin), float_type(scale.middle), float_type(scale.top)
+    key_map, float_type = index.key_map, index.edges.dtype.type  # narrow types fill more lanes
+    origin, middle, top = (
+        float_type(key_map.origin),
+        float_type(key_map.middle),
+        float_type(key_map.top),
+    )
     bottom = smaller(index.edges[0], top)
-    lowest = _key(bottom, origin, middle, top, scale)
-    span = _key(top, origin, middle, top, scale) - lowest
+    lowest = _key(bottom, origin, middle, top, key_map)
+    span = _key(top, origin, middle, top, key_map) - lowest
     stretch = np.float32((len(index.coarse) - 1) * 65535.0 / (span + 1))
     for i in range(len(scores)):
-        key = _key(smaller(larger(float_type(scores[i]), bottom), top), origin, middle, top, scale)
+        key = _key(
+            smaller(larger(float_type(scores[i]), bottom), top), origin, middle, top, key_map
+        )
         out[i] = i32(np.float32(i32(key - lowest)) * stretch)
 
 
@@ -139,10 +145,10 @@ def build_index(ascending: Scores) -> Index:
     for i in range(WINDOW):
         edges[size + i] = np.inf
 
-    scale = _scale(edges[:size]) if size else Scale(0.0, 0.0, 0.0, 0, 0, 0)
+    key_map = _fit_keys(edges[:size]) if size else KeyMap(0.0, 0.0, 0.0, 0, 0, 0)
     coarse = np.zeros(smaller(size // 4 + 1, _MAX_CELLS) + 1, np.uint32)
     fine = np.zeros(size // 2 + 2, np.uint32)
-    index = Index(edges[: size + WINDOW], coarse, fine, scale, np.zeros(1, np.uint32))
+    index = Index(edges[: size + WINDOW], coarse, fine, key_map, np.zeros(1, np.uint32))
     places = np.empty(size, np.uint32)
     positions(index, edges[:size], places)
     for i in range(size):

@@ -19,7 +19,7 @@ from fastmedeval.inputs.ordering import dense_ranks, take
 from fastmedeval.inputs.precision import DOUBLE, precision_of, rounded
 from fastmedeval.kernels.columns.moments import sum_by_code
 from fastmedeval.kernels.ranking.locate import WINDOW, Index, bin_rows, build_index, locate
-from fastmedeval.tasks.binary.scales import Logits, Ranks, Scale
+from fastmedeval.tasks.binary.scales import Logits, Ranks, ScoreMap
 from fastmedeval.tasks.binary.tally import Rows, Swept, Tier, join, sweep_tiers, tally_rows
 
 
@@ -43,7 +43,7 @@ class Predictions(Data):
     """Each preparation happens at most once, and only if a scorer asks for it."""
 
     rows: Rows
-    scale: Scale | None  # None if the rows hold the scores themselves
+    scale: ScoreMap | None  # None if the rows hold the scores themselves
     design: Design
     given_precision: int = DOUBLE  # which matters where it is less than the floats' own
     # By a rule that matches another model, each row's cell in that model's table.

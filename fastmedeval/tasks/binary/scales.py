@@ -11,7 +11,7 @@ from fastmedeval.arrays import Array, Floats, Scores
 BY_SIGMOID = "The scores are the sigmoids of the given logits, and so is any threshold."
 
 
-class Scale(Protocol):
+class ScoreMap(Protocol):
     """A map that never falls, from the ranked floats to the scores."""
 
     def scores(self, keys: Scores) -> Array:

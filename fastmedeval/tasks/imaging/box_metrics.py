@@ -24,7 +24,7 @@ from fastmedeval.kernels.imaging.box_curves import (
     Turns,
 )
 from fastmedeval.kernels.resampling.draws import LANES
-from fastmedeval.tasks.imaging.matching import ALL_SIZES, Matcher
+from fastmedeval.tasks.imaging.matching import ALL_SIZES, BoxMatcher
 
 PRECISION, RECALL = range(2)
 SIZES = ("small", "medium", "large")
@@ -40,7 +40,7 @@ class Definition(NamedTuple):
     most: float = math.inf  # detections an image and class
 
 
-class Selection(NamedTuple):
+class BoxChoice(NamedTuple):
     """What a request's `arguments` hold: the matches that it reads."""
 
     kind: int
@@ -54,7 +54,7 @@ class Selection(NamedTuple):
 class Detected(Data):
     """One model's matches in some of the images."""
 
-    matcher: Matcher
+    matcher: BoxMatcher
     places: Codes  # each image's row; -1 if it is not among them
     design: Design
 
@@ -146,8 +146,8 @@ class BoxScorer(Scorer[Detected, Definition]):
     """As in COCO, a mean is over the classes that have objects, in a replicate too."""
 
     @cached_property
-    def _selections(self) -> list[Selection]:
-        return [Selection._make(request.arguments) for request in self.requests]
+    def _selections(self) -> list[BoxChoice]:
+        return [BoxChoice._make(request.arguments) for request in self.requests]
 
     @cached_property
     def _curves(self) -> _Curves:

@@ -33,9 +33,9 @@ from fastmedeval.messages import some
 from fastmedeval.report.cases import CaseTable
 from fastmedeval.report.report import Report
 from fastmedeval.results.rows import MAX_DRAWN_MODELS, PlotData
-from fastmedeval.tasks.imaging.box_metrics import COCO, REGISTRY, SIZES, Detected, Selection
+from fastmedeval.tasks.imaging.box_metrics import COCO, REGISTRY, SIZES, BoxChoice, Detected
 from fastmedeval.tasks.imaging.box_tables import list_classes, list_images, read_tables
-from fastmedeval.tasks.imaging.matching import ALL_SIZES, Matcher, Placed, mean_curve
+from fastmedeval.tasks.imaging.matching import ALL_SIZES, BoxMatcher, Placed, mean_curve
 
 _COCO_THRESHOLDS = np.linspace(0.5, 0.95, 10).tolist()
 _COCO_SIZES = 32.0**2, 96.0**2
@@ -52,7 +52,7 @@ class DetectionTask(Task[Detected]):
                 yield PlotData("box_pr", model, None, *line)
 
 
-def _case_table(matchers: dict[Model, Matcher], images: list[Any]) -> CaseTable:
+def _case_table(matchers: dict[Model, BoxMatcher], images: list[Any]) -> CaseTable:
     """Count each image's boxes at the lowest IoU threshold, with detections of any score."""
     blocks: dict[tuple[Model, Any], dict[str, Array]] = {}
     for model, matcher in matchers.items():
@@ -107,7 +107,7 @@ def _requests(
     requests = []
     for request, request_levels in zip(wanted, levels, strict=True):
         kind, _, size, cap = request.metric.compute
-        selection = Selection(
+        selection = BoxChoice(
             kind, tuple(map(thresholds.index, request_levels)), spans[size], min(cap, most)
         )
         by_class = labels if size is None and cap >= 100 else {}
@@ -119,7 +119,7 @@ def _requests(
     return requests, thresholds
 
 
-def _notes(matchers: dict[Model, Matcher], most: int, unmatched: list[Any]) -> Iterator[str]:
+def _notes(matchers: dict[Model, BoxMatcher], most: int, unmatched: list[Any]) -> Iterator[str]:
     for model, matcher in matchers.items():
         if n_over := np.count_nonzero(matcher.ranks >= most):
             yield (
@@ -222,7 +222,7 @@ def evaluate_detection(
     requests, thresholds = _requests(wanted, usual, spans, most, labels)
     needed = list(dict.fromkeys([ALL_SIZES, *(spans[r.metric.compute.size] for r in wanted)]))
     matchers = {
-        model: Matcher(objects, sizes, crowd, boxes, thresholds, needed, most, n_jobs)
+        model: BoxMatcher(objects, sizes, crowd, boxes, thresholds, needed, most, n_jobs)
         for model, boxes in zip(tables, found, strict=True)
     }
     places = np.arange(len(known), dtype=np.int32)

@@ -21,7 +21,7 @@ MATCHED, MISSED, FALSE = range(3)
 _ONE_CHANNEL = "Give each case one map of its instances, or a thin volume its spacing="
 
 
-class Outcomes(NamedTuple):
+class MatchedObjects(NamedTuple):
     """One model's objects in one case: the true ones, and then the false ones."""
 
     kinds: Array
@@ -46,7 +46,7 @@ def _painted(sides: list[tuple[Array, Array]], shape: tuple[int, ...]) -> list[A
 
 
 @dataclass(frozen=True)
-class Matcher:
+class InstanceMatcher:
     """Measures one case. It is sent to an executor's workers with each."""
 
     kind: Kind | None
@@ -66,7 +66,7 @@ class Matcher:
             )
         return found
 
-    def __call__(self, case: Case) -> dict[str | None, Outcomes]:
+    def __call__(self, case: Case) -> dict[str | None, MatchedObjects]:
         """Match each model's objects with the true ones, which are found once."""
         (truth,) = as_channels(
             case.truth, case.describe("truths"), case.spacing, None, _ONE_CHANNEL
@@ -80,7 +80,7 @@ class Matcher:
             (marked,), _ = as_label_maps(volume, reverse=reverse)
             predicted = self._instances(marked, replace(volume, spacing=placed.spacing))
             grid = Grid.of(placed, reverse)
-            outcomes[model] = Outcomes(
+            outcomes[model] = MatchedObjects(
                 *self._match(true, predicted, labels.shape, grid), placed.spacing is not None
             )
         return outcomes

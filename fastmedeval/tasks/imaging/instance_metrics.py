@@ -15,7 +15,7 @@ from fastmedeval.inference.design import Design
 
 
 @dataclass(frozen=True)
-class Totals:
+class CaseTotals:
     """Each case's objects, and their sums."""
 
     tp: Floats
@@ -36,10 +36,10 @@ class Totals:
         return self.tp + (self.fn + self.fp) / 2
 
 
-Ratio = Callable[[Totals], tuple[Floats, Floats]]  # each case's numerator and denominator
+Ratio = Callable[[CaseTotals], tuple[Floats, Floats]]  # each case's numerator and denominator
 
 
-def per_case(metric: Metric[Ratio], totals: Totals) -> tuple[Floats, Floats]:
+def per_case(metric: Metric[Ratio], totals: CaseTotals) -> tuple[Floats, Floats]:
     """Give each case's value, which is NaN if it has none, and its weight in the cohort's."""
     above, below = metric.compute(totals)
     values = np.divide(above, below, out=np.full(len(below), math.nan), where=below > 0)
@@ -50,7 +50,7 @@ def per_case(metric: Metric[Ratio], totals: Totals) -> tuple[Floats, Floats]:
 class MatchedCases(Data):
     """One model's totals, by size and under None of all. A view is a metric and a size."""
 
-    totals: Mapping[Hashable, Totals]
+    totals: Mapping[Hashable, CaseTotals]
     penalty: float
     rows: Array
     design: Design
@@ -82,7 +82,7 @@ def _entry(name: str, title: str, ratio: Ratio, definition: str, **details: Any)
 
 
 def _count(name: str, title: str) -> Metric[Ratio]:
-    def ratio(totals: Totals) -> tuple[Floats, Floats]:
+    def ratio(totals: CaseTotals) -> tuple[Floats, Floats]:
         return getattr(totals, name), np.ones(len(totals.tp))
 
     details = {"scorer": TotalScorer, "is_count": True, "bounds": (0, math.inf)}

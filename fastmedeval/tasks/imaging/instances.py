@@ -23,12 +23,12 @@ from fastmedeval.tasks.imaging.instance_matching import (
     FALSE,
     MATCHED,
     MISSED,
+    InstanceMatcher,
     Kind,
-    Matcher,
-    Outcomes,
+    MatchedObjects,
 )
 from fastmedeval.tasks.imaging.instance_metrics import REGISTRY as REGISTRY
-from fastmedeval.tasks.imaging.instance_metrics import MatchedCases, Totals, per_case
+from fastmedeval.tasks.imaging.instance_metrics import CaseTotals, MatchedCases, per_case
 from fastmedeval.tasks.imaging.streaming import MaskTask, MeasuredCases
 
 _MOST_LIMITS = 20
@@ -44,7 +44,7 @@ def _size_names(limits: Sequence[float]) -> list[str]:
 
 
 def _matched_cases(
-    outcomes: Sequence[Outcomes], limits: Sequence[float], design: Design
+    outcomes: Sequence[MatchedObjects], limits: Sequence[float], design: Design
 ) -> MatchedCases:
     """Add up each case's objects: all of them, and those of each size."""
     kinds, volumes, ious, hd95 = (np.concatenate([case[i] for case in outcomes]) for i in range(4))
@@ -54,18 +54,18 @@ def _matched_cases(
     counted: dict[Hashable, Any] = {None: 1.0}
     counted |= {name: sizes == size for size, name in enumerate(_size_names(limits))}
     totals = {
-        name: Totals(*(np.bincount(cases, c * flags, len(outcomes)) * 1.0 for c in columns))
+        name: CaseTotals(*(np.bincount(cases, c * flags, len(outcomes)) * 1.0 for c in columns))
         for name, flags in counted.items()
     }
     penalty = max(case.penalty for case in outcomes)
     return MatchedCases(totals, penalty, np.arange(len(outcomes)), design)
 
 
-class InstanceSegmentation(MaskTask[Outcomes]):
+class InstanceSegmentation(MaskTask[MatchedObjects]):
     """Objects that are matched one to one."""
 
-    result = Outcomes
-    measurer: Matcher
+    result = MatchedObjects
+    measurer: InstanceMatcher
 
     def __init__(
         self,
@@ -89,9 +89,9 @@ class InstanceSegmentation(MaskTask[Outcomes]):
         self.measures = {r.metric.name for r in self._wanted} & {"lesion_hd95"}
         min_iou = check_number(min_iou, "min_iou", 0, 1)
         penalty = None if penalty is None else check_number(penalty, "penalty", 0)
-        self.measurer = Matcher(instances, min_iou, bool(self.measures), penalty, n_jobs)
+        self.measurer = InstanceMatcher(instances, min_iou, bool(self.measures), penalty, n_jobs)
 
-    def _notes(self, cases: MeasuredCases[Outcomes]) -> Iterator[str]:
+    def _notes(self, cases: MeasuredCases[MatchedObjects]) -> Iterator[str]:
         matcher = self.measurer
         objects = "connected regions" if matcher.kind == "components" else "the masks' values"
         yield from cases.notes
@@ -104,7 +104,7 @@ class InstanceSegmentation(MaskTask[Outcomes]):
         if not all(case.has_spacing for case in itertools.chain(*cases.by_model.values())):
             yield "Without a spacing, distances and volumes are in voxels."
 
-    def task(self, cases: MeasuredCases[Outcomes], design: Design) -> Task[MatchedCases]:
+    def task(self, cases: MeasuredCases[MatchedObjects], design: Design) -> Task[MatchedCases]:
         """Ask for each metric of all objects, and of each size."""
         wanted = self._wanted
         data = {

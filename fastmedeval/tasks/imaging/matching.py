@@ -85,7 +85,7 @@ class Matches:
         return np.asarray(self.words[:, 1] & 1 == 0)
 
 
-class Matcher:
+class BoxMatcher:
     """Holds the matches at all the thresholds that any metric needs."""
 
     def __init__(
@@ -120,7 +120,7 @@ class Matcher:
         }
 
 
-def mean_curve(matcher: Matcher, weights: Array | None) -> tuple[Array, Array] | None:
+def mean_curve(matcher: BoxMatcher, weights: Array | None) -> tuple[Array, Array] | None:
     """The classes' mean of the best precision at each recall, at the lowest IoU threshold."""
     matches, objects = matcher.matches[ALL_SIZES], matcher.objects
     called = matches.called if weights is None else matches.called * weights[matcher.images]
