@@ -1,4 +1,3 @@
-import gc
 import json
 import os
 from pathlib import Path
@@ -16,10 +15,6 @@ settings.register_profile(
     suppress_health_check=[HealthCheck.too_slow],
 )
 settings.load_profile("seeded")
-
-
-def pytest_collection_finish():
-    gc.freeze()  # or every collection walks through all the libraries that the tests import
 
 
 @pytest.fixture(scope="session")
