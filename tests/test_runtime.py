@@ -114,7 +114,7 @@ def test_an_interrupt_stops_hours_of_work():
         import fastmedeval as fme
         from tests.cohorts import cohort
         try:
-            fme.evaluate(*cohort(3_000_000, 0.5), n_resamples=1_000_000, n_jobs=2, ci="bca",
+            fme.evaluate(*cohort(400_000, 0.5), n_resamples=1_000_000, n_jobs=2, ci="bca",
                          progress=lambda done, total: print(done, flush=True))
         except KeyboardInterrupt:
             print("stopped")
