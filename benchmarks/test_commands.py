@@ -11,6 +11,7 @@ import pandas as pd
 import pytest
 from scipy.special import softmax
 
+import fastmedeval as fme
 from benchmarks.inputs import SIZES, table
 from benchmarks.tables import ROWS, duration, fill_cell, significant
 from benchmarks.timing import best_time, once
@@ -65,6 +66,30 @@ def test_commands(tmp_path, n, case):
     fill_cell("commands", case, f"{n:,}", f"{duration(own)}, {significant(own / reading)}x")
     assert json.loads((tmp_path / "out").read_text())["format_version"] == 1
     (tmp_path / "table").unlink()
+
+
+ON_PUBLIC_DATA = {
+    "`multilabel`, CheXNet's 14 findings, patients": "multilabel chexnet/predictions.csv "
+    "--truth y_* --score prob_* --cluster patient_id",
+    "`values` with a ranking, 7 models of 1,440 breasts": "values mammo/nyu_reader_study.csv "
+    "--value AI_* --better higher --rank mean",
+    "`segmentation`, a TotalSegmentator case": "segmentation seg/totalseg_ref.nii.gz "
+    "seg/totalseg_pred.nii.gz --tolerance 2",
+    "`instances`, a spine": "instances spine/ref.nii.gz spine/pred.nii.gz --instances labels",
+    "`detection`, 100 images of COCO": "detection coco/instances_val2014_100.json "
+    "coco/instances_val2014_fakebbox100_results.json",
+    "`froc`, LUNA16": "froc luna16/nodules.csv luna16/detections.csv --cases luna16/scans.csv "
+    "--ignore luna16/excluded.csv",
+}
+
+
+@pytest.mark.parametrize("work", ON_PUBLIC_DATA)
+def test_public_data(tmp_path, reference_folder, work):
+    command, saved = partial(python, "-m", "fastmedeval", folder=reference_folder), tmp_path / "out"
+    own = best_time(partial(command, *ON_PUBLIC_DATA[work].split(), "--json", saved))
+    assert fme.load(saved).estimates
+    fill_cell("public", work, "Time", duration(own))
+    fill_cell("public", work, "`show` of its JSON", duration(once(partial(command, "show", saved))))
 
 
 def _classes(n_rows, n_classes):
