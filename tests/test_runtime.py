@@ -261,6 +261,25 @@ def test_numbas_public_cache_serves_if_its_private_parts_change(tmp_path):
     assert not (tmp_path / "fastmedeval").exists()
 
 
+@pytest.mark.parametrize("release", [None, (0, 1)], ids=["installed", "unknown"])
+def test_kernels_and_a_users_own_compile_side_by_side(tmp_path, release):
+    code = f"""
+        import numba, numpy as np
+        known = numba.version_info
+        numba.version_info = known._replace(short={release} or known.short)
+        from fastmedeval.kernels.runtime.jit import kernel
+        @kernel
+        def inner(n): return np.zeros(min(n, 3))
+        @kernel
+        def outer(n): return len(inner(n))
+        own = numba.njit(lambda n: len(np.zeros(min(n, 2))) + outer(n))
+        print(outer(5), len(inner(5)), own(5))
+    """
+    (tmp_path / "kernels.py").write_text(textwrap.dedent(code))
+    script = f"import runpy; runpy.run_path({str(tmp_path / 'kernels.py')!r}, run_name='__main__')"
+    assert output(python(script, NUMBA_CACHE_DIR=str(tmp_path))) == "3 3 5"
+
+
 def test_processes_compile_at_once(tmp_path):
     def start():
         codes = (SMALL_KERNEL.replace("5.0", f"5, dtype='{kind}'") for kind in "fdfdiq")

@@ -1,4 +1,4 @@
-"""Optimise a kernel once, as a whole, which halves the time that it takes to compile.
+"""Optimise a kernel once, as a whole, so that it compiles sooner.
 
 Numba optimises every function and turns it into machine code, and does both again in each of its
 callers. What Python cannot call needs neither: it is only ever linked into a kernel.
