@@ -205,8 +205,8 @@ class ScoreCounts:
         for name in (name for name in PER_ROW_OPTIONS if options.get(name) is not None):
             raise ValueError(f"{name} needs the rows, which ScoreCounts does not keep")
         runs = self._settled()
-        scores, counts = map(np.concatenate, zip(*runs, strict=True))
-        labels, n_rows = np.arange(len(scores)) >= len(runs[0][0]), int(counts.sum())
+        by_class, counts = zip(*runs, strict=True)
+        n_rows = sum(int(times.sum()) for times in counts)
         if not n_rows:
             raise ValueError("there are no rows yet; call update first")
         named = None if metrics is None else name_metrics(metrics)
@@ -215,11 +215,14 @@ class ScoreCounts:
             raise ValueError(
                 f"a function as a metric is limited to {MAX_ROWS_FOR_FUNCTIONS:,} rows"
             )
-        if needs_rows or n_rows <= _LIGHTLY_TIED * len(scores):
-            labels, scores = labels.repeat(counts), scores.repeat(counts)
+        if needs_rows or n_rows <= _LIGHTLY_TIED * sum(map(len, by_class)):
+            by_class = tuple(values.repeat(times) for values, times in runs)
             design = Design(n_rows, n_rows, n_jobs=options.get("n_jobs"))
         else:
-            design = Aggregated.of(counts, options.get("n_jobs"))
+            design = Aggregated.of(np.concatenate(counts), options.get("n_jobs"))
+        scores = np.concatenate(by_class)
+        labels = np.zeros(len(scores), bool)
+        labels[len(by_class[0]) :] = True
         settings = replace(check_options(options, n_rows), design=design)
         rows = Rows(frozen(labels), frozen(scores), design.weights)
         data = Predictions(rows, Logits() if logits else None, design, self._precision)

@@ -124,6 +124,8 @@ def negative_class(values: Column, labels: Bools) -> set[Any]:
     row = int(labels.argmin())
     if labels[row]:
         return set()
+    if type(values) is np.ndarray and values.ndim == 1:  # small batches come by the thousand
+        return {canonical(values[row])}
     if is_tensor(values) or not (isinstance(values, list) or type_name(values)):
         values = as_column(values, "y_true")
     return {canonical(as_column(by_position(values)[row : row + 1], "y_true")[0])}

@@ -34,6 +34,7 @@ class Delimited:
         self._header_line = -line
         if self._separator == " ":  # R's way to write a quote within a cell
             self._content = self._content.replace(b'\\"', b'""')
+        self._has_quotes = b'"' in self._content
         self._fit_header()
 
     def _headers(
@@ -95,7 +96,9 @@ class Delimited:
                 and min(len(self._content) + 1, _LARGEST_BLOCK),  # for a huge cell
             ),
             pyarrow.csv.ParseOptions(
-                delimiter=self._separator, newlines_in_values=True, invalid_row_handler=on_ragged
+                delimiter=self._separator,
+                newlines_in_values=self._has_quotes,
+                invalid_row_handler=on_ragged,
             ),
             pyarrow.csv.ConvertOptions(
                 column_types=dict.fromkeys(names, pa.string()), include_columns=columns
@@ -132,7 +135,7 @@ class Delimited:
             table = self._parse(list(map(str, places)))
         except pa.ArrowInvalid:
             table = None
-        if b'"' in self._content and (table is None or not self._has_a_row_a_line(len(table))):
+        if self._has_quotes and (table is None or not self._has_a_row_a_line(len(table))):
             check_quotes(self._lines(), self._separator, self._header_line)
         if table is None or _has_blank_rows(table):
             table = self._parse_untidy()

@@ -34,6 +34,7 @@ WINDOW = 8
 BLOCK = 512  # short passes over a block overlap their cache misses; one long pass cannot
 _MAX_CELLS = 4096
 FEW_EDGES = 20
+_BANKS, _FEW_SLOTS, _ROWS_TO_BANK = 4, 1024, 32
 _PILE = 64  # the middle half of the edges is so many times narrower than all, and than its size
 i32, u32, u64 = np.int32, np.uint32, np.uint64
 Scratch = tuple[Scores, Array]  # for a block: the edge above each row, and the unfinished rows
@@ -287,14 +288,21 @@ def add_rows(
     """Add each row's weight, or 1, to its slot of the tally."""
     slots = np.empty(BLOCK, np.uint32)
     scratch = np.empty(BLOCK, scores.dtype), np.empty(BLOCK, np.uint32)
+    # Among few slots, each sum would wait for the one before; several banks take turns.
+    has_banks = len(tally) * _ROWS_TO_BANK < len(scores) and len(tally) < _FEW_SLOTS
+    sums = np.zeros(_BANKS * len(tally), tally.dtype) if has_banks else tally
     for start in range(0, len(scores), BLOCK):
         block = scores[start : start + BLOCK]
         _locate_block(index, labels[start : start + BLOCK], block, slots, scratch)
+        for i in range(len(block) * has_banks):
+            slots[i] = u32(slots[i] * u32(_BANKS)) + u32(i % _BANKS)
         for i in range(len(block)):
             if weights is None:
-                tally[slots[i]] += np.uint32(1)
+                sums[slots[i]] += np.uint32(1)
             else:
-                tally[slots[i]] += weights[u64(start + i)]
+                sums[slots[i]] += weights[u64(start + i)]
+    for i in range(len(sums) * has_banks):
+        tally[i // _BANKS] += sums[i]
 
 
 @kernel

@@ -4,8 +4,10 @@ import numpy as np
 
 from fastmedeval.arrays import Array, Scores
 from fastmedeval.kernels.runtime.jit import kernel
+from fastmedeval.kernels.runtime.simd import smaller
 
 u64 = np.uint64
+_LAST = np.float32(np.inf)  # the values are finite
 
 
 @kernel
@@ -16,10 +18,14 @@ def merge_runs(
     (left, left_counts), (right, right_counts) = first, second
     i = j = size = u64(0)
     previous, total = -np.inf, 0
+    n_left, n_right = u64(len(left)), u64(len(right))
     for _ in range(len(left) + len(right)):
-        takes_left = j == u64(len(right)) or (i < u64(len(left)) and left[i] <= right[j])
-        value, count = (left[i], left_counts[i]) if takes_left else (right[j], right_counts[j])
-        i, j = i + u64(takes_left), j + u64(not takes_left)
+        # Both sides are read, because a branch on their order would be guessed wrongly.
+        a, a_count = (left[i], left_counts[i]) if i < n_left else (_LAST, 0)
+        b, b_count = (right[j], right_counts[j]) if j < n_right else (_LAST, 0)
+        takes_left = u64(a <= b)
+        value, count = smaller(a, b), b_count + np.int64(takes_left) * (a_count - b_count)
+        i, j = i + takes_left, j + u64(1) - takes_left
         size, total = size + u64(value != previous), total * (value == previous) + count
         values[size - u64(1)], counts[size - u64(1)], previous = value, total, value
     return int(np.int64(size))
