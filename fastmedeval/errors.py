@@ -2,6 +2,9 @@
 
 import inspect
 import warnings
+from collections.abc import Sequence
+
+from fastmedeval.messages import suggest
 
 
 class UndefinedMetricWarning(UserWarning):
@@ -56,3 +59,10 @@ class RowError(InputError):
 
 class NeedsRowsError(Exception):
     """What the message names cannot be done on Dask columns a partition at a time."""
+
+
+def check_choice(argument: str, value: object, choices: Sequence[object]) -> None:
+    """Raise unless the value is one of the choices."""
+    if value not in choices:
+        problem = f"{argument} must be one of {choices}, not {value!r}."
+        raise InputError(argument, problem + suggest(value, choices))

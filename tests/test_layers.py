@@ -11,8 +11,8 @@ import fastmedeval
 ROOT = Path(fastmedeval.__file__).parent
 BASICS = [
     "arrays",
-    "errors",
     "messages",
+    "errors",
     "output",
     "parallel",
     "signatures",

@@ -177,7 +177,7 @@ def simulated(shape, auroc, *, repeats=False, prevalence=0.1):
 
 
 def x_ray_findings(*findings):
-    """Several findings, and the rarest one that a row has as its class."""
+    """Several findings. A row with any of them counts as an event."""
     parts = [chexnet(finding).columns for finding in findings]
     y, new, old = (np.column_stack([own[name] for own in parts]) for name in ("y", "new", "old"))
     return Population(y=y.any(axis=1), ys=y, new=new, old=old, patient=parts[0]["patient"])

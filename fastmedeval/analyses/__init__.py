@@ -1,1 +1,1 @@
-"""Studies that are built on the tasks: readers, raters, monitoring and the check of splits."""
+"""Built on the tasks: readers, raters, monitoring, sample size and the check of splits."""

@@ -10,7 +10,7 @@ from typing import Any, Literal, Unpack
 
 import numpy as np
 
-from fastmedeval.analyses.windows import REFERENCE, Span, Windows
+from fastmedeval.analyses.windows import REFERENCE, Period, Span, Windows
 from fastmedeval.arrays import Array, Column, Scores
 from fastmedeval.engine.options import StudyOptions, check_integer, with_study_options
 from fastmedeval.engine.scorers.custom import AnyMetric
@@ -22,7 +22,7 @@ from fastmedeval.inputs.columns import (
     as_weights,
     find_missing,
 )
-from fastmedeval.inputs.dates import Period, as_days
+from fastmedeval.inputs.dates import as_days
 from fastmedeval.inputs.frames import takes_columns
 from fastmedeval.inputs.ids import as_ids
 from fastmedeval.inputs.labels import standard_labels

@@ -1,6 +1,6 @@
 """The ratings of a reader study as the models of one task: a model for each reader and modality."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from numbers import Real
 from typing import Any
@@ -77,14 +77,14 @@ def _by_column(threshold: Any, sides: Mapping[str, list[str]]) -> Any:
 
 
 def _check_one_scale(
-    threshold: Real, sides: Mapping[str, list[str]], data: Callable[[str], Predictions]
+    threshold: Real, sides: Mapping[str, list[str]], data: Mapping[Any, Predictions]
 ) -> None:
     """Refuse one threshold for probabilities and for ratings on another scale."""
     scales = {}
     for side, names in sides.items():
         if scored := [
             predictions
-            for predictions in map(data, dict.fromkeys(names))
+            for predictions in map(data.__getitem__, dict.fromkeys(names))
             if not predictions.is_yes_or_no
         ]:
             scales[all(predictions.is_probability for predictions in scored)] = side
@@ -127,15 +127,21 @@ def check_study(
     if has_findings(y_true):
         if incomplete:
             raise ValueError("with incomplete=True, analyse one finding at a time")
-        return check_findings(
+        findings, settings = check_findings(
             y_true, columns, None, None, ([metric], cuts, False, "macro", pos_label), options
         )
+        requests = next(iter(findings.requests.values()))
+        if isinstance(threshold, Real) and any(r.threshold is not None for r in requests):
+            for label in next(iter(findings.data.values())).by_label:
+                of_label = {name: data.by_label[label] for name, data in findings.data.items()}
+                _check_one_scale(threshold, panels.names, of_label)
+        return findings, settings
     for name in columns if incomplete else ():
         columns[name], masks[name] = _filled(columns[name], name)
     task, settings = check_task(y_true, columns, [metric], cuts, False, pos_label, options)
     request, *others = next(iter(task.requests.values()))
     if isinstance(threshold, Real) and request.threshold is not None:
-        _check_one_scale(threshold, panels.names, task.data.__getitem__)
+        _check_one_scale(threshold, panels.names, task.data)
     if others:
         raise ValueError("a reader study takes one threshold")
     if n_unread := sum(np.count_nonzero(~is_read) for is_read in masks.values()):

@@ -11,7 +11,7 @@ from fastmedeval.engine import pipeline
 from fastmedeval.engine.options import StudyOptions, check_options, with_study_options
 from fastmedeval.engine.scorers.custom import AnyMetric
 from fastmedeval.engine.task import Model
-from fastmedeval.errors import InputError
+from fastmedeval.errors import check_choice
 from fastmedeval.inputs.class_order import check_same_classes
 from fastmedeval.inputs.columns import check_length, reject
 from fastmedeval.inputs.frames import takes_columns
@@ -63,8 +63,7 @@ def evaluate_by_rater(
     >>> report.get("auroc", model="majority").value, report.get("auroc", model="b").value
     (0.75, 1.0)
     """
-    if ties not in _TIES:
-        raise InputError("ties", f"ties must be one of {_TIES}, not {ties!r}")
+    check_choice("ties", ties, _TIES)
     columns = rater_columns(ratings)
     labels = {
         str(r): as_labels(column, f"ratings[{r!r}]", pos_label) for r, column in columns.items()

@@ -255,6 +255,7 @@ def evaluate_readers(
     parts = []
     with np.errstate(all="ignore"):
         scoring = pipeline.score(task, settings)
+        scoring.check_size(1 + sum(len(each.groups) for each in settings.attributes.values()))
         cohort = next(subsets := _subsets(scoring))
         try:
             estimates, covariance, source = analysis.columns(cohort, None)

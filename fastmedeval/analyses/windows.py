@@ -2,20 +2,43 @@
 
 import datetime
 from dataclasses import dataclass
-from typing import get_args
+from typing import Literal, get_args
 
 import numpy as np
 
 from fastmedeval.arrays import Array, Codes, frozen
 from fastmedeval.engine.groups import MAX_GROUPS, Attribute, Grouping
 from fastmedeval.engine.options import check_integer
-from fastmedeval.errors import InputError
+from fastmedeval.errors import check_choice
 from fastmedeval.inference.design import Design
-from fastmedeval.inputs.dates import Period, period_numbers, period_start
 
+Period = Literal["day", "week", "month", "quarter", "year"]
+# NumPy's unit, the units in a period, and the shift that puts Monday first.
+_UNITS = {
+    "day": ("D", 1, 0),
+    "week": ("D", 7, 3),
+    "month": ("M", 1, 0),
+    "quarter": ("M", 3, 0),
+    "year": ("Y", 1, 0),
+}
 REFERENCE = "reference"
 MAX_WINDOW = 366
 Span = tuple[datetime.date, datetime.date]
+
+
+def period_numbers(days: Array, period: Period) -> Array:
+    """Consecutive periods get consecutive numbers. Weeks start on Monday."""
+    unit, length, offset = _UNITS[period]
+    return np.asarray((days.astype(f"datetime64[{unit}]").astype(np.int64) + offset) // length)
+
+
+def period_start(number: int, period: Period) -> datetime.date:
+    """A period's first day."""
+    unit, length, offset = _UNITS[period]
+    start: datetime.date = (
+        np.array(number * length - offset, f"datetime64[{unit}]").astype("datetime64[D]").item()
+    )
+    return start
 
 
 @dataclass(frozen=True)
@@ -28,8 +51,7 @@ class Windows(Grouping):
     @classmethod
     def after(cls, days: Array, first_day: np.datetime64, period: Period, window: int) -> Windows:
         """One window ends with each period from `first_day` on. None reaches back before it."""
-        if period not in get_args(Period):
-            raise InputError("period", f"period must be one of {get_args(Period)}, not {period!r}")
+        check_choice("period", period, get_args(Period))
         check_integer("window", window, 1, MAX_WINDOW)
         monitored = days >= first_day
         if monitored.all() or not monitored.any():

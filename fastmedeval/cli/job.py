@@ -34,9 +34,7 @@ def one(selected: Selected, selection: str) -> Cells:
     return columns[0]
 
 
-def _load(
-    files: Files, given: Sequence[str], predicted: Sequence[str], is_list: bool
-) -> InputTable:
+def _load(files: Files, given: Sequence[str], predicted: Sequence[str]) -> InputTable:
     if files.on is not None and files.same_order:
         raise ValueError("give either --on or --same-order")
     if bool(files.predictions) != (files.on is not None or files.same_order):
@@ -47,7 +45,7 @@ def _load(
     if files.predictions:
         reading = files.sheet, files.encoding
         return read_joined(files.file, files.models, files.on, given, predicted, *reading)
-    return read_table(files.file, given, predicted, files.sheet, files.encoding, is_list)
+    return read_table(files.file, given, predicted, files.sheet, files.encoding)
 
 
 class Job:
@@ -76,15 +74,13 @@ class Job:
         given: Sequence[str],
         predicted: Sequence[str],
         spared: Sequence[str] = (),
-        may_lack_header: bool = False,
         prepare: Callable[[InputTable], InputTable] | None = None,
     ) -> None:
         """`spared` columns may have missing values, as those of groups may.
 
-        With `may_lack_header`, a file of one column may be a plain list of the first `given`.
         `prepare` says what the cells mean, before any row is dropped.
         """
-        table = _load(files, self.wanted(given), predicted, may_lack_header)
+        table = _load(files, self.wanted(given), predicted)
         for columns in (*table.given.values(), *table.predicted.values()):
             self.notes += [note for cells in columns for note in cells.notes]
         self.notes += ["The files' rows were paired by their order."] * files.same_order

@@ -119,6 +119,11 @@ def number_or_rule(text: str) -> float | str:
         return text
 
 
+def numbers_or_rules(texts: list[str]) -> list[float | str]:
+    """Read each of several thresholds."""
+    return list(map(number_or_rule, texts))
+
+
 def thresholds(
     texts: Sequence[str] | None, models: Collection[str], read: Callable[[list[str]], Any]
 ) -> Any:

@@ -10,6 +10,7 @@ from typer import Argument, Option
 
 import fastmedeval as fme
 from fastmedeval.cli import options
+from fastmedeval.cli.models import Models, name_selections, number_or_rule, thresholds
 from fastmedeval.cli.options import Analysis, Files, Output, Sampling, column, split, switch
 lazy from fastmedeval.cli import arguments
 lazy from fastmedeval.cli.arguments import classes_of, with_classes
@@ -19,7 +20,7 @@ lazy from fastmedeval.cli.files.join import joint_ids
 lazy from fastmedeval.cli.files.panels import Readings, ValuesByModel
 lazy from fastmedeval.cli.files.table import InputTable
 lazy from fastmedeval.cli.job import NOT_PYTHONS_NONE, Job, one, running
-lazy from fastmedeval.cli.models import Models, name_selections, number_or_rule, thresholds
+lazy from fastmedeval.cli.models import numbers_or_rules
 lazy from fastmedeval.cli.outcomes import TruthReader
 
 Ratings = Annotated[str, column("One column a rater: a list, or a pattern.", "COLUMNS")]
@@ -74,9 +75,7 @@ def by_rater(
             "ratings": job.by_name("ratings", raters, Cells.labels),
             "y_score": job.models("y_score"),
             "ties": ties,
-            "threshold": thresholds(
-                threshold, job.table.predicted, lambda texts: list(map(number_or_rule, texts))
-            ),
+            "threshold": thresholds(threshold, job.table.predicted, numbers_or_rules),
             "pos_label": outcomes.pos_label,
         }
         job.deliver(fme.evaluate_by_rater(**keywords, **job.options()))
@@ -84,10 +83,15 @@ def by_rater(
 
 def _keep_a_row_a_case(job: Job, readings: Readings) -> None:
     """Leave the job its columns of the design and the groups, with one row a case."""
-    values = {name: job.cells(name).ids() for name in job.sampling.columns} | {
-        name: job.cells(name).groups().cast("string").fill_null("") for name in job.analysis.columns
+    given = {
+        name: [readings.of_cases(job.cells(name), job.cells(name).ids())]
+        for name in job.sampling.columns
     }
-    given = {name: [readings.of_cases(job.cells(name), found)] for name, found in values.items()}
+    for name in job.analysis.columns:  # --crossed names several
+        given[name] = [
+            readings.of_cases(cells, cells.groups().cast("string").fill_null(""))
+            for cells in job.table.given[name]
+        ]
     job.table = replace(job.table, given=given)
 
 

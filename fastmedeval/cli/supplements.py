@@ -50,7 +50,11 @@ def _whole(
     return Addition(key, [record], Section(heading, section.blocks))
 
 
-def _tests(report: Report, analysis: Analysis) -> Addition:
+def _cells(results: Sequence[Any], style: Journal) -> list[str]:
+    return list(map(text.with_interval if style.digits is None else style.cell, results))
+
+
+def _tests(report: Report, analysis: Analysis, style: Journal) -> Addition:
     if report.study.baseline is None:
         raise ValueError("--margin and --alternative need --baseline")
     hypothesis: dict[str, Any]
@@ -66,7 +70,7 @@ def _tests(report: Report, analysis: Analysis) -> Addition:
     signs = {"greater": ">", "less": "<", "two-sided": "is not"}
     columns = {
         "Model": list(map(_subject, cases)),
-        f"Difference in {metric}": list(map(text.with_interval, tests)),
+        f"Difference in {metric}": _cells(tests, style),
         "Alternative": [f"difference {signs[d.alternative]} {d.null_value + 0:g}" for d in tests],
         "p": [text.probability(d.pvalue) for d in tests],
     }
@@ -181,13 +185,13 @@ def _plans(report: Report, analysis: Analysis) -> Iterator[Addition]:
             )
 
 
-def _folds(report: Report, attribute: str) -> Addition:
+def _folds(report: Report, attribute: str, style: Journal) -> Addition:
     cases = _cases(report, report.metrics[0])
     means = [report.cross_validated(report.metrics[0], attribute, **which) for which in cases]
     columns = {
         "Metric": [mean.title for mean in means],
         "Model": list(map(_subject, cases)),
-        "Mean": list(map(text.with_interval, means)),
+        "Mean": _cells(means, style),
     }
     blocks = Table(columns), f"The interval is that of the {means[0].method}."
     return Addition("folds", means, Section(f"Mean over the folds of {attribute}", blocks))
@@ -200,7 +204,7 @@ def supplements(
     if analysis.arm_column is not None:
         yield _arms(report, analysis.arm_column, analysis, style)
     elif analysis.margin or analysis.alternative:
-        yield _tests(report, analysis)
+        yield _tests(report, analysis, style)
     if metrics := split(analysis.ratio):
         yield _against_baseline(report, "ratio", metrics, style)
     if metrics := split(analysis.mcnemar):
@@ -219,7 +223,7 @@ def supplements(
         for which in _cases(report, "sensitivity"):
             yield _whole("fairness", report.fairness(groups, **which), groups, which, style)
     if analysis.folds is not None:
-        yield _folds(report, analysis.folds)
+        yield _folds(report, analysis.folds, style)
     if verdicts:
         columns = {
             "Requirement": [verdict.requirement for verdict in verdicts],

@@ -10,6 +10,7 @@ from typer import Option
 
 import fastmedeval as fme
 from fastmedeval.cli import console, options
+from fastmedeval.cli.models import Models, number_or_rule, thresholds
 from fastmedeval.cli.options import (
     Analysis,
     Files,
@@ -26,7 +27,7 @@ lazy from fastmedeval.cli.files.sources import InMemory
 lazy from fastmedeval.cli.files.table import read_source
 lazy from fastmedeval.cli.files.totals import measurements
 lazy from fastmedeval.cli.job import Job, running
-lazy from fastmedeval.cli.models import Models, number_or_rule, thresholds
+lazy from fastmedeval.cli.models import numbers_or_rules
 lazy from fastmedeval.cli.outcomes import TruthReader
 lazy from fastmedeval.inputs.survival import horizons_in
 lazy from fastmedeval.simulate import screening_cohort
@@ -63,7 +64,7 @@ def _binary(
     return fme.evaluate(
         y_true,
         scores,
-        threshold=thresholds(threshold, models, lambda texts: list(map(number_or_rule, texts))),
+        threshold=thresholds(threshold, models, numbers_or_rules),
         curves=job.wants_bands(curves),
         pos_label=pos_label,
         **keywords | job.options(),
@@ -275,7 +276,8 @@ def survival(
     """
     with running(files.paths, output, sampling, analysis) as job:
         horizons = list(map(number_or_rule, split(horizon) or ()))
-        naming = Models.of_tables if horizons[1:] else Models.of_columns
+        is_named = any("=" in selection for selection in score)
+        naming = Models.of_tables if horizons[1:] or is_named else Models.of_columns
         given = [time, event, *filter(None, [start])]
         job.read_models(files, given, naming(score, analysis.baseline, files))
 
@@ -295,9 +297,7 @@ def survival(
         keywords: dict[str, Any] = {
             "event": job.argument("event", job.cells(event), Cells.labels),
             "risk": job.each_predicted("risk", risks),
-            "threshold": thresholds(
-                threshold, job.table.predicted, lambda texts: list(map(number_or_rule, texts))
-            ),
+            "threshold": thresholds(threshold, job.table.predicted, numbers_or_rules),
             "curves": job.wants_bands(curves),
         }
         job.deliver(fme.evaluate_survival(times, horizon=horizons, **keywords | job.options()))

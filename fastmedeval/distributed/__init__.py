@@ -1,1 +1,1 @@
-"""Binary predictions that arrive in batches, or that stay in Dask's partitions."""
+"""Any task's batches, and binary predictions that stay in Dask's partitions."""

@@ -55,7 +55,8 @@ class Collector:
     Any batching gives the report of the task's function on all the rows. Masks are measured as
     they come and not kept. Several threads may update one object, and it can be pickled.
 
-    `task` is "binary" for `evaluate`, or the NAME of any `evaluate_NAME`, such as "multiclass".
+    `task` is "binary" for `evaluate`, or the NAME of an `evaluate_NAME`, such as "multiclass".
+    Reader studies and `evaluate_by_rater` have none.
     The options are that function's keywords. Those that say how to measure masks belong here.
 
     Examples

@@ -11,11 +11,10 @@ from typing import Any
 import numpy as np
 
 from fastmedeval.arrays import Array, Bools, Codes, Scores
-from fastmedeval.engine.scorers.entries import flagged_rows
 from fastmedeval.inference.design import Chunk, Design, strata_of_units
 from fastmedeval.inputs.columns import contiguous
 from fastmedeval.inputs.dask_columns import dask_module
-from fastmedeval.inputs.ordering import stable_order, take
+from fastmedeval.inputs.ordering import flagged_rows, stable_order, take
 from fastmedeval.kernels.ranking.locate import build_index
 from fastmedeval.tasks.binary.predictions import Predictions, bins_among
 from fastmedeval.tasks.binary.tally import Rows

@@ -11,7 +11,7 @@ import numpy as np
 
 from fastmedeval.arrays import Array, Bools, Codes, Floats
 from fastmedeval.engine.metric import Metric, Request, Scorer
-from fastmedeval.engine.scorers.entries import Entries, flagged_rows
+from fastmedeval.engine.scorers.entries import Entries
 from fastmedeval.engine.task import Data
 from fastmedeval.errors import InputError
 from fastmedeval.inference.bootstrap import Draws, Resampler
@@ -24,6 +24,7 @@ from fastmedeval.inference.score_limits import PseudoPatient
 from fastmedeval.inference.statistic import Statistic
 from fastmedeval.inference.support import Support
 from fastmedeval.inference.units import UnitSums, count_and_size
+from fastmedeval.inputs.ordering import flagged_rows
 from fastmedeval.messages import some
 from fastmedeval.results.rows import Average, AverageName
 

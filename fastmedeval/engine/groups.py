@@ -11,13 +11,12 @@ from typing import Any
 import numpy as np
 
 from fastmedeval.arrays import Array, Codes, Column, frozen
-from fastmedeval.engine.scorers.entries import flagged_rows
 from fastmedeval.errors import InputError
 from fastmedeval.inference.design import Design
 from fastmedeval.inputs.categories import as_categories, number
 from fastmedeval.inputs.class_order import ascending, declared_order
 from fastmedeval.inputs.columns import as_column, as_numbers, find_missing, named_columns
-from fastmedeval.inputs.ordering import take
+from fastmedeval.inputs.ordering import flagged_rows, take
 from fastmedeval.inputs.precision import precision_of, rounded
 from fastmedeval.kernels.columns.moments import sum_by_code
 from fastmedeval.kernels.columns.rows import group_rows

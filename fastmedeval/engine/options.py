@@ -131,6 +131,7 @@ def check_reference(reference: Any, attributes: dict[str, Attribute]) -> dict[st
         raise InputError(
             "reference", 'reference must map attributes to groups, as in reference={"sex": "M"}'
         )
+    reference = {str(name): group for name, group in reference.items()}  # as `by` names them
     for name, group in reference.items():
         if name not in attributes:
             raise InputError(

@@ -94,7 +94,7 @@ def split_cells(sizes: Array) -> tuple[type, Array, Array]:
 
 
 class Multinomial:
-    """Draws from units of the given sizes, within strata; see `kernels.draws`."""
+    """Draws from units of the given sizes, within strata; see `kernels.resampling.draws`."""
 
     def __init__(self, sizes: Array, stratum_starts: Array) -> None:
         tickets = np.concatenate([[0], np.cumsum(sizes)])

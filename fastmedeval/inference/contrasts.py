@@ -229,7 +229,7 @@ def _paired(
 def _implied_correlation(limits: tuple[Limits, Limits], variance: float) -> float:
     """Give the correlation of two statistics whose difference has this variance."""
     a, b = (side.standard_error for side in limits)
-    return min(max((a * a + b * b - variance) / (2 * a * b), -1), 1) if a * b > 0 else 0.0
+    return correlation((a * a + b * b - variance) / 2, a * a, b * b)
 
 
 def _paired_t(paired: Influence, limits: tuple[Limits, Limits], bounds: Bounds) -> Contrast:

@@ -1,13 +1,13 @@
 """Pair each case's truth with every model's prediction, without reading any of them."""
 
 import itertools
-from collections.abc import Iterable, Iterator, Mapping, Sized, ValuesView
+from collections.abc import Iterable, Iterator, Mapping, Set, Sized, ValuesView
 from pathlib import Path
 from typing import Any, Literal, NamedTuple, get_args
 
 import numpy as np
 
-from fastmedeval.errors import InputError
+from fastmedeval.errors import InputError, check_choice
 from fastmedeval.inputs.channels import corner_line, is_one_hot
 from fastmedeval.inputs.columns import as_array
 from fastmedeval.inputs.formats import FAMILIES, SUFFIXES
@@ -138,6 +138,7 @@ class _Chosen(Mapping[Any, Any]):
 
 def _only(truths: Any, cases: Any, argument: str) -> tuple[Any, list[Names]]:
     """Keep the named cases in their order, and give their namings."""
+    cases = sorted(cases, key=str) if isinstance(cases, Set) else cases
     wanted, namings = as_names(np.ravel(np.asarray(cases, object)).tolist()), _namings(truths)
     if not wanted or len(set(wanted)) < len(wanted):
         raise InputError("cases", "cases must name one or more cases, each once")
@@ -171,10 +172,7 @@ class Cases:
         cases: Any = None,
         missing: Missing = "error",
     ) -> None:
-        if missing not in get_args(Missing):
-            raise InputError(
-                "missing", f"missing must be one of {get_args(Missing)}, not {missing!r}"
-            )
+        check_choice("missing", missing, get_args(Missing))
         self.arguments, self._missing, self._is_subset = arguments, missing, cases is not None
         truths = _collection(truths, arguments[0], spacing, has_channels)
         truths, namings = (

@@ -1,9 +1,8 @@
-"""Dates of any type as calendar days, and days as periods."""
+"""Dates of any type as calendar days."""
 
 import contextlib
 import datetime
 import re
-from typing import Literal
 
 import numpy as np
 
@@ -11,15 +10,6 @@ from fastmedeval.arrays import Array, Column
 from fastmedeval.inputs.categories import as_categories
 from fastmedeval.inputs.columns import as_column, reject, reject_missing
 
-Period = Literal["day", "week", "month", "quarter", "year"]
-# NumPy's unit, the units in a period, and the shift that puts Monday first.
-_UNITS = {
-    "day": ("D", 1, 0),
-    "week": ("D", 7, 3),
-    "month": ("M", 1, 0),
-    "quarter": ("M", 3, 0),
-    "year": ("Y", 1, 0),
-}
 _ISO_DATE = re.compile(r"\d{4}-\d\d-\d\d(?=$|[T ])")
 
 
@@ -50,18 +40,3 @@ def as_days(values: Column, argument: str, n_rows: int | None) -> Array:
     advice = f"It is {array[np.argmax(np.isnat(days))]!r}; pass dates, or text such as '2024-03-01'"
     reject(np.isnat(days), argument, "value{s} that cannot be read as a date", advice)
     return days
-
-
-def period_numbers(days: Array, period: Period) -> Array:
-    """Consecutive periods get consecutive numbers. Weeks start on Monday."""
-    unit, length, offset = _UNITS[period]
-    return np.asarray((days.astype(f"datetime64[{unit}]").astype(np.int64) + offset) // length)
-
-
-def period_start(number: int, period: Period) -> datetime.date:
-    """A period's first day."""
-    unit, length, offset = _UNITS[period]
-    start: datetime.date = (
-        np.array(number * length - offset, f"datetime64[{unit}]").astype("datetime64[D]").item()
-    )
-    return start

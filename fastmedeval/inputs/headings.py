@@ -167,7 +167,7 @@ def is_table(mapping: Iterable[Any], id_column: str) -> bool:
     keys = list(mapping)
     if {id_column, "annotations", "score", "box", "center"}.intersection(keys):
         return True
-    places = ["boxes", "bbox", *(box[0][0] for box in _BOXES)]
+    places = ["box", "boxes", "bbox", "bboxes", "center", "centre", *(box[0][0] for box in _BOXES)]
     return bool(_present(SPELLINGS[id_column], keys) and _present(places, keys))
 
 

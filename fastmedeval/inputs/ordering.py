@@ -1,4 +1,4 @@
-"""Sort finite floats or unsigned integers by the quickest means that the processor has."""
+"""Sort and select rows by the quickest means that the processor has. Floats must be finite."""
 
 import functools
 
@@ -6,8 +6,8 @@ import numpy as np
 from llvmlite import binding
 
 from fastmedeval import parallel
-from fastmedeval.arrays import Array, Codes, frozen
-from fastmedeval.kernels.columns.rows import count_leading, gather, take_leading
+from fastmedeval.arrays import Array, Bools, Codes, frozen
+from fastmedeval.kernels.columns.rows import count_leading, gather, take_flagged, take_leading
 from fastmedeval.kernels.ranking.sorting import REACH, flip_floats, sort_keys
 
 _WORTH_A_KERNEL = 900
@@ -81,6 +81,13 @@ def order_statistics(values: Array, ranks: Array) -> Array:
 
     near = sort(np.concatenate(parallel.run(collect, range(len(pieces)), None)))
     return np.asarray(near[ranks - (sizes.sum(axis=0) * ~is_wanted[used]).cumsum()[holders]])
+
+
+def flagged_rows(flags: Bools) -> Array:
+    """`np.flatnonzero`, several times as fast where the flags are mixed."""
+    rows = np.empty(np.count_nonzero(flags), np.uint32)
+    take_flagged(frozen(flags), None, rows)
+    return rows.view(np.int32)
 
 
 def take(values: Array, rows: Codes, n_jobs: int | None = 1) -> Array:

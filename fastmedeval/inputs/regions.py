@@ -1,7 +1,7 @@
 """What a segmentation is scored by: labels, regions that unite them, and a label to ignore."""
 
 import json
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping, Set, ValuesView
 from numbers import Integral
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -58,6 +58,7 @@ def _of_nnunet(dataset: Any) -> tuple[dict[Any, Any], Any]:
 
 def _by_name(labels: Any, lowest: int) -> dict[Any, frozenset[int]]:
     if not isinstance(labels, Mapping):
+        labels = sorted(labels) if isinstance(labels, Set | ValuesView | Iterator) else labels
         pairs, n_given = [(value, value) for value in np.ravel(labels).tolist()], None
     elif all(isinstance(name, str) for name in labels):
         pairs, n_given = list(labels.items()), len(labels)
@@ -65,7 +66,9 @@ def _by_name(labels: Any, lowest: int) -> dict[Any, frozenset[int]]:
         pairs, n_given = [(name, value) for value, name in labels.items()], len(labels)
     named = {name: _values(values, lowest) for name, values in pairs}
     if not named or n_given not in (None, len(set(named.values()))):
-        raise InputError("labels", "labels must give one or more values, with distinct names")
+        raise InputError(
+            "labels", "labels must give one or more values, and repeat no name or value"
+        )
     return named
 
 

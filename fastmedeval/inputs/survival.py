@@ -22,6 +22,7 @@ from fastmedeval.inputs.columns import (
 )
 from fastmedeval.inputs.dates import as_days
 from fastmedeval.inputs.matrices import as_columns
+from fastmedeval.inputs.spelling import canonical
 from fastmedeval.messages import some
 
 MAX_HORIZONS = 100
@@ -103,6 +104,8 @@ def _as_horizon(horizon: Any, in_days: bool) -> float:
 
 def as_horizons(horizon: Any, in_days: bool) -> list[float]:
     """Give the horizons as numbers in the unit of the times, in the order given."""
+    if getattr(horizon, "ndim", None) == 0:
+        horizon = canonical(horizon[()])
     is_several = hasattr(horizon, "__len__") and not isinstance(horizon, str)
     given = [] if horizon is None else list(horizon) if is_several else [horizon]
     if len(given) > MAX_HORIZONS:

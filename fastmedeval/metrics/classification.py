@@ -8,9 +8,9 @@ from typing import Any
 import numpy as np
 
 from fastmedeval.arrays import Array, Column, Floats
-from fastmedeval.errors import InputError
+from fastmedeval.errors import InputError, check_choice
 from fastmedeval.inputs.columns import as_array, as_weights
-from fastmedeval.metrics.common import check_option, indicators, is_matrix, target, warn_undefined
+from fastmedeval.metrics.common import indicators, is_matrix, target, warn_undefined
 from fastmedeval.tasks.multiclass import margins
 from fastmedeval.tasks.multiclass.crosstab import Crosstab
 
@@ -62,7 +62,7 @@ def confusion_matrix(
     >>> confusion_matrix([0, 0, 1, 2], [0, 1, 1, 1]).tolist()
     [[1, 1, 0], [0, 1, 0], [0, 1, 0]]
     """
-    check_option("normalize", normalize, ("true", "pred", "all", None))
+    check_choice("normalize", normalize, ("true", "pred", "all", None))
     matrix = _matrix(_crosstab(y_true, y_pred, sample_weight), labels)
     if normalize is not None:
         totals = matrix.sum(axis={"true": 1, "pred": 0, "all": None}[normalize], keepdims=True)
@@ -166,7 +166,7 @@ def cohen_kappa_score(
     0.5455
     """
     powers = (None, "linear", "quadratic")
-    check_option("weights", weights, powers)
+    check_choice("weights", weights, powers)
     matrix = _matrix(_crosstab(y1, y2, sample_weight), labels)
     penalty, value = margins.penalties(np.arange(len(matrix)), powers.index(weights)), math.nan
     if matrix.any():

@@ -22,12 +22,6 @@ from fastmedeval.inputs.labels import (
 from fastmedeval.kernels.columns.moments import sum_of_products
 
 
-def check_option(argument: str, value: object, options: tuple[object, ...]) -> None:
-    """Raise unless the value is one of the options."""
-    if value not in options:
-        raise InputError(argument, f"{argument} must be one of {options}, not {value!r}")
-
-
 @functools.cache
 def _also(theirs: type) -> type[Warning]:
     return type("UndefinedMetricWarning", (UndefinedMetricWarning, theirs), {})

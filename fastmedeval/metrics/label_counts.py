@@ -9,11 +9,11 @@ import numpy as np
 
 from fastmedeval import parallel
 from fastmedeval.arrays import Array, Bools, Column, Floats
-from fastmedeval.errors import InputError
+from fastmedeval.errors import InputError, check_choice
 from fastmedeval.inputs.columns import as_array, as_weights, contiguous
 from fastmedeval.kernels.columns.classes import count_indicators
 from fastmedeval.metrics.classification import multilabel
-from fastmedeval.metrics.common import check_option, target, warn_undefined
+from fastmedeval.metrics.common import target, warn_undefined
 from fastmedeval.tasks.multiclass.crosstab import Crosstab
 
 ZeroDivision = str | float
@@ -76,7 +76,7 @@ class LabelCounts(NamedTuple):
         cls, y_true: Column, y_pred: Column, labels: Any, pos_label: Any, average: Any, weights: Any
     ) -> LabelCounts:
         """Count what an average is over. That of "binary" is over `pos_label` alone."""
-        check_option("average", average, ("binary", "micro", "macro", "weighted", "samples", None))
+        check_choice("average", average, ("binary", "micro", "macro", "weighted", "samples", None))
         if average != "binary":
             if pos_label not in (None, 1):
                 message = f"pos_label (set to {pos_label!r}) is ignored when average != 'binary'."
@@ -106,7 +106,7 @@ class LabelCounts(NamedTuple):
         Without a beta it is the Jaccard index.
         """
         if not (isinstance(zero_division, Real) and math.isnan(zero_division)) or beta is None:
-            check_option("zero_division", zero_division, ("warn", 0, 1))
+            check_choice("zero_division", zero_division, ("warn", 0, 1))
         sums = self.sums.sum(axis=1, keepdims=True) if average == "micro" else self.sums
         right, true, predicted = sums
         if beta is None:

@@ -8,7 +8,7 @@ import numpy as np
 
 from fastmedeval import parallel
 from fastmedeval.arrays import Array, Bools, Column, Floats, Scores, frozen
-from fastmedeval.errors import InputError
+from fastmedeval.errors import InputError, check_choice
 from fastmedeval.inference.design import Design
 from fastmedeval.inputs.classes import discrete, encode_classes
 from fastmedeval.inputs.columns import (
@@ -30,7 +30,6 @@ from fastmedeval.inputs.matrices import as_number_matrix
 from fastmedeval.inputs.ordering import order_statistics
 from fastmedeval.inputs.precision import log_loss_margin, precision_of
 from fastmedeval.metrics.common import (
-    check_option,
     indicators,
     is_matrix,
     positives,
@@ -44,7 +43,7 @@ from fastmedeval.tasks.regression.residuals import sum_errors
 
 
 def _probabilities(y_proba: Column, n_rows: int, argument: str = "y_proba") -> tuple[Scores, float]:
-    """The probabilities, and the precision that they came in."""
+    """The probabilities, and the epsilon of the type that they came in."""
     array = as_array(y_proba, argument)
     convert = as_number_matrix if is_matrix(array) else as_numbers
     values = convert(array, argument, n_rows)
@@ -193,7 +192,7 @@ def brier_score_loss(
     >>> round(brier_score_loss([0, 1], [0.2, 0.6]), 4)
     0.1
     """
-    check_option("scale_by_half", scale_by_half, (True, False, "auto"))
+    check_choice("scale_by_half", scale_by_half, (True, False, "auto"))
     y_true = target(y_true, "y_true")
     values, epsilon = _probabilities(y_proba, len(y_true))
     weights = as_weights(sample_weight, len(values))
@@ -242,7 +241,7 @@ def calibration_curve(
     >>> observed.round(2).tolist(), predicted.tolist()
     ([0.0, 0.67], [0.25, 0.75])
     """
-    check_option("strategy", strategy, ("uniform", "quantile"))
+    check_choice("strategy", strategy, ("uniform", "quantile"))
     truth, n_classes = positives(y_true, pos_label)
     if n_classes > 2:
         raise InputError("y_true", f"y_true must be binary, but it has {n_classes:,} classes")

@@ -10,7 +10,7 @@ import numpy as np
 
 from fastmedeval import parallel
 from fastmedeval.arrays import Array, Bools, Column, Floats, frozen
-from fastmedeval.errors import InputError
+from fastmedeval.errors import InputError, check_choice
 from fastmedeval.inputs.classes import discrete, encode_classes
 from fastmedeval.inputs.columns import all_within, as_numbers, as_scores, as_weights
 from fastmedeval.inputs.labels import (
@@ -22,7 +22,7 @@ from fastmedeval.inputs.labels import (
 from fastmedeval.inputs.matrices import as_number_matrix
 from fastmedeval.kernels.columns.classes import flag_top
 from fastmedeval.metrics import averaging
-from fastmedeval.metrics.common import check_option, indicators, is_matrix, target, warn_undefined
+from fastmedeval.metrics.common import indicators, is_matrix, target, warn_undefined
 from fastmedeval.tasks.binary import curves
 from fastmedeval.tasks.binary.tally import Rows, join, sweep_once, tally_rows
 from fastmedeval.tasks.multiclass.row_losses import row_summaries
@@ -128,8 +128,8 @@ def roc_auc_score(
     >>> roc_auc_score([0, 0, 1, 1], [0.1, 0.4, 0.35, 0.8])
     0.75
     """
-    check_option("average", average, _AVERAGES)
-    check_option("multi_class", multi_class, ("raise", "ovr", "ovo"))
+    check_choice("average", average, _AVERAGES)
+    check_choice("multi_class", multi_class, ("raise", "ovr", "ovo"))
     if max_fpr is not None and not (isinstance(max_fpr, Real) and 0 < max_fpr <= 1):
         raise ValueError(f"max_fpr must be in the range (0, 1], not {max_fpr!r}")
     if not _has_columns(y_score):
@@ -144,8 +144,8 @@ def roc_auc_score(
         raise ValueError(_ONE_COLUMN)
     if max_fpr not in (None, 1):
         raise ValueError("Partial AUC computation not available in multiclass setting")
-    check_option("multi_class", multi_class, ("ovo", "ovr"))
-    check_option(
+    check_choice("multi_class", multi_class, ("ovo", "ovr"))
+    check_choice(
         "average", average, ("macro", "weighted", None, *["micro"] * (multi_class == "ovr"))
     )
     codes = averaging.class_codes(truth, scores.shape[1], labels)
@@ -187,7 +187,7 @@ def average_precision_score(
     >>> round(average_precision_score([0, 0, 1, 1], [0.1, 0.4, 0.35, 0.8]), 4)
     0.8333
     """
-    check_option("average", average, _AVERAGES)
+    check_choice("average", average, _AVERAGES)
     if not _has_columns(y_score):
         return _binary_ap(y_true, y_score, sample_weight, pos_label)
     if pos_label != 1:

@@ -7,7 +7,7 @@ import numpy as np
 
 from fastmedeval import parallel
 from fastmedeval.arrays import Array, Column, Floats
-from fastmedeval.errors import InputError
+from fastmedeval.errors import InputError, check_choice
 from fastmedeval.inputs.columns import (
     KERNEL_FLOATS,
     as_array,
@@ -19,7 +19,7 @@ from fastmedeval.inputs.columns import (
 from fastmedeval.inputs.matrices import transposed
 from fastmedeval.inputs.ordering import order_statistics, stable_order, take
 from fastmedeval.kernels.columns.moments import error_sizes
-from fastmedeval.metrics.common import check_option, warn_undefined, weighted_sum
+from fastmedeval.metrics.common import warn_undefined, weighted_sum
 from fastmedeval.tasks.regression.residuals import sum_errors
 
 _AVERAGES = ("raw_values", "uniform_average")
@@ -61,7 +61,7 @@ class _Outputs:
 
     def average(self, values: Floats, multioutput: Any) -> Any:
         if isinstance(multioutput, str):
-            check_option("multioutput", multioutput, _AVERAGES)
+            check_choice("multioutput", multioutput, _AVERAGES)
             if multioutput == "uniform_average":
                 return float(values.sum() / len(values))
             kinds = (as_array(column, "y_true").dtype for column in self._given)

@@ -134,11 +134,7 @@ class _Brief:
             return
         cuts, baseline = list(map(self._thresholds, self.rows)), self.report.study.baseline
         distinct = set(filter(None, cuts))
-        averaged = {
-            e.metric
-            for e in self.report.estimates
-            if e.label is not None and self.report.averages_labels
-        }
+        averaged = self.report.averaged_metrics
         is_macro = any(metric in averaged and label is None for metric, label, _ in self.rows)
         captions = [f"Threshold: {cut}." for cut in distinct if len(distinct) == 1]
         rules = (

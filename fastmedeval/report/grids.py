@@ -63,9 +63,7 @@ class Grids:
         for e in report.estimates:
             met[subject := (e.metric, e.model, e.group, e.label)] += 1
             self._rows[e] = e.metric, met[subject]
-        self._labelled = {
-            e.metric for e in report.estimates if e.label is not None and report.averages_labels
-        }
+        self._labelled = report.averaged_metrics
         self._all_labelled = self._labelled == set(report.metrics)
         self._has_several = any(n > 1 for n in met.values())
         self._cuts = {

@@ -322,7 +322,7 @@ class Results:
     def worst_cases(self, metric: str | None = None, n: int = SHOWN) -> list[dict[str, Any]]:
         """Records of the worst cases of masks, boxes or lesions, by default in the first metric."""
         if self.cases is None:
-            raise KeyError("only segmentation, detection and FROC have results case by case")
+            raise KeyError("only reports of masks, boxes or lesions have results case by case")
         columns = self.cases.worst(metric and resolve(metric, self.metrics), n)
         return [dict(zip(columns, row, strict=True)) for row in zip(*columns.values(), strict=True)]
 
@@ -332,6 +332,11 @@ class Results:
         for estimate in self.estimates:
             labels[estimate.metric].add(estimate.label)
         return {metric: None if len(found) > 1 else found.pop() for metric, found in labels.items()}
+
+    @cached_property
+    def averaged_metrics(self) -> set[str]:
+        """The metrics whose result without a label is a macro average."""
+        return {e.metric for e in self.estimates if e.label is not None and self.averages_labels}
 
     @property
     def averages_labels(self) -> bool:

@@ -191,6 +191,8 @@ class Report(Results, Presentable):
         """
         aim = Aim(width, power, margin, self.study.confidence_level)
         if power is None:
+            if effect is not None or alternative is not None:
+                raise ValueError("effect= and alternative= go with power=, not with width=")
             keywords: dict[str, Any] = dict(which)
             return planning.for_width(self, self.get(metric, **keywords), aim)
         return planning.for_power(self, self._find(metric, **which), aim, alternative, effect)

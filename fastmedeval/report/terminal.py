@@ -11,12 +11,12 @@ from fastmedeval.results.rows import Result
 
 
 def _results(
-    rows: Sequence[Result], title: str, level: float, numbers: dict[str, int]
+    report: Results, rows: Sequence[Result], title: str, numbers: dict[str, int]
 ) -> dict[str, list[str]]:
     def optional(name: str) -> list[str]:
         return ["" if (value := getattr(row, name)) is None else str(value) for row in rows]
 
-    labelled = {row.metric for row in rows if row.label is not None}
+    labelled, level = report.averaged_metrics, report.study.confidence_level
     return {
         "Metric": optional("metric"),
         "Label": [
@@ -41,16 +41,16 @@ def _results(
 def render(report: Results) -> str:
     """One line a result, which suits a terminal and a search."""
     study, differences = report.study, [*report.model_differences.values(), *report.gaps.values()]
-    level, numbers = study.confidence_level, dict[str, int]()
+    numbers: dict[str, int] = {}
     lines = [
         *paragraph("", " ".join([text.cohort(study, report.samples[0]), *methods.sampling(study)])),
         "",
     ]
     if report.samples[1:]:
         lines += [*grid(text.sizes(report.samples[1:], study)), ""]
-    lines += grid(_results(report.estimates, "Value", level, numbers))
+    lines += grid(_results(report, report.estimates, "Value", numbers))
     if differences:
-        table = _results(differences, "Difference", level, numbers)
+        table = _results(report, differences, "Difference", numbers)
         table["Minus"] = [row.versus for row in differences]
         table["p"] = [text.probability(row.pvalue) for row in differences]
         if any(row.pvalue < row.adjusted_pvalue for row in differences):

@@ -42,7 +42,9 @@ def record(row: Any) -> dict[str, Any]:
 
 def strict(value: Any) -> Any:
     """Convert to JSON's types: NaN becomes None, and infinities and other objects become text."""
-    if isinstance(value, float):
+    if isinstance(value, np.integer | np.bool_):
+        return value.item()
+    if isinstance(value, float | np.floating):
         if math.isinf(value):
             return "Infinity" if value > 0 else "-Infinity"
         return None if math.isnan(value) else float(value)

@@ -10,7 +10,7 @@ import numpy as np
 from fastmedeval.engine.metric import Better, Metric
 from fastmedeval.engine.scorers.custom import custom_metric
 from fastmedeval.engine.scorers.formulas import gradient
-from fastmedeval.errors import InputError
+from fastmedeval.errors import check_choice
 from fastmedeval.inference.formulas import Numbers
 from fastmedeval.inference.limits import UNBOUNDED, Bounds
 from fastmedeval.synonyms import resolve
@@ -19,6 +19,7 @@ from fastmedeval.tasks.binary.table import Formula
 from fastmedeval.tasks.binary.thresholds import TableScorer
 from fastmedeval.tasks.multiclass import evaluate as multiclass
 from fastmedeval.tasks.regression import evaluate as regression
+from fastmedeval.tasks.values import check_bounds
 
 Of = Literal["table", "binary", "multiclass", "regression"]
 _REGISTRIES = {
@@ -100,17 +101,11 @@ def register_metric(
     >>> report["threat_score"].value
     0.5
     """
-    for argument, value, choices in (("of", of, Of), ("better", better, Better)):
-        if value not in get_args(choices):
-            raise InputError(
-                argument, f"{argument} must be one of {get_args(choices)}, not {value!r}"
-            )
+    check_choice("of", of, get_args(Of))
+    check_choice("better", better, get_args(Better))
     if not (isinstance(name, str) and name.isidentifier() and callable(function)):
         raise ValueError("pass a name of letters, digits and underscores, and then a function")
-    if np.shape(bounds) != (2,) or not bounds[0] < bounds[1]:
-        raise InputError(
-            "bounds", f"bounds must be the lowest and the highest value, not {bounds!r}"
-        )
+    span = check_bounds(bounds)
     for registry in _REGISTRIES[of]:
         built_in = [metric.name for metric in registry.metrics.values() if metric.definition]
         if (known := resolve(name, built_in)) in built_in:
@@ -120,6 +115,6 @@ def register_metric(
         _check_formula(name, function)
         formula = Formula(_UsersFormula(name, function))
         metric = Metric(name, name, TableScorer, formula, "", undefined="its formula has no value")
-    _registered[name], span = function, (float(bounds[0]), float(bounds[1]))
+    _registered[name] = function
     for registry in _REGISTRIES[of]:
         registry.metrics[name] = replace(metric, title=title or name, better=better, bounds=span)

@@ -15,7 +15,7 @@ from fastmedeval.engine.scorers.custom import named_requests
 from fastmedeval.engine.scorers.means import MeasurementScorer, Values, ValuesScorer
 from fastmedeval.engine.scorers.order_statistics import MedianScorer
 from fastmedeval.engine.task import Data, Task, argument_of, check_models
-from fastmedeval.errors import InputError
+from fastmedeval.errors import InputError, check_choice
 from fastmedeval.inference.design import Design
 from fastmedeval.inference.limits import UNBOUNDED, Bounds
 from fastmedeval.inference.ranks import shared_ranks
@@ -64,7 +64,8 @@ class CaseValues(Data):
         return Values(self.columns[key], self.design)
 
 
-def _check_bounds(bounds: Any) -> Bounds:
+def check_bounds(bounds: Any) -> Bounds:
+    """Give the lowest and the highest value of a metric as floats."""
     ends = list(bounds) if isinstance(bounds, Iterable) else []
     if len(ends) != 2 or not all(isinstance(end, Real) for end in ends) or not ends[0] < ends[1]:
         raise InputError(
@@ -109,9 +110,8 @@ def evaluate_values(
     >>> [row.model for row in report.ranking("mean")]
     ['b', 'a']
     """
-    if better not in get_args(Better):
-        raise InputError("better", f"better must be one of {get_args(Better)}, not {better!r}")
-    (low, high), values = _check_bounds(bounds), gathered({"": values})[""]
+    check_choice("better", better, get_args(Better))
+    (low, high), values = check_bounds(bounds), gathered({"": values})[""]
     given = check_models(as_models(values), "values", lambda column, _: column)
     first_model, first = next(iter(given.items()))
     names = as_names(first) if isinstance(first, Mapping) else index_names(first)

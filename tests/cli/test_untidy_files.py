@@ -3,6 +3,7 @@
 import io
 import uuid
 import zipfile
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -11,7 +12,8 @@ import pyarrow.parquet as pq
 import pytest
 
 from fastmedeval.cli.files.join import read_joined
-from fastmedeval.cli.files.table import read_table
+from fastmedeval.cli.files.sources import as_list, open_source
+from fastmedeval.cli.files.table import read_columns, read_table
 from tests.cli.running import document, refusal, run
 from tests.cli.test_files import COLUMNS, CSV, save, workbook
 
@@ -258,6 +260,9 @@ def test_encodings_are_named(tmp_path):
 
 def test_a_list_without_a_header(tmp_path):
     for content in ("1.3.6\n1.3.7\n", "case\n1.3.6\n1.3.7\n"):
-        cases = column(save(tmp_path / "a.csv", content), "case", may_lack_header=True)
+        path = Path(save(tmp_path / "a.csv", content))
+        (cases,) = read_columns(as_list(open_source(path, ["case"]), "case"), ["case"], path)[
+            "case"
+        ]
         assert cases.ids().to_pylist() == ["1.3.6", "1.3.7"]
         assert bool(cases.notes) != content.startswith("case")

@@ -55,7 +55,7 @@ def _respelt(column: Any, spell: Callable[[list[Any]], list[str | None]]) -> Any
 
 
 def composed(text: Any) -> Any:
-    """Accents in one form, and null if empty. Before version 26, Arrow cannot compose letters."""
+    """Accents in one form, and null if empty."""
     return _respelt(
         text, lambda all_: [unicodedata.normalize("NFC", t) if t else None for t in all_]
     )

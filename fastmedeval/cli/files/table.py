@@ -12,7 +12,7 @@ import pyarrow as pa
 from fastmedeval.arrays import Array
 from fastmedeval.cli.files.cells import Cells
 from fastmedeval.cli.files.header import select
-from fastmedeval.cli.files.sources import Source, as_list, open_source
+from fastmedeval.cli.files.sources import Source, open_source
 
 Selected = dict[str, list[Cells]]  # by what the user typed
 
@@ -106,11 +106,8 @@ def read_table(
     predicted: Sequence[str] = (),
     sheet: str | None = None,
     encoding: str | None = None,
-    may_lack_header: bool = False,
 ) -> InputTable:
-    """Read the named columns of a file. A list of one given column `may_lack_header`."""
+    """Read the named columns of a file."""
     with about(path):
         source = open_source(path, [*given, *predicted], sheet, encoding)
-    if may_lack_header:
-        source = as_list(source, given[0])
     return read_source(source, given, predicted, path)

@@ -1,1 +1,1 @@
-"""The scorers that several tasks share, and averages over labels."""
+"""The scorers that several tasks share."""

@@ -5,24 +5,17 @@ from typing import NamedTuple
 
 import numpy as np
 
-from fastmedeval.arrays import Array, Bools, Codes, Floats, frozen
+from fastmedeval.arrays import Array, Codes, Floats, frozen
 from fastmedeval.inference.bootstrap import Draws
-from fastmedeval.kernels.columns.rows import group_rows, take_flagged
+from fastmedeval.kernels.columns.rows import group_rows
 from fastmedeval.kernels.resampling.draws import LANES
 from fastmedeval.kernels.resampling.lanes import STRIP, sum_bins, weigh_bins
 
 _SUMS_IN_CACHE = 1 << 12
 
 
-def flagged_rows(flags: Bools) -> Array:
-    """`np.flatnonzero`, several times as fast where the flags are mixed."""
-    rows = np.empty(np.count_nonzero(flags), np.uint32)
-    take_flagged(frozen(flags), None, rows)
-    return rows.view(np.int32)
-
-
 class Entries(NamedTuple):
-    """The rows that stand for units, in order of their bins, as `kernels.lanes` takes them."""
+    """The rows that stand for units, in order of their bins, as the lane kernels take them."""
 
     rows: Codes
     units: Codes

@@ -48,11 +48,7 @@ class ValuesScorer[Compute](SumsScorer[Values, Compute]):
         """The mean rests on every row that has a value."""
         low, high = self.bounds(index)
         span = low, min(high, max(self.data.penalty, float(self.data.values.max())))
-        return (
-            Support(*count_and_size(self.data.design), span)
-            if math.isfinite(span[1] - low)
-            else None
-        )
+        return Support.of_all_rows(self.data.design, span) if math.isfinite(span[1] - low) else None
 
 
 class MeasurementScorer[Compute](ValuesScorer[Compute]):

@@ -1,6 +1,6 @@
 """Exact distances to the nearest point of a surface, by a tree of bounding boxes.
 
-Points are `[axis, i]` in voxels, in the order of their keys; see `kernels.masks`. Neighbours
+Points are `[axis, i]` in voxels, in the order of their keys; see `masks.py`. Neighbours
 along the curve meet much the same boxes, so `PACKET` of them walk the tree together.
 """
 

@@ -136,7 +136,7 @@ def _matrix(report: Results, **which: Any) -> ConfusionMatrix:
 def _by_case(report: Results, metric: str | None, **which: Any) -> tuple[str, dict[str, Any]]:
     """A column of the cases, for each model and label."""
     if report.cases is None:
-        raise KeyError("only segmentation, detection and FROC have results case by case")
+        raise KeyError("only reports of masks, boxes or lesions have results case by case")
     metric = metric or next(iter(report.cases.better), "")
     blocks = {
         key: columns[metric]

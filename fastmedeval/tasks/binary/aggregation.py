@@ -8,7 +8,7 @@ import numpy as np
 from fastmedeval.arrays import Array, Bools, Codes, Column, frozen
 from fastmedeval.engine.options import Settings
 from fastmedeval.engine.task import Model
-from fastmedeval.errors import InputError
+from fastmedeval.errors import InputError, check_choice
 from fastmedeval.inference.design import Design
 from fastmedeval.inputs.categories import as_categories
 from fastmedeval.inputs.columns import reject
@@ -35,10 +35,7 @@ class Aggregation(NamedTuple):
     @classmethod
     def of(cls, aggregate: Any, combine: Combine, model: Column | None) -> Aggregation | None:
         """Check the arguments of `evaluate`."""
-        if combine not in get_args(Combine):
-            raise InputError(
-                "combine", f"combine must be one of {get_args(Combine)}, not {combine!r}"
-            )
+        check_choice("combine", combine, get_args(Combine))
         if aggregate is None:
             if model is not None or combine != "max":
                 raise InputError(

@@ -9,9 +9,8 @@ import numpy as np
 
 from fastmedeval.arrays import Codes, Floats, Scores, frozen
 from fastmedeval.engine.metric import Point, Registry, Request
-from fastmedeval.engine.scorers.entries import flagged_rows
 from fastmedeval.inference.design import Chunk
-from fastmedeval.inputs.ordering import sort, stable_order, take
+from fastmedeval.inputs.ordering import flagged_rows, sort, stable_order, take
 from fastmedeval.kernels.columns.moments import sum_by_code
 from fastmedeval.tasks.binary import smooth
 from fastmedeval.tasks.binary.predictions import Predictions

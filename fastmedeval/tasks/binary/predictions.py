@@ -204,7 +204,7 @@ class Predictions(Data):
 
     @cached_property
     def tally(self) -> Array:
-        """The weight in each slot; see `kernels.locate`."""
+        """The weight in each slot; see `kernels.ranking.locate`."""
         return join(self.tiers)
 
     @cached_property

@@ -80,22 +80,30 @@ def _fit_rows(rows: Floats, starts: dict[bool, Line], tolerance: float) -> dict[
     }
 
 
+def log_odds_rows(data: Predictions, chunk: Chunk) -> Floats:
+    """Lay out a chunk for a regression on its log-odds."""
+    rows = data.read(chunk)
+    return logistic.regression_rows(rows.labels, data.risks(rows), chunk.weights)
+
+
+def sketch_of(data: Predictions) -> Floats:
+    """Give a few such rows that stand for all."""
+
+    def sketch(chunk: Chunk) -> Floats:
+        rows = data.read(chunk)
+        return logistic.sketch(rows.labels, data.risks(rows), chunk.weights)
+
+    return logistic.sketched_rows(data.design.reduce(sketch))
+
+
 class RecalibrationScorer(Scorer[Predictions, Coefficient]):
     """Fits a sketch of the rows first, so that one pass over them usually ends the search."""
-
-    def _rows(self, chunk: Chunk) -> Floats:
-        rows = self.data.read(chunk)
-        return logistic.regression_rows(rows.labels, self.data.risks(rows), chunk.weights)
-
-    def _sketch(self, chunk: Chunk) -> Floats:
-        rows = self.data.read(chunk)
-        return logistic.sketch(rows.labels, self.data.risks(rows), chunk.weights)
 
     def _pass(self, lines: list[Line]) -> tuple[Floats, Floats]:
         """Give the derivatives at some lines, and the classes' extremes."""
 
         def add(chunk: Chunk) -> tuple[Floats, Floats]:
-            rows = self._rows(chunk)
+            rows = log_odds_rows(self.data, chunk)
             return np.array(
                 [logistic.derivatives(rows, *line) for line in lines]
             ), logistic.extremes(rows)
@@ -110,9 +118,11 @@ class RecalibrationScorer(Scorer[Predictions, Coefficient]):
         )
         if design.n_observed < _ROWS_WORTH_A_SKETCH:
             return _fit_rows(
-                np.hstack(design.reduce(lambda chunk: [self._rows(chunk)])), starts, 1e-7
+                np.hstack(design.reduce(lambda chunk: [log_odds_rows(self.data, chunk)])),
+                starts,
+                1e-7,
             )
-        sketch = logistic.sketched_rows(design.reduce(self._sketch))
+        sketch = sketch_of(self.data)
         for kind, fit in _fit_rows(sketch, starts, 1e-5).items():
             starts[kind] = _CALIBRATED if math.isnan(fit.line[0]) else fit.line
         at_starts, ends = self._pass(list(starts.values()))
@@ -139,7 +149,7 @@ class RecalibrationScorer(Scorer[Predictions, Coefficient]):
     def resampler(self, row_units: Codes) -> Resampler:
         """Refit each replicate, starting from the estimate."""
         rows, starts = (
-            self._rows(self.data.design.whole),
+            log_odds_rows(self.data, self.data.design.whole),
             {k: f.line for k, f in self._fits.items()},
         )
         weights = rows[2, : len(row_units)] * (row_units >= 0)
@@ -169,7 +179,7 @@ class RecalibrationScorer(Scorer[Predictions, Coefficient]):
         fits, scorer = self._fits, self.snapshot()
 
         def add(chunk: Chunk, out: Floats) -> None:
-            rows, real = scorer._rows(chunk), slice(chunk.n_rows)
+            rows, real = log_odds_rows(scorer.data, chunk), slice(chunk.n_rows)
             for with_slope, fit in fits.items():
                 residuals = logistic.residuals(rows, *fit.line)[0, real]
                 chunk.add(residuals, out[int(with_slope) :])

@@ -19,7 +19,6 @@ from fastmedeval.inference.limits import Limits, Wald
 from fastmedeval.inference.statistic import Statistic
 from fastmedeval.inference.units import PerUnit, UnitSums
 from fastmedeval.inputs.ordering import sort, stable_order
-from fastmedeval.kernels.columns import logistic
 from fastmedeval.kernels.columns.spline import (
     N_TERMS,
     fitted_risks,
@@ -28,6 +27,7 @@ from fastmedeval.kernels.columns.spline import (
 )
 from fastmedeval.kernels.resampling.draws import LANES
 from fastmedeval.tasks.binary.predictions import Predictions
+from fastmedeval.tasks.binary.recalibration import log_odds_rows, sketch_of
 
 CURVE = "smooth_calibration"
 _KNOTS, _GRID = np.array([0.05, 0.35, 0.65, 0.95]), (np.arange(200) + 0.5) / 200
@@ -106,10 +106,6 @@ class WithinBand(Limits):
 class SmoothScorer(Scorer[Predictions, Summary]):
     """Fits one spline for all requests."""
 
-    def _rows(self, chunk: Chunk) -> Floats:
-        rows = self.data.read(chunk)
-        return logistic.regression_rows(rows.labels, self.data.risks(rows), chunk.weights)
-
     def _by_row(self, job: Callable[[Chunk], Floats]) -> Floats:
         return np.concatenate(self.data.design.reduce(lambda chunk: [job(chunk)[: chunk.n_rows]]))
 
@@ -127,7 +123,7 @@ class SmoothScorer(Scorer[Predictions, Summary]):
     def _log_odds(self) -> tuple[Floats, Floats]:
         """The knots, and the evenly spaced quantiles."""
         log_odds, shares = (
-            self._by_row(lambda chunk: self._rows(chunk)[1]),
+            self._by_row(lambda chunk: log_odds_rows(self.data, chunk)[1]),
             np.append(_KNOTS, _GRID),
         )
         found = _quantiles(log_odds, self.data.rows.weights, self._unit, shares)
@@ -139,19 +135,14 @@ class SmoothScorer(Scorer[Predictions, Summary]):
         if len(knots) < 2:
             return None
         if design.n_rows >= _ROWS_WORTH_A_SKETCH:
-
-            def sketch(chunk: Chunk) -> Floats:
-                rows = self.data.read(chunk)
-                return logistic.sketch(rows.labels, self.data.risks(rows), chunk.weights)
-
-            rough = partial(
-                spline_derivatives, logistic.sketched_rows(design.reduce(sketch)), knots
-            )
+            rough = partial(spline_derivatives, sketch_of(self.data), knots)
             found = _fit(rough, knots, start).coefficients
             start = start if np.isnan(found[0]) else found
 
         def derivatives(at: Floats) -> Floats:
-            return design.reduce(lambda chunk: spline_derivatives(self._rows(chunk), knots, at))
+            return design.reduce(
+                lambda chunk: spline_derivatives(log_odds_rows(self.data, chunk), knots, at)
+            )
 
         spline = _fit(derivatives, knots, start)
         return None if np.isnan(spline.coefficients[0]) else spline
@@ -182,7 +173,7 @@ class SmoothScorer(Scorer[Predictions, Summary]):
             return np.full(len(self.requests), math.nan)
 
         def gaps(chunk: Chunk) -> Floats:
-            on_curve = spline.risks(self._rows(chunk)[1, : chunk.n_rows])
+            on_curve = spline.risks(log_odds_rows(self.data, chunk)[1, : chunk.n_rows])
             return np.abs(on_curve - self.data.risks(self.data.read(chunk)))
 
         return self._read(spline, partial(self._by_row, gaps), self.data.rows.weights)
@@ -193,7 +184,7 @@ class SmoothScorer(Scorer[Predictions, Summary]):
 
     def resampler(self, row_units: Codes) -> Resampler:
         """Place the knots and fit again in each replicate."""
-        rows, n_rows = self._rows(self.data.design.whole), len(row_units)
+        rows, n_rows = log_odds_rows(self.data, self.data.design.whole), len(row_units)
         log_odds, risks = rows[1, :n_rows], self.data.risks(self.data.rows)
         weights = rows[2, :n_rows] * (row_units >= 0)
 
@@ -228,7 +219,7 @@ class SmoothScorer(Scorer[Predictions, Summary]):
         scorer, used = self.snapshot(), len(spline.knots)
 
         def add(chunk: Chunk, out: Floats) -> None:
-            rows = scorer._rows(chunk)[:, : chunk.n_rows]
+            rows = log_odds_rows(scorer.data, chunk)[:, : chunk.n_rows]
             terms = spline_terms(frozen(rows[1]), spline.knots)
             residuals = rows[2] * ((rows[0] > 0) - fitted_risks(terms, spline.coefficients))
             for term in range(used):

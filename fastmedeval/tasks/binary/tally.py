@@ -1,6 +1,6 @@
 """Reduce rows to tallies: the weight of each class between and on the distinct scores.
 
-Only the positives' scores are sorted; `kernels.locate` places the rows among them. How the
+Only the positives' scores are sorted; `kernels.ranking.locate` places the rows among them. How the
 work is cut up depends on the data alone, so any number of threads gives the same bits.
 """
 

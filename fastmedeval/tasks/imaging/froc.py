@@ -20,7 +20,7 @@ from fastmedeval.engine.options import (
 )
 from fastmedeval.engine.scorers.custom import named_requests
 from fastmedeval.engine.task import Model, Task
-from fastmedeval.errors import InputError
+from fastmedeval.errors import InputError, check_choice
 from fastmedeval.inference.design import Design
 from fastmedeval.inputs.cases import Missing
 from fastmedeval.inputs.columns import MAX_ROWS, check_number
@@ -150,10 +150,7 @@ def _notes(marked: dict[Model, Marked], rule: str, rules: Rules) -> Iterator[str
 
 
 def _rules(matching: Matching, max_marks: int | None, threshold: float | None) -> Rules:
-    if matching not in get_args(Matching):
-        raise InputError(
-            "matching", f"matching must be one of {get_args(Matching)}, not {matching!r}"
-        )
+    check_choice("matching", matching, get_args(Matching))
     most = None if max_marks is None else check_integer("max_marks", max_marks, 1, MAX_ROWS)
     return Rules(matching, most, _check(threshold, "threshold"))
 

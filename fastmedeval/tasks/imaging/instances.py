@@ -12,7 +12,7 @@ from fastmedeval.arrays import Column
 from fastmedeval.engine.options import StudyOptions, with_study_options
 from fastmedeval.engine.scorers.custom import named_requests
 from fastmedeval.engine.task import Task
-from fastmedeval.errors import InputError
+from fastmedeval.errors import InputError, check_choice
 from fastmedeval.inference.design import Design
 from fastmedeval.inputs.cases import Missing
 from fastmedeval.inputs.columns import check_number
@@ -76,10 +76,7 @@ class InstanceSegmentation(MaskTask[MatchedObjects]):
         metrics: Any,
         n_jobs: int | None,
     ) -> None:
-        if instances not in (None, *get_args(Kind)):
-            raise InputError(
-                "instances", f"instances must be one of {get_args(Kind)}, not {instances!r}"
-            )
+        check_choice("instances", instances, (*get_args(Kind), None))
         limits = np.ravel([] if size_limits is None else size_limits).tolist()
         self._limits = [check_number(limit, "size_limits") for limit in limits]
         self._sizes = [None, *_size_names(self._limits)]

@@ -69,7 +69,7 @@ class Placed:
 
 @dataclass(frozen=True)
 class Matches:
-    """The outcome for one range of sizes, in the orders `by_class`; see `kernels.boxes.match`."""
+    """The outcome for one range of sizes, in the orders `by_class`; see the kernel `match`."""
 
     words: Array
     counted: Bools  # the objects that should be found

@@ -284,7 +284,11 @@ def evaluate_multiclass(
     design, models = settings.design, {}
     for model, (argument, (values, precision)) in zip(given, scored.items(), strict=True):
         is_matrix = values.ndim == 2
-        if logits is None and is_matrix and not all_within(values.reshape(-1), 0.0, np.inf):
+        if (
+            logits is None
+            and is_matrix
+            and not all_within(values.reshape(-1), 0.0, np.inf, design.n_jobs)
+        ):
             advice = "Say whether these are logits, with logits=True or logits=False"
             reject(values < 0, argument, "negative score{s}", advice)
         are_logits = bool(logits) and is_matrix and values.shape[1] > 1

@@ -9,10 +9,10 @@ import numpy as np
 
 from fastmedeval.arrays import Array, Codes, Floats
 from fastmedeval.engine.metric import Request, Scorer
-from fastmedeval.engine.scorers.entries import flagged_rows
 from fastmedeval.inference.bootstrap import Draws, Resampler
 from fastmedeval.inference.support import STAKE_OF_A_RANKING, Support
 from fastmedeval.inference.units import count_and_size
+from fastmedeval.inputs.ordering import flagged_rows
 from fastmedeval.kernels.resampling.draws import LANES
 from fastmedeval.tasks.binary import ranking
 from fastmedeval.tasks.multilabel.findings import Findings

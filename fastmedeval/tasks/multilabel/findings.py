@@ -34,7 +34,8 @@ def stack(parts: list[Predictions], design: Design) -> Predictions:
     scores = _interleaved([part.rows.scores for part in parts])
     stacked = replace(design, n_rows=len(rows), weights=weights, cluster=cluster, cohort_rows=rows)
     scale = parts[0].scale if isinstance(parts[0].scale, Logits) else None
-    return Predictions(Rows(labels, scores, weights), scale, stacked)
+    precision = max(part.precision for part in parts)
+    return Predictions(Rows(labels, scores, weights), scale, stacked, precision)
 
 
 @dataclass(frozen=True)

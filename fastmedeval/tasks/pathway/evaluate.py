@@ -13,12 +13,11 @@ from fastmedeval.engine import pipeline
 from fastmedeval.engine.options import StudyOptions, check_options, with_study_options
 from fastmedeval.engine.scorers.custom import named_requests
 from fastmedeval.engine.task import Model
-from fastmedeval.errors import InputError
+from fastmedeval.errors import check_choice
 from fastmedeval.inputs.columns import as_column, check_length, find_missing, reject
 from fastmedeval.inputs.frames import takes_columns
 from fastmedeval.inputs.labels import as_labels, negative_class, negative_notes
 from fastmedeval.kernels.columns.moments import sum_by_code
-from fastmedeval.messages import suggest
 from fastmedeval.report.report import Report
 from fastmedeval.tasks.binary.predictions import Predictions
 from fastmedeval.tasks.pathway import rules
@@ -50,14 +49,6 @@ def _readings(
     note = f"In {n_unused:,} exams both readers agree and the arbiter differs; their call stands."
     bits = (column.view(np.uint8) for column in (*calls.values(), recalled & disagree))
     return 4 * next(bits) + 2 * next(bits) + next(bits), [note] * bool(n_unused)
-
-
-def _check_choice(argument: str, value: object, kind: Any) -> None:
-    if value not in (choices := get_args(kind)):
-        raise InputError(
-            argument,
-            f"{argument} must be one of {choices}, not {value!r}.{suggest(value, choices)}",
-        )
 
 
 @with_study_options(without=("baseline", "best_by"))
@@ -116,9 +107,11 @@ def evaluate_pathway(
     >>> report.difference("reads_per_exam").value
     -1.25
     """
-    _check_choice("pathway", pathway, Pathway)
-    _check_choice("low_risk", low_risk, LowRisk)
-    _check_choice("unarbitrated", "readers" if unarbitrated is None else unarbitrated, Unarbitrated)
+    check_choice("pathway", pathway, get_args(Pathway))
+    check_choice("low_risk", low_risk, get_args(LowRisk))
+    check_choice(
+        "unarbitrated", "readers" if unarbitrated is None else unarbitrated, get_args(Unarbitrated)
+    )
     labels = as_labels(y_true, "y_true", pos_label, options.get("n_jobs"))
     settings = check_options(
         options | {"baseline": options.get("baseline") or "standard"}, len(labels)
@@ -145,7 +138,7 @@ def evaluate_pathway(
     if n_lacking := int(lacking.sum()):
         count = (
             f"{n_lacking:,} exams, {lacking[POSITIVE].sum():,.0f} of them positive, "
-            "would newly go to arbitration and have no recorded verdict."
+            "would newly go to arbitration and have no verdict, as their readers agree."
         )
         if unarbitrated is None:
             raise ValueError(

@@ -60,7 +60,7 @@ STANDARD = Outcomes(np.where(_DISAGREE, VERDICT, FIRST), _DISAGREE, np.full(N_SI
 
 
 def outcomes(pathway: Pathway, unarbitrated: Unarbitrated, low_risk: LowRisk) -> Outcomes:
-    """Follow a pathway. Wherever a verdict was recorded, it stands."""
+    """Follow a pathway. Where the readers disagree, the recorded verdict stands."""
     verdict = np.where(_DISAGREE, VERDICT, _ASSUMED[unarbitrated])
     if pathway == "second_reader":
         arbitrated = FIRST != FLAGGED

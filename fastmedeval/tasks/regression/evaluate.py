@@ -53,7 +53,8 @@ class Measurements(Data):
         """The weighted mean, which is exact if all values are equal."""
         weights = self.design.weights
         start = float(values[0 if weights is None else weights.argmax()])
-        total, _, _, offset, _ = sum_errors(frozen(values), frozen(values), weights, start)
+        values, n_jobs = frozen(values), self.design.n_jobs
+        total, _, _, offset, _ = sum_errors(values, values, weights, start, n_jobs)
         return start + offset / total if total else start
 
     def _centred(self, values: Floats) -> Floats:
@@ -62,7 +63,8 @@ class Measurements(Data):
     @cached_property
     def common_sums(self) -> dict[tuple[str, ...], float]:
         """The sums that the usual errors need, without building their columns."""
-        sums = sum_errors(self.truth, self.predicted, self.design.weights, self._centre(self.truth))
+        design, centre = self.design, self._centre(self.truth)
+        sums = sum_errors(self.truth, self.predicted, design.weights, centre, design.n_jobs)
         return dict(zip(_COMMON, sums, strict=True))
 
     @cached_property
@@ -336,9 +338,9 @@ def _on_grid(values: Floats) -> tuple[Floats, Array]:
     return np.linspace(low, low + span, _GRID + 1), cells
 
 
-def _measurements(values: Column, argument: str, n_rows: int | None) -> Floats:
-    numbers = as_numbers(values, argument, n_rows).astype(float, copy=False)
-    if not all_within(frozen(numbers), -_LARGEST, _LARGEST):
+def _measurements(values: Column, argument: str, n_rows: int | None, n_jobs: int | None) -> Floats:
+    numbers = as_numbers(values, argument, n_rows, n_jobs).astype(float, copy=False)
+    if not all_within(frozen(numbers), -_LARGEST, _LARGEST, n_jobs):
         reject(
             np.abs(numbers) > _LARGEST, argument, f"value{{s}} beyond {_LARGEST:g}", "Rescale them"
         )
@@ -377,13 +379,13 @@ def evaluate_regression(
     >>> report["mae"].value, round(report["bias"].value, 3)
     (0.5, 0.3)
     """
-    truth = _measurements(y_true, "y_true", None)
+    truth = _measurements(y_true, "y_true", None, options.get("n_jobs"))
     settings = check_options(options, len(truth))
     models = check_models(
         named_columns(y_pred) or y_pred,
         "y_pred",
         lambda column, name: Measurements(
-            truth, _measurements(column, name, len(truth)), settings.design
+            truth, _measurements(column, name, len(truth), settings.n_jobs), settings.design
         ),
     )
     names = [name for name in REGISTRY.metrics if name != "mse"] if metrics is None else metrics

@@ -8,7 +8,11 @@ from fastmedeval.kernels.columns.moments import error_sums
 
 
 def sum_errors(
-    truth: Array, predicted: Array, weights: Floats | None, centre: float = 0.0
+    truth: Array,
+    predicted: Array,
+    weights: Floats | None,
+    centre: float = 0.0,
+    n_jobs: int | None = None,
 ) -> list[float]:
     """Run `error_sums` on threads. The result is not finite if any value is not."""
 
@@ -21,6 +25,6 @@ def sum_errors(
         sums = add(slice(None))
     else:
         sums = np.sum(
-            parallel.run(add, parallel.chunks(len(truth), len(truth) >> 18), None), axis=0
+            parallel.run(add, parallel.chunks(len(truth), len(truth) >> 18), n_jobs), axis=0
         )
     return list(sums.tolist())

@@ -10,10 +10,10 @@ import numpy as np
 
 from fastmedeval.arrays import Array, Codes, Floats, frozen
 from fastmedeval.engine.metric import Scorer
-from fastmedeval.engine.scorers.entries import flagged_rows
 from fastmedeval.engine.task import Data
 from fastmedeval.inference.bootstrap import Draws, Resampler
 from fastmedeval.inference.design import Design
+from fastmedeval.inputs.ordering import flagged_rows
 from fastmedeval.kernels.resampling.draws import LANES
 from fastmedeval.tasks.binary.predictions import Predictions
 from fastmedeval.tasks.binary.tally import Rows

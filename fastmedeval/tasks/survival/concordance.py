@@ -9,12 +9,11 @@ import numpy as np
 
 from fastmedeval import parallel
 from fastmedeval.arrays import Array, Codes, Floats, frozen
-from fastmedeval.engine.scorers.entries import flagged_rows
 from fastmedeval.inference.bootstrap import Draws, Resampler
 from fastmedeval.inference.influence import Influence, unbiasing
 from fastmedeval.inference.support import Support
 from fastmedeval.inference.units import count_and_size
-from fastmedeval.inputs.ordering import sort, take
+from fastmedeval.inputs.ordering import flagged_rows, sort, take
 from fastmedeval.kernels.ranking.locate import WINDOW, build_index
 from fastmedeval.kernels.resampling.lanes import STRIP
 from fastmedeval.kernels.survival.concordance import (

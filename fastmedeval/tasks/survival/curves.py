@@ -109,7 +109,8 @@ def _risk_groups(risks: Predictions, thresholds: Sequence[float]) -> dict[str, t
         cuts = shown if risks.scale is not None else risks.in_score_terms(shown).astype(float)
     else:
         shown = cuts = np.unique(np.quantile(scores, _QUARTILES, method="higher"))
-    ends = [f"{cut:.3g}" for cut in shown]
+    spellings = ([f"{cut:.{digits}g}" for cut in shown] for digits in range(3, 18))
+    ends = next(ends for ends in spellings if len(set(ends)) == len(ends))
     names = [f"<{ends[0]}", *(f"{a} to <{b}" for a, b in itertools.pairwise(ends)), f"≥{ends[-1]}"]
     sizes = np.bincount(cuts.searchsorted(scores, "right"), minlength=len(names))
     return {n: window for n, window, size in zip(names, windows(cuts), sizes, strict=True) if size}

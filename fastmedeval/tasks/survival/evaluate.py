@@ -84,7 +84,9 @@ def _notes(
         if is_standard and task.horizons and not data.has_probabilities:
             yield f"Calibration{whose} is left out: it needs risks from 0 to 1 for each horizon."
         has_slope = any(request.metric.scorer is SlopeScorer for request in task.requests[model])
-        if has_slope and not all(all_within(p.rows.scores, MARGIN, 1 - MARGIN) for p in data.risks):
+        if has_slope and not all(
+            all_within(p.rows.scores, MARGIN, 1 - MARGIN, p.n_jobs) for p in data.risks
+        ):
             yield f"Risks{whose} at 0 or 1 count as {MARGIN:g} from there in the slope."
         if data.has_probabilities and data.risks[1:]:
             means = [

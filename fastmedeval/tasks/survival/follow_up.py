@@ -14,10 +14,9 @@ import numpy as np
 
 from fastmedeval import parallel
 from fastmedeval.arrays import Array, Bools, Codes, Floats, frozen
-from fastmedeval.engine.scorers.entries import flagged_rows
 from fastmedeval.inference.design import Chunk, Design
 from fastmedeval.inference.units import UnitSums
-from fastmedeval.inputs.ordering import sort, take
+from fastmedeval.inputs.ordering import flagged_rows, sort, take
 from fastmedeval.kernels.columns.moments import look_up, sum_by_code
 from fastmedeval.kernels.columns.rows import group_rows
 from fastmedeval.kernels.ranking.locate import WINDOW, build_index

@@ -14,8 +14,6 @@ from scipy.spatial.distance import cdist
 
 import fastmedeval as fme
 
-DISTANCES = ["hd", "hd95", "hd95_pooled", "assd"]
-
 
 def blobs(rng, shape, n_labels, smoothing):
     field = ndimage.gaussian_filter(rng.normal(size=shape), smoothing)
