@@ -10,7 +10,6 @@ from typer import Argument, Option
 
 import fastmedeval as fme
 from fastmedeval.cli import options
-from fastmedeval.cli.models import Models, name_selections, number_or_rule, thresholds
 from fastmedeval.cli.options import Analysis, Files, Output, Sampling, column, split, switch
 lazy from fastmedeval.cli import arguments
 lazy from fastmedeval.cli.arguments import classes_of, with_classes
@@ -20,7 +19,13 @@ lazy from fastmedeval.cli.files.join import joint_ids
 lazy from fastmedeval.cli.files.panels import Readings, ValuesByModel
 lazy from fastmedeval.cli.files.table import InputTable
 lazy from fastmedeval.cli.job import NOT_PYTHONS_NONE, Job, one, running
-lazy from fastmedeval.cli.models import numbers_or_rules
+lazy from fastmedeval.cli.models import (
+    Models,
+    name_selections,
+    number_or_rule,
+    numbers_or_rules,
+    thresholds,
+)
 lazy from fastmedeval.cli.outcomes import TruthReader
 
 Ratings = Annotated[str, column("One column a rater: a list, or a pattern.", "COLUMNS")]

@@ -10,7 +10,6 @@ from typer import Option
 
 import fastmedeval as fme
 from fastmedeval.cli import console, options
-from fastmedeval.cli.models import Models, number_or_rule, thresholds
 from fastmedeval.cli.options import (
     Analysis,
     Files,
@@ -27,7 +26,7 @@ lazy from fastmedeval.cli.files.sources import InMemory
 lazy from fastmedeval.cli.files.table import read_source
 lazy from fastmedeval.cli.files.totals import measurements
 lazy from fastmedeval.cli.job import Job, running
-lazy from fastmedeval.cli.models import numbers_or_rules
+lazy from fastmedeval.cli.models import Models, number_or_rule, numbers_or_rules, thresholds
 lazy from fastmedeval.cli.outcomes import TruthReader
 lazy from fastmedeval.inputs.survival import horizons_in
 lazy from fastmedeval.simulate import screening_cohort
