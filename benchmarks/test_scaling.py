@@ -118,7 +118,11 @@ def test_dask(tmp_path, n_blocks, prevalence, clustered):
     cluster = da.arange(len(y), chunks=BLOCK) // 4 if clustered else None
     workers = {"n_workers": 2, "threads_per_worker": 1, "memory_limit": "3GB"}
     with Client(
-        host="127.0.0.1", dashboard_address=None, local_directory=tmp_path, **workers
+        host="127.0.0.1",
+        dashboard_address="127.0.0.1:0",
+        scheduler_kwargs={"dashboard": False},
+        local_directory=tmp_path,
+        **workers,
     ) as client:
         client.run(fme.warmup)
         first, reading = set(client.nthreads()), once(lambda: dask.compute(y.sum(), s.sum()))

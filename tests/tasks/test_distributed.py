@@ -199,7 +199,9 @@ def die_once(flag, passed):
 
 @pytest.fixture(scope="module")
 def client():
-    options = {"host": "127.0.0.1", "dashboard_address": None, "silence_logs": 50}
+    # Without an address of its own, the scheduler's HTTP server takes port 8787 on every interface.
+    options = {"dashboard_address": "127.0.0.1:0", "scheduler_kwargs": {"dashboard": False}}
+    options |= {"host": "127.0.0.1", "silence_logs": 50}
     with mock.patch.dict(os.environ), Client(n_workers=2, threads_per_worker=1, **options) as own:
         yield own
 
