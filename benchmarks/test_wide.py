@@ -112,12 +112,16 @@ def binary(t, **options):
     return partial(fme.evaluate, t.y, t.new, **options)
 
 
-def in_batches(t):
+def in_batches(t, start, **columns):
+    """Rows in batches of 10,000, for something that `start()` makes."""
+    y, s = t.y.to_numpy(), t.new.to_numpy()
+
     def call():
-        counts = fme.ScoreCounts()
-        for start in range(0, len(t), 10_000):
-            counts.update(t.y.values[start:][:10_000], t.new.values[start:][:10_000])
-        return counts.evaluate()
+        gathering = start()
+        for first in range(0, len(t), 10_000):
+            rows = slice(first, first + 10_000)
+            gathering.update(y[rows], s[rows], **{k: c.iloc[rows] for k, c in columns.items()})
+        return gathering.evaluate()
 
     return call
 
@@ -149,17 +153,6 @@ def masks(t):
     """A voxel for each row, in 4 cases of noise."""
     pair = (list(own.to_numpy().reshape(4, 5, -1)) for own in (t.y, t.rater_new))
     return partial(fme.evaluate_segmentation, *pair, tolerance=1)
-
-
-def collected(t):
-    def call():
-        collector = fme.Collector()
-        for start in range(0, len(t), 10_000):
-            batch = t[start : start + 10_000]
-            collector.update(batch.y, batch.new, cluster=batch.patient)
-        return collector.evaluate()
-
-    return call
 
 
 def pathway(t):
@@ -198,8 +191,8 @@ STUDIES = {
     "`evaluate`, 2 models, 4 sites": lambda t: partial(
         fme.evaluate, t.y, t[["old", "new"]], baseline="old", by={"site": t.site}
     ),
-    "`ScoreCounts`": in_batches,
-    "`Collector`, patients": collected,
+    "`ScoreCounts`": lambda t: in_batches(t, fme.ScoreCounts),
+    "`Collector`, patients": lambda t: in_batches(t, fme.Collector, cluster=t.patient),
     "`evaluate`, images to exams": lambda t: binary(t, aggregate=t.patient),
     "`evaluate_pathway`": pathway,
     "`evaluate_survival`": lambda t: partial(

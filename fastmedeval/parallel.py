@@ -7,7 +7,7 @@ import math
 import os
 import re
 import threading
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import CancelledError, Future, ThreadPoolExecutor
 from contextvars import ContextVar, copy_context
 from numbers import Integral
@@ -27,6 +27,7 @@ SCAN_ROWS = 1 << 19  # a shorter scan is over before a thread has woken
 _CHUNK_ROWS = 1 << 17  # less work than this does not repay waking a thread
 
 _abandoned: ContextVar[tuple[threading.Event, ...]] = ContextVar("abandoned", default=())
+_n_jobs: ContextVar[int | None] = ContextVar("n_jobs", default=None)
 
 
 @functools.cache
@@ -44,8 +45,16 @@ def cpu_quota(root: Path = Path("/")) -> int:
     return min(quotas)
 
 
+@contextlib.contextmanager
+def using(n_jobs: int | None) -> Iterator[None]:
+    """Let a caller's `n_jobs` stand wherever a step within is given None."""
+    with _n_jobs.set(_n_jobs.get() if n_jobs is None else n_jobs):
+        yield
+
+
 def thread_count(n_jobs: int | None) -> int:
     """Threads to use: `n_jobs`, or what CPU affinity, a quota and the limit variables allow."""
+    n_jobs = _n_jobs.get() if n_jobs is None else n_jobs
     if n_jobs is not None and (not isinstance(n_jobs, Integral) or n_jobs == 0):
         raise InputError("n_jobs", f"n_jobs must be a non-zero integer or None, not {n_jobs!r}")
     if n_jobs is not None and n_jobs > 0:

@@ -52,6 +52,16 @@ def test_any_number_of_threads_gives_the_same_bits(prevalence, option):
     assert results[0] == results[1] == results[2]
 
 
+def test_one_job_starts_no_thread(monkeypatch):
+    monkeypatch.setattr(parallel, "_pool", lambda _: pytest.fail("a thread was asked for"))
+    y, s = cohort(600_000)
+    fme.evaluate(y, s, metrics="auroc", n_jobs=1)
+    fme.evaluate_multiclass(y, np.c_[1 - s, s], metrics="accuracy", n_jobs=1)
+    fme.evaluate_values(s, metrics="mean", ci=None, n_jobs=1)
+    with pytest.raises(pytest.fail.Exception):
+        fme.evaluate_values(s, metrics="mean", ci=None, n_jobs=2)
+
+
 def test_concurrent_callers():
     y, s = cohort(300_000, 0.01)
     with ThreadPoolExecutor(8) as pool:

@@ -14,7 +14,7 @@ from fastmedeval.analyses.windows import REFERENCE, Period, Span, Windows
 from fastmedeval.arrays import Array, Column, Scores
 from fastmedeval.engine.options import StudyOptions, check_integer, with_study_options
 from fastmedeval.engine.scorers.custom import AnyMetric
-from fastmedeval.errors import InputError, RowError, UndefinedMetricWarning
+from fastmedeval.errors import InputError, RowError, UndefinedMetricWarning, check_choice
 from fastmedeval.inputs.categories import as_categories
 from fastmedeval.inputs.columns import (
     as_column,
@@ -28,7 +28,6 @@ from fastmedeval.inputs.ids import as_ids
 from fastmedeval.inputs.labels import standard_labels
 from fastmedeval.inputs.matrices import as_columns, is_table
 from fastmedeval.inputs.rows import as_table, take_rows
-from fastmedeval.messages import some
 from fastmedeval.report.monitoring import DRIFT, Look, Monitoring
 from fastmedeval.report.report import Report
 from fastmedeval.results.rows import Alternative, Difference, Estimate
@@ -224,8 +223,7 @@ def monitor(
     if not (threshold is None or isinstance(threshold, Real)):
         raise ValueError("a deployed model has one fixed threshold; pass it as a number")
     check_integer("horizon", horizon, 1, 100_000)
-    if task not in _TASKS:
-        raise InputError("task", f"task must be one of {some(_TASKS)}, not {task!r}")
+    check_choice("task", task, tuple(_TASKS))
     days = as_days(time, "time", None)
     n_rows = len(days)
     windows = Windows.after(days, as_days([start], "start", 1)[0], period, window)

@@ -19,7 +19,7 @@ from fastmedeval.inputs.labels import as_labels, binary_classes, negative_class,
 from fastmedeval.report.report import Report
 from fastmedeval.tasks.agreement import rater_columns
 from fastmedeval.tasks.binary.predictions import Predictions
-from fastmedeval.tasks.binary.tally import Rows
+from fastmedeval.tasks.binary.rows import Rows
 from fastmedeval.tasks.binary.task import BinaryTask, Thresholds
 
 _TIES = (None, "positive", "negative", "exclude")

@@ -161,13 +161,14 @@ def _overlaps(ids: list[Any], sets: dict[Any, _Members]) -> Iterator[Overlap]:
         rows_in_first[first.patients] = first.n_rows
         for b, second in itertools.islice(sets.items(), place + 1, None):
             is_shared = rows_in_first[second.patients] > 0
-            shared, n_lookalikes = np.sort(second.patients[is_shared]), 0
+            shared, n_lookalikes = second.patients[is_shared], 0
             if spellings is not None:
                 alike = np.intersect1d(spellings[first.patients], spellings[second.patients])
                 n_lookalikes = len(alike) - len(np.unique(spellings[shared]))
             if len(shared) or n_lookalikes:
                 n_rows = int(rows_in_first[shared].sum()), int(second.n_rows[is_shared].sum())
-                names = tuple(map(ids.__getitem__, shared.tolist()))
+                in_order = first.patients[np.isin(first.patients, shared, kind="table")]
+                names = tuple(map(ids.__getitem__, in_order.tolist()))
                 yield Overlap((a, b), len(shared), n_rows, n_lookalikes, names)
         rows_in_first[first.patients] = 0
 

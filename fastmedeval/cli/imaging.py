@@ -188,7 +188,7 @@ def detection(
         columns = {"image_id": id, "box": box, "label": label}
         keywords: dict[str, Any] = {
             "truth": job.boxes("truth", truth, columns | dict.fromkeys(_OF_THE_TRUTH), form),
-            "detections": job.each_model(
+            "detections": job.each_path(
                 "detections",
                 lambda name, path: job.boxes(name, path, columns | {"score": score}, form),
             ),
@@ -256,7 +256,7 @@ def froc(
             place["label"] = None
             sized = place | ({"diameter": diameter} if min_iou is distance is None else {})
             true = job.objects("lesions", lesions, sized | {"crowd": None, "target": None}, form)
-            marked = job.each_model(
+            marked = job.each_path(
                 "marks", lambda name, path: job.objects(name, path, place | {"score": score}, form)
             )
             keywords["cases"] = ids

@@ -3,10 +3,11 @@
 import contextlib
 import dataclasses
 import re
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
+from fastmedeval import parallel
 from fastmedeval.arrays import Column
 from fastmedeval.cli import console
 from fastmedeval.cli.files.cells import Cells
@@ -135,12 +136,17 @@ class Job:
         """Several columns as one argument."""
         return {n: self.argument(f"{argument}[{n!r}]", cells, read) for n, cells in columns.items()}
 
-    def each_predicted(self, argument: str, read: Callable[[str, list[Cells]], Any]) -> Any:
-        """Every model's columns as one argument. A lone model needs no name."""
-        models = self.table.predicted
+    def each_model[Given](
+        self, argument: str, models: Mapping[str, Given], read: Callable[[str, Given], Any]
+    ) -> Any:
+        """What was given for every model, as one argument. A lone model needs no name."""
         if len(models) == 1 and self.analysis.baseline is None:
             return read(argument, next(iter(models.values())))
-        return {name: read(f"{argument}[{name!r}]", cells) for name, cells in models.items()}
+        return {name: read(f"{argument}[{name!r}]", given) for name, given in models.items()}
+
+    def each_predicted(self, argument: str, read: Callable[[str, list[Cells]], Any]) -> Any:
+        """`each_model` of the predicted columns."""
+        return self.each_model(argument, self.table.predicted, read)
 
     def models(self, argument: str) -> Column:
         """Every model's one column of numbers."""
@@ -249,7 +255,7 @@ class Job:
 def supervised(job: Job, inputs: Sequence[Path]) -> Iterator[Job]:
     """Check the destinations, show progress while the caller works, and write the result."""
     console.check_destinations(job.destinations, inputs)
-    with console.progress_bar() as job.progress:
+    with console.progress_bar() as job.progress, parallel.using(job.sampling.n_jobs):
         try:
             yield job
         except (ValueError, KeyError) as error:

@@ -83,11 +83,9 @@ class ScansJob(Job):
     paths: dict[str, Path]
     encoding: str | None
 
-    def each_model(self, argument: str, read: Callable[[str, Path], Any]) -> Any:
-        """A lone model needs no name."""
-        if len(self.paths) == 1 and self.analysis.baseline is None:
-            return read(argument, next(iter(self.paths.values())))
-        return {name: read(f"{argument}[{name!r}]", path) for name, path in self.paths.items()}
+    def each_path(self, argument: str, read: Callable[[str, Path], Any]) -> Any:
+        """`each_model` of the models' files."""
+        return self.each_model(argument, self.paths, read)
 
     def _open(self, path: Path, role: str, named: Sequence[str]) -> Source:
         with about(path):
@@ -122,7 +120,7 @@ class ScansJob(Job):
                 "--subset needs a folder of masks, and --cases to list those that count"
             )
         if not truths.is_dir():
-            return [truths], self.each_model("", lambda _, path: [path]), keywords
+            return [truths], self.each_path("", lambda _, path: [path]), keywords
         files = list_folder(truths)
         if ids is not None:
             listed, names = number_ids(ids, "cases"), {_id(name): name for name in files}
@@ -135,7 +133,7 @@ class ScansJob(Job):
                 )
             files = {names[case]: files[names[case]] for case in listed}
             keywords["cases"] = list(files) if selection.subset else None
-        return files, self.each_model("", lambda _, path: path), keywords
+        return files, self.each_path("", lambda _, path: path), keywords
 
     def objects(
         self, argument: str, path: Path, flags: Flags, box_format: BoxFormat | None

@@ -15,7 +15,7 @@ from fastmedeval.inference.design import Chunk, Design
 from fastmedeval.kernels.columns.moments import sum_by_code
 from fastmedeval.tasks.binary.predictions import Predictions
 from fastmedeval.tasks.binary.ranking import AreaScorer
-from fastmedeval.tasks.binary.tally import Rows
+from fastmedeval.tasks.binary.rows import Rows
 
 
 def count_cells(design: DistributedDesign, model: int, cuts: Scores) -> tuple[ScoreCells, Floats]:

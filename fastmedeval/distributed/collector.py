@@ -20,7 +20,7 @@ from fastmedeval.distributed.rows import (
     true_classes,
 )
 from fastmedeval.engine.options import check_keywords
-from fastmedeval.errors import InputError
+from fastmedeval.errors import check_choice
 from fastmedeval.inputs.batches import is_empty
 from fastmedeval.inputs.columns import is_tensor
 from fastmedeval.inputs.frames import with_data
@@ -72,9 +72,7 @@ class Collector:
     __module__ = "fastmedeval"  # the name that pickles keep
 
     def __init__(self, task: TaskName = "binary", **options: Unpack[TaskOptions]) -> None:
-        if task not in (tasks := get_args(TaskName)):
-            hint = suggest(task, tasks)
-            raise InputError("task", f"task must be one of {some(tasks, 20)}, not {task!r}.{hint}")
+        check_choice("task", task, get_args(TaskName))
         self.task, self._lock = task, threading.Lock()
         self._options = self._checked(options)
         self._images = (

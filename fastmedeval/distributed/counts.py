@@ -25,9 +25,9 @@ from fastmedeval.kernels.ranking.runs import merge_runs
 from fastmedeval.messages import some
 from fastmedeval.report.report import Report
 from fastmedeval.tasks.binary.predictions import Predictions
+from fastmedeval.tasks.binary.rows import Rows
 from fastmedeval.tasks.binary.scales import BY_SIGMOID, Logits
 from fastmedeval.tasks.binary.selection import REGISTRY
-from fastmedeval.tasks.binary.tally import Rows
 from fastmedeval.tasks.binary.task import BinaryTask, Thresholds
 
 MAX_COUNT = 2**53  # a float64 holds every whole number up to here

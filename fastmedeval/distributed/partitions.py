@@ -17,7 +17,7 @@ from fastmedeval.inputs.dask_columns import dask_module
 from fastmedeval.inputs.ordering import flagged_rows, stable_order, take
 from fastmedeval.kernels.ranking.locate import build_index
 from fastmedeval.tasks.binary.predictions import Predictions, bins_among
-from fastmedeval.tasks.binary.tally import Rows
+from fastmedeval.tasks.binary.rows import Rows
 
 _FAN_IN = 4
 _SHUFFLED_ROWS = 1 << 21  # a shuffle holds several copies of the partition that it is moving

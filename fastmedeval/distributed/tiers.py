@@ -11,7 +11,7 @@ from fastmedeval.kernels.ranking.influence import Surroundings, ap_influence
 from fastmedeval.kernels.ranking.sweep import sweep
 from fastmedeval.tasks.binary import curves
 from fastmedeval.tasks.binary.ranking import AP, AUROC, slot_influence
-from fastmedeval.tasks.binary.tally import Swept
+from fastmedeval.tasks.binary.rows import Swept
 
 Pair = tuple[float, float]
 

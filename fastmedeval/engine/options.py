@@ -9,7 +9,7 @@ from typing import Any, Final, Literal, TypedDict, get_args
 from fastmedeval import parallel
 from fastmedeval.arrays import Column
 from fastmedeval.engine.groups import Attribute, Grouping, check_attributes
-from fastmedeval.errors import InputError
+from fastmedeval.errors import InputError, check_choice
 from fastmedeval.inference.bootstrap import Progress
 from fastmedeval.inference.design import Design, check_design
 from fastmedeval.inputs.spelling import canonical
@@ -155,11 +155,7 @@ def check_options(options: StudyOptions, n_rows: int) -> Settings:
     check_keywords(options, StudyOptions.__annotations__)
     options = _DEFAULTS | options
     ci = options["ci"]
-    if ci is not None and ci not in get_args(Method):
-        choices = get_args(Method)
-        raise InputError(
-            "ci", f"ci must be one of {choices} or None, not {ci!r}.{suggest(ci, choices)}"
-        )
+    check_choice("ci", ci, (*get_args(Method), None))
     seed, n_jobs = options["seed"], options.get("n_jobs")
     parallel.thread_count(n_jobs)
     columns = options.get("sample_weight"), options.get("cluster"), options.get("strata")

@@ -7,6 +7,7 @@ from typing import Any
 
 lazy import narwhals
 
+from fastmedeval import parallel
 from fastmedeval.arrays import Column
 from fastmedeval.errors import InputError
 from fastmedeval.inputs.dask_columns import is_lazy
@@ -85,7 +86,8 @@ def takes_columns[**Parameters, Result](
 ) -> Callable[[Callable[Parameters, Result]], Callable[Parameters, Result]]:
     """Let these arguments of a public function, and its per-row options, name columns of `data`.
 
-    They then pass through `together`, unless the function `checks_rows` itself.
+    They then pass through `together`, unless the function `checks_rows` itself. Every step of the
+    call keeps to its `n_jobs`.
     """
     wanted = (*names, *PER_ROW_OPTIONS)
 
@@ -101,7 +103,8 @@ def takes_columns[**Parameters, Result](
             given |= keywords
             columns = {name: given[name] for name in wanted if name in given}
             columns = columns if data is None else with_data(columns, data)
-            return function(**given | (columns if checks_rows else together(**columns)))  # type: ignore[call-arg]
+            with parallel.using(given.get("n_jobs")):
+                return function(**given | (columns if checks_rows else together(**columns)))  # type: ignore[call-arg]
 
         return call
 

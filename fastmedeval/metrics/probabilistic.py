@@ -9,7 +9,6 @@ import numpy as np
 from fastmedeval import parallel
 from fastmedeval.arrays import Array, Bools, Column, Floats, Scores, frozen
 from fastmedeval.errors import InputError, check_choice
-from fastmedeval.inference.design import Design
 from fastmedeval.inputs.classes import discrete, encode_classes
 from fastmedeval.inputs.columns import (
     all_within,
@@ -36,10 +35,11 @@ from fastmedeval.metrics.common import (
     target,
     weighted_sum,
 )
-from fastmedeval.tasks.binary.predictions import Predictions
-from fastmedeval.tasks.binary.tally import Rows
+from fastmedeval.tasks.binary.rows import Rows
 from fastmedeval.tasks.multiclass.row_losses import row_summaries
 from fastmedeval.tasks.regression.residuals import sum_errors
+lazy from fastmedeval.inference.design import Design
+lazy from fastmedeval.tasks.binary.predictions import Predictions
 
 
 def _probabilities(y_proba: Column, n_rows: int, argument: str = "y_proba") -> tuple[Scores, float]:

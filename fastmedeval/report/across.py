@@ -3,6 +3,7 @@
 import math
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
+from types import SimpleNamespace
 from typing import Any
 
 from fastmedeval.inference.pooling import Averaged, Pooled, extreme_interval, pool, range_interval
@@ -214,7 +215,8 @@ class Sites(Presentable):
         ]
         blocks.append(Table(columns))
         if (p := self.pooled) is not None:
-            new = f"{text.number(p.prediction_low)} to {text.number(p.prediction_high)}"
+            at_new = SimpleNamespace(value=p.value, low=p.prediction_low, high=p.prediction_high)
+            new = Journal(digits).parts(at_new)[1] or "undefined"
             blocks.append(
                 f"Pooled over {p.n_sites} sites: {Journal(digits).cell(p)}; at a new site {new}; "
                 f"I-squared {p.i_squared:.0%}. By {p.method}."

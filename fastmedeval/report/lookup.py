@@ -319,11 +319,14 @@ class Results:
             raise KeyError(f"{estimate.model!r} is the baseline; name another model")
         return of_model
 
-    def worst_cases(self, metric: str | None = None, n: int = SHOWN) -> list[dict[str, Any]]:
-        """Records of the worst cases of masks, boxes or lesions, by default in the first metric."""
+    def _case_table(self) -> CaseTable:
         if self.cases is None:
             raise KeyError("only reports of masks, boxes or lesions have results case by case")
-        columns = self.cases.worst(metric and resolve(metric, self.metrics), n)
+        return self.cases
+
+    def worst_cases(self, metric: str | None = None, n: int = SHOWN) -> list[dict[str, Any]]:
+        """Records of the worst cases of masks, boxes or lesions, by default in the first metric."""
+        columns = self._case_table().worst(metric and resolve(metric, self.metrics), n)
         return [dict(zip(columns, row, strict=True)) for row in zip(*columns.values(), strict=True)]
 
     @cached_property

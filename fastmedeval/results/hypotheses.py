@@ -6,6 +6,7 @@ from dataclasses import fields
 from numbers import Real
 from typing import Any, Literal, get_args
 
+from fastmedeval.errors import check_choice
 from fastmedeval.inference.contrasts import point_values, unpaired
 from fastmedeval.inference.differences import Score
 from fastmedeval.inference.limits import Limits, Wald
@@ -28,8 +29,8 @@ def hypothesis(
     better: str, scale: Scale, alternative: Alternative | None, margin: float
 ) -> tuple[Alternative, float]:
     """The alternative, and the value under the null hypothesis."""
-    if alternative is not None and alternative not in get_args(Alternative):
-        raise ValueError(f"alternative must be one of {get_args(Alternative)}, not {alternative!r}")
+    if alternative is not None:
+        check_choice("alternative", alternative, get_args(Alternative))
     if not (isinstance(margin, Real) and 0 <= margin < math.inf):
         raise ValueError(f"margin is how much worse is acceptable, so 0 or more, not {margin!r}")
     equal = 1.0 if scale == "ratio" else 0.0

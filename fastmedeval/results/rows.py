@@ -8,6 +8,7 @@ from typing import Any, Literal
 import numpy as np
 
 from fastmedeval.arrays import Array, Floats
+from fastmedeval.errors import check_choice
 from fastmedeval.inference.contrasts import Contrast
 from fastmedeval.inference.limits import Bounds, Limits, Wald
 from fastmedeval.inference.score_limits import PseudoPatient
@@ -197,8 +198,7 @@ class ConfusionMatrix:
     def normalised(self, by: Literal["true", "predicted", "all"]) -> Floats:
         """Shares of each row, each column or the total; NaN for a class that never occurs."""
         axes = {"true": 1, "predicted": 0, "all": None}
-        if by not in axes:
-            raise ValueError(f"by must be one of {tuple(axes)}, not {by!r}")
+        check_choice("by", by, tuple(axes))
         with np.errstate(invalid="ignore"):
             return np.asarray(self.counts / self.counts.sum(axis=axes[by], keepdims=True))
 

@@ -42,7 +42,7 @@ def record(row: Any) -> dict[str, Any]:
 
 def strict(value: Any) -> Any:
     """Convert to JSON's types: NaN becomes None, and infinities and other objects become text."""
-    if isinstance(value, np.integer | np.bool_):
+    if isinstance(value, np.generic) and value.dtype.kind in "iub":  # a duration is an np.integer
         return value.item()
     if isinstance(value, float | np.floating):
         if math.isinf(value):

@@ -4,8 +4,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from fastmedeval.arrays import frozen
-from fastmedeval.kernels.ranking.locate import build_index, locate
-from tests.cohorts import SHAPES, cohort
+from fastmedeval.kernels.ranking.locate import add_rows, build_index, locate
+from tests.cohorts import SHAPES, awkward_scores, cohort
 
 
 def check(labels, scores):
@@ -23,13 +23,8 @@ def test_slots_match_binary_search(shape, dtype):
     check(*cohort(50_000, 0.4, shape, dtype))
 
 
-@pytest.mark.parametrize("width", [32, 64])
-@given(data=st.data())
-def test_any_finite_floats(width, data):
-    floats = st.floats(allow_nan=False, allow_infinity=False, width=width)
-    values = np.array(data.draw(st.lists(floats, min_size=30, max_size=80)), f"float{width}")
-    with np.errstate(over="ignore", under="ignore"):
-        scores = np.concatenate([values, np.nextafter(values, values.dtype.type(0)), -values])
+@given(awkward_scores(30, 80), st.data())
+def test_any_finite_floats(scores, data):
     check(np.arange(len(scores)) < data.draw(st.integers(0, len(scores))), scores)
 
 
@@ -37,3 +32,13 @@ def test_edges_piled_up_far_from_either_end():
     pile = 0.3 + np.arange(5000) * 1e-16
     scores = np.concatenate([[-1e300, 1e300], pile, pile + 5e-17, np.linspace(0, 1, 100)])
     check(np.arange(len(scores)) < 5002, scores)
+
+
+@pytest.mark.parametrize("n", [300, 30_000], ids=["one bank", "several banks"])
+def test_a_tally_holds_the_weight_of_each_slot(n):
+    labels, scores = map(frozen, cohort(n, shape="two decimals"))
+    index, weights = build_index(np.sort(scores[labels])), frozen(np.arange(n) % 5.0)
+    locate(index, labels, scores, slots := np.empty(n, np.uint32))
+    tally = np.ones(3 * len(np.unique(scores[labels])) + 1)
+    add_rows(index, labels, scores, weights, tally)
+    np.testing.assert_array_equal(tally, 1 + np.bincount(slots, weights, len(tally)))

@@ -8,7 +8,7 @@ import fastmedeval as fme
 from fastmedeval.arrays import frozen
 from fastmedeval.kernels.ranking.locate import WINDOW, add_rows, build_index
 from fastmedeval.kernels.ranking.sieve import add_sifted_rows, build_sieve
-from tests.cohorts import SHAPES, cohort
+from tests.cohorts import SHAPES, awkward_scores, cohort
 
 
 def share_searched(labels, scores, weights=None):
@@ -31,13 +31,8 @@ def test_the_tally_is_that_of_the_search(shape, dtype):
     share_searched(labels, scores, np.arange(len(labels)) % 5.0)
 
 
-@pytest.mark.parametrize("width", [32, 64])
-@given(data=st.data())
-def test_any_finite_floats(width, data):
-    floats = st.floats(allow_nan=False, allow_infinity=False, width=width)
-    values = np.array(data.draw(st.lists(floats, min_size=1, max_size=40)), f"float{width}")
-    with np.errstate(over="ignore", under="ignore"):
-        scores = np.concatenate([values, np.nextafter(values, values.dtype.type(0)), -values])
+@given(awkward_scores(), st.data())
+def test_any_finite_floats(scores, data):
     share_searched(np.arange(len(scores)) < data.draw(st.integers(1, len(scores))), scores)
 
 

@@ -3,7 +3,6 @@
 import numpy as np
 
 from fastmedeval.arrays import Array, Bools, Codes, Scores
-from fastmedeval.kernels.ranking.locate import BLOCK, Index, locate, rough_ranks
 from fastmedeval.kernels.runtime.jit import kernel
 from fastmedeval.kernels.runtime.simd import as_word, load, lowest_bit
 
@@ -45,27 +44,6 @@ def take_flagged(flags: Bools, values: Scores | None, out: Array) -> int:
             out[taken] = last if values is None else values[last]
             taken += u64(1)
     return int(np.int64(taken))
-
-
-@kernel
-def assign_bins(
-    index: Index, shift: int, labels: Bools, scores: Scores, bins: Array, sizes: Array
-) -> None:
-    """Bin the rows by class in tiers of about `2**shift` edges, or of exactly one."""
-    ranks = np.empty(BLOCK, np.uint32)
-    for start in range(0, len(scores), BLOCK):
-        stop = start + BLOCK
-        block, positive, found = scores[start:stop], labels[start:stop], bins[start:stop]
-        if shift == 0:
-            locate(index, positive, block, ranks)
-            for i in range(len(block)):
-                ranks[i] //= 3
-        else:
-            rough_ranks(index, block, ranks)
-        for i in range(len(block)):
-            found[i] = 2 * (ranks[i] >> shift) + positive[i]
-        for i in range(len(block)):
-            sizes[found[i]] += u64(1)
 
 
 @kernel

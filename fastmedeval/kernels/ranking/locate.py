@@ -174,15 +174,6 @@ def _fill_forward(table: Array) -> None:
 
 
 @helper
-def rough_ranks(index: Index, scores: Scores, out: Array) -> None:
-    """A lower bound on each rank that never falls as the score rises."""
-    positions(index, scores, out)
-    coarse, fine = index.coarse, index.fine
-    for i in range(len(scores)):
-        out[i] = fine[_bucket(coarse, out[i])]
-
-
-@helper
 def _bisect(index: Index, scores: Scores, rows: Array, ranks: Array) -> None:
     """Finish the search of rows in long buckets, in step, so that their loads overlap."""
     edges, step = index.edges, u64(1)
@@ -210,7 +201,9 @@ def _slots_by_table(
     index: Index, labels: Bools, scores: Scores, slots: Array, scratch: Scratch
 ) -> None:
     edges, (above, unfinished), n_unfinished = index.edges, scratch, 0
-    rough_ranks(index, scores, slots)
+    positions(index, scores, slots)
+    for i in range(len(scores)):
+        slots[i] = index.fine[_bucket(index.coarse, slots[i])]
     for i in range(len(scores)):
         rank = u64(slots[i]) + count(load(edges, slots[i], WINDOW) < scores[i])
         slots[i], above[i] = rank, edges[rank]
@@ -257,6 +250,34 @@ def bin_rows(index: Index, labels: Bools, scores: Scores, bins: Array) -> None:
     else:
         locate(index, labels, scores, bins)
         _slots_to_bins(labels, bins)
+
+
+@kernel
+def bin_by_position(
+    index: Index, table: Array, shift: int, ends: Scores, labels: Bools, scores: Scores, bins: Array
+) -> None:
+    """Write `table[position >> shift]` plus the label, which needs no search.
+
+    Scores pile up at their `ends`, so those there or beyond get 0 or `table[-1] + 2` instead.
+    """
+    places, bottom, top, last = np.empty(BLOCK, np.uint32), ends[0], ends[1], table[-1] + 2
+    for start in range(0, len(scores), BLOCK):
+        stop = start + BLOCK
+        block, positive, found = scores[start:stop], labels[start:stop], bins[start:stop]
+        positions(index, block, places)
+        for i in range(len(block)):
+            found[i] = table[u64(places[i]) >> u64(shift)]
+        for i in range(len(block)):
+            inner = found[i] * (block[i] > bottom)
+            found[i] = (last if block[i] >= top else inner) + positive[i]
+
+
+@kernel
+def edge_positions(index: Index) -> Array:
+    """The `positions` of the edges."""
+    places = np.empty(len(index.edges) - WINDOW, np.uint32)
+    positions(index, index.edges[:-WINDOW], places)
+    return places
 
 
 @kernel

@@ -10,7 +10,14 @@ import numpy as np
 
 from fastmedeval.arrays import Array, Bools, Floats, Scores
 from fastmedeval.kernels.columns.rows import take_flagged
-from fastmedeval.kernels.ranking.locate import BLOCK, WINDOW, Index, add_rows, positions
+from fastmedeval.kernels.ranking.locate import (
+    BLOCK,
+    WINDOW,
+    Index,
+    add_rows,
+    edge_positions,
+    positions,
+)
 from fastmedeval.kernels.runtime.jit import helper, kernel
 from fastmedeval.kernels.runtime.simd import (
     convert,
@@ -40,21 +47,19 @@ def build_sieve(index: Index) -> Sieve:
     n_edges, n_positions = len(index.edges) - WINDOW, len(index.coarse) << 16
     shift = max((n_positions // (_MESHES_PER_EDGE * n_edges)).bit_length() - 1, 0)
     words, gap_slots = np.zeros((n_positions >> shift + 5) + 1, u64), np.empty(n_edges + 1, u32)
-    n_gaps = _mark_edges(index, Sieve(words, gap_slots, shift))
+    n_gaps = _mark_edges(edge_positions(index), Sieve(words, gap_slots, shift))
     return Sieve(words, gap_slots[:n_gaps], shift)
 
 
 @kernel
-def _mark_edges(index: Index, sieve: Sieve) -> int:
-    (words, gap_slots, shift), edges = sieve, index.edges[:-WINDOW]
-    places, n_marked, previous = np.empty(len(edges), u32), 0, np.int64(-1)
-    positions(index, edges, places)
-    for rank in range(len(edges)):
+def _mark_edges(places: Array, sieve: Sieve) -> int:
+    (words, gap_slots, shift), n_marked, previous = sieve, 0, np.int64(-1)
+    for rank in range(len(places)):
         mesh = np.int64(places[rank]) >> shift
         words[mesh >> 5] |= u64(1) << u64(mesh & 31)
         gap_slots[n_marked] = 3 * rank
         n_marked, previous = n_marked + (mesh != previous), mesh
-    gap_slots[n_marked], n_before = 3 * len(edges), u64(0)
+    gap_slots[n_marked], n_before = 3 * len(places), u64(0)
     for i in range(len(words)):
         bits = words[i]
         words[i], n_before = bits | n_before << u64(32), n_before + count_bits(bits)
@@ -91,6 +96,7 @@ def add_sifted_rows(
         positions(index, scores[start : start + size], places)
         for ahead in range(start + size, smaller(start + 2 * BLOCK, len(scores)), _LINE):
             prefetch(scores, ahead)
+        for ahead in range(start + size, smaller(start + 2 * BLOCK, len(scores)), 8 * _LINE):
             prefetch(labels, ahead)
         _find_gaps(sieve, places, gaps, words)
         for i in range(size):

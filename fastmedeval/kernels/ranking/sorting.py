@@ -10,7 +10,7 @@ import numpy as np
 
 from fastmedeval.arrays import Array, Codes
 from fastmedeval.kernels.runtime.jit import helper, kernel
-from fastmedeval.kernels.runtime.simd import count, load
+from fastmedeval.kernels.runtime.simd import bit_length, count, load
 
 u64 = np.uint64
 REACH = 16
@@ -32,10 +32,8 @@ def _scale(keys: Array, n_buckets: int) -> tuple[Any, np.uint64, np.uint64]:
     lowest = highest = keys[0]
     for i in range(len(keys)):
         lowest, highest = min(lowest, keys[i]), max(highest, keys[i])
-    shift, span = u64(0), u64(highest - lowest)
-    for step in (32, 16, 8, 4, 2, 1):
-        shift += u64(step * (span >> (shift + u64(step)) >= u64(n_buckets)))
-    shift += u64(span >> shift >= u64(n_buckets))
+    span = u64(highest - lowest)
+    shift = u64(bit_length(span // u64(n_buckets)))
     return lowest, shift, span >> shift
 
 

@@ -180,6 +180,16 @@ def lowest_bit(_: Any, word: Any) -> Any:
 
 
 @intrinsic
+def bit_length(_: Any, word: Any) -> Any:
+    """The bits that an unsigned word needs."""
+
+    def build(_: Any, builder: Any, __: Any, args: Any) -> Any:
+        return builder.sub(args[0].type(64), builder.ctlz(args[0], cgutils.false_bit))
+
+    return types.int64(types.uint64), build
+
+
+@intrinsic
 def where(_: Any, mask: Any, chosen: Any, other: Any) -> Any:
     """`chosen` in the true lanes and `other` in the rest."""
 
@@ -201,6 +211,17 @@ def float_bits(_: Any, value: Any) -> Any:
         return builder.and_(builder.trunc(leading, _INT32), _INT32(2**31 - 1))
 
     return (types.int32(value), build) if isinstance(value, types.Float) else None
+
+
+@intrinsic
+def double_bits(_: Any, value: Any) -> Any:
+    """All the bits of a float as a double, without its sign."""
+
+    def build(_: Any, builder: Any, __: Any, args: Any) -> Any:
+        word = ir.IntType(64)
+        return builder.and_(builder.bitcast(args[0], word), word(2**63 - 1))
+
+    return types.int64(types.float64), build
 
 
 def _extreme(beats: Callable[[Any, Any], Any]) -> Callable[..., Any]:

@@ -135,13 +135,12 @@ def _matrix(report: Results, **which: Any) -> ConfusionMatrix:
 
 def _by_case(report: Results, metric: str | None, **which: Any) -> tuple[str, dict[str, Any]]:
     """A column of the cases, for each model and label."""
-    if report.cases is None:
-        raise KeyError("only reports of masks, boxes or lesions have results case by case")
-    metric = metric or next(iter(report.cases.better), "")
+    cases = report._case_table()
+    metric = metric or next(iter(cases.better), "")
     blocks = {
         key: columns[metric]
-        for key, columns in report.cases.blocks.items()
-        if metric in report.cases.better
+        for key, columns in cases.blocks.items()
+        if metric in cases.better
         and which.get("model") in (None, key[0])
         and which.get("label") in (None, key[1])
     }

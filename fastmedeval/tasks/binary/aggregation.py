@@ -17,8 +17,8 @@ from fastmedeval.inputs.ordering import take
 from fastmedeval.inputs.precision import DOUBLE
 from fastmedeval.kernels.columns.moments import highest_by_code, sum_by_code
 from fastmedeval.tasks.binary.predictions import Predictions
+from fastmedeval.tasks.binary.rows import Rows
 from fastmedeval.tasks.binary.scales import Logits
-from fastmedeval.tasks.binary.tally import Rows
 
 Combine = Literal["max", "mean"]
 MAX_MODELS = 1000

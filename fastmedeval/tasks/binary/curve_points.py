@@ -14,7 +14,7 @@ from fastmedeval.inputs.ordering import flagged_rows, sort, stable_order, take
 from fastmedeval.kernels.columns.moments import sum_by_code
 from fastmedeval.tasks.binary import smooth
 from fastmedeval.tasks.binary.predictions import Predictions
-from fastmedeval.tasks.binary.tally import Rows
+from fastmedeval.tasks.binary.rows import Rows
 from fastmedeval.tasks.binary.thresholds import WindowScorer
 
 CURVES = ("roc", "pr", "calibration", "decision", "scores", smooth.CURVE)

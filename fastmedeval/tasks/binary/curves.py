@@ -5,12 +5,11 @@ import operator
 
 import numpy as np
 
-from fastmedeval.arrays import Array, Floats, frozen
+from fastmedeval.arrays import Array, Floats
 from fastmedeval.inputs.columns import KERNEL_FLOATS, contiguous, plain_numbers
-from fastmedeval.inputs.ordering import sort
-from fastmedeval.kernels.ranking.small import sweep_rows, take_plain_positives
 from fastmedeval.kernels.ranking.sweep import area_between, corners, extend_curve
-from fastmedeval.tasks.binary.tally import SMALL, Rows, Swept, tally_rows
+from fastmedeval.tasks.binary.rows import Rows, Swept
+from fastmedeval.tasks.binary.tally import SMALL, sweep_few, tally_rows
 
 _PLAIN_LABELS = frozenset(map(np.dtype, "?bBilqfd"))
 
@@ -49,12 +48,8 @@ def small_areas(y_true: object, y_score: object) -> tuple[float, float] | None:
         and 0 < len(y_true) == len(y_score) < SMALL
     ):
         return None
-    labels, scores = np.empty(len(y_true), np.bool_), contiguous(y_score)
-    positives = np.empty(len(scores), scores.dtype)
-    n_positives = take_plain_positives(contiguous(y_true), scores, labels, positives)
-    if n_positives < 0:
-        return None
-    return _normalise(*sweep_rows(sort(positives[:n_positives]), frozen(labels), scores))
+    swept = sweep_few(contiguous(y_true), contiguous(y_score))
+    return swept and _normalise(*swept)
 
 
 def roc_corners(tally: Array) -> tuple[Floats, Floats]:

@@ -17,7 +17,7 @@ from fastmedeval.inference.score_limits import PseudoPatient
 from fastmedeval.inputs.columns import KERNEL_FLOATS
 from fastmedeval.inputs.dask_columns import is_lazy
 from fastmedeval.inputs.matrices import MAX_COLUMNS, as_models
-from fastmedeval.kernels.ranking.small import aurocs_of_models
+from fastmedeval.kernels.ranking.models import aurocs_of_models
 from fastmedeval.report.report import Report
 from fastmedeval.results.comparisons import Comparisons, Gaps
 from fastmedeval.results.rows import MAX_DRAWN_MODELS, DeLong, Estimate

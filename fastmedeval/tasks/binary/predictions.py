@@ -19,8 +19,9 @@ from fastmedeval.inputs.ordering import dense_ranks, take
 from fastmedeval.inputs.precision import DOUBLE, precision_of, rounded
 from fastmedeval.kernels.columns.moments import sum_by_code
 from fastmedeval.kernels.ranking.locate import WINDOW, Index, bin_rows, build_index, locate
+from fastmedeval.tasks.binary.rows import Rows, Swept, Tier
 from fastmedeval.tasks.binary.scales import Logits, Ranks, ScoreMap
-from fastmedeval.tasks.binary.tally import Rows, Swept, Tier, join, sweep_tiers, tally_rows
+from fastmedeval.tasks.binary.tally import join, sweep_tiers, tally_rows
 
 
 def slots_among(index: Index, rows: Rows) -> Codes:

@@ -17,7 +17,7 @@ from fastmedeval.inference.design import Design
 from fastmedeval.inference.support import Support
 from fastmedeval.tasks.binary.predictions import Predictions
 from fastmedeval.tasks.binary.roc import SLACK, WHOLE_CURVES, Roc, replicate_curves
-from fastmedeval.tasks.binary.tally import Rows
+from fastmedeval.tasks.binary.rows import Rows
 from fastmedeval.tasks.imaging.lesions import Marked
 
 CPM_RATES = (0.125, 0.25, 0.5, 1.0, 2.0, 4.0, 8.0)

@@ -21,8 +21,8 @@ from fastmedeval.kernels.columns.moments import sum_by_code
 from fastmedeval.kernels.columns.units import count_units
 from fastmedeval.results.rows import Average, LabelCount
 from fastmedeval.tasks.binary.predictions import Predictions
+from fastmedeval.tasks.binary.rows import Rows
 from fastmedeval.tasks.binary.scales import Logits
-from fastmedeval.tasks.binary.tally import Rows
 from fastmedeval.tasks.multiclass.confusion import Confusion
 from fastmedeval.tasks.multiclass.row_losses import row_summaries
 from fastmedeval.tasks.multiclass.softmax import log_odds

@@ -12,8 +12,8 @@ from fastmedeval.engine.averages import Labelled
 from fastmedeval.inference.design import Design
 from fastmedeval.results.rows import Average, LabelCount
 from fastmedeval.tasks.binary.predictions import Predictions
+from fastmedeval.tasks.binary.rows import Rows
 from fastmedeval.tasks.binary.scales import Logits
-from fastmedeval.tasks.binary.tally import Rows
 
 
 def _interleaved(columns: list[Array]) -> Array:

@@ -16,7 +16,7 @@ from fastmedeval.inference.design import Design
 from fastmedeval.inputs.ordering import flagged_rows
 from fastmedeval.kernels.resampling.draws import LANES
 from fastmedeval.tasks.binary.predictions import Predictions
-from fastmedeval.tasks.binary.tally import Rows
+from fastmedeval.tasks.binary.rows import Rows
 from fastmedeval.tasks.survival.follow_up import FollowUp
 
 

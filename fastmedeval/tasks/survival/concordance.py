@@ -24,7 +24,7 @@ from fastmedeval.kernels.survival.concordance import (
     weigh_outranked,
 )
 from fastmedeval.tasks.binary.predictions import slots_among
-from fastmedeval.tasks.binary.tally import Rows
+from fastmedeval.tasks.binary.rows import Rows
 from fastmedeval.tasks.survival.cohort import AtHorizon, CensoredScorer
 from fastmedeval.tasks.survival.follow_up import COMPETING, FollowUp
 

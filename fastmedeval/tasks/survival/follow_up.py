@@ -22,7 +22,7 @@ from fastmedeval.kernels.columns.rows import group_rows
 from fastmedeval.kernels.ranking.locate import WINDOW, build_index
 from fastmedeval.kernels.survival.censoring import pass_through_censoring
 from fastmedeval.tasks.binary.predictions import bins_among
-from fastmedeval.tasks.binary.tally import Rows
+from fastmedeval.tasks.binary.rows import Rows
 
 CENSORED, EVENT, COMPETING = range(3)
 
