@@ -35,7 +35,9 @@ def one(selected: Selected, selection: str) -> Cells:
     return columns[0]
 
 
-def _load(files: Files, given: Sequence[str], predicted: Sequence[str]) -> InputTable:
+def _load(
+    files: Files, given: Sequence[str], predicted: Sequence[str], predicts_numbers: bool
+) -> InputTable:
     if files.on is not None and files.same_order:
         raise ValueError("give either --on or --same-order")
     if bool(files.predictions) != (files.on is not None or files.same_order):
@@ -46,7 +48,7 @@ def _load(files: Files, given: Sequence[str], predicted: Sequence[str]) -> Input
     if files.predictions:
         reading = files.sheet, files.encoding
         return read_joined(files.file, files.models, files.on, given, predicted, *reading)
-    return read_table(files.file, given, predicted, files.sheet, files.encoding)
+    return read_table(files.file, given, predicted, files.sheet, files.encoding, predicts_numbers)
 
 
 class Job:
@@ -76,12 +78,13 @@ class Job:
         predicted: Sequence[str],
         spared: Sequence[str] = (),
         prepare: Callable[[InputTable], InputTable] | None = None,
+        predicts_numbers: bool = False,
     ) -> None:
         """`spared` columns may have missing values, as those of groups may.
 
         `prepare` says what the cells mean, before any row is dropped.
         """
-        table = _load(files, self.wanted(given), predicted)
+        table = _load(files, self.wanted(given), predicted, predicts_numbers)
         for columns in (*table.given.values(), *table.predicted.values()):
             self.notes += [note for cells in columns for note in cells.notes]
         self.notes += ["The files' rows were paired by their order."] * files.same_order
@@ -101,7 +104,7 @@ class Job:
         prepare: Callable[[InputTable], InputTable] | None = None,
     ) -> None:
         """`read`, and then `name_models`."""
-        self.read(files, given, models.selections, spared, prepare=prepare)
+        self.read(files, given, models.selections, spared, prepare, models.column_each)
         self.name_models(models)
 
     def name_models(self, models: Models) -> None:

@@ -12,12 +12,13 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from fastmedeval import parallel
-from fastmedeval.arrays import Array, Bools, Column
+from fastmedeval.arrays import Array, Bools, Column, frozen
 from fastmedeval.cli.files import calendar
 from fastmedeval.cli.files.header import fold
 from fastmedeval.cli.files.missing import FORMULA_ERROR, WORDS
 from fastmedeval.errors import RowError
 from fastmedeval.inputs.columns import reject
+from fastmedeval.kernels.columns.rows import flag_equal
 
 _TRUTH_VALUES = {
     **dict.fromkeys(["true", "t", "yes", "y", "positive"], 1),
@@ -143,7 +144,7 @@ class Cells:
 
     @property
     def is_text(self) -> bool:
-        """Every column of a CSV or a workbook is."""
+        """The columns of a CSV or a workbook are, but for bare scores."""
         return self.values.type in _TEXT or (not self.holds_lists and self._plain.type in _TEXT)
 
     @cached_property
@@ -266,8 +267,8 @@ class Cells:
         """Two classes, in which case and the spelling of yes and no do not matter."""
         if not self.is_text:
             return np.asarray(self.ids())
-        numbers = self._tidy_numbers
-        if numbers is not None and ((is_one := numbers == 1) | (numbers == 0)).all():
+        numbers, is_one = self._tidy_numbers, np.empty(len(self.values), bool)
+        if numbers is not None and not flag_equal(frozen(numbers), 1, 0, is_one):
             return np.asarray(is_one.view(np.int8))
         return self.recode(list(map(label, self.spellings)))
 

@@ -1,11 +1,12 @@
-"""Delimited text: find the header, then let Arrow read the wanted columns as text."""
+"""Delimited text: find the header, then let Arrow read the wanted columns."""
 
+import contextlib
 import csv
 import functools
 import io
 import itertools
 import statistics
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterator, Sequence
 from typing import Any
 
 import pyarrow as pa
@@ -13,7 +14,7 @@ import pyarrow.compute as pc
 import pyarrow.csv
 
 from fastmedeval.cli.files.decoding import as_utf8
-from fastmedeval.cli.files.header import SEARCHED_RECORDS, count_found
+from fastmedeval.cli.files.header import SEARCHED_RECORDS, count_found, places_of
 from fastmedeval.cli.files.quotes import check_quotes, spanning_records
 
 _SEPARATORS = (",", ";", "\t", "|", " ")
@@ -23,9 +24,18 @@ csv.field_size_limit(2**31 - 1)  # a cell may hold a whole clinical report
 
 
 class Delimited:
-    """A CSV-like file whose header is the first record that names most of the columns."""
+    """A CSV-like file whose header is the first record that names most of the columns.
 
-    def __init__(self, content: bytes, wanted: Sequence[str], encoding: str | None) -> None:
+    Cells stay text. Only the `numeric` ones among the wanted columns become floats, if all can.
+    """
+
+    def __init__(
+        self,
+        content: bytes,
+        wanted: Sequence[str],
+        encoding: str | None,
+        numeric: Sequence[str] = (),
+    ) -> None:
         self._content, self.notes = as_utf8(content, encoding)
         candidates = [header for each in _SEPARATORS for header in self._headers(each, wanted)]
         if not candidates:
@@ -36,6 +46,8 @@ class Delimited:
             self._content = self._content.replace(b'\\"', b'""')
         self._has_quotes = b'"' in self._content
         self._fit_header()
+        others = [name for name in wanted if name not in numeric]
+        self._numeric = places_of(numeric, self.header) - places_of(others, self.header)
 
     def _headers(
         self, separator: str, wanted: Sequence[str]
@@ -84,13 +96,20 @@ class Delimited:
         record = next(itertools.islice(self._data_records(), row, None), None)
         return f"data row {row + 1}" if record is None else f"line {record[0]}"
 
-    def _parse(self, columns: Sequence[str], on_ragged: Callable[[Any], str] | None = None) -> Any:
-        names = [str(place) for place in range(len(self.header))]
+    def _parse(
+        self,
+        columns: Sequence[str],
+        on_ragged: Callable[[Any], str] | None = None,
+        numeric: Collection[int] = (),
+    ) -> Any:
+        types = {
+            str(i): pa.float64() if i in numeric else pa.string() for i in range(len(self.header))
+        }
         return pyarrow.csv.read_csv(
             pa.BufferReader(self._content),
             pyarrow.csv.ReadOptions(
                 skip_rows=self._header_line,
-                column_names=names,
+                column_names=list(types),
                 use_threads=on_ragged is None,
                 block_size=on_ragged
                 and min(len(self._content) + 1, _LARGEST_BLOCK),  # for a huge cell
@@ -100,9 +119,7 @@ class Delimited:
                 newlines_in_values=self._has_quotes,
                 invalid_row_handler=on_ragged,
             ),
-            pyarrow.csv.ConvertOptions(
-                column_types=dict.fromkeys(names, pa.string()), include_columns=columns
-            ),
+            pyarrow.csv.ConvertOptions(column_types=types, include_columns=columns, null_values=[]),
         )
 
     def _parse_untidy(self) -> Any:
@@ -131,10 +148,11 @@ class Delimited:
         """Some columns, without the rows that are empty in every column."""
         if next(self._data_records(), None) is None:
             return [pa.chunked_array([], pa.string()) for _ in places]
-        try:
-            table = self._parse(list(map(str, places)))
-        except pa.ArrowInvalid:
-            table = None
+        table = None
+        for numeric in [self._numeric, set()] if self._numeric else [self._numeric]:
+            with contextlib.suppress(pa.ArrowInvalid):
+                table = self._parse(list(map(str, places)), numeric=numeric)
+                break
         if self._has_quotes and (table is None or not self._has_a_row_a_line(len(table))):
             check_quotes(self._lines(), self._separator, self._header_line)
         if table is None or _has_blank_rows(table):
@@ -144,6 +162,8 @@ class Delimited:
 
 def _has_blank_rows(table: Any) -> bool:
     """Not if one column has no blank cell, which the shortest tells soonest."""
+    if pa.float64() in table.schema.types:
+        return False
     columns = sorted(table.columns, key=lambda column: column.nbytes)
     return all(pc.any(_blank_cells(column)).as_py() for column in columns) and bool(
         pc.any(_blank_rows(table)).as_py()

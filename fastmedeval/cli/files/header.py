@@ -50,6 +50,12 @@ def count_found(selections: Sequence[str], header: Sequence[str]) -> int:
     )
 
 
+def places_of(selections: Sequence[str], header: Sequence[str]) -> set[int]:
+    """The columns that any of the names and patterns could mean."""
+    terms = (found for each in selections for found in _candidates(each, header).values())
+    return {match.place for found in terms for match in found}
+
+
 def select(selection: str, header: Sequence[str]) -> list[HeaderMatch]:
     """The columns of a name, a pattern with one `*`, or a comma-separated list of either."""
     matches: dict[str, HeaderMatch] = {}

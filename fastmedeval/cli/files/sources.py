@@ -116,7 +116,11 @@ def _unzipped(content: bytes) -> bytes:
 
 
 def _open_content(
-    content: bytes, wanted: Sequence[str], sheet: str | None, encoding: str | None
+    content: bytes,
+    wanted: Sequence[str],
+    sheet: str | None,
+    encoding: str | None,
+    numeric: Sequence[str],
 ) -> Source:
     if content.startswith(_GZIP):
         content = _read_whole(gzip.GzipFile(fileobj=io.BytesIO(content)))
@@ -128,13 +132,20 @@ def _open_content(
         _members(zipfile.ZipFile(io.BytesIO(content)))  # checks the size of a zipped workbook
     if content.startswith((_ZIP, _OLD_EXCEL)):
         return Workbook(content, wanted, sheet)
-    return Delimited(content, wanted, encoding)
+    return Delimited(content, wanted, encoding, numeric)
 
 
 def open_source(
-    path: Path, wanted: Sequence[str], sheet: str | None = None, encoding: str | None = None
+    path: Path,
+    wanted: Sequence[str],
+    sheet: str | None = None,
+    encoding: str | None = None,
+    numeric: Sequence[str] = (),
 ) -> Source:
-    """`wanted` helps to find the header. `-` is standard input."""
+    """`wanted` helps to find the header, and those that are `numeric` need not be kept as text.
+
+    `-` is standard input.
+    """
     if str(path) == "-":
         if sys.stdin is None:
             raise ValueError("standard input is closed")
@@ -148,6 +159,6 @@ def open_source(
             _check_size(path.stat().st_size)
             content = path.read_bytes() if path.is_file() else _read_whole(file)
     try:
-        return _open_content(content, wanted, sheet, encoding)
+        return _open_content(content, wanted, sheet, encoding, numeric)
     except (EOFError, zlib.error, gzip.BadGzipFile, zipfile.BadZipFile) as error:
         raise ValueError(f"it is damaged or cut short: {error}") from None

@@ -106,8 +106,10 @@ def read_table(
     predicted: Sequence[str] = (),
     sheet: str | None = None,
     encoding: str | None = None,
+    predicts_numbers: bool = False,
 ) -> InputTable:
     """Read the named columns of a file."""
+    numeric = [name for name in predicted if predicts_numbers and name not in given]
     with about(path):
-        source = open_source(path, [*given, *predicted], sheet, encoding)
+        source = open_source(path, [*given, *predicted], sheet, encoding, numeric)
     return read_source(source, given, predicted, path)

@@ -75,7 +75,7 @@ def _bucket(key: int, lowest: int, shift: int) -> np.uint64:
 
 
 @helper
-def _n_up_to(keys: Array, start: int, key: int) -> int:
+def _n_up_to(keys: Array, start: int, key: int) -> Any:
     return _WINDOW - i64(count(signed_above(load(keys, start, _WINDOW), key)))
 
 
