@@ -1,6 +1,7 @@
 """Columns of any library as NumPy arrays, and the checks on numbers."""
 
 import contextlib
+import functools
 import math
 import struct
 import sys
@@ -52,8 +53,13 @@ def find_missing(array: Array) -> Bools:
     return np.asarray(array != array)
 
 
+_spelt = functools.lru_cache(str)  # NumPy takes microseconds to spell a type
+
+
 def type_name(values: Column) -> str:
     """What a column's own library calls its type."""
+    if isinstance(getattr(values, "dtype", None), np.dtype):
+        return _spelt(values.dtype)
     return str(values.dtype if hasattr(values, "dtype") else getattr(values, "type", ""))
 
 

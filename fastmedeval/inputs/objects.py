@@ -254,7 +254,7 @@ class Objects:
 def _look_up(
     codes: Codes, values: Sequence[Any], known: Mapping[Any, int], argument: str, among: str
 ) -> Codes:
-    places = np.array([known.get(value, -1) for value in values], np.int32)[codes]
+    places = np.array([known.get(value, -1) for value in values], np.int32).take(codes)
     if places.min() < 0:
         advice = f"It is {values[codes[np.argmin(places)]]!r}, and {among} has {some(known, 3)}"
         reject(places < 0, argument, f"value{{s}} not in {among}", advice)

@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from fastmedeval.arrays import Array, Codes, Column, frozen
+from fastmedeval.inputs.columns import type_name
 from fastmedeval.kernels.columns.codes import number_hashed, pad_ascii, pad_text, screen_text
 
 _LONGEST = 96  # bytes; every row takes the room of the longest
@@ -68,7 +69,7 @@ def text_words(values: Column) -> Array | None:
         return _of_arrow(getattr(values, "array", values).__arrow_array__())  # type: ignore[union-attr]
     if hasattr(values, "to_arrow") and str(kind) == "String" and "pyarrow" in sys.modules:  # Polars
         return _of_arrow(values.to_arrow())
-    has_objects = str(kind) == "object" and hasattr(values, "tolist")
+    has_objects = type_name(values) == "object" and hasattr(values, "tolist")
     return _of_objects(values.tolist()) if has_objects else None
 
 

@@ -8,6 +8,7 @@ from typing import NamedTuple
 import numpy as np
 
 from fastmedeval.arrays import Array, Codes, Floats
+from fastmedeval.kernels.imaging.box_precision import RECALL_STEPS, ROUNDING, Ranked
 from fastmedeval.kernels.resampling.draws import LANES
 from fastmedeval.kernels.runtime.jit import helper, kernel
 from fastmedeval.kernels.runtime.simd import (
@@ -23,10 +24,8 @@ from fastmedeval.kernels.runtime.simd import (
 )
 
 u64 = np.uint64
-RECALL_STEPS = 100
 _STRIP = 8  # lanes whose floats stay in registers
 _AHEAD = 40  # boxes between asking for a unit's counts and using them
-_ROUNDING = 1e-12  # a recall this near to 0 or 1 differs only by the rounding of the weights
 _PAST_HALF = 0.50002  # rounding then gives the next whole number, despite single precision
 
 
@@ -67,18 +66,13 @@ class Totals(NamedTuple):
 
 @kernel
 def keep_counted(
-    images: Codes,
-    ranks: Codes,
-    words: Array,
-    rows: Codes,
-    most: int,
-    every: np.uint64,
-    starts: Array,
-) -> tuple[Codes, Array]:
+    boxes: Ranked, rows: Codes, most: int, every: np.uint64
+) -> tuple[Codes, Array, Array]:
     """The rows and words of the detections that count at any threshold, up to a class's last hit.
 
-    `rows` has each image's row, or -1. `starts` of the classes are moved to match.
+    `rows` has each image's row, or -1. The classes' new starts come last.
     """
+    (images, ranks, words, _), starts = boxes, boxes.starts.copy()
     kept_rows, kept = np.empty(len(images), np.int32), np.empty((2, len(images)), words.dtype)
     size, first = u64(0), 0
     for label in range(1, len(starts)):
@@ -90,7 +84,7 @@ def keep_counted(
             size += u64(counts)
             after_last_hit = size if counts & (words[i, 0] != 0) else after_last_hit
         first, starts[label], size = starts[label], after_last_hit, after_last_hit
-    return kept_rows[:size], kept[:, :size]
+    return kept_rows[:size], kept[:, :size], starts
 
 
 @kernel
@@ -162,7 +156,7 @@ def _remove(
 def _steps_reached(recall: Vector) -> Vector:
     """How many of COCO's recall steps are at most this, with the rounding of `numpy.linspace`."""
     nearest = recall * RECALL_STEPS + 2.0**52 - 2.0**52  # a float that large has no fraction
-    reach = where(recall < 1 - _ROUNDING, recall, 1)
+    reach = where(recall < 1 - ROUNDING, recall, 1)
     steps: Vector = where(nearest * (1 / RECALL_STEPS) > reach, nearest, nearest + 1)
     return steps
 
@@ -187,7 +181,7 @@ def _read_peak(
             gain *= tp * load(steps_per_hit, lane, _STRIP) + _PAST_HALF + 2.0**23 - 2.0**23
         else:
             recall = tp / load(totals.objects, lane, _STRIP)
-            gain = where(recall > _ROUNDING, gain * _steps_reached(recall), 0)
+            gain = where(recall > ROUNDING, gain * _steps_reached(recall), 0)
         store(area, at, load(area, at, _STRIP) + gain)
 
 

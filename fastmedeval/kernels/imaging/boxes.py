@@ -132,15 +132,26 @@ def _assign(
         choice, won = (False, 0.0, u64(0)), u64(0)
         for i in range(n_near):
             other = near.rows[i]
-            free = near.reached[i] & ~(settled | taken[span, other])
-            if free and (wanted[span, other], near.ious[i], other) > choice:
-                choice, won = (wanted[span, other], near.ious[i], other), free
+            free = near.reached[i] & ~(settled | taken[other, span])
+            if free and (wanted[other, span], near.ious[i], other) > choice:
+                choice, won = (wanted[other, span], near.ious[i], other), free
         if not won:
             break
         is_wanted, other = choice[0], choice[2]
-        taken[span, other] |= u64(0) if crowd[other] else won
+        taken[other, span] |= u64(0) if crowd[other] else won
         hits, settled = hits | (won if is_wanted else u64(0)), settled | won
     return hits, settled
+
+
+@helper
+def _assign_sole(
+    near: _Near, wanted: Bools, crowd: Bools, taken: Array, span: int
+) -> tuple[np.uint64, np.uint64]:
+    """`_assign` for one object, as is usual, without the branches."""
+    other = near.rows[0]
+    won = near.reached[0] & ~taken[other, span]
+    taken[other, span] |= won * u64(not crowd[other])
+    return won * u64(wanted[other, span]), won
 
 
 @kernel
@@ -158,7 +169,7 @@ def match(
 ) -> None:
     """Fill in each detection's words and its rank in its group, at its place.
 
-    For each range of sizes, `wanted[span]` flags the objects to be found, `words[place, span, 0]`
+    For each range of sizes, `wanted[:, span]` flags the objects to find, `words[place, span, 0]`
     has the hits, and `words[place, span, 1]` the thresholds at which the detection is ignored.
     """
     boxes, volumes, groups, order = detections
@@ -169,6 +180,8 @@ def match(
     for i in range(len(order)):
         ahead = u64(min(i + _AHEAD, len(order) - 1))
         prefetch(boxes, order[ahead] * boxes.shape[1])
+        prefetch(volumes, order[ahead])
+        prefetch(groups, order[ahead])
         prefetch(words, places[ahead] * 2 * len(spans))
         prefetch(ranks, places[ahead])
         detection, place = u64(order[i]), u64(places[i])
@@ -183,7 +196,9 @@ def match(
         n_near = _find_near(objects, hulls, crowd, candidates, (boxes, detection, volume), near)
         for span in range(len(spans)):
             hits = settled = u64(0)
-            if n_near:
+            if n_near == 1:
+                hits, settled = _assign_sole(near, wanted, crowd, taken, span)
+            elif n_near:
                 hits, settled = _assign(near, n_near, wanted, crowd, taken, span)
             left_out = (volume < spans[span, 0]) | (volume > spans[span, 1]) | (rank >= most)
             words[place, span, 0] = hits

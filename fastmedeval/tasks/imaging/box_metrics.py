@@ -1,7 +1,7 @@
 """COCO's average precision and recall, for each class and as their mean."""
 
 import math
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import NamedTuple
@@ -15,14 +15,15 @@ from fastmedeval.inference.bootstrap import Draws, Resampler
 from fastmedeval.inference.design import Design
 from fastmedeval.inference.limits import Bounds
 from fastmedeval.inference.support import LIGHT_PSEUDO_PATIENT, STAKE_OF_A_RANKING, Support
+from fastmedeval.inputs.columns import MAX_ROWS
 from fastmedeval.kernels.imaging import box_curves
 from fastmedeval.kernels.imaging.box_curves import (
-    RECALL_STEPS,
     BlockCounts,
     BoxSeries,
     Totals,
     Turns,
 )
+from fastmedeval.kernels.imaging.box_precision import RECALL_STEPS
 from fastmedeval.kernels.resampling.draws import LANES
 from fastmedeval.tasks.imaging.matching import ALL_SIZES, BoxMatcher
 
@@ -64,10 +65,33 @@ class Detected(Data):
         places[rows] = np.arange(len(rows))
         return Detected(self.matcher, places[self.places], design)
 
+    @cached_property
+    def image_weights(self) -> Floats:
+        """Each image's weight; 0 if it is not among them."""
+        return np.append(self.design.weigh(np.ones(self.design.n_rows)), 0.0)[self.places]
+
+    def mean_curve(self) -> tuple[Floats, Floats] | None:
+        """The classes' mean of the best precision at each recall, at the lowest IoU threshold."""
+        to_find, traced = self.matcher.trace(ALL_SIZES, MAX_ROWS, self.image_weights, 1)
+        if not to_find.any():
+            return None
+        return np.arange(RECALL_STEPS + 1) / RECALL_STEPS, traced.curves[to_find > 0].mean(axis=0)
+
     def count_events(self) -> int:
         """Count the images with an object."""
         images = self.matcher.objects.images[self.matcher.matches[ALL_SIZES].counted]
         return int(np.count_nonzero(np.bincount(self.places[images] + 1)[1:]))
+
+
+_Shares = dict[int, Floats]  # the recall, and any precision, as `[class, threshold, lane]`
+
+
+def _as_shares(to_find: Floats, tp: Floats, areas: Floats | None) -> _Shares:
+    """They are NaN for a class without objects."""
+    shares = {RECALL: tp / to_find}
+    if areas is not None:
+        shares[PRECISION] = areas / (RECALL_STEPS + 1)
+    return {kind: np.where(to_find, np.minimum(s, 1), np.nan) for kind, s in shares.items()}
 
 
 class _Curves:
@@ -80,9 +104,10 @@ class _Curves:
         counted = np.flatnonzero(matches.counted & (rows >= 0))
         self.objects = self._series(rows[counted], counted.searchsorted(starts))
 
-        starts, every = matcher.detections.class_starts.copy(), np.uint64(2**self._n_thresholds - 1)
-        boxes = matcher.images, matcher.ranks, matches.words, frozen(data.places)
-        rows, (hits, ignored) = box_curves.keep_counted(*boxes, int(most), every, starts)
+        every = np.uint64(2**self._n_thresholds - 1)
+        rows, (hits, ignored), starts = box_curves.keep_counted(
+            matcher.ranked(span), frozen(data.places), int(most), every
+        )
         places, following = np.flatnonzero((hits | ignored) > 0), np.roll(hits, -1)
         following[starts[starts > 0] - 1] = 0  # a class's last detection
         words = hits[places], ignored[places], hits[places] & ~following[places]
@@ -98,11 +123,10 @@ class _Curves:
         starts = self._turns.starts
         return self._series(*box_curves.list_by_bit(rows, words, starts, self._n_thresholds))
 
-    def _areas(self, called: BoxSeries, block: BlockCounts, totals: Totals, exact: bool) -> Floats:
+    def _areas(self, called: BoxSeries, block: BlockCounts, totals: Totals) -> Floats:
         """Large classes take single precision, if that holds their totals without error."""
         fits = totals.called.max(axis=(1, 2)) < 2**24
-        may_round = self._weights is None and not exact
-        is_single = (np.diff(self.objects.starts) >= MANY_OBJECTS) & fits & may_round
+        is_single = (np.diff(self.objects.starts) >= MANY_OBJECTS) & fits & (self._weights is None)
         areas = np.empty_like(totals.tp)
         for chosen, dtype in ((is_single, np.float32), (~is_single, np.float64)):
             if not chosen.any():
@@ -116,15 +140,13 @@ class _Curves:
             )
         return areas
 
-    def scoring(
-        self, row_units: Codes, with_precision: bool, exact: bool
-    ) -> Callable[[Draws], dict[int, Floats]]:
-        """A function for the recall and the precision, each as `[class, threshold, lane]`."""
+    def scoring(self, row_units: Codes, with_precision: bool) -> Callable[[Draws], _Shares]:
+        """Give a function that scores a block of replicates."""
         objects, called, hits, ignored = (
             series._replace(units=row_units.take(series.units)) for series in self._all_series
         )
 
-        def score(draws: Draws) -> dict[int, Floats]:
+        def score(draws: Draws) -> _Shares:
             block = BlockCounts(draws.counts, draws.n_lanes, 255 // int(draws.counts.max()))
 
             def weigh(boxes: BoxSeries) -> Floats:
@@ -132,12 +154,10 @@ class _Curves:
                 return totals.reshape(-1, len(objects.starts) - 1, LANES).swapaxes(0, 1).copy()
 
             to_find, tp = weigh(objects), weigh(hits)
-            scores = {RECALL: tp / np.where(to_find, to_find, np.nan)}
-            if with_precision:
-                totals = Totals(to_find, weigh(called), tp, weigh(ignored))
-                areas = self._areas(called, block, totals, exact)
-                scores[PRECISION] = np.where(to_find, areas / (RECALL_STEPS + 1), np.nan)
-            return {kind: np.minimum(values, 1) for kind, values in scores.items()}
+            if not with_precision:
+                return _as_shares(to_find, tp, None)
+            totals = Totals(to_find, weigh(called), tp, weigh(ignored))
+            return _as_shares(to_find, tp, self._areas(called, block, totals))
 
         return score
 
@@ -158,33 +178,40 @@ class BoxScorer(Scorer[Detected, Definition]):
         """One sweep serves every class and threshold."""
         return request.arguments[2:4]
 
+    @cached_property
+    def _means(self) -> dict[tuple[int, tuple[int, ...]], tuple[list[int], list[int]]]:
+        """For each kind and set of thresholds, its requests and their classes; -1 for the mean."""
+        means: dict[tuple[int, tuple[int, ...]], tuple[list[int], list[int]]] = {}
+        for index, selection in enumerate(self._selections):
+            indices, labels = means.setdefault(selection[:2], ([], []))
+            indices.append(index)
+            labels.append(-1 if selection.label is None else selection.label)
+        return means
+
+    def _by_request(self, shares: _Shares) -> Floats:
+        rows = np.empty((len(self.requests), shares[RECALL].shape[2]))
+        for (kind, levels), (indices, labels) in self._means.items():
+            by_class = shares[kind].take(levels, axis=1).sum(axis=1) / len(levels)
+            is_defined = by_class == by_class
+            mean = by_class.sum(axis=0, where=is_defined) / is_defined.sum(axis=0)
+            rows[indices] = np.concatenate([by_class, mean[None]]).take(labels, axis=0)
+        return rows
+
     def values(self) -> Floats:
-        """A single lane in which every image counts once."""
-        row_units = frozen(np.zeros(self.data.design.n_rows, np.int32))
-        return self._scoring(row_units, exact=True)(Draws(np.ones((1, LANES), np.uint8), 1))[:, 0]
+        """Count every image once."""
+        data, (span, most) = self.data, self._selections[0][2:4]
+        n_thresholds = len(data.matcher.thresholds)
+        to_find, (tp, areas, _) = data.matcher.trace(
+            span, int(most), data.image_weights, n_thresholds
+        )
+        shares = _as_shares(to_find[:, None, None], tp[..., None], areas[..., None])
+        return self._by_request(shares)[:, 0]
 
     def resampler(self, row_units: Codes) -> Resampler:
         """The matches stay as they are, because each lies within an image."""
-        return self._scoring(row_units, exact=False)
-
-    def _scoring(self, row_units: Codes, *, exact: bool) -> Resampler:
         assert row_units.min() >= 0  # without `cells`, no image stands for another
-        means = {(selection.kind, selection.thresholds) for selection in self._selections}
-        with_precision = any(kind == PRECISION for kind, _ in means)
-        scoring = self._curves.scoring(row_units, with_precision, exact)
-
-        def rows(scores: dict[int, Floats]) -> Iterator[Floats]:
-            by_class = {
-                (kind, levels): scores[kind][:, levels].mean(axis=1) for kind, levels in means
-            }
-            for selection in self._selections:
-                selected = by_class[selection.kind, selection.thresholds]
-                if selection.label is None:
-                    yield np.nansum(selected, axis=0) / np.isfinite(selected).sum(axis=0)
-                else:
-                    yield selected[selection.label]
-
-        return lambda draws: np.array(list(rows(scoring(draws))))
+        scoring = self._curves.scoring(row_units, any(kind == PRECISION for kind, _ in self._means))
+        return lambda draws: self._by_request(scoring(draws))
 
     @cached_property
     def _supports(self) -> dict[int | None, Support]:

@@ -2,7 +2,6 @@
 
 import math
 from collections.abc import Iterable, Iterator, Mapping
-from dataclasses import replace
 from functools import partial
 from typing import Any, Unpack
 
@@ -26,7 +25,7 @@ from fastmedeval.inputs.columns import MAX_ROWS
 from fastmedeval.inputs.frames import takes_columns
 from fastmedeval.inputs.headings import BoxFormat, check_box_format
 from fastmedeval.inputs.objects import check_same_axes, in_order
-from fastmedeval.inputs.ordering import inverse
+from fastmedeval.inputs.ordering import flagged_rows, inverse, take
 from fastmedeval.inputs.roster import Roster, gathered_with
 from fastmedeval.kernels.imaging.boxes import MAX_THRESHOLDS
 from fastmedeval.messages import some
@@ -35,7 +34,7 @@ from fastmedeval.report.report import Report
 from fastmedeval.results.rows import MAX_DRAWN_MODELS, PlotData
 from fastmedeval.tasks.imaging.box_metrics import COCO, REGISTRY, SIZES, BoxChoice, Detected
 from fastmedeval.tasks.imaging.box_tables import list_classes, list_images, read_tables
-from fastmedeval.tasks.imaging.matching import ALL_SIZES, BoxMatcher, Placed, mean_curve
+from fastmedeval.tasks.imaging.matching import ALL_SIZES, BoxMatcher, Placed
 
 _COCO_THRESHOLDS = np.linspace(0.5, 0.95, 10).tolist()
 _COCO_SIZES = 32.0**2, 96.0**2
@@ -48,7 +47,7 @@ class DetectionTask(Task[Detected]):
     def plot_data(self, cohort: Mapping[Model, Detected]) -> Iterator[PlotData]:
         """Draw each model's precision against its recall."""
         for model, data in self.data.items() if len(cohort) <= MAX_DRAWN_MODELS else ():
-            if line := mean_curve(data.matcher, data.design.weights):
+            if line := data.mean_curve():
                 yield PlotData("box_pr", model, None, *line)
 
 
@@ -60,8 +59,8 @@ def _case_table(matchers: dict[Model, BoxMatcher], images: list[Any]) -> CaseTab
         objects = count(matcher.objects.images[matches.counted])
         blocks[model, None] = {
             "objects": objects,
-            "missed": objects - count(matcher.images[matches.found]),
-            "false": count(matcher.images[matches.called & ~matches.found]),
+            "missed": objects - count(take(matcher.images, flagged_rows(matches.found))),
+            "false": count(take(matcher.images, flagged_rows(matches.called & ~matches.found))),
         }
     return CaseTable(images, blocks, {"missed": "lower", "false": "lower"})
 
@@ -107,13 +106,11 @@ def _requests(
     requests = []
     for request, request_levels in zip(wanted, levels, strict=True):
         kind, _, size, cap = request.metric.compute
-        selection = BoxChoice(
-            kind, tuple(map(thresholds.index, request_levels)), spans[size], min(cap, most)
-        )
+        selection = kind, tuple(map(thresholds.index, request_levels)), spans[size], min(cap, most)
         by_class = labels if size is None and cap >= 100 else {}
         rows = {None: None} | by_class if len(by_class) != 1 else by_class
         requests += [
-            replace(request, arguments=selection._replace(label=code), label=name)  # type: ignore[arg-type]
+            Request(request.metric, request.name, BoxChoice(*selection, code), label=name)  # type: ignore[arg-type]
             for code, name in rows.items()
         ]
     return requests, thresholds

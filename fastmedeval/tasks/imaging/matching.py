@@ -2,6 +2,7 @@
 
 import math
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
@@ -11,7 +12,7 @@ from fastmedeval.inference.limits import Bounds
 from fastmedeval.inputs.objects import Objects
 from fastmedeval.inputs.ordering import dense_ranks, stable_order
 from fastmedeval.kernels.columns.rows import group_rows
-from fastmedeval.kernels.imaging.box_curves import RECALL_STEPS
+from fastmedeval.kernels.imaging.box_precision import RECALL_STEPS, Ranked, Traced, trace_classes
 from fastmedeval.kernels.imaging.boxes import LEAF, Shapes, match
 
 ALL_SIZES: Bounds = 0.0, math.inf  # both ends of a range of sizes belong to it
@@ -66,6 +67,11 @@ class Placed:
         shapes = Shapes(boxes, volumes, images * np.int64(n_classes) + classes, order.take(places))
         return cls(shapes, order, starts, ordered_images, places, image_starts)
 
+    @cached_property
+    def classes(self) -> Array:
+        """Each box's class, along `by_class`."""
+        return np.arange(len(self.class_starts) - 1).repeat(np.diff(self.class_starts))
+
 
 @dataclass(frozen=True)
 class Matches:
@@ -74,7 +80,7 @@ class Matches:
     words: Array
     counted: Bools  # the objects that should be found
 
-    @property
+    @cached_property
     def found(self) -> Bools:
         """The hits at the lowest threshold."""
         return np.asarray(self.words[:, 0] & 1 > 0)
@@ -104,7 +110,7 @@ class BoxMatcher:
         levels = np.minimum(thresholds, 1 - 1e-10)  # an IoU of 1 may round below it
         word = np.uint16 if len(levels) <= 16 else np.uint64
         words = np.empty((len(self.images), len(spans), 2), word)
-        wanted = np.array([~crowd & (sizes >= low) & (sizes <= high) for low, high in spans])
+        wanted = np.stack([~crowd & (sizes >= low) & (sizes <= high) for low, high in spans], 1)
         self.ranks, shapes = np.empty(len(self.images), np.int32), detections.shapes
 
         def match_images(part: slice) -> None:
@@ -116,22 +122,23 @@ class BoxMatcher:
         cuts = starts[starts.searchsorted(np.arange(n_parts + 1) * starts[-1] // n_parts)].tolist()
         parallel.run(match_images, list(map(slice, cuts, cuts[1:], strict=False)), n_jobs)
         self.matches = {
-            span: Matches(words[:, i], wanted[i, objects.by_class]) for i, span in enumerate(spans)
+            span: Matches(words[:, i], wanted[:, i].take(objects.by_class))
+            for i, span in enumerate(spans)
         }
 
+    def ranked(self, span: Bounds) -> Ranked:
+        """Give the detections with their matches in one range of sizes."""
+        words = self.matches[span].words
+        return Ranked(self.images, self.ranks, words, self.detections.class_starts)
 
-def mean_curve(matcher: BoxMatcher, weights: Array | None) -> tuple[Array, Array] | None:
-    """The classes' mean of the best precision at each recall, at the lowest IoU threshold."""
-    matches, objects = matcher.matches[ALL_SIZES], matcher.objects
-    called = matches.called if weights is None else matches.called * weights[matcher.images]
-    sizes = matches.counted if weights is None else matches.counted * weights[objects.images]
-    cuts, recalls = matcher.detections.class_starts[1:-1], np.linspace(0, 1, RECALL_STEPS + 1)
-    totals, curves = map(np.sum, np.split(sizes, objects.class_starts[1:-1])), []
-    for total, class_called, found in zip(
-        totals, np.split(called, cuts), np.split(matches.found, cuts), strict=True
-    ):
-        if total:
-            tp = np.cumsum(class_called[found])
-            best = np.fmax.accumulate(np.append(tp / np.cumsum(class_called)[found], 0)[::-1])[::-1]
-            curves.append(best[(tp / total).searchsorted(recalls)])
-    return (recalls, np.mean(curves, axis=0)) if curves else None
+    def trace(
+        self, span: Bounds, most: int, weights: Floats, n_thresholds: int
+    ) -> tuple[Floats, Traced]:
+        """Give each class's weight of objects and its curves, from each image's weight."""
+        objects, n_classes = self.objects, len(self.objects.class_starts) - 1
+        sizes = weights.take(objects.images) * self.matches[span].counted
+        to_find = np.bincount(objects.classes, sizes, n_classes).astype(float, copy=False)
+        widths = n_thresholds, n_thresholds, RECALL_STEPS + 1
+        traced = Traced(*(np.zeros((n_classes, width)) for width in widths))
+        trace_classes(self.ranked(span), most, weights, to_find, traced)
+        return to_find, traced
