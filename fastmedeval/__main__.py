@@ -5,8 +5,6 @@ import sys
 
 def main() -> None:
     """Run the command line, or say what it needs."""
-    # Arrow would import pandas wherever it is installed, which takes a fifth of a short run.
-    sys.modules.setdefault("pandas", None)  # type: ignore[arg-type]
     try:
         from fastmedeval.cli.app import app
 

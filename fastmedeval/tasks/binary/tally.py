@@ -24,6 +24,7 @@ _EDGES_TO_TIER = 1 << 17
 _MOST_EDGES = 1 << 19  # in one index, beyond which nearly every search misses the cache
 _CROWDED = 1 << 10  # edges in one bucket of an index, beyond which tiers are quicker
 _ROWS_TO_SIFT = 1 << 17
+_ROWS_TO_SIFT_KEPT = 1 << 21  # a smaller report would not notice the sieve, but for its compilation
 _MOST_SEARCHED = 0.25  # of the rows, beyond which a sieve costs more than it saves
 _WEIGHTED_CHUNKS = 8
 _THREADED_SLOTS = 1 << 18
@@ -69,19 +70,20 @@ def _place(index: locate.Index, rows: Rows, sieve: Sieve | None = None) -> Tier:
 def _sieve_for(index: locate.Index, rows: Rows) -> Sieve | None:
     """None unless it spares most rows of a sample the search."""
     n_rows, n_edges = len(rows.scores), len(index.edges) - locate.WINDOW
-    if n_rows < _ROWS_TO_SIFT or not locate.FEW_EDGES < n_edges < n_rows * _MOST_SEARCHED / 2:
+    if not locate.FEW_EDGES < n_edges < n_rows * _MOST_SEARCHED / 2:
         return None
     sieve, sample = build_sieve(index), rows.take(slice(None, None, n_rows // _SAMPLE | 1))
     n_searched = add_sifted_rows(index, sieve, *sample, _empty_tier(index, rows).tally)
     return sieve if n_searched < _MOST_SEARCHED * len(sample.scores) else None
 
 
-def _tally_in_chunks(rows: Rows, index: locate.Index, n_jobs: int | None) -> Tier:
+def _tally_in_chunks(
+    rows: Rows, index: locate.Index, sieve: Sieve | None, n_jobs: int | None
+) -> Tier:
     """Threads share one index and add up their tallies: best when edges are few."""
     # Counts add up exactly in any grouping, but float sums need a fixed one.
     most = 2 * parallel.thread_count(n_jobs) - 1 if rows.weights is None else _WEIGHTED_CHUNKS
     chunks = parallel.chunks(len(rows.scores), most)
-    sieve = _sieve_for(index, rows)
     first, *others = parallel.run(
         lambda part: _place(index, rows.take(part), sieve), chunks, n_jobs
     )
@@ -116,10 +118,10 @@ def _tally_presorted(rows: Rows, direction: int, n_jobs: int | None) -> list[Tie
 
 
 def _organise(
-    rows: Rows, n_jobs: int | None, every_score: bool, counts_pairs: bool = False
+    rows: Rows, n_jobs: int | None, *, every_score: bool, is_kept: bool
 ) -> list[Tier] | Regrouped:
-    """Choose a strategy from a sample of the rows. `counts_pairs` if no tally is needed."""
-    n_rows = len(rows.scores)
+    """Choose a strategy from a sample of the rows. Unless it `is_kept`, no tally need be made."""
+    n_rows, counts_pairs = len(rows.scores), rows.weights is None and not is_kept
     if n_rows < SMALL:
         return [_place(index_rows(rows, n_jobs, every_score), rows)]
 
@@ -144,12 +146,13 @@ def _organise(
     index = index_rows(rows, n_jobs, every_score)
     if index.longest[0] > _CROWDED:
         return regroup(rows, edges := index.edges[: -locate.WINDOW], len(edges), n_jobs)
-    return [_tally_in_chunks(rows, index, n_jobs)]
+    may_sift = n_rows >= (_ROWS_TO_SIFT_KEPT if is_kept else _ROWS_TO_SIFT)
+    return [_tally_in_chunks(rows, index, _sieve_for(index, rows) if may_sift else None, n_jobs)]
 
 
 def tally_rows(rows: Rows, n_jobs: int | None, every_score: bool = False) -> list[Tier]:
     """Tally the rows in ascending tiers, with the positives' scores or all as the edges."""
-    found = _organise(rows, n_jobs, every_score)
+    found = _organise(rows, n_jobs, every_score=every_score, is_kept=True)
     return (
         found if isinstance(found, list) else found.keep_tiers(every_score, rows.tally_type, n_jobs)
     )
@@ -173,10 +176,9 @@ def sweep_few(truth: Array, scores: Scores) -> Swept | None:
 
 def sweep_once(rows: Rows, n_jobs: int | None) -> list[Swept]:
     """`sweep_tiers` of `tally_rows`, for a caller with no other use for the tallies."""
-    counts_pairs = rows.weights is None
-    if counts_pairs and len(rows.scores) < IN_CACHE and (swept := sweep_few(*rows[:2])):
+    if rows.weights is None and len(rows.scores) < IN_CACHE and (swept := sweep_few(*rows[:2])):
         return [swept]
-    found = _organise(rows, n_jobs, False, counts_pairs)
+    found = _organise(rows, n_jobs, every_score=False, is_kept=False)
     return sweep_tiers(found, n_jobs) if isinstance(found, list) else found.sweep_tiers(n_jobs)
 
 
