@@ -29,6 +29,8 @@ def _binary(rng: np.random.Generator) -> Iterator[Call]:
                 yield _call(function, y, scores, sample_weight=weights)
         if n_rows > _ROWS:
             yield _call(fme.evaluate, y, s, ci=None)
+            piles = 1 + np.arange(n_rows, dtype=dtype) % 3 + s * np.spacing(s.max()) * 1e4
+            yield _call(fme.metrics.roc_auc_score, y, piles)
             for weights in (None, w):
                 yield _call(fme.metrics.roc_auc_score, y & (w < 0.01), s, sample_weight=weights)
             continue

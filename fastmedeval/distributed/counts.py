@@ -7,6 +7,7 @@ from typing import Any, Self, Unpack
 
 import numpy as np
 
+from fastmedeval import parallel
 from fastmedeval.arrays import Array, Column, Scores, frozen
 from fastmedeval.distributed.stored import check_version, packed, unpacked
 from fastmedeval.engine import pipeline
@@ -226,9 +227,10 @@ class ScoreCounts:
         settings = replace(check_options(options, n_rows), design=design)
         rows = Rows(frozen(labels), frozen(scores), design.weights)
         data = Predictions(rows, Logits() if logits else None, design, self._precision)
-        task = BinaryTask({None: data}, settings, named, threshold, curves, self.pos_label)
-        task.notes += negative_notes({"y_true": self._negative_labels}) + [BY_SIGMOID] * logits
-        return pipeline.run(task, settings)
+        with parallel.using(settings.n_jobs):
+            task = BinaryTask({None: data}, settings, named, threshold, curves, self.pos_label)
+            task.notes += negative_notes({"y_true": self._negative_labels}) + [BY_SIGMOID] * logits
+            return pipeline.run(task, settings)
 
     def __repr__(self) -> str:
         return f"ScoreCounts({self.n_rows:,} rows, {self.n_positive:,} positive)"

@@ -144,3 +144,24 @@ def test_a_single_utf8_sign_is_not_taken_for_windows_text(tmp_path):
     path = save(tmp_path / "a.csv", "g,y,p\n\u22123.0,1,0.9\n\u22123.0,0,0.2\n")
     report = document("evaluate", path, "--truth", "y", "--score", "p", "--by", "g")
     assert report["samples"][1]["group"] == "\u22123.0"
+
+
+@pytest.mark.parametrize("cell", ["0.5", " 5e-1 ", '"0.5"', '"0,5"', "", "NA", "nan", "-nan", "x"])
+def test_scores_parsed_as_numbers_are_those_of_the_text(tmp_path, cell):
+    def outcome(predicts_numbers):
+        table = read_table(path, ["id"], ["p"], predicts_numbers=predicts_numbers)
+        assert table.given["id"][0].ids().to_pylist() == ["1.10", "1.1"]
+        try:
+            return table.predicted["p"][0].numbers().tolist()
+        except ValueError as error:
+            return str(error)
+
+    path = save(tmp_path / "scores.csv", f"id,p\n1.10,1\n1.1,{cell}\n")
+    assert outcome(True) == outcome(False)
+    assert (outcome(True) == [1, 0.5]) == ("5" in cell)
+
+
+def test_a_score_that_is_also_a_group_keeps_its_spelling(tmp_path):
+    path = save(tmp_path / "scores.csv", "p_a,p_b\n1.10,1\n1.1,2\n")
+    table = read_table(path, ["p_a"], ["p_*"], predicts_numbers=True)
+    assert [cells.is_text for cells in table.predicted["p_*"]] == [True, False]

@@ -116,6 +116,11 @@ def test_a_clear_winner_keeps_its_value():
         fme.evaluate(y, {"a": s, "b": s}, metrics="brier", best_by="auroc")
 
 
+def test_shared_ids_follow_the_first_of_the_two_sets():
+    check = fme.check_splits({"a": [1, 2], "b": [3, 2, 1], "c": [1, 3, 2]})
+    assert [overlap.ids for overlap in check.overlaps] == [(1, 2), (1, 2), (3, 2, 1)]
+
+
 def test_shared_patients():
     sets = {
         "train": ["a", "a", "b", "007"],

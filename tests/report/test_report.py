@@ -1,9 +1,11 @@
 import json
 import pickle
 
+import numpy as np
 import pytest
 
 import fastmedeval as fme
+from fastmedeval.results import tables
 from tests.cohorts import A, B, Y
 
 
@@ -29,6 +31,11 @@ def test_dict_is_strict_json():
     assert json.loads(json.dumps(document, allow_nan=False)) == document
     assert document["format_version"] == 1
     assert document["estimates"][0]["value"] is None
+
+
+def test_numpy_scalars_become_plain_and_durations_text():
+    scalars = [np.int8(3), np.True_, np.float32(0.5), np.timedelta64(2, "D")]
+    assert json.dumps(tables.strict(scalars)) == '[3, true, 0.5, "2 days"]'
 
 
 @pytest.mark.parametrize("method", ["to_pandas", "to_polars"])

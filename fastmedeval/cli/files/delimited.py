@@ -122,6 +122,15 @@ class Delimited:
             pyarrow.csv.ConvertOptions(column_types=types, include_columns=columns, null_values=[]),
         )
 
+    def _parse_tidy(self, places: Sequence[int], numeric: Collection[int]) -> Any:
+        """None if a row is ragged. Only text can say what else than a number a cell holds."""
+        with contextlib.suppress(pa.ArrowInvalid):
+            table = self._parse(list(map(str, places)), numeric=numeric)
+            floats = (column for column in table.columns if column.type == pa.float64())
+            if not any(pc.any(pc.is_nan(column)).as_py() for column in floats):
+                return table
+        return self._parse_tidy(places, ()) if numeric else None
+
     def _parse_untidy(self) -> Any:
         """Read every column, to tell an empty row from one with missing values."""
         try:
@@ -148,11 +157,7 @@ class Delimited:
         """Some columns, without the rows that are empty in every column."""
         if next(self._data_records(), None) is None:
             return [pa.chunked_array([], pa.string()) for _ in places]
-        table = None
-        for numeric in [self._numeric, set()] if self._numeric else [self._numeric]:
-            with contextlib.suppress(pa.ArrowInvalid):
-                table = self._parse(list(map(str, places)), numeric=numeric)
-                break
+        table = self._parse_tidy(places, self._numeric)
         if self._has_quotes and (table is None or not self._has_a_row_a_line(len(table))):
             check_quotes(self._lines(), self._separator, self._header_line)
         if table is None or _has_blank_rows(table):

@@ -92,6 +92,12 @@ def _tally_in_chunks(
     return first
 
 
+def _likely_direction(scores: Scores) -> int:
+    """1 if a glimpse of many scores ascends, -1 if it descends, and otherwise 0."""
+    glimpse = scores[:: len(scores) // 64]
+    return next((d for d in (1, -1) if presorted.is_ascending(contiguous(glimpse[::d]))), 0)
+
+
 def _tally_presorted(rows: Rows, direction: int, n_jobs: int | None) -> list[Tier] | None:
     """Tally ascending (1) or descending (-1) rows; None if they turn out not to be."""
     weights = None if rows.weights is None else rows.weights[::direction]
@@ -125,13 +131,10 @@ def _organise(
     if n_rows < SMALL:
         return [_place(index_rows(rows, n_jobs, every_score), rows)]
 
-    glimpse = rows.scores[:: n_rows // 64]
-    if not every_score:
-        for direction in (1, -1):
-            if presorted.is_ascending(contiguous(glimpse[::direction])):
-                tiers = _tally_presorted(rows, direction, n_jobs)
-                if tiers is not None:
-                    return tiers
+    if not every_score and (direction := _likely_direction(rows.scores)):
+        tiers = _tally_presorted(rows, direction, n_jobs)
+        if tiers is not None:
+            return tiers
 
     stride = n_rows // _SAMPLE | 1
     n_sorted = n_rows if every_score else np.count_nonzero(rows.labels[::stride]) * stride
@@ -176,7 +179,9 @@ def sweep_few(truth: Array, scores: Scores) -> Swept | None:
 
 def sweep_once(rows: Rows, n_jobs: int | None) -> list[Swept]:
     """`sweep_tiers` of `tally_rows`, for a caller with no other use for the tallies."""
-    if rows.weights is None and len(rows.scores) < IN_CACHE and (swept := sweep_few(*rows[:2])):
+    n_rows = len(rows.scores)
+    is_few = n_rows < SMALL or (n_rows < IN_CACHE and not _likely_direction(rows.scores))
+    if is_few and rows.weights is None and (swept := sweep_few(rows.labels, rows.scores)):
         return [swept]
     found = _organise(rows, n_jobs, every_score=False, is_kept=False)
     return sweep_tiers(found, n_jobs) if isinstance(found, list) else found.sweep_tiers(n_jobs)

@@ -103,6 +103,7 @@ class _Curves:
         rows, starts = data.places[matcher.objects.images], matcher.objects.class_starts
         counted = np.flatnonzero(matches.counted & (rows >= 0))
         self.objects = self._series(rows[counted], counted.searchsorted(starts))
+        self.classes = matcher.objects.classes[counted]
 
         every = np.uint64(2**self._n_thresholds - 1)
         rows, (hits, ignored), starts = box_curves.keep_counted(
@@ -216,8 +217,7 @@ class BoxScorer(Scorer[Detected, Definition]):
     @cached_property
     def _supports(self) -> dict[int | None, Support]:
         """The units with objects, in each class and in the mean."""
-        (rows, _, starts), design = self._curves.objects, self.data.design
-        classes = np.arange(len(starts) - 1).repeat(np.diff(starts))
+        rows, classes, design = self._curves.objects.units, self._curves.classes, self.data.design
         weights = np.ones(len(rows)) if design.weights is None else design.weights[rows]
         units = rows if design.cluster is None else design.cluster[rows]
         pairs, places = np.unique(classes * design.n_units + units, return_inverse=True)
