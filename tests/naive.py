@@ -21,7 +21,8 @@ def auroc(y, s, w=None):
 def average_precision(y, s, w=None):
     y, s, w = _arrays(y, s, w)
     rows = np.flatnonzero(y & (w > 0))
-    precisions = [w[y & (s >= s[i])].sum() / w[s >= s[i]].sum() for i in rows]
+    called = s >= s[rows, None]
+    precisions = called @ (w * y) / (called @ w)
     return np.average(precisions, weights=w[rows]) if len(rows) else np.nan
 
 
@@ -52,11 +53,11 @@ def table(y, called, w=None):
 
 def operating_points(y, s, w=None):
     """Sensitivity, specificity and precision at every threshold, from the highest down."""
-    points = []
-    for threshold in [np.inf, *np.unique(s)[::-1]]:
-        tp, fp, fn, tn = table(y, s >= threshold, w)
-        points.append((threshold, tp / (tp + fn), tn / (tn + fp), tp / (tp + fp) if tp + fp else 0))
-    return np.array(points).T
+    y, s, w = _arrays(y, s, w)
+    cuts = np.append(np.inf, np.unique(s)[::-1])
+    # Not a matrix product, whose rounding can differ between equal rows and so break ties.
+    tp, fp = (((s[own] >= cuts[:, None]) * w[own]).sum(axis=1) for own in (y, ~y))
+    return np.array([cuts, tp / tp[-1], (fp[-1] - fp) / fp[-1], tp / np.maximum(tp + fp, 1e-99)])
 
 
 def ece(y, p, w=None, n_bins=10):
@@ -66,20 +67,20 @@ def ece(y, p, w=None, n_bins=10):
 
 
 def box_average_precision(truth, found, iou, image_weights):
-    """COCO's, of one class without crowds. An image's id is its place among the weights."""
+    """COCO's, of one class without crowds. An image's id is its place in a row of weights."""
     (lows, highs), free = np.hsplit(truth["box"], 2), np.ones(len(truth["box"]), bool)
-    total, tp, called, points = image_weights[truth["image_id"]].sum(), 0, 0, []
-    for row in np.lexsort((found["image_id"], -found["score"])):
+    order, is_hit = np.lexsort((found["image_id"], -found["score"])), []
+    for row in order:
         (low, high), image = np.split(found["box"][row], 2), found["image_id"][row]
         shared = np.maximum(np.minimum(high, highs) - np.maximum(low, lows), 0).prod(axis=1)
         ious = shared / ((high - low).prod() + (highs - lows).prod(axis=1) - shared)
         ious *= free & (truth["image_id"] == image)
-        if ious.max() >= iou:
+        is_hit.append(ious.max() >= iou)
+        if is_hit[-1]:
             free[np.flatnonzero(ious == ious.max())[-1]] = False
-            tp += image_weights[image]
-        called += image_weights[image]
-        points.append((tp / total, tp / called if called else 0))
-    recalls, precisions = np.transpose(points)
-    return np.mean(
-        [precisions[recalls >= r - 1e-13 * (r == 1)].max(initial=0) for r in np.linspace(0, 1, 101)]
-    )
+    called = image_weights[..., found["image_id"][order]]
+    tp = np.cumsum(called * is_hit, axis=-1)
+    recalls = tp / image_weights[..., truth["image_id"]].sum(axis=-1, keepdims=True)
+    precisions = tp / np.maximum(called.cumsum(axis=-1), 1e-99)
+    steps = [*np.linspace(0, 1, 101)[:-1], 1 - 1e-13]
+    return np.mean([(precisions * (recalls >= r)).max(axis=-1) for r in steps], axis=0)

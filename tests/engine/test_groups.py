@@ -216,13 +216,14 @@ def test_thousands_of_groups():
 
 
 def test_later_changes_to_the_input_do_not_reach_the_gaps():
-    y, s, w = Y.copy(), S.copy(), W.copy()
-    expected = fme.evaluate(Y, S, sample_weight=W, by={"site": SITE}).to_dict()
+    scores = 0.9 * S + np.random.default_rng(1).random(N) / 10  # round ones occur by chance
+    y, s, w = Y.copy(), scores.copy(), W.copy()
+    expected = fme.evaluate(Y, scores, sample_weight=W, by={"site": SITE}).to_dict()
     report = fme.evaluate(y, s, sample_weight=w, by={"site": SITE})
     y[:], s[:], w[:] = False, 0, 1
     stored = pickle.dumps(report)
     assert pickle.loads(stored).to_dict() == expected
-    assert S[:20].tobytes() not in stored
+    assert not any(score.tobytes() in stored for score in scores)
 
 
 @pytest.mark.parametrize(

@@ -28,18 +28,17 @@ def records(report, model, keys=("estimates", "curves", "confusion_matrices")):
     return sorted(json.dumps(own) for key in keys for own in stored[key] if own["model"] == model)
 
 
-def usable(registry, without=()):
+def usable(registry):
     """Every metric, with a value for each parameter that needs one."""
     values = {"low": "0.5", "high": "1", "k": "2", "risk": "0.2", "bins": "5"}
     return [
         ":".join([name, *(values.get(p.name, "0.8") for p in metric.parameters)])
         for name, metric in registry.metrics.items()
-        if name not in without
     ]
 
 
-def some_of(registry, without=()):
-    return st.none() | st.lists(st.sampled_from(usable(registry, without)), min_size=1, max_size=4)
+def some_of(registry):
+    return st.none() | st.lists(st.sampled_from(usable(registry)), min_size=1, max_size=4)
 
 
 def assert_alone(evaluate, models):
@@ -150,17 +149,16 @@ TASKS = [
 ]
 
 
-@settings(max_examples=80)
-@given(SEEDS, st.sampled_from(TASKS), st.lists(st.sampled_from(WRAPS), min_size=4, max_size=4))
-def test_any_container_gives_the_same_report(seed, task, wraps):
-    rng = np.random.default_rng(seed)
-    plain = rng.permutation(N) % 2, rng.random(N), *rng.choice(list("abcdef"), (2, N))
-    wrapped = [wrap(column) for wrap, column in zip(wraps, plain, strict=True)]
-    first, second = (
-        task(y, s, cluster=ids, by={"g": group}, n_resamples=8).to_dict()["estimates"]
-        for y, s, ids, group in (plain, wrapped)
-    )
-    assert first == second
+@pytest.mark.parametrize("task", TASKS)
+def test_any_container_gives_the_same_report(task):
+    def estimates(y, s, ids, group):
+        return task(y, s, cluster=ids, by={"g": group}, n_resamples=8).to_dict()["estimates"]
+
+    rng = np.random.default_rng(0)
+    ids, group = rng.choice(list("abcdef"), N), rng.choice(list("xyz"), N)
+    expected = estimates(*(plain := (rng.permutation(N) % 2, rng.random(N), ids, group)))
+    for turn in range(len(WRAPS)):  # so that every column comes in every container
+        assert estimates(*(WRAPS[turn - k](own) for k, own in enumerate(plain))) == expected, turn
 
 
 @pytest.mark.parametrize("threshold", ["specificity:0.9", "sensitivity:1", "youden", 3, 0, -0.5])

@@ -54,8 +54,9 @@ def test_windows_of_scores_get_the_limits_of_any_table(options, monkeypatch):
 @pytest.mark.parametrize("dtype", [np.float32, np.float64])
 @pytest.mark.filterwarnings("ignore::fastmedeval.UndefinedMetricWarning")
 def test_a_matrix_of_aurocs_gives_the_report_of_its_columns(n_positives, dtype):
-    y = RNG.permutation(200) < n_positives
-    matrix = RNG.normal(y[:, None], size=(200, 12)).astype(dtype)
+    rng = np.random.default_rng(0)
+    y = rng.permutation(200) < n_positives
+    matrix = rng.normal(y[:, None], size=(200, 12)).astype(dtype)
     matrix[:, 1:5] = np.c_[matrix[:, 1].round(), y, ~y, 0 * y]
     columns = {str(place): column for place, column in enumerate(matrix.T)}
     found, expected = (
@@ -67,7 +68,8 @@ def test_a_matrix_of_aurocs_gives_the_report_of_its_columns(n_positives, dtype):
 
 
 def test_many_labels_are_measured_in_several_passes(monkeypatch):
-    truth, scores = RNG.integers(0, 6, 900), RNG.dirichlet(np.ones(6), 900)
+    rng = np.random.default_rng(0)
+    truth, scores = rng.integers(0, 6, 900), rng.dirichlet(np.ones(6), 900)
     options = {"cluster": PATIENT[:900], "average": ["weighted", "micro"], "n_resamples": 64}
     expected = fme.evaluate_multiclass(truth, scores, **options)
     monkeypatch.setattr("fastmedeval.inference.units._MOST_COLUMNS", 4)

@@ -22,7 +22,7 @@ def _forget_registered_metrics(monkeypatch):
         monkeypatch.setattr(registry, "metrics", dict(registry.metrics))
 
 
-def register_dice():
+def register_f1():
     fme.register_metric("my_f1", lambda tp, fp, fn, tn: 2 * tp / (2 * tp + fp + fn), bounds=(0, 1))
 
 
@@ -31,7 +31,7 @@ def figures(report):
 
 
 def test_a_formula_gets_what_the_built_in_one_does():
-    register_dice()
+    register_f1()
     models = {"a": S, "b": S**2}
     found, expected = (fme.evaluate(Y, models, metrics=m, **STUDY) for m in ("my_f1", "f1"))
     assert np.array(figures(found)) == approx(np.array(figures(expected)))
@@ -41,7 +41,7 @@ def test_a_formula_gets_what_the_built_in_one_does():
 
 
 def test_its_report_pickles_and_opens_without_the_function():
-    register_dice()
+    register_f1()
     report = fme.evaluate(Y, {"a": S, "b": S**2}, metrics="my_f1", **STUDY)
     stored, which = pickle.dumps(report), {"group": ("g", 0), "margin": 0.05}
     expected = report.difference("my_f1", **which).pvalue

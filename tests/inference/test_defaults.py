@@ -95,7 +95,7 @@ def test_paired_shares_as_published():
     assert exact.low < 0 < 0.05 < exact.pvalue
 
 
-@pytest.mark.filterwarnings("ignore::fastmedeval.UndefinedMetricWarning")  # as of separated classes
+@pytest.mark.filterwarnings("ignore::fastmedeval.UndefinedMetricWarning")  # classes can separate
 @settings(max_examples=25)
 @given(st.integers(0, 2**16), st.booleans(), st.booleans(), st.sampled_from([0.8, 0.95]))
 def test_the_p_value_and_the_interval_agree(seed, clustered, weighted, level):
@@ -144,7 +144,8 @@ def test_the_methods_cite_what_was_used():
 
 def test_limits_of_agreement_for_repeated_measures():
     """By the one-way analysis of variance in Bland and Altman (2007)."""
-    errors = RNG.normal(size=70)[PATIENT] + RNG.normal(0, 0.5, 200)
+    rng = np.random.default_rng(1)
+    errors = rng.normal(size=70)[PATIENT] + rng.normal(0, 0.5, 200)
     groups = [errors[own == PATIENT] for own in np.unique(PATIENT)]
     counts, k = np.array([len(own) for own in groups]), len(groups)
     within = sum(np.sum((own - own.mean()) ** 2) for own in groups) / (200 - k)
@@ -156,7 +157,7 @@ def test_limits_of_agreement_for_repeated_measures():
 
 
 def test_rmse_allows_for_outliers_like_the_largest():
-    squares = RNG.standard_t(4, 30) ** 2
+    squares = np.random.default_rng(1).standard_t(4, 30) ** 2
     value = squares.mean() ** 0.5
     own = (squares - value**2) / (2 * value**2) / np.sqrt(30 * 29)  # of its logarithm
     variance = own @ own
@@ -172,7 +173,7 @@ def masks(shifts):
 
 
 def test_the_mean_and_the_median_of_dice():
-    shifts = RNG.permutation(25) % 13
+    shifts = np.random.default_rng(1).permutation(25) % 13
     dice, report = 1 - shifts / 20, fme.evaluate_segmentation(masks(0 * shifts), masks(shifts))
     assert ends(report["dice"]) == approx(beta_limits(dice.mean(), stats.sem(dice) ** 2, (25,), 1))
     assert report["median_dice"].value == approx(np.median(dice))

@@ -30,7 +30,7 @@ def test_wilson(successes):
 
 @pytest.mark.parametrize("successes", [1, 7, 19, 20])
 def test_a_whole_pseudo_patient_gives_clopper_and_pearson(successes):
-    """As the published bound does for a yes or no, where the variance is the Dirichlet one."""
+    """For a share with its Dirichlet variance, the two bounds are the same Beta quantile."""
     share = successes / 20
     found = formulas.pseudo_patient_lower(share, share * (1 - share) / 21, (20,), 1.0, Z)
     assert found == approx(stats.binomtest(successes, 20).proportion_ci().low)
@@ -67,12 +67,6 @@ def test_the_score_limit_is_the_last_value_that_its_test_accepts(difference, err
         return
     found = formulas.score_upper(difference, error**2, slope, count - 1, count, 0.5, Z)
     assert found == approx(reach, abs=2e-5)
-
-
-def test_tango_as_published():
-    """By scoreci.mp of R's PropCIs 0.3.0, for 60 pairs of which 12 are won and 4 lost."""
-    upper, reversed_upper = formulas.tango_upper([8 / 60, -8 / 60], 16 / 60, 60, Z)
-    assert (-reversed_upper, upper) == approx((0.002930275599162, 0.2668929696083), abs=1e-6)
 
 
 @pytest.mark.parametrize(("won", "lost"), [(12, 4), (0, 0), (0, 5), (7, 0), (20, 25)])

@@ -20,13 +20,14 @@ MODELS, PATIENT = {"ai": AI, "reader": READER}, RNG.integers(0, 500, 1500)
 
 def best_table(y, scores, accepts, gain):
     """Search every positive's score, from the highest down, and a threshold above all."""
-    cuts = [np.inf, *np.unique(scores[y])[::-1]]
-    tables = [(np.sum((scores >= cut) & y), np.sum((scores >= cut) & ~y)) for cut in cuts]
+    called = scores >= np.append(np.inf, np.unique(scores[y])[::-1])[:, None]
+    tables = zip(called[:, y].sum(axis=1), called[:, ~y].sum(axis=1), strict=True)
     return max((table for table in tables if accepts(*table)), key=lambda table: gain(*table))
 
 
 def matched_sensitivity(y, scores, calls):
-    found, _ = best_table(y, scores, lambda _, fp: fp <= np.sum(calls & ~y), lambda tp, _: tp)
+    n_false = np.sum(calls & ~y)
+    found, _ = best_table(y, scores, lambda _, fp: fp <= n_false, lambda tp, _: tp)
     return found / y.sum()
 
 

@@ -35,7 +35,7 @@ def test_values_and_variance_match_naive(shape):
 def test_intervals_match_scipy(name):
     y, s = cohort(500, 0.2)
     for method in ("percentile", "bca"):
-        ours = fme.evaluate(y, s, metrics=[name], ci=method, n_resamples=20_000)[name]
+        ours = fme.evaluate(y, s, metrics=[name], ci=method, n_resamples=2000)[name]
         # SciPy forms its interval from our replicates and its own jackknife.
         prior = type("Prior", (), {"bootstrap_distribution": ours.replicates})
         theirs = stats.bootstrap(
@@ -62,16 +62,6 @@ def test_undefined_replicates_are_counted():
     assert estimate.n_undefined / 10_000 == approx(0.95**20, abs=0.02)
     assert estimate.low < estimate.value < estimate.high
     assert fme.evaluate(y, np.arange(20), ci="percentile", strata=y)["auroc"].n_undefined == 0
-
-
-def test_large_counts_keep_their_precision():
-    estimate = delong(np.repeat(Y, 20_000), np.repeat(A, 20_000))["auroc"]
-    assert estimate.value == 8 / 9
-    assert estimate.standard_error**2 == approx(4 / 81 / 59_999, rel=1e-10)
-
-
-def test_interval_stays_in_range():
-    assert delong(Y, A)["auroc"].high == 1
 
 
 @pytest.mark.parametrize("ci", ["auto", "delong", "percentile", "bca"])

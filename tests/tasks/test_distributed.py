@@ -222,7 +222,9 @@ def test_a_killed_worker_changes_nothing(client, design, tmp_path):
     disturbed = evaluate_on_cluster(kill_midway)
     assert {path.name for path in tmp_path.iterdir()} == {"a", "b"}
     assert disturbed.to_dict() == evaluate_on_cluster(None).to_dict()
-    assert disturbed["auroc"].low == approx(both("new", design, metrics="auroc")[1]["auroc"].low)
+    columns = {name: FRAME[column] for name, column in design.items()}
+    in_memory = fme.evaluate(FRAME["cancer"], FRAME["new"], metrics="auroc", **columns)
+    assert disturbed["auroc"].low == approx(in_memory["auroc"].low)
 
 
 def test_segmentation_on_the_clusters_executor(client):

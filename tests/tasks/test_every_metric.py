@@ -1,4 +1,4 @@
-"""Properties that every entry of the registry must have."""
+"""Properties that every binary metric must have."""
 
 import pickle
 import warnings
@@ -13,8 +13,10 @@ from scipy import stats
 import fastmedeval as fme
 from fastmedeval.inference.bootstrap import Draws
 from fastmedeval.inference.units import _Pass
+from fastmedeval.tasks.binary.chosen import ChosenScorer
 from fastmedeval.tasks.binary.selection import REGISTRY
 from fastmedeval.tasks.binary.task import check_task
+from fastmedeval.tasks.binary.thresholds import TableScorer
 from tests import naive
 from tests.cohorts import cohort
 
@@ -39,7 +41,7 @@ def values(y, s, metrics, threshold, **options):
 
 @each_setting
 def test_integer_weights_equal_repeated_rows_in_any_order(metrics, threshold):
-    rows = RNG.permutation(np.repeat(np.arange(len(Y)), W))
+    rows = np.random.default_rng(0).permutation(np.repeat(np.arange(len(Y)), W))
     expected = values(Y[rows], S[rows], metrics, threshold)
     assert values(Y, S, metrics, threshold, sample_weight=W) == approx(expected, rel=1e-8)
 
@@ -47,7 +49,7 @@ def test_integer_weights_equal_repeated_rows_in_any_order(metrics, threshold):
 @each_setting
 @pytest.mark.parametrize("weights", [None, W / 7])
 def test_a_replicate_is_the_metric_of_its_rows(metrics, threshold, weights):
-    counts = RNG.poisson(1, (50, 64)).astype(np.uint8)
+    counts = np.random.default_rng(0).poisson(1, (50, 64)).astype(np.uint8)
     task, _ = check_task(Y, S, metrics, threshold, False, None, {"sample_weight": weights})
     scorers = [r.metric.scorer(task.data[None], [r]) for r in task.requests[None]]
     with np.errstate(all="ignore"):
@@ -88,6 +90,10 @@ def test_influence_values_are_derivatives():
 @each_setting
 @pytest.mark.parametrize("design", [{}, {"strata": Y}, {"cluster": PATIENT, "sample_weight": W}])
 def test_every_path_has_the_textbook_distribution(metrics, threshold, design):
+    if isinstance(threshold, str):  # the other metrics would repeat their check at a fixed one
+        on_tables = TableScorer, ChosenScorer
+        metrics = [name for name in metrics if REGISTRY.request(name).metric.scorer in on_tables]
+
     def statistics(rows):
         own = design["sample_weight"][rows] if "sample_weight" in design else None
         return values(Y[rows], S[rows], metrics, threshold, sample_weight=own)
@@ -115,13 +121,13 @@ def test_closed_form_errors_match_the_bootstrap(design):
         "weights": {"sample_weight": np.where(y, 1, 5) * (1 + patient % 3)},
     }[design]
     models = {"a": s, "b": np.clip(s + np.random.default_rng(1).normal(0, 0.1, len(y)), 0.01, 0.99)}
-    options |= {"metrics": AT_FIXED, "threshold": 0.55, "baseline": "a", "n_resamples": 1000}
+    kinked = "ece", "ici", "e50", "e90"  # not smooth where a bin is calibrated
+    metrics = [name for name in AT_FIXED if name not in COUNTS and not name.startswith(kinked)]
+    options |= {"metrics": metrics, "threshold": 0.55, "baseline": "a", "n_resamples": 1000}
     closed, resampled = (fme.evaluate(y, models, ci=ci, **options) for ci in ("auto", "percentile"))
-    for name in set(AT_FIXED) - set(COUNTS):
-        if name.startswith(("ece", "ici", "e50", "e90")) or (
-            design == "strata" and name.startswith("net_benefit_of")
-        ):
-            continue  # not smooth where a bin is calibrated; fixed by the strata
+    for name in metrics:
+        if design == "strata" and name.startswith("net_benefit_of"):
+            continue  # fixed by the strata
         for pick in (lambda r, n: r.get(n, model="a"), fme.Report.difference):
             own, expected = pick(closed, name), pick(resampled, name)
             assert own.standard_error == approx(expected.standard_error, rel=0.15, abs=1e-9), name

@@ -63,12 +63,13 @@ def test_binary(options, dtype):
 
 
 def test_many_rows_have_the_same_deciles():
-    y, z = np.tile(Y, 100), RNG.normal(np.tile(Z, 100))
+    y, z = np.tile(Y, 100), np.random.default_rng(1).normal(np.tile(Z, 100))
     assert_alike(fme.evaluate(y, z, logits=True), fme.evaluate(y, expit(z)))
 
 
 def test_a_reader_beside_the_model_keeps_its_calls():
-    calls, options = Y ^ (RNG.random(600) < 0.1), {"baseline": "reader", "n_resamples": 64}
+    calls = Y ^ (np.random.default_rng(1).random(600) < 0.1)
+    options = {"baseline": "reader", "n_resamples": 64}
     ours = fme.evaluate(Y, {"ai": Z, "reader": calls}, logits=True, **options)
     assert_alike(ours, fme.evaluate(Y, {"ai": expit(Z), "reader": calls}, **options))
 

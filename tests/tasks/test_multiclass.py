@@ -33,14 +33,24 @@ OVERALL = {
     "brier": lambda w: sk.brier_score_loss(Y, P, sample_weight=w),
     "ece": lambda w: naive.ece(Y == CALLED, P.max(axis=1), w),
 }
+
+
+def specificity(average, sample_weight):
+    tables = sk.multilabel_confusion_matrix(Y, CALLED, sample_weight=sample_weight)
+    tn, fp, fn, tp = tables.reshape(-1, 4).T
+    weights = {"macro": None, "micro": tn + fp, "weighted": tp + fn}
+    return np.average(tn / (tn + fp), weights=weights[average]) if average else tn / (tn + fp)
+
+
 BY_CLASS = {
     "auroc": lambda **k: sk.roc_auc_score(Y, P, multi_class="ovr", **k),
     "average_precision": lambda **k: sk.average_precision_score(Y, P, **k),
     "sensitivity": lambda **k: sk.recall_score(Y, CALLED, **k),
     "ppv": lambda **k: sk.precision_score(Y, CALLED, **k),
     "f1": lambda **k: sk.f1_score(Y, CALLED, **k),
+    "specificity": specificity,
 }
-EVERY = [*OVERALL, *BY_CLASS, "auroc_one_vs_one", "specificity"]
+EVERY = [*OVERALL, *BY_CLASS, "auroc_one_vs_one"]
 
 
 @pytest.mark.parametrize("w", [None, W])
@@ -97,7 +107,7 @@ def test_replicates_and_closed_forms_match_a_naive_bootstrap(design):
             ), own
 
 
-def test_rates_alone_are_drawn_by_cell():
+def test_replicates_of_predicted_classes_match_a_naive_bootstrap():
     replicates = fme.evaluate_multiclass(Y, CALLED, metrics="f1", ci="percentile")["f1"].replicates
     expected = naive.bootstrap(
         lambda rows: sk.f1_score(Y[rows], CALLED[rows], average="macro"), N, 300
@@ -137,7 +147,8 @@ def test_models_groups_and_functions():
     def top_class_accuracy(y, p):
         return np.mean(NAMES[p.argmax(axis=1)] == y)
 
-    other, half = softmax(np.log(P) + RNG.normal(size=P.shape), axis=1), np.arange(N) < 300
+    noise = np.random.default_rng(1).normal(size=P.shape)
+    other, half = softmax(np.log(P) + noise, axis=1), np.arange(N) < 300
     metrics = ["accuracy", "auroc", "f1", top_class_accuracy]
     options = {"baseline": "old", "by": {"half": half}, "best_by": "auroc", "n_resamples": 300}
     report = fme.evaluate_multiclass(Y, {"old": other, "new": P}, metrics=metrics, **options)

@@ -56,6 +56,10 @@ def test_averages_match_scikit_learn_and_allow_for_correlation():
             "auroc": sk.roc_auc_score(Y, P, average=average),
             "average_precision": sk.average_precision_score(Y, P, average=average),
             "f1": sk.f1_score(Y, P >= 0.4, average=average),
+            "brier": np.average(
+                ((Y - P) ** 2).mean(axis=0),
+                weights=Y.sum(axis=0) if average == "weighted" else None,
+            ),
         }
         for name, value in expected.items():
             own, other = (report.get(name, average=average) for report in (closed, resampled))

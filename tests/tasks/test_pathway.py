@@ -1,5 +1,7 @@
 """Pathways, against a programme that is followed exam by exam."""
 
+from functools import cache
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -31,6 +33,7 @@ def follow(exam, pathway, threshold, rule, low_risk="one_reader"):
     return standard
 
 
+@cache
 def outcomes(*pathway):
     return np.array([follow(exam, *pathway) for exam in EXAMS.itertuples()], int).T
 

@@ -32,13 +32,10 @@ def oracle(y, p):
     }
 
 
-@pytest.mark.parametrize("offset", [0, 1e12])
-def test_values_and_intervals_survive_an_offset(offset):
-    report, plain = (
-        fme.evaluate_regression(Y + offset, PREDICTED + offset),
-        fme.evaluate_regression(Y, PREDICTED),
-    )
-    assert {e.metric: e.value for e in report.estimates} == approx(oracle(Y, PREDICTED), rel=1e-11)
+def test_values_and_intervals_survive_an_offset():
+    report, plain = (fme.evaluate_regression(Y + shift, PREDICTED + shift) for shift in (1e12, 0))
+    for own in (report, plain):
+        assert {e.metric: e.value for e in own.estimates} == approx(oracle(Y, PREDICTED), rel=1e-11)
     assert [e.low for e in report.estimates] == approx([e.low for e in plain.estimates], rel=1e-9)
 
 

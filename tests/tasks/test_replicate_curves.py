@@ -29,10 +29,10 @@ def naive_curves(scores, weights):
     """Some replicates, each with its true and false positives at every threshold."""
     plan = Plan(check_design(len(Y), None, PATIENT, None, None), None)
     plan.draw(0, 0, counts := plan.empty_counts())
-    called = scores >= np.append(np.inf, np.unique(scores)[::-1])[:, None]
+    places = np.unique(-scores, return_inverse=True)[1] + 1  # nobody is above the first threshold
     for lane in (0, 21, 39):
         drawn = counts[plan.row_units, lane] * (1.0 if weights is None else weights)
-        yield lane, called @ (drawn * Y), called @ (drawn * ~Y)
+        yield lane, *(np.bincount(places, drawn * own).cumsum() for own in (Y, ~Y))
 
 
 def area(x, y, low, high):

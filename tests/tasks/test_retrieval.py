@@ -65,7 +65,8 @@ def test_row_order_changes_nothing(ci):
             RELEVANCE[rows], SCORES[rows], query=queries, k=5, ci=ci, **design
         ).to_dict()
 
-    assert evaluate(RNG.permutation(len(QUERY))) == evaluate(np.arange(len(QUERY)))
+    shuffled = np.random.default_rng(1).permutation(len(QUERY))
+    assert evaluate(shuffled) == evaluate(np.arange(len(QUERY)))
 
 
 def test_the_query_is_the_unit():
@@ -80,7 +81,7 @@ def test_the_query_is_the_unit():
     assert str(report).startswith("The cohort has 60 queries")
 
 
-def test_a_query_without_relevant_items_is_counted_but_not_scored_as_zero():
+def test_a_query_without_relevant_items_counts_in_the_precision_only():
     report = fme.evaluate_retrieval([1, 0, 0, 0], [2, 1, 2, 1], query=list("aabb"), k=1)
     assert [report[name].value for name in NAMES] == [0.5, 1, 1, 1, 1]
     assert "without a relevant item (1)" in report.notes[0]

@@ -75,9 +75,9 @@ def test_further_entries_against_independent_values():
     assert odds.value == approx(table.oddsratio)
     assert (odds.low, odds.high) == approx(table.oddsratio_confint(), rel=0.01)
     assert report["kappa"].value == approx(sklearn.metrics.cohen_kappa_score(Y, P >= 0.2))
-    assert report["standardised_net_benefit"].value == approx(
-        report["net_benefit"].value / Y.mean()
-    )
+    benefit = np.mean((P >= 0.2) * np.where(Y, 1, -0.2 / 0.8))
+    assert report["net_benefit"].value == approx(benefit)
+    assert report["standardised_net_benefit"].value == approx(benefit / Y.mean())
     assert report["discrimination_slope"].value == approx(P[Y].mean() - P[~Y].mean())
     sixths = (Y - P)[np.argsort(P)].reshape(6, -1)
     assert report["ece_equal_count:6"].value == approx(abs(sixths.mean(axis=1)).mean())

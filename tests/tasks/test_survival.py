@@ -88,7 +88,7 @@ def test_concordance_is_that_of_all_pairs(rows, is_weighted, horizon):
     time, event, risk, weights = np.array(rows, float).T
     is_weighted, horizon = is_weighted and weights.any(), min(horizon, time.max()) or None
     options = {"horizon": horizon, "sample_weight": weights if is_weighted else None}
-    report = fme.evaluate_survival(time, event, risk, **options)
+    report = fme.evaluate_survival(time, event, risk, ci=None, **options)
     given = time, event, risk, weights if is_weighted else np.ones(len(time)), horizon or np.inf
     assert report["harrell_c"].value == approx(naive.concordance(*given), nan_ok=True)
     assert report["uno_c"].value == approx(naive.concordance(*given, uno=True), nan_ok=True)
@@ -100,8 +100,9 @@ def test_concordance_in_a_deep_tree():
     is_pair = (event == 1)[:, None] & (
         (time[:, None] < time) | (event == 2) | (time[:, None] == time) & (event == 0)
     )
-    excess = is_pair * ((risk[:, None] > risk) - (value := (risk[:, None] > risk)[is_pair].mean()))
-    error = np.linalg.norm(excess.sum(axis=0) + excess.sum(axis=1)) / is_pair.sum()
+    pairs, won = (own.sum(0) + own.sum(1) for own in (is_pair, is_pair & (risk[:, None] > risk)))
+    value = won.sum() / pairs.sum()
+    error = np.linalg.norm(won - value * pairs) / is_pair.sum()
     found = fme.evaluate_survival(time, event, risk)["harrell_c"]
     assert (found.value, found.standard_error) == approx((value, error), rel=1e-3)
 
@@ -193,7 +194,7 @@ def test_groups_that_share_patients_covary():
     report = fme.evaluate_survival(twice.years, twice.event, twice.new_5, **options)
     for metric in report.metrics:
         gap = report.difference(metric, group=("copy", 0))
-        assert not gap.standard_error > 1e-3 * report[metric].standard_error, metric
+        assert gap.standard_error <= 1e-3 * report[metric].standard_error, metric
 
 
 @pytest.mark.parametrize(
@@ -309,7 +310,7 @@ def test_errors(changes, message):
         fme.evaluate_survival(**given | changes)
 
 
-def test_few_left_get_a_caution_and_none_no_result():
+def test_notes_tell_when_few_or_no_patients_reach_the_horizon():
     late = np.sort(YEARS)[-15]
     assert any(
         "Fewer than 20" in n

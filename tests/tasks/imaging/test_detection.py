@@ -88,7 +88,7 @@ def test_every_lane_against_the_naive_precision(weighted, detections_each):
     options = {"sample_weight": weights, "n_resamples": 61, "max_detections": 999}
     estimate = fme.evaluate_detection(truth, found, images=range(8), **options)["map_50"]
     lanes = np.vstack([np.ones(8), drawn(8)[:61]]) * (weights if weighted else 1)
-    expected = [naive.box_average_precision(truth, found, 0.5, own) for own in lanes]
+    expected = naive.box_average_precision(truth, found, 0.5, lanes)
     assert [estimate.value, *estimate.replicates] == approx(expected, abs=1e-10)
 
 

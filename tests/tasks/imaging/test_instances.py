@@ -13,6 +13,7 @@ from scipy.optimize import linear_sum_assignment
 from sklearn.metrics import average_precision_score, roc_auc_score
 
 import fastmedeval as fme
+from tests.tasks.imaging.test_segmentation import all_pairs
 
 pytestmark = pytest.mark.filterwarnings("ignore::fastmedeval.UndefinedMetricWarning")
 SHAPES = st.sampled_from([(9, 70), (1, 40), (30, 1), (7, 8, 9), (5, 6, 37)])
@@ -72,13 +73,8 @@ def test_instances_are_those_of_a_search_of_all_pairs(seed, shape, least, are_la
     if n_objects:
         assert report["pq"].value == approx(2 * total / (len(true) + len(found)))
     if n_objects and least > 0.4:  # below, equally good pairings can differ in their distances
-        measured = [
-            fme.evaluate_segmentation(
-                [true[i]], [found[j]], spacing=spacing, metrics=["dice", "hd95"]
-            )
-            for i, j in pairs
-        ]
-        dice, hd95 = (sum(each[name].value for each in measured) for name in ("dice", "hd95"))
+        measured = [all_pairs(true[i], found[j], spacing, 0) for i, j in pairs]
+        dice, hd95 = (sum(each[name] for each in measured) for name in ("dice", "hd95"))
         assert report["lesion_dice"].value == approx(dice / n_objects)
         assert report["lesion_hd95"].value == approx(
             (hd95 + 99 * (n_objects - len(pairs))) / n_objects

@@ -101,8 +101,9 @@ def test_the_records_of_coco_as_a_frame(form):
 def test_dask_frames():
     table = as_table(scenes(0)[1])
     corners = dict(zip(("x1", "y1", "x2", "y2"), table.pop("box").T, strict=True))
-    lazy = dd.from_pandas(pd.DataFrame(table | corners), 3)
-    assert fme.evaluate_detection(lazy, lazy, ci=None)["map"].value == 1
+    lazy = dd.from_pandas(rows := pd.DataFrame(table | corners), 3)
+    for tables in ((lazy, rows), (rows, lazy)):
+        assert fme.evaluate_detection(*tables, ci=None)["map"].value == 1
 
 
 @pytest.mark.parametrize(
