@@ -1,7 +1,6 @@
 """Simulated inputs that tests and benchmarks share."""
 
 import numpy as np
-from hypothesis import strategies as st
 from pytest import approx
 from scipy.special import expit
 
@@ -45,13 +44,3 @@ def assert_same_report(found, expected, rel=1e-7):
             assert own == theirs, place
 
     walk(found.to_dict(), expected.to_dict(), [])
-
-
-@st.composite
-def awkward_scores(draw, min_size=1, max_size=40):
-    """Any finite floats of one width, with their negatives and their nearest neighbours."""
-    width = draw(st.sampled_from([32, 64]))
-    floats = st.floats(allow_nan=False, allow_infinity=False, width=width)
-    values = np.array(draw(st.lists(floats, min_size=min_size, max_size=max_size)), f"float{width}")
-    with np.errstate(over="ignore", under="ignore"):
-        return np.concatenate([values, np.nextafter(values, values.dtype.type(0)), -values])

@@ -1,6 +1,7 @@
-"""Inputs that other metric libraries got wrong, through every interface that takes them.
+"""Inputs that other metric libraries got wrong.
 
-The faults of a runtime (no cache, a fork, threads) are in test_runtime.py.
+Those of the drop-in ranking functions are in metrics/test_ranking.py, and the faults of a runtime
+(no cache, a fork, threads) in test_runtime.py.
 """
 
 import json
@@ -32,25 +33,36 @@ def as_a_finding(y, s, **options):
     return fme.evaluate_multilabel(np.c_[y], np.c_[s], **options)
 
 
-@pytest.fixture(params=[fme.evaluate, in_batches, on_dask, as_a_finding])
+INTERFACES = [fme.evaluate, in_batches, on_dask, as_a_finding]
+
+
+@pytest.fixture(params=INTERFACES)
 def evaluate(request):
     return request.param
 
 
-@pytest.mark.parametrize(("y", "s", "auroc"), [([0, 0, 1, 1], [40, 41, 42, 43], 1), (Y, B, 2 / 9)])
+RAW_SCORES = pytest.mark.parametrize(
+    ("y", "s", "auroc"), [([0, 0, 1, 1], [40, 41, 42, 43], 1), (Y, B, 2 / 9)]
+)
+
+
+@RAW_SCORES
 def test_scores_are_neither_squashed_nor_flipped(evaluate, y, s, auroc):
     assert evaluate(y, s)["auroc"].value == approx(auroc)
-    assert fme.metrics.roc_auc_score(y, s) == approx(auroc)
+
+
+@RAW_SCORES
+def test_the_command_neither_squashes_nor_flips(y, s, auroc):
     table = pd.DataFrame({"y": y, "s": s}).to_csv()
     printed = run("evaluate", "-", "--truth", "y", "--score", "s", "--json", "-", input=table)
     assert json.loads(printed.stdout)["estimates"][0]["value"] == approx(auroc)
 
 
 @pytest.mark.parametrize("bad", [math.nan, math.inf])
-def test_a_missing_score_is_not_ranked(evaluate, bad):
-    for function in (evaluate, fme.metrics.roc_auc_score):
-        with pytest.raises(ValueError, match=r"y_score.* has 1 missing .* in row 1"):
-            function([0, 1, 0, 1], [0.1, bad, 0.4, 0.3])
+@pytest.mark.parametrize("function", [*INTERFACES, fme.metrics.roc_auc_score])
+def test_a_missing_score_is_not_ranked(function, bad):
+    with pytest.raises(ValueError, match=r"y_score.* has 1 missing .* in row 1"):
+        function([0, 1, 0, 1], [0.1, bad, 0.4, 0.3])
 
 
 def test_undefined_is_not_zero(evaluate):
@@ -65,13 +77,10 @@ def test_zero_weight_on_the_top_score(evaluate):
     y, s, options = [0, 1, 0, 1], [0.9, 0.7, 0.5, 0.3], {"sample_weight": [0, 1, 1, 1]}
     report = evaluate(y, s, metrics="average_precision", **options)
     assert report["average_precision"].value == approx(5 / 6)
-    assert fme.metrics.average_precision_score(y, s, **options) == approx(5 / 6)
 
 
 def test_a_curve_has_its_origin(evaluate):
     y, s = [1, 0, 1, 0], [1, 1, 0.6, 0.2]
-    fpr, tpr, _ = fme.metrics.roc_curve(y, s, drop_intermediate=False)
-    assert (fpr.tolist(), tpr.tolist()) == ([0, 0.5, 0.5, 1], [0, 0.5, 1, 1])
     report = evaluate(y, s, metrics="auroc", curves="roc")
     assert (report["auroc"].value, report.curve("roc").x[0], report.curve("roc").y[0]) == (
         0.625,
@@ -171,9 +180,10 @@ def test_no_detections():
         lambda a: pa.chunked_array([a[:2], a[2:]]),
     ],
 )
-@pytest.mark.parametrize("evaluate", [fme.evaluate, in_batches])
-def test_arrays_as_frameworks_hand_them_out(evaluate, form):
+def test_arrays_as_frameworks_hand_them_out(form):
     y, s = form(Y), form(A)
-    assert evaluate(y, s).to_dict() == fme.evaluate(Y, A).to_dict()
+    assert (
+        fme.evaluate(y, s).to_dict() == in_batches(y, s).to_dict() == fme.evaluate(Y, A).to_dict()
+    )
     assert fme.metrics.roc_auc_score(y, s) == approx(8 / 9)
     assert np.asarray(s).tolist() == A.tolist()

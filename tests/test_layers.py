@@ -1,4 +1,5 @@
 import ast
+import functools
 import graphlib
 import inspect
 import re
@@ -26,14 +27,19 @@ LAYERS = [
 ]
 
 
+@functools.cache
+def import_statements(path):
+    nodes = ast.walk(ast.parse(path.read_text(encoding="utf-8")))
+    return [node for node in nodes if isinstance(node, ast.Import | ast.ImportFrom)]
+
+
 def imported_layers(path):
-    for node in ast.walk(ast.parse(path.read_text(encoding="utf-8"))):
-        if isinstance(node, ast.Import | ast.ImportFrom):
-            for name in node.names:
-                parts = [*getattr(node, "module", "").split("."), *name.name.split(".")]
-                package, *inside = filter(None, parts)
-                if package == "fastmedeval" and inside not in ([], ["__version__"]):
-                    yield inside[0] if inside and inside[0] in LAYERS else "compilation"
+    for node in import_statements(path):
+        for name in node.names:
+            parts = [*getattr(node, "module", "").split("."), *name.name.split(".")]
+            package, *inside = filter(None, parts)
+            if package == "fastmedeval" and inside not in ([], ["__version__"]):
+                yield inside[0] if inside and inside[0] in LAYERS else "compilation"
 
 
 def test_imports_point_toward_the_kernels():
@@ -55,7 +61,7 @@ def test_no_modules_import_each_other_in_a_circle():
     imports = {
         name: {
             imported
-            for node in ast.walk(ast.parse(path.read_text(encoding="utf-8")))
+            for node in import_statements(path)
             if isinstance(node, ast.ImportFrom)
             for imported in (node.module, *(f"{node.module}.{own.name}" for own in node.names))
             if imported in modules

@@ -30,7 +30,7 @@ PAST_A_LIMIT = {
 
 
 @pytest.mark.parametrize("name", PAST_A_LIMIT)
-def test_a_quick_refusal(name):
+def test_a_refusal_takes_little_memory(name):
     for _ in range(2):  # the first round may compile
         tracemalloc.start()
         try:

@@ -233,18 +233,16 @@ def flip_a_bit(content):
     return content[:middle] + bytes([content[middle] ^ 1]) + content[middle + 1 :]
 
 
-@pytest.mark.parametrize(
-    ("pattern", "damage"),
-    [("*.nbi", lambda _: b""), ("*.nbc", lambda _: b""), ("*.nbc", flip_a_bit)],
-)
-def test_a_damaged_cache_is_rebuilt(tmp_path, pattern, damage):
+def test_a_damaged_cache_is_rebuilt(tmp_path):
     def call():
         return output(python(SMALL_KERNEL, NUMBA_CACHE_DIR=str(tmp_path)))
 
     assert call() == "3 0"
-    for file in tmp_path.rglob(pattern):
-        file.write_bytes(damage(file.read_bytes()))
-    assert [call(), call()] == ["3 0", "3 1"]
+    damages = ("*.nbi", lambda _: b""), ("*.nbc", lambda _: b""), ("*.nbc", flip_a_bit)
+    for pattern, damage in damages:
+        for file in tmp_path.rglob(pattern):
+            file.write_bytes(damage(file.read_bytes()))
+        assert [call(), call()] == ["3 0", "3 1"], (pattern, damage)
 
 
 def test_a_read_only_cache_is_used_and_an_absent_one_is_not_missed(tmp_path):
@@ -291,12 +289,13 @@ def test_kernels_and_a_users_own_compile_side_by_side(tmp_path, release):
 
 
 def test_processes_compile_at_once(tmp_path):
-    def start():
-        codes = (SMALL_KERNEL.replace("5.0", f"5, dtype='{kind}'") for kind in "fdfdiq")
-        return [python(code, NUMBA_CACHE_DIR=str(tmp_path)) for code in codes]
+    def start(kinds):
+        code = "".join(SMALL_KERNEL.replace("5.0", f"5, dtype='{kind}'") for kind in kinds)
+        return python(code, NUMBA_CACHE_DIR=str(tmp_path))
 
-    assert [output(process)[0] for process in start()] == ["3"] * 6
-    assert [output(process) for process in start()] == ["3 1"] * 6
+    processes = [start(kind) for kind in "fdfdiq"]
+    assert [output(process)[0] for process in processes] == ["3"] * 6
+    assert output(start("fdiq")).splitlines() == ["3 1", "3 2", "3 3", "3 4"]
 
 
 def test_after_a_warmup_nothing_is_left_to_compile():

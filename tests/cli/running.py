@@ -1,5 +1,6 @@
 import functools
 import json
+import shlex
 from unittest import mock
 
 import typer
@@ -18,6 +19,10 @@ def document(*arguments):
     result = run(*arguments, "--json", "-")
     assert result.exit_code == 0, result.stderr
     return json.loads(result.stdout)
+
+
+def of(command):
+    return document(*shlex.split(command))
 
 
 def refusal(*arguments):

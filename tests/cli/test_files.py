@@ -61,13 +61,13 @@ def test_a_merged_cell_belongs_to_each_row(tmp_path):
 def test_damaged_files(tmp_path):
     whole = workbook(tmp_path / "a.xlsx", data=ROWS).read_bytes()
     parquet = pd.read_csv(io.StringIO(CSV)).to_parquet()
-    for content in (
-        whole[:200],
-        gzip.compress(CSV.encode())[:30],
-        parquet[:99],
-        b"\xd0\xcf\x11\xe0",
+    for content, cause in (
+        (whole[:200], "damaged or cut short"),
+        (gzip.compress(CSV.encode())[:30], "damaged or cut short"),
+        (parquet[:99], "Parquet magic bytes not found"),
+        (b"\xd0\xcf\x11\xe0", "cannot be read as a workbook"),
     ):
-        assert "Error: " in refusal("evaluate", save(tmp_path / "cut", content), *COLUMNS)
+        assert cause in refusal("evaluate", save(tmp_path / "cut", content), *COLUMNS)
 
 
 def test_too_much_text_is_refused(tmp_path, monkeypatch):

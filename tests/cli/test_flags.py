@@ -14,9 +14,11 @@ import typer
 import fastmedeval as fme
 from fastmedeval.cli.app import app
 from fastmedeval.cli.wording import for_command
-from tests.cli.running import document, refusal, run
+from tests.cli.running import of, refusal, run
+from tests.cohorts import A as NEW
+from tests.cohorts import B as OLD
+from tests.cohorts import Y
 
-Y, OLD, NEW = [0, 0, 0, 1, 1, 1], [6, 5, 2, 4, 3, 1], [1, 2, 4, 3, 5, 6]
 BINARY = "evaluate a.csv --truth y --metrics auroc"
 
 
@@ -30,10 +32,6 @@ def _files(tmp_path, monkeypatch):
 
 def write(path, **columns):
     pd.DataFrame(columns).to_csv(path, index=False)
-
-
-def of(command):
-    return document(*shlex.split(command))
 
 
 def error(command):

@@ -72,6 +72,6 @@ def test_a_saved_result_gives_the_same_page_and_every_file(tmp_path):
     assert fme.load("a.json").get("sensitivity", model="new").fraction == (FOUND.new.sum(), Y.sum())
 
 
-def test_what_cannot_be_written_is_refused_before_any_work():
+def test_what_cannot_be_written_is_refused():
     assert "standard output" in refusal(*ONE, "--docx", "-")
     assert "it is a file" in refusal(*ONE, "--figures", "a.csv")

@@ -1,8 +1,10 @@
 """The commands for masks, boxes and lesions, and their pages."""
 
+import contextlib
 import json
 import re
 import shlex
+import shutil
 from pathlib import Path
 
 import nibabel
@@ -28,26 +30,32 @@ def write(name, table, **vectors):
     pd.DataFrame(columns).to_csv(name, index=False)
 
 
+@pytest.fixture(scope="module")
+def originals(tmp_path_factory):
+    with contextlib.chdir(root := tmp_path_factory.mktemp("originals")):
+        for case in range(30):
+            for folder, shift in (("truth", 0), ("old", case % 7), ("new", case % 3)):
+                save(Path(folder, f"{case}.nii.gz"), square(shift))
+        write("cases.csv", {"case_id": range(29, -1, -1), "patient": np.arange(30) // 2})
+        write("images.csv", {"image_id": range(1, 13), "patient": np.arange(12) // 2})
+        truth, detections = scenes(0)
+        Path("instances.json").write_text(json.dumps(truth))
+        Path("results.json").write_text(json.dumps(detections))
+        write("boxes.csv", as_table(truth["annotations"]), box="xmin ymin xmax ymax")
+        write("found.csv", as_table(detections), box="xmin ymin xmax ymax")
+        for name, table in zip(("lesions.csv", "marks.csv"), simulate(0), strict=True):
+            write(name, table.assign(z=0), center="x y")
+    return root
+
+
 @pytest.fixture(autouse=True)
-def _files(tmp_path, monkeypatch):
-    monkeypatch.chdir(tmp_path)
-    for case in range(30):
-        for folder, shift in (("truth", 0), ("old", case % 7), ("new", case % 3)):
-            save(Path(folder, f"{case}.nii.gz"), square(shift))
-    write("cases.csv", {"case_id": range(29, -1, -1), "patient": np.arange(30) // 2})
-    write("images.csv", {"image_id": range(1, 13), "patient": np.arange(12) // 2})
-    truth, detections = scenes(0)
-    Path("instances.json").write_text(json.dumps(truth))
-    Path("results.json").write_text(json.dumps(detections))
-    write("boxes.csv", as_table(truth["annotations"]), box="xmin ymin xmax ymax")
-    write("found.csv", as_table(detections), box="xmin ymin xmax ymax")
-    for name, table in zip(("lesions.csv", "marks.csv"), simulate(0), strict=True):
-        write(name, table.assign(z=0), center="x y")
+def _files(originals, tmp_path, monkeypatch):
+    monkeypatch.chdir(shutil.copytree(originals, tmp_path, dirs_exist_ok=True))
 
 
 @pytest.mark.parametrize("example", EXAMPLES)
 def test_the_examples_run(example):
-    result = run(*shlex.split(example))
+    result = run(*shlex.split(example), "--n-resamples", 64)
     assert result.exit_code == 0, result.stderr
     assert re.search("dice|map|cpm|pq", result.stdout)
 

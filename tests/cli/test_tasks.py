@@ -1,7 +1,9 @@
 """Each command gives what its function gives."""
 
+import contextlib
 import re
 import shlex
+import shutil
 
 import numpy as np
 import pandas as pd
@@ -10,7 +12,7 @@ import pytest
 import fastmedeval as fme
 from fastmedeval.cli import studies, tables
 from fastmedeval.simulate import double_reading, follow_up
-from tests.cli.running import document, refusal, run
+from tests.cli.running import of, refusal, run
 
 BINARY = "evaluate scores.csv --truth cancer --score new"
 
@@ -42,23 +44,25 @@ def frame():
     return pd.DataFrame(columns | {f"rater_{i}": (risk() > 0.5) * 1 for i in range(3)})
 
 
+@pytest.fixture(scope="module")
+def originals(frame, tmp_path_factory):
+    with contextlib.chdir(root := tmp_path_factory.mktemp("originals")):
+        frame.to_csv("scores.csv", index=False)
+        pd.DataFrame(double_reading(2000)).to_csv("exams.csv", index=False)
+        pd.DataFrame(follow_up(1000)).to_csv("risks.csv", index=False)
+        frame[:100].to_csv("train.csv", index=False)
+        frame[100:].to_csv("test.csv", index=False)
+        cases = frame.assign(case=frame.index)
+        long = cases.melt(
+            ["case", "cancer", "new"], ["reader_1", "reader_2", "reader_3"], "reader", "rating"
+        )
+        long.to_csv("long.csv", index=False)
+    return root
+
+
 @pytest.fixture(autouse=True)
-def _files(frame, tmp_path, monkeypatch):
-    monkeypatch.chdir(tmp_path)
-    frame.to_csv("scores.csv", index=False)
-    pd.DataFrame(double_reading(2000)).to_csv("exams.csv", index=False)
-    pd.DataFrame(follow_up(1000)).to_csv("risks.csv", index=False)
-    frame[:100].to_csv("train.csv", index=False)
-    frame[100:].to_csv("test.csv", index=False)
-    cases = frame.assign(case=frame.index)
-    long = cases.melt(
-        ["case", "cancer", "new"], ["reader_1", "reader_2", "reader_3"], "reader", "rating"
-    )
-    long.to_csv("long.csv", index=False)
-
-
-def of(command):
-    return document(*shlex.split(command))
+def _files(originals, tmp_path, monkeypatch):
+    monkeypatch.chdir(shutil.copytree(originals, tmp_path, dirs_exist_ok=True))
 
 
 EXAMPLES = [
@@ -74,7 +78,9 @@ def test_the_examples_in_the_help_run(example, tmp_path):
     result = run(
         *shlex.split(example.replace("\\\n", "")), "--csv", "o.csv", "--markdown", "o.md", *page
     )
-    assert result.exit_code == (3 if "--require" in example and "NO" in result.stdout else 0)
+    unmet = "--require 'auroc.low>=0.85'" in example  # the true AUROC is only 0.856
+    assert result.exit_code == (3 if unmet else 0)
+    assert "NO" in result.stdout or not unmet
     assert (tmp_path / "o.md").read_text(encoding="utf-8").startswith("# ")
     assert len(pd.read_csv("o.csv").columns) > 2
     assert example.splitlines()[0] in run(example.split()[0], "--help").stdout

@@ -12,6 +12,7 @@ import sklearn.metrics as sk
 from pytest import approx
 
 import fastmedeval as fme
+from tests.cohorts import A, B, Y
 
 pytestmark = pytest.mark.filterwarnings("ignore::fastmedeval.UndefinedMetricWarning")
 
@@ -98,8 +99,7 @@ def test_there_is_one_log_loss(dtype):
     ],
 )
 def test_usual_names_of_metrics(usual, ours):
-    y, models = [0, 0, 0, 1, 1, 1], {"a": [1, 2, 4, 3, 5, 6], "b": [6, 5, 2, 4, 3, 1]}
-    report = fme.evaluate(y, models, metrics=[usual, ours], threshold=3, best_by=usual)
+    report = fme.evaluate(Y, {"a": A, "b": B}, metrics=[usual, ours], threshold=3, best_by=usual)
     assert report.metrics == (ours,)
     assert report.get(usual, model="a") is report.get(ours, model="a")
     assert report.best.metric == ours
@@ -121,6 +121,16 @@ def test_a_correlation_stays_within_its_range(factor, ci):
     assert report["pearson"].value == approx(np.sign(factor))
     for e in map(report.get, ["pearson", "spearman", "ccc"]):
         assert not any(abs(end) > 1 for end in (e.value, e.low, e.high))
+
+
+@pytest.mark.parametrize("ci", ["auto", "percentile"])
+@pytest.mark.parametrize("sign", [1, -1])
+def test_the_limits_of_a_nearly_perfect_correlation_stay_within_its_range(sign, ci):
+    a = np.arange(-4, 5)
+    report = fme.evaluate_regression(a, sign * (a + 1.2 * (a == -1)), ci=ci)
+    for e in map(report.get, ["pearson", "spearman", "ccc"]):
+        assert abs(e.value) > 0.98
+        assert -1 <= e.low < e.high <= 1
 
 
 @pytest.mark.parametrize("metrics", ["accuracy", "f1", "top_k_accuracy:1", "ece"])

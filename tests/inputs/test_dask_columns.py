@@ -17,8 +17,8 @@ ROWS = pd.DataFrame({"k": RNG.permutation(N), "y": RNG.integers(0, 2, N), "s": R
 
 
 def merged():
-    left = dd.from_pandas(ROWS, npartitions=5)
-    right = dd.from_pandas(ROWS.rename(columns={"y": "p"})[["k", "p"]][::-1], npartitions=4)
+    left = dd.from_pandas(ROWS, npartitions=3)
+    right = dd.from_pandas(ROWS.rename(columns={"y": "p"})[["k", "p"]][::-1], npartitions=2)
     return left.merge(right, on="k")
 
 

@@ -174,8 +174,11 @@ def test_a_declared_or_numeric_order_is_followed(graded):
     assert kappa(graded(TRUE), graded(CALLED)) == approx(0.8)
     assert kappa(graded(TRUE), np.eye(4)[CALLED]) == approx(0.8)
     groups = fme.evaluate(TRUE % 2, CALLED, metrics="prevalence", by={"g": graded(TRUE[::-1])})
-    assert [s.group[1] for s in groups.samples[1:]] == list(
-        fme.evaluate_multiclass(graded(TRUE), graded(TRUE)).confusion_matrix().labels
+    order = graded(np.arange(4))
+    order = order.to_pylist() if isinstance(order, pa.ChunkedArray) else list(order)
+    assert [s.group[1] for s in groups.samples[1:]] == order
+    assert (
+        list(fme.evaluate_multiclass(graded(TRUE), graded(TRUE)).confusion_matrix().labels) == order
     )
 
 

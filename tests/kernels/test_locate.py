@@ -5,7 +5,8 @@ from hypothesis import strategies as st
 
 from fastmedeval.arrays import frozen
 from fastmedeval.kernels.ranking.locate import add_rows, build_index, locate
-from tests.cohorts import SHAPES, awkward_scores, cohort
+from tests.cohorts import SHAPES, cohort
+from tests.kernels.floats import awkward_scores
 
 
 def check(labels, scores):

@@ -8,7 +8,8 @@ from fastmedeval.kernels.ranking.pairs import IN_CACHE, room_for, sweep_split
 from fastmedeval.kernels.ranking.sweep import sweep
 from fastmedeval.tasks.binary.rows import Rows
 from fastmedeval.tasks.binary.tally import join, sweep_few, tally_rows
-from tests.cohorts import SHAPES, awkward_scores, cohort
+from tests.cohorts import SHAPES, cohort
+from tests.kernels.floats import awkward_scores
 
 
 def check(labels, scores, tp=0, fp=0):

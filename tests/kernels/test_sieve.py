@@ -8,7 +8,8 @@ import fastmedeval as fme
 from fastmedeval.arrays import frozen
 from fastmedeval.kernels.ranking.locate import WINDOW, add_rows, build_index
 from fastmedeval.kernels.ranking.sieve import add_sifted_rows, build_sieve
-from tests.cohorts import SHAPES, awkward_scores, cohort
+from tests.cohorts import SHAPES, cohort
+from tests.kernels.floats import awkward_scores
 
 
 def share_searched(labels, scores, weights=None):

@@ -42,16 +42,25 @@ def outcome(library, name, args, kwargs):
     return result, any(issubclass(w.category, UserWarning | FutureWarning) for w in caught)
 
 
-def agree(name, *args, tolerance=1e-10, **kwargs):
-    """The same result and type as scikit-learn, and a warning or an error where it gives one."""
+def agree(name, *args, tolerance=1e-10, order=None, **kwargs):
+    """The same result and type as scikit-learn, and a warning or an error where it gives one.
+
+    scikit-learn gets the rows in `order`, which spares it a long sort for every function.
+    """
     ours, warned = outcome(metrics, name, args, kwargs)
+    if order is not None:
+        args = [column[order] for column in args]
+        if kwargs.get("sample_weight") is not None:
+            kwargs["sample_weight"] = kwargs["sample_weight"][order]
+    widened = name in ROUNDS_TO_THE_SCORES and getattr(args[1], "dtype", None) == np.float32
+    if widened:
+        args = args[0], args[1].astype(float)
     theirs, they_warned = outcome(sklearn.metrics, name, args, kwargs)
     assert warned == they_warned, (ours, theirs)
     if warned is None:
         return
-    if name in ROUNDS_TO_THE_SCORES and getattr(args[1], "dtype", None) == np.float32:
-        exact, _ = outcome(sklearn.metrics, name, (args[0], args[1].astype(float)), kwargs)
-        theirs = (*exact[:2], theirs[2]) if name == "precision_recall_curve" else exact
+    if widened and name == "precision_recall_curve":  # its thresholds are the scores themselves
+        theirs = (*theirs[:2], theirs[2].astype(np.float32))
     if isinstance(theirs, str):
         assert in_words(ours) == in_words(theirs)
         return

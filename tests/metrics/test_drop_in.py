@@ -193,7 +193,7 @@ def test_regression(case, data):
         agree("r2_score", truth, predicted, force_finite=data.draw(st.booleans()), **options)
 
 
-def test_large_inputs_take_the_threaded_paths():
+def test_large_inputs_agree_with_scikit_learn():
     rng, n = np.random.default_rng(0), 600_001
     y, w = rng.integers(0, 3, n), rng.random(n)
     matrix = softmax(rng.normal(size=(n, 3)) + np.eye(3)[y], axis=1)

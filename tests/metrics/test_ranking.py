@@ -1,4 +1,5 @@
 import inspect
+import itertools
 
 import numpy as np
 import pytest
@@ -34,7 +35,8 @@ def test_signatures(name):
     peer = sklearn.calibration if name == "calibration_curve" else sklearn.metrics
     ours, theirs = (inspect.signature(getattr(m, name)).parameters for m in (metrics, peer))
     assert [(p.name, p.kind) for p in ours.values()] == [(p.name, p.kind) for p in theirs.values()]
-    stable = [n for n, p in theirs.items() if p.default != "warn"]  # that marks a coming change
+    # Elsewhere a default of "warn" marks a coming change.
+    stable = [n for n, p in theirs.items() if p.default != "warn" or n == "zero_division"]
     assert [repr(ours[n].default) for n in stable] == [repr(theirs[n].default) for n in stable]
 
 
@@ -73,31 +75,31 @@ def test_integer_weights_equal_repeated_rows(data):
 @pytest.mark.parametrize(("n", "prevalence"), [(270_000, 0.01), (300_000, 0.6)])
 def test_chunked_and_banded_paths(n, prevalence, shape):
     y, s = cohort(n, prevalence, shape, np.float32 if prevalence < 0.5 else np.float64)
+    order = np.argsort(s)
     for w in (None, np.random.default_rng(1).integers(0, 4, n)):
-        agree("roc_auc_score", y, s, sample_weight=w)
-        agree("average_precision_score", y, s, sample_weight=w)
-        agree("roc_curve", y, s, sample_weight=w)
+        agree("roc_auc_score", y, s, sample_weight=w, order=order)
+        agree("average_precision_score", y, s, sample_weight=w, order=order)
+        agree("roc_curve", y, s, sample_weight=w, order=order)
         kept = fme.evaluate(y, s, metrics="auroc", sample_weight=w, ci=None)["auroc"].value
         assert kept == metrics.roc_auc_score(y, s, sample_weight=w)
-    agree("roc_auc_score", y, s, max_fpr=0.2)
-    agree("precision_recall_curve", y, s, drop_intermediate=True)
+    agree("roc_auc_score", y, s, max_fpr=0.2, order=order)
+    agree("precision_recall_curve", y, s, drop_intermediate=True, order=order)
 
 
 @pytest.mark.parametrize("shape", ["probabilities", "few values", "clipped"])
-@pytest.mark.parametrize("direction", [1, -1])
-@pytest.mark.parametrize("swapped", [None, 1000, 2**18])
-def test_sorted_and_nearly_sorted_rows(shape, direction, swapped):
+def test_sorted_and_nearly_sorted_rows(shape):
     y, s = cohort(2**19, 0.2, shape)
-    w = np.random.default_rng(1).random(len(y))
-    order = np.argsort(s)[::direction].copy()
-    if swapped:
-        order[[swapped, -5]] = order[[-5, swapped]]
-    for function in (metrics.roc_auc_score, metrics.average_precision_score):
-        assert function(y[order], s[order]) == pytest.approx(function(y, s), rel=1e-12)
-        expected = function(y, s, sample_weight=w)
-        assert function(y[order], s[order], sample_weight=w[order]) == pytest.approx(
-            expected, 1e-11
-        )
+    w, rising = np.random.default_rng(1).random(len(y)), np.argsort(s)
+    functions = metrics.roc_auc_score, metrics.average_precision_score
+    expected = {f: (f(y, s), f(y, s, sample_weight=w)) for f in functions}
+    for direction, swapped in itertools.product([1, -1], [None, 1000, 2**18]):
+        order = rising[::direction].copy()
+        if swapped:
+            order[[swapped, -5]] = order[[-5, swapped]]
+        pair, weights = (y[order], s[order]), w[order]
+        for function, (plain, weighted) in expected.items():
+            assert function(*pair) == pytest.approx(plain, rel=1e-12)
+            assert function(*pair, sample_weight=weights) == pytest.approx(weighted, rel=1e-11)
 
 
 @pytest.mark.parametrize("classes", [("benign", "cancer"), (1, 2), (-1, 1), (2.0, 5.0)])
@@ -149,12 +151,9 @@ def test_zero_weight_on_the_top_score():
     assert area == pytest.approx(5 / 6)
 
 
-def test_curve_starts_at_its_origin():
+@pytest.mark.parametrize("drop", [False, True])
+def test_curve_starts_at_its_origin(drop):
     y, s = [1, 0, 1, 0], [1, 1, 0.6, 0.2]
-    assert list(zip(*metrics.roc_curve(y, s)[:2], strict=True)) == [
-        (0, 0),
-        (0.5, 0.5),
-        (0.5, 1),
-        (1, 1),
-    ]
+    fpr, tpr, _ = metrics.roc_curve(y, s, drop_intermediate=drop)
+    assert (fpr.tolist(), tpr.tolist()) == ([0, 0.5, 0.5, 1], [0, 0.5, 1, 1])
     assert metrics.roc_auc_score(y, s) == 0.625

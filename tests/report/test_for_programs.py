@@ -7,15 +7,14 @@ import numpy as np
 import pytest
 
 import fastmedeval as fme
+from tests import cohorts
 
 RNG = np.random.default_rng(0)
 Y, P = RNG.integers(0, 2, 200), RNG.random(200)
 
 
 def test_estimates_convert_and_format_as_their_values():
-    report = fme.evaluate(
-        [0, 0, 0, 1, 1, 1], {"a": [1, 2, 4, 3, 5, 6], "b": [6, 5, 2, 4, 3, 1]}, baseline="b"
-    )
+    report = fme.evaluate(cohorts.Y, {"a": cohorts.A, "b": cohorts.B}, baseline="b")
     estimate, difference = report.get("auroc", model="a"), report.difference("auroc")
     assert float(estimate) == pytest.approx(8 / 9)
     assert f"{estimate:.3f} {estimate:.0%} {difference:+.2f}" == "0.889 89% +0.67"

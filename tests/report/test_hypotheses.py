@@ -1,3 +1,5 @@
+import functools
+
 import numpy as np
 import pytest
 from pytest import approx
@@ -16,6 +18,7 @@ MODELS = {"old": OLD} | {
 }
 
 
+@functools.cache
 def evaluate(**options):
     return fme.evaluate(Y, MODELS, baseline="old", threshold=0.6, **options)
 
@@ -23,7 +26,7 @@ def evaluate(**options):
 @pytest.mark.parametrize("ci", ["auto", "delong", "percentile", "bca"])
 @pytest.mark.parametrize("metric", ["auroc", "average_precision", "sensitivity", "f1", "brier"])
 def test_a_margin_at_the_limit_gives_the_limits_p_value(ci, metric):
-    report = evaluate(ci=ci, metrics=["auroc", metric])
+    report = evaluate(ci=ci, metrics=("auroc", metric))
     for compare, equal in ((report.difference, 0), (report.ratio, 1)):
         plain = compare(metric, model="new0")
         margin = plain.high - equal if metric == "brier" else equal - plain.low

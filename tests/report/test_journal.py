@@ -62,13 +62,15 @@ def test_every_fraction_gives_its_value(study):
     assert reports[2].get("accuracy", label=0).fraction[1] == known[:, 0].sum()
 
 
+@pytest.fixture(scope="module")
+def bias():
+    return fme.evaluate_regression([1, 2, 4], [1, 3, 3], metrics="bias")["bias"]
+
+
 @given(st.floats(-1e6, 1e6), st.floats(-9, 4))
-def test_digits_show_the_interval(value, magnitude):
-    margin, estimate = (
-        10**magnitude,
-        fme.evaluate_regression([1, 2, 4], [1, 3, 3], metrics="bias")["bias"],
-    )
-    cell = Journal().cell(replace(estimate, value=value, low=value - margin, high=value + margin))
+def test_digits_show_the_interval(bias, value, magnitude):
+    margin = 10**magnitude
+    cell = Journal().cell(replace(bias, value=value, low=value - margin, high=value + margin))
     shown = [float(number.replace(",", "")) for number in re.findall(r"-?[\d,.]+", cell)]
     assert shown == approx([value, value - margin, value + margin], abs=0.51 * margin, rel=1e-15)
 

@@ -6,12 +6,11 @@ import numpy as np
 import pytest
 from matplotlib.figure import Figure
 from pytest import approx
-from typer.testing import CliRunner
 
 import fastmedeval as fme
-from fastmedeval.cli.app import app
 from fastmedeval.results import tables
 from fastmedeval.simulate import screening_cohort
+from tests.cli.running import run
 
 STORED = Path(__file__).parents[1] / "stored"
 DATA = screening_cohort(20_000)
@@ -124,6 +123,6 @@ def test_a_bad_file_is_named(change, message, tmp_path):
 
 def test_show_prints_and_converts(tmp_path):
     path, page = STORED / "binary.v1.json", tmp_path / "page.md"
-    result = CliRunner().invoke(app, ["show", str(path), "--markdown", str(page), "--full"])
+    result = run("show", path, "--markdown", page, "--full")
     assert (result.exit_code, result.stdout) == (0, fme.load(path).to_text())
     assert page.read_text("utf-8") == fme.load(path).to_markdown()

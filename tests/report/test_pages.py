@@ -34,6 +34,13 @@ def report():
     )
 
 
+@pytest.fixture(scope="module")
+def html(report, tmp_path_factory):
+    path = tmp_path_factory.mktemp("page") / "report.html"
+    report.to_html(path, title=HOSTILE)
+    return path
+
+
 def test_the_methods_say_what_was_run(report):
     text = report.to_markdown()
     for fact in (fme.__version__, "200 replicates with seed 41", "was the cluster", "Obuchowski"):
@@ -49,10 +56,10 @@ def test_text_stays_text(report):
     assert float(rows[0]["value"]) == report.estimates[0].value
 
 
-def test_word_has_the_tables_and_figures_of_the_page(report, tmp_path):
+def test_word_has_the_tables_and_figures_of_the_page(report, html, tmp_path):
     report.to_docx(tmp_path / "report.docx", title=f"{HOSTILE}\x07")
     document = docx.Document(tmp_path / "report.docx")
-    page = report.to_html()
+    page = html.read_text("utf-8")
     assert (len(document.tables), len(document.inline_shapes)) == (
         page.count("<table>"),
         page.count("<img"),
@@ -143,17 +150,15 @@ def check_page(browser, path):
         page.set_viewport_size({"width": width, "height": 800})
         page.emulate_media(media=media)
         assert page.evaluate("document.documentElement.scrollWidth") <= width
-        assert (
-            page.evaluate("Math.min(...[...document.images].map(i => i.naturalWidth && i.width))")
-            > 250
-        )
+        widths = page.evaluate("[...document.images].map(i => i.naturalWidth && i.width)")
+        assert min(widths, default=0) > 250
     assert path.stat().st_size < 2_000_000
     return page
 
 
-def test_the_page_in_a_browser(browser, report, tmp_path):
-    assert "patient-" not in report.to_html(tmp_path / "report.html", title=HOSTILE)
-    page = check_page(browser, tmp_path / "report.html")
+def test_the_page_in_a_browser(browser, report, html):
+    assert "patient-" not in html.read_text("utf-8")
+    page = check_page(browser, html)
     assert page.inner_text("h1") == HOSTILE
     assert {"Summary", "Contents", "Cohort", "Figures", "Results", "Methods"} < set(
         page.locator("h2").all_inner_texts()
@@ -194,5 +199,5 @@ def test_the_demo_in_a_browser(browser, tmp_path):
 )
 def test_imaging_in_a_browser(browser, reference_folder, tmp_path, monkeypatch, command):
     monkeypatch.chdir(reference_folder)
-    assert run(*command.split(), "--html", tmp_path / "a.html").exit_code == 0
+    assert run(*command.split(), "--n-resamples", 64, "--html", tmp_path / "a.html").exit_code == 0
     assert "Worst cases" in check_page(browser, tmp_path / "a.html").inner_text("main")

@@ -20,7 +20,9 @@ def data():
 @pytest.fixture(scope="module")
 def report(data):
     by = {"sex": data["sex"]}
-    return fme.evaluate(data["cancer"], data["new"], threshold=0.02, by=by, curves=True)
+    return fme.evaluate(
+        data["cancer"], data["new"], threshold=0.02, by=by, curves=True, n_resamples=64
+    )
 
 
 @pytest.mark.parametrize("kind", ["roc", "pr", "calibration", "decision"])
