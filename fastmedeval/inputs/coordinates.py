@@ -68,11 +68,11 @@ def as_coordinates(
 
 def as_corners(boxes: Floats, box_format: BoxFormat) -> tuple[Floats, Floats, Bools]:
     """The lowest corner and the highest, the area or volume, and where a side is negative."""
-    first, second = np.hsplit(boxes, 2)
+    first, second = boxes.reshape(len(boxes), 2, boxes.shape[1] // 2).swapaxes(0, 1)
     # Sizes that are given stay as they are, because rounding could move an IoU of 0.5.
     sides = [b - a if box_format == "xyxy" else b for a, b in zip(first.T, second.T, strict=True)]
     if box_format != "xyxy":
         lowest = first - second / 2 if box_format == "cxcywh" else first
         boxes = frozen(np.hstack([lowest, lowest + second]))
-    inverted = np.logical_or.reduce([side < 0 for side in sides])
+    inverted = functools.reduce(np.minimum, sides) < 0
     return boxes, frozen(functools.reduce(np.multiply, sides)), inverted

@@ -36,8 +36,8 @@ class Traced(NamedTuple):
 @helper
 def _last_step(recall: float) -> np.uint64:
     """The highest of COCO's recall steps that is reached, with the rounding of `numpy.linspace`."""
-    nearest = u64(recall * RECALL_STEPS + 0.5)
-    return nearest - u64((nearest * (1 / RECALL_STEPS) > recall) & (recall < 1 - ROUNDING))
+    nearest = np.int64(recall * RECALL_STEPS + 0.5)
+    return u64(nearest - ((nearest * (1 / RECALL_STEPS) > recall) & (recall < 1 - ROUNDING)))
 
 
 @kernel
@@ -46,15 +46,22 @@ def trace_classes(boxes: Ranked, most: int, weights: Floats, to_find: Floats, ou
     (images, ranks, words, starts), n_thresholds = boxes, out.tp.shape[1]
     every, ignored = ~u64(0) >> u64(64 - n_thresholds), np.empty(n_thresholds)
     best = np.zeros((n_thresholds, RECALL_STEPS + 1))
+    # Only the detections that are not false at every threshold get a turn.
+    turns, called_by = np.empty(len(images), np.uint32), np.empty(len(images))
     for label in range(len(to_find)):
         tp, called = out.tp[label], 0.0
         for t in range(n_thresholds):
             ignored[t] = 0
+        n_turns = u64(0)
         for i in range(u64(starts[label]), u64(starts[label + 1])):
-            hits, left_out = words[i, 0] & every, words[i, 1] & every
-            weight = weights[u64(images[i])] * ((left_out != every) & (ranks[i] < most))
-            called += weight
-            if not ((hits | left_out) != 0) & (weight > 0):
+            counts = (words[i, 1] != every) & (ranks[i] < most)
+            called += weights[u64(images[i])] * counts
+            turns[n_turns], called_by[n_turns] = i, called
+            n_turns += u64(counts & (words[i, 0] | words[i, 1] != 0))
+        for turn in range(n_turns):
+            row, called = turns[turn], called_by[turn]
+            hits, left_out, weight = u64(words[row, 0]), u64(words[row, 1]), weights[images[row]]
+            if weight == 0:
                 continue
             while left_out:
                 ignored[lowest_bit(left_out)] += weight

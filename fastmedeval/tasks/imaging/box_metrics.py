@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Callable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import NamedTuple
 
@@ -15,7 +15,6 @@ from fastmedeval.inference.bootstrap import Draws, Resampler
 from fastmedeval.inference.design import Design
 from fastmedeval.inference.limits import Bounds
 from fastmedeval.inference.support import LIGHT_PSEUDO_PATIENT, STAKE_OF_A_RANKING, Support
-from fastmedeval.inputs.columns import MAX_ROWS
 from fastmedeval.kernels.imaging import box_curves
 from fastmedeval.kernels.imaging.box_curves import (
     BlockCounts,
@@ -23,7 +22,7 @@ from fastmedeval.kernels.imaging.box_curves import (
     Totals,
     Turns,
 )
-from fastmedeval.kernels.imaging.box_precision import RECALL_STEPS
+from fastmedeval.kernels.imaging.box_precision import RECALL_STEPS, Traced
 from fastmedeval.kernels.resampling.draws import LANES
 from fastmedeval.tasks.imaging.matching import ALL_SIZES, BoxMatcher
 
@@ -58,6 +57,7 @@ class Detected(Data):
     matcher: BoxMatcher
     places: Codes  # each image's row; -1 if it is not among them
     design: Design
+    _traces: dict[tuple[Bounds, int], tuple[Floats, Traced]] = field(default_factory=dict)
 
     def subset(self, rows: Codes, design: Design) -> Detected:
         """The boxes are matched already."""
@@ -66,13 +66,18 @@ class Detected(Data):
         return Detected(self.matcher, places[self.places], design)
 
     @cached_property
-    def image_weights(self) -> Floats:
-        """Each image's weight; 0 if it is not among them."""
+    def _weights(self) -> Floats:
         return np.append(self.design.weigh(np.ones(self.design.n_rows)), 0.0)[self.places]
+
+    def trace(self, span: Bounds, most: int) -> tuple[Floats, Traced]:
+        """The matcher's `trace` of these images, which a metric and the figure may share."""
+        if (span, most) not in self._traces:
+            self._traces[span, most] = self.matcher.trace(span, most, self._weights)
+        return self._traces[span, most]
 
     def mean_curve(self) -> tuple[Floats, Floats] | None:
         """The classes' mean of the best precision at each recall, at the lowest IoU threshold."""
-        to_find, traced = self.matcher.trace(ALL_SIZES, MAX_ROWS, self.image_weights, 1)
+        to_find, traced = self.trace(ALL_SIZES, self.matcher.most)
         if not to_find.any():
             return None
         return np.arange(RECALL_STEPS + 1) / RECALL_STEPS, traced.curves[to_find > 0].mean(axis=0)
@@ -200,11 +205,8 @@ class BoxScorer(Scorer[Detected, Definition]):
 
     def values(self) -> Floats:
         """Count every image once."""
-        data, (span, most) = self.data, self._selections[0][2:4]
-        n_thresholds = len(data.matcher.thresholds)
-        to_find, (tp, areas, _) = data.matcher.trace(
-            span, int(most), data.image_weights, n_thresholds
-        )
+        span, most = self._selections[0][2:4]
+        to_find, (tp, areas, _) = self.data.trace(span, int(most))
         shares = _as_shares(to_find[:, None, None], tp[..., None], areas[..., None])
         return self._by_request(shares)[:, 0]
 

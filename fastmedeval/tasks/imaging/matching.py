@@ -106,7 +106,7 @@ class BoxMatcher:
         n_jobs: int | None,
     ) -> None:
         self.objects, self.detections, self.thresholds = objects, detections, thresholds
-        self.images = detections.images
+        self.images, self.most = detections.images, most
         levels = np.minimum(thresholds, 1 - 1e-10)  # an IoU of 1 may round below it
         word = np.uint16 if len(levels) <= 16 else np.uint64
         words = np.empty((len(self.images), len(spans), 2), word)
@@ -131,14 +131,12 @@ class BoxMatcher:
         words = self.matches[span].words
         return Ranked(self.images, self.ranks, words, self.detections.class_starts)
 
-    def trace(
-        self, span: Bounds, most: int, weights: Floats, n_thresholds: int
-    ) -> tuple[Floats, Traced]:
+    def trace(self, span: Bounds, most: int, weights: Floats) -> tuple[Floats, Traced]:
         """Give each class's weight of objects and its curves, from each image's weight."""
         objects, n_classes = self.objects, len(self.objects.class_starts) - 1
         sizes = weights.take(objects.images) * self.matches[span].counted
         to_find = np.bincount(objects.classes, sizes, n_classes).astype(float, copy=False)
-        widths = n_thresholds, n_thresholds, RECALL_STEPS + 1
+        widths = len(self.thresholds), len(self.thresholds), RECALL_STEPS + 1
         traced = Traced(*(np.zeros((n_classes, width)) for width in widths))
         trace_classes(self.ranked(span), most, weights, to_find, traced)
         return to_find, traced
