@@ -28,10 +28,9 @@ from fastmedeval.kernels.runtime.simd import (
 
 i64: Any = np.int64  # which a kernel cannot tell from `int`
 u64 = np.uint64
-IN_CACHE = 1 << 17  # rows; more are first dealt into few buckets
-_FEW_BITS, _WINDOW, _LONG = 8, 8, 32
-_HIGHEST, _HALF = 2**63 - 1, 2**32 - 1
-_BOTH = 2**32 + 1
+IN_CACHE, _FEW_BITS = 1 << 17, 8  # more rows than that are first dealt by so few bits
+_WINDOW, _LONG = 8, 32  # the keys of one comparison, and of a bucket that is dealt again
+_HIGHEST, _HALF, _BOTH = 2**63 - 1, 2**32 - 1, 2**32 + 1
 _PAST_WINDOW, _TOO_LONG = ~((_WINDOW - 1) * _BOTH), ~((_LONG - 1) * _BOTH)
 
 
@@ -66,12 +65,24 @@ def _as_keys(scores: Scores, keys: Array) -> None:
 
 @helper
 def _places(first: int, stop: int, half: int) -> range:
+    """Those of the class whose half starts at this bit."""
     return range(u64(first >> half & _HALF), u64(stop >> half & _HALF))
 
 
 @helper
 def _bucket(key: int, lowest: int, shift: int) -> np.uint64:
     return u64(key) - u64(lowest) >> u64(shift)
+
+
+@helper
+def _extent(keys: Array, first: int, stop: int) -> tuple[int, int, int]:
+    """The lowest key, the highest, and the trailing zeros that all have."""
+    lowest, highest, used_bits = i64(_HIGHEST), i64(-_HIGHEST), i64(1 << 62)
+    for half in range(0, 64, 32):
+        for at in _places(first, stop, half):
+            lowest, highest = smaller(lowest, keys[at]), larger(highest, keys[at])
+            used_bits |= keys[at]
+    return lowest, highest, i64(lowest_bit(used_bits))
 
 
 @helper
@@ -132,17 +143,14 @@ def sweep_split(
     while n_pending:
         n_pending -= 2
         first, stop = pending[n_pending], pending[n_pending + 1]
-        lowest, highest, used_bits = i64(_HIGHEST), i64(-_HIGHEST), i64(1 << 62)
-        for half in range(0, 64, 32):
-            for at in _places(first, stop, half):
-                lowest, highest = smaller(lowest, keys[at]), larger(highest, keys[at])
-                used_bits |= keys[at]
+        lowest, highest, n_zeros = _extent(keys, first, stop)
         if lowest >= highest:
             found = _place_ties(first, stop, fp_end, tp_end)
             twice_misordered, precisions = twice_misordered + found[0], precisions + found[1]
             continue
 
-        size, n_zeros = (stop - first >> 32) + (stop - first & _HALF), i64(lowest_bit(used_bits))
+        # Size the buckets, and give each key its turn in its own.
+        size = (stop - first >> 32) + (stop - first & _HALF)
         n_bits = bit_length(size) - 1 if size < IN_CACHE else _FEW_BITS
         shift = larger(bit_length(u64(highest) - u64(lowest)) - n_bits, n_zeros)
         n_buckets = i64(_bucket(highest, lowest, shift)) + 1
@@ -159,6 +167,7 @@ def sweep_split(
                 first += buckets[bucket]
             continue
 
+        # Deal the keys, and take back those of the long buckets.
         start, n_before = first, n_pending
         for bucket in range(n_buckets):
             sizes, buckets[bucket] = buckets[bucket], start
