@@ -28,9 +28,11 @@ def _binary(rng: np.random.Generator) -> Iterator[Call]:
             for function in (fme.metrics.roc_auc_score, fme.metrics.roc_curve):
                 yield _call(function, y, scores, sample_weight=weights)
         if n_rows > _ROWS:
-            yield _call(fme.evaluate, y, s, ci=None)
+            for scores in (s, np.sort(s)):
+                yield _call(fme.evaluate, y, scores, ci=None)
             piles = 1 + np.arange(n_rows, dtype=dtype) % 3 + s * np.spacing(s.max()) * 1e4
-            yield _call(fme.metrics.roc_auc_score, y, piles)
+            for scores in (piles, s.round(1)):
+                yield _call(fme.metrics.roc_auc_score, y, scores)
             for weights in (None, w):
                 yield _call(fme.metrics.roc_auc_score, y & (w < 0.01), s, sample_weight=weights)
             continue

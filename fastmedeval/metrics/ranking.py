@@ -25,7 +25,8 @@ from fastmedeval.metrics import averaging
 from fastmedeval.metrics.common import indicators, is_matrix, target, warn_undefined
 from fastmedeval.tasks.binary import curves
 from fastmedeval.tasks.binary.rows import Rows
-from fastmedeval.tasks.binary.tally import join, sweep_once, tally_rows
+from fastmedeval.tasks.binary.sweeps import sweep_once
+from fastmedeval.tasks.binary.tally import join, tally_rows
 from fastmedeval.tasks.multiclass.row_losses import row_summaries
 
 _AVERAGES = ("macro", "micro", "samples", "weighted", None)

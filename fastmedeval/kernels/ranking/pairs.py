@@ -21,7 +21,6 @@ from fastmedeval.kernels.runtime.simd import (
     double_bits,
     larger,
     load,
-    lowest_bit,
     signed_above,
     smaller,
 )
@@ -36,7 +35,7 @@ _PAST_WINDOW, _TOO_LONG = ~((_WINDOW - 1) * _BOTH), ~((_LONG - 1) * _BOTH)
 
 def room_for(n_rows: int) -> Array:
     """The working memory of `sweep_split`."""
-    return np.empty(3 * n_rows + min(n_rows, IN_CACHE) + 2 * n_rows // _LONG + 3 * _LONG, i64)
+    return np.empty(2 * n_rows + min(n_rows, IN_CACHE) + 2 * n_rows // _LONG + 3 * _LONG, i64)
 
 
 @kernel
@@ -57,7 +56,6 @@ def _as_keys(scores: Scores, keys: Array) -> None:
     floor = _HIGHEST
     for i in range(len(scores)):
         floor = smaller(floor, double_bits(scores[i]) - 1 & _HIGHEST)
-    floor = larger((floor >> 52) - 1, 0) << 52  # whole numbers keep their trailing zeros
     for i in range(len(scores)):
         magnitude = larger(double_bits(scores[i]) - floor, 0)
         keys[i] = -magnitude if scores[i] < 0 else magnitude
@@ -75,14 +73,12 @@ def _bucket(key: int, lowest: int, shift: int) -> np.uint64:
 
 
 @helper
-def _extent(keys: Array, first: int, stop: int) -> tuple[int, int, int]:
-    """The lowest key, the highest, and the trailing zeros that all have."""
-    lowest, highest, used_bits = i64(_HIGHEST), i64(-_HIGHEST), i64(1 << 62)
+def _extent(keys: Array, first: int, stop: int) -> tuple[int, int]:
+    lowest, highest = i64(_HIGHEST), i64(-_HIGHEST)
     for half in range(0, 64, 32):
         for at in _places(first, stop, half):
             lowest, highest = smaller(lowest, keys[at]), larger(highest, keys[at])
-            used_bits |= keys[at]
-    return lowest, highest, i64(lowest_bit(used_bits))
+    return lowest, highest
 
 
 @helper
@@ -91,17 +87,10 @@ def _n_up_to(keys: Array, start: int, key: int) -> Any:
 
 
 @helper
-def _place_ties(first: int, stop: int, fp_end: int, tp_end: int) -> tuple[int, float]:
-    """Twice the misordered pairs, and the precisions, of the positives among equal scores."""
-    found, false, true = stop - first >> 32, fp_end - (first & _HALF), tp_end - (first >> 32)
-    return found * (false + fp_end - (stop & _HALF)), found * (true / (true + false + TINY))
-
-
-@helper
 def _place_positives(
     dealt: Array, places: range, starts: Array, lowest: int, shift: int, fp_end: int, tp_end: int
 ) -> tuple[int, float]:
-    """The same of the positives in short buckets."""
+    """Twice the misordered pairs, and the precisions, of the positives in short buckets."""
     twice_misordered, precisions, positives = 0, 0.0, dealt[_LONG:]
     for at in places:
         key = positives[at]
@@ -132,7 +121,7 @@ def sweep_split(
 ) -> tuple[float, float, float, float]:
     """Sweep scores of which the negatives' come first, below `tp` and `fp` others."""
     n = len(scores)
-    keys, turns, dealt, buckets = room[:n], room[n:], room[2 * n :], room[3 * n + 2 * _LONG :]
+    keys, dealt, buckets = room[:n], room[n:], room[2 * n + 2 * _LONG :]
     pending = buckets[smaller(n, IN_CACHE) + 1 :]  # the first and the stop of each long bucket
     _as_keys(scores, keys)
     for i in range(_LONG):  # a window may reach past its class
@@ -143,44 +132,39 @@ def sweep_split(
     while n_pending:
         n_pending -= 2
         first, stop = pending[n_pending], pending[n_pending + 1]
-        lowest, highest, n_zeros = _extent(keys, first, stop)
+        lowest, highest = _extent(keys, first, stop)
         if lowest >= highest:
-            found = _place_ties(first, stop, fp_end, tp_end)
-            twice_misordered, precisions = twice_misordered + found[0], precisions + found[1]
+            false, true = fp_end - (first & _HALF), tp_end - (first >> 32)
+            twice_misordered += (stop - first >> 32) * (false + fp_end - (stop & _HALF))
+            precisions += (stop - first >> 32) * (true / (true + false + TINY))
             continue
 
-        # Size the buckets, and give each key its turn in its own.
         size = (stop - first >> 32) + (stop - first & _HALF)
-        n_bits = bit_length(size) - 1 if size < IN_CACHE else _FEW_BITS
-        shift = larger(bit_length(u64(highest) - u64(lowest)) - n_bits, n_zeros)
+        n_bits = larger(bit_length(size) - 2, 1) if size < IN_CACHE else _FEW_BITS
+        shift = larger(bit_length(u64(highest) - u64(lowest)) - n_bits, 0)
         n_buckets = i64(_bucket(highest, lowest, shift)) + 1
         for bucket in range(n_buckets):
             buckets[bucket] = 0
         for half in range(0, 64, 32):
             for at in _places(first, stop, half):
-                own = _bucket(keys[at], lowest, shift)
-                turns[at], buckets[own] = buckets[own], buckets[own] + (1 << half)
-        if shift == n_zeros:  # no bucket has two scores
-            for bucket in range(n_buckets):
-                found = _place_ties(first, first + buckets[bucket], fp_end, tp_end)
-                twice_misordered, precisions = twice_misordered + found[0], precisions + found[1]
-                first += buckets[bucket]
-            continue
+                buckets[_bucket(keys[at], lowest, shift)] += 1 << half
 
-        # Deal the keys, and take back those of the long buckets.
+        # Fill each bucket from its end, and take back the keys of the long buckets.
         start, n_before = first, n_pending
         for bucket in range(n_buckets):
-            sizes, buckets[bucket] = buckets[bucket], start
+            sizes = buckets[bucket]
             if sizes & _TOO_LONG and sizes >> 32:
                 pending[n_pending], pending[n_pending + 1] = start, start + sizes
                 n_pending += 2
-            start += sizes
+            buckets[bucket] = start = start + sizes
         buckets[n_buckets] = stop
         for half in range(0, 64, 32):
             gap = u64(half // 32 * _LONG)
             for at in _places(first, stop, half):
-                place = buckets[_bucket(keys[at], lowest, shift)] + turns[at] >> half & _HALF
-                dealt[u64(place) + gap] = keys[at]
+                key = keys[at]
+                own = _bucket(key, lowest, shift)
+                buckets[own] = place = buckets[own] - (1 << half)
+                dealt[u64(place >> half & _HALF) + gap] = key
             for long in range(n_before, n_pending, 2):
                 for at in _places(pending[long], pending[long + 1], half):
                     keys[at] = dealt[at + gap]

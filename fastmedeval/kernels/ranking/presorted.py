@@ -1,4 +1,4 @@
-"""Tally rows that arrive in order of their scores, which needs no search."""
+"""Tally or sweep rows that arrive in order of their scores, which needs no search."""
 
 import numpy as np
 
@@ -47,6 +47,27 @@ def tally_ascending(
         rank, done = rank + one, stop
     tally[u64(3) * rank] = _weigh(labels, weights, done, end)[0]
     return int(np.int64(rank))
+
+
+@kernel
+def sweep_in_order(
+    labels: Bools, scores: Scores, direction: int
+) -> tuple[float, float, float, float]:
+    """`sweep` of unweighted rows that ascend (1) or descend (-1). NaN first if they do not."""
+    row = len(scores) - 1 if direction > 0 else 0
+    tp = tp_before = fp_before = twice_misordered = 0
+    precisions = 0.0
+    for n_called in range(1, len(scores) + 1):
+        score, tp, row = scores[u64(row)], tp + labels[u64(row)], row - direction
+        following = scores[u64(row)] if n_called < len(scores) else -np.inf
+        if following < score:
+            found, fp = tp - tp_before, n_called - tp
+            twice_misordered += found * (fp + fp_before)
+            precisions += found * tp / n_called
+            tp_before, fp_before = tp, fp
+        elif following > score:
+            return np.nan, 0.0, 0.0, 0.0
+    return twice_misordered / 2, precisions, tp + 0.0, fp_before + 0.0
 
 
 @helper

@@ -9,7 +9,8 @@ from fastmedeval.arrays import Array, Floats
 from fastmedeval.inputs.columns import KERNEL_FLOATS, contiguous, plain_numbers
 from fastmedeval.kernels.ranking.sweep import area_between, corners, extend_curve
 from fastmedeval.tasks.binary.rows import Rows, Swept
-from fastmedeval.tasks.binary.tally import SMALL, sweep_few, tally_rows
+from fastmedeval.tasks.binary.sweeps import looks_tied, sweep_few
+from fastmedeval.tasks.binary.tally import SMALL, tally_rows
 
 _PLAIN_LABELS = frozenset(map(np.dtype, "?bBilqfd"))
 
@@ -46,6 +47,7 @@ def small_areas(y_true: object, y_score: object) -> tuple[float, float] | None:
         and y_score.dtype in KERNEL_FLOATS
         and y_true.ndim == y_score.ndim == 1
         and 0 < len(y_true) == len(y_score) < SMALL
+        and not looks_tied(y_score)
     ):
         return None
     swept = sweep_few(contiguous(y_true), contiguous(y_score))

@@ -12,14 +12,13 @@ from fastmedeval.inputs.columns import contiguous
 from fastmedeval.inputs.ordering import sort
 from fastmedeval.kernels.columns.rows import take_flagged
 from fastmedeval.kernels.ranking import locate, presorted
-from fastmedeval.kernels.ranking.pairs import IN_CACHE, room_for, split_classes, sweep_split
 from fastmedeval.kernels.ranking.sieve import Sieve, add_sifted_rows, build_sieve
 from fastmedeval.kernels.ranking.sweep import class_totals, sweep
 from fastmedeval.tasks.binary.rows import Rows, Swept, Tier
 from fastmedeval.tasks.binary.tiers import Regrouped, regroup
 
 SMALL = 1 << 15  # rows, below which choosing a strategy costs more than it saves
-_SAMPLE = 1 << 12
+_SAMPLE, _GLIMPSE = 1 << 12, 64
 _EDGES_TO_TIER = 1 << 17
 _MOST_EDGES = 1 << 19  # in one index, beyond which nearly every search misses the cache
 _CROWDED = 1 << 10  # edges in one bucket of an index, beyond which tiers are quicker
@@ -92,10 +91,15 @@ def _tally_in_chunks(
     return first
 
 
-def _likely_direction(scores: Scores) -> int:
+def glimpse(column: Array) -> Array:
+    """A few evenly spaced rows of many."""
+    return column[:: len(column) // _GLIMPSE]
+
+
+def likely_direction(scores: Scores) -> int:
     """1 if a glimpse of many scores ascends, -1 if it descends, and otherwise 0."""
-    glimpse = scores[:: len(scores) // 64]
-    return next((d for d in (1, -1) if presorted.is_ascending(contiguous(glimpse[::d]))), 0)
+    few = glimpse(scores)
+    return next((d for d in (1, -1) if presorted.is_ascending(contiguous(few[::d]))), 0)
 
 
 def _tally_presorted(rows: Rows, direction: int, n_jobs: int | None) -> list[Tier] | None:
@@ -123,7 +127,7 @@ def _tally_presorted(rows: Rows, direction: int, n_jobs: int | None) -> list[Tie
     return None if any(tier is None for tier in tiers) else [tier for tier in tiers if tier]
 
 
-def _organise(
+def organise(
     rows: Rows, n_jobs: int | None, *, every_score: bool, is_kept: bool
 ) -> list[Tier] | Regrouped:
     """Choose a strategy from a sample of the rows. Unless it `is_kept`, no tally need be made."""
@@ -131,7 +135,7 @@ def _organise(
     if n_rows < SMALL:
         return [_place(index_rows(rows, n_jobs, every_score), rows)]
 
-    if not every_score and (direction := _likely_direction(rows.scores)):
+    if not every_score and (direction := likely_direction(rows.scores)):
         tiers = _tally_presorted(rows, direction, n_jobs)
         if tiers is not None:
             return tiers
@@ -155,7 +159,7 @@ def _organise(
 
 def tally_rows(rows: Rows, n_jobs: int | None, every_score: bool = False) -> list[Tier]:
     """Tally the rows in ascending tiers, with the positives' scores or all as the edges."""
-    found = _organise(rows, n_jobs, every_score=every_score, is_kept=True)
+    found = organise(rows, n_jobs, every_score=every_score, is_kept=True)
     return (
         found if isinstance(found, list) else found.keep_tiers(every_score, rows.tally_type, n_jobs)
     )
@@ -169,22 +173,6 @@ def sweep_tiers(tiers: list[Tier], n_jobs: int | None) -> list[Swept]:
     n_jobs = n_jobs if sum(map(len, tallies)) > _THREADED_SLOTS else 1
     above = np.cumsum([(0.0, 0.0), *map(class_totals, tallies[:-1])], axis=0)
     return parallel.run(lambda i: sweep(tallies[i], *above[i]), range(len(tiers)), n_jobs)
-
-
-def sweep_few(truth: Array, scores: Scores) -> Swept | None:
-    """Sweep unweighted rows that fit the cache. None unless all is 0/1 and finite."""
-    n_negatives = split_classes(truth, scores, split := np.empty(len(scores), scores.dtype))
-    return None if n_negatives < 0 else sweep_split(split, n_negatives, 0, 0, room_for(len(split)))
-
-
-def sweep_once(rows: Rows, n_jobs: int | None) -> list[Swept]:
-    """`sweep_tiers` of `tally_rows`, for a caller with no other use for the tallies."""
-    n_rows = len(rows.scores)
-    is_few = n_rows < SMALL or (n_rows < IN_CACHE and not _likely_direction(rows.scores))
-    if is_few and rows.weights is None and (swept := sweep_few(rows.labels, rows.scores)):
-        return [swept]
-    found = _organise(rows, n_jobs, every_score=False, is_kept=False)
-    return sweep_tiers(found, n_jobs) if isinstance(found, list) else found.sweep_tiers(n_jobs)
 
 
 def join(tiers: list[Tier]) -> Array:

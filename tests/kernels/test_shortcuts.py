@@ -5,21 +5,32 @@ from hypothesis import strategies as st
 
 from fastmedeval.arrays import frozen
 from fastmedeval.kernels.ranking.pairs import IN_CACHE, room_for, sweep_split
+from fastmedeval.kernels.ranking.presorted import sweep_in_order
 from fastmedeval.kernels.ranking.sweep import sweep
+from fastmedeval.kernels.ranking.ties import MOST_SCORES
 from fastmedeval.tasks.binary.rows import Rows
-from fastmedeval.tasks.binary.tally import join, sweep_few, tally_rows
+from fastmedeval.tasks.binary.sweeps import _tally_tied, sweep_few
+from fastmedeval.tasks.binary.tally import join, tally_rows
 from tests.cohorts import SHAPES, cohort
 from tests.kernels.floats import awkward_scores
 
 
 def check(labels, scores, tp=0, fp=0):
-    """Compare with the sweep of a tally."""
-    tally = join(tally_rows(Rows(frozen(labels), frozen(scores), None), 1))
+    """Compare every shortcut with the sweep of the usual tally."""
+    rows = Rows(frozen(labels), frozen(scores), None)
+    tally = join(tally_rows(rows, 1))
     misordered, *rest = sweep(tally, float(tp), float(fp))
     split = np.concatenate([scores[~labels], scores[labels]])
-    found = sweep_split(split, int((~labels).sum()), tp, fp, room_for(len(split)))
-    assert found[0] == misordered
-    assert found[1:] == pytest.approx(rest, rel=1e-12)
+    found = [sweep_split(split, int((~labels).sum()), tp, fp, room_for(len(split)))]
+    if not tp:
+        order = np.argsort(scores)
+        found += [sweep_in_order(*rows.take(order[::d])[:2], d) for d in (1, -1)]
+    tied = _tally_tied(rows, 1)
+    assert (tied is None) == (len(np.unique(scores)) > MOST_SCORES)
+    found += [] if tied is None else [sweep(tied, float(tp), float(fp))]
+    for swept in found:
+        assert swept[0] == misordered
+        assert swept[1:] == pytest.approx(rest, rel=1e-12)
 
 
 @pytest.mark.parametrize("dtype", [np.float32, np.float64])
@@ -52,3 +63,20 @@ def test_scores_that_part_one_bit_at_a_time():
 def test_odd_rows_are_left_to_the_checks(truth, score):
     rows = np.array([[0, truth, 1], [0, score, 2]], float)
     assert sweep_few(*frozen(rows)) is None
+
+
+@pytest.mark.parametrize("n_distinct", [MOST_SCORES, MOST_SCORES + 1])
+def test_scores_at_the_limit_of_the_hash_table(n_distinct):
+    scores = np.tile(np.arange(n_distinct) / 7 - 9, 5)
+    check(np.arange(len(scores)) % 3 == 0, scores)
+
+
+def test_threads_add_up_their_tied_scores():
+    labels, scores = map(frozen, cohort(600_000, shape="two decimals"))
+    one, several = (sweep(_tally_tied(Rows(labels, scores, None), n), 0.0, 0.0) for n in (1, 4))
+    assert one == several
+
+
+def test_rows_out_of_order_are_noticed():
+    labels, scores = frozen(np.array([True, False, True])), frozen(np.array([1.0, 3, 2]))
+    assert np.isnan([sweep_in_order(labels, scores, d)[0] for d in (1, -1)]).all()
