@@ -14,7 +14,7 @@ from fastmedeval.kernels.ranking.pairs import room_for, sweep_split
 from fastmedeval.kernels.ranking.sweep import sweep
 from fastmedeval.tasks.binary.rows import Rows, Swept, Tier
 
-_TIER_SIZE = 1 << 15
+_TIER_SIZE = 1 << 14
 _FEWEST_TIERS, _MOST_TIERS = 16, 125  # with one at each end, two bins each must fit a byte
 _TABLE_BITS = 14
 
