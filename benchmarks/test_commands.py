@@ -43,6 +43,7 @@ COMMANDS = {
 }
 # What any command must load before it reads.
 START = "import fastmedeval.cli.job, pyarrow.csv, pyarrow.parquet"
+READING = {}  # the seconds of that and of the last table read, by its rows and kind
 
 
 def python(*arguments, folder=None, **environment):
@@ -62,7 +63,9 @@ def test_commands(tmp_path, n, case):
         python, "-m", "fastmedeval", name, "table", *flags, "--json", "out", folder=tmp_path
     )
     read = partial(python, "-c", f"{START}; {reader}('table')", folder=tmp_path)
-    own, reading = best_time(ours), best_time(read)
+    if n == SIZES[-1] or (n, kind) not in READING:  # a small table's columns make no difference
+        READING[n, kind] = best_time(read)
+    own, reading = best_time(ours), READING[n, kind]
     fill_cell("commands", case, f"{n:,}", f"{duration(own)}, {significant(own / reading)}x")
     assert json.loads((tmp_path / "out").read_text())["format_version"] == 1
     (tmp_path / "table").unlink()

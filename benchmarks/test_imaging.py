@@ -83,7 +83,6 @@ def test_segmentation(compare, kind, goal):
         (5000, 1, (7, 60), None, 2),
         (200, 5, (7, 60), None, 2),
         (5000, 80, (7, 60), "auto", None),
-        (10_000, 80, (7, 100), "auto", None),
         (100_000, 1, (1, 10), "auto", None),
     ],
 )

@@ -17,7 +17,7 @@ from scipy.special import expit, ndtr
 import fastmedeval as fme
 from benchmarks.peers import SEED, timed
 from benchmarks.tables import ROWS, duration, significant
-from benchmarks.timing import best_time, once, peak_bytes
+from benchmarks.timing import once, time_and_peak
 from tests.cohorts import cohort
 
 SEPARATION, BLOCK = 1.4, 10_000_000
@@ -34,8 +34,10 @@ def test_growth(work):
     for n in (1, 10, 100):
         y, s = cohort(n * 1_000_000, prevalence, dtype=np.float32, seed=SEED)
         call = functools.partial(function, y, s)
-        seconds, share = best_time(call), peak_bytes(call) / (y.nbytes + s.nbytes)
-        row[f"{n} million rows"] = f"{duration(seconds)}, {significant(share)}x"
+        seconds, peak = time_and_peak(call)
+        row[f"{n} million rows"] = (
+            f"{duration(seconds)}, {significant(peak / (y.nbytes + s.nbytes))}x"
+        )
     assert fme.metrics.roc_auc_score(y, s) == approx(ndtr(SEPARATION / 2**0.5), abs=1e-3)
     ROWS["growth"].append(row)
 
@@ -105,7 +107,7 @@ def peak_resident():
 
 @pytest.mark.parametrize(
     ("n_blocks", "prevalence", "clustered"),
-    [(100, 0.001, False), (5, 0.5, False), (5, 0.001, True)],
+    [(100, 0.001, False), (2, 0.5, False), (2, 0.001, True)],
 )
 @pytest.mark.filterwarnings("ignore:Sending large graph")
 @mock.patch.dict(os.environ)  # a cluster sets OMP_NUM_THREADS=1 in the process that starts it

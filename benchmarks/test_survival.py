@@ -9,7 +9,7 @@ from pytest import approx
 import fastmedeval as fme
 from benchmarks.peers import seconds_of, timed
 from benchmarks.tables import duration, fill_cell
-from benchmarks.timing import Stopwatch, best_time, peak_bytes
+from benchmarks.timing import time_and_peak
 
 MILLION, HORIZON = 1_000_000, 0.5
 AT_A_HORIZON = {"horizon": HORIZON, "metrics": ["auroc", "brier"]}
@@ -109,8 +109,11 @@ def test_growth(n_rows):
         "AUROC and Brier at a horizon": AT_A_HORIZON,
         "The standard report at a horizon": {"horizon": HORIZON},
     }
+
+    def ours(options):
+        assert 0.7 < fme.evaluate_survival(*given, **options).estimates[0].value < 0.85
+
     for work, options in works.items():
-        ours = Stopwatch(functools.partial(fme.evaluate_survival, *given, **options))
-        assert 0.7 < ours().estimates[0].value < 0.85
-        content = f"{duration(best_time(ours))}, {peak_bytes(ours) / n_rows:.0f} bytes a row"
+        seconds, peak = time_and_peak(functools.partial(ours, options))
+        content = f"{duration(seconds)}, {peak / n_rows:.0f} bytes a row"
         fill_cell("survival growth", work, f"{n_rows:,} rows", content)

@@ -10,7 +10,7 @@ from sklearn.metrics import roc_auc_score
 
 import fastmedeval as fme
 from benchmarks.tables import ROWS, duration, significant
-from benchmarks.timing import Stopwatch, best_time, peak_bytes
+from benchmarks.timing import Stopwatch, best_time, time_and_peak
 
 MILLION = 1_000_000
 
@@ -56,7 +56,7 @@ def test_study(work, n_rows, goal, options):
             return fme.evaluate(y, models, by=by, **options).to_json()
         return fme.evaluate(y, models["new"], **options)
 
-    seconds = best_time(ours)
+    seconds, peak = time_and_peak(ours)
     ROWS["whole"].append(
         {
             "Work": work,
@@ -64,6 +64,6 @@ def test_study(work, n_rows, goal, options):
             "Time": duration(seconds),
             "In scikit-learn AUROCs": f"**{significant(seconds / unit)}**",
             "Goal": f"{goal:g}" + ", missed" * (seconds / unit > goal),
-            "Peak bytes a row": f"{peak_bytes(ours) / n_rows:.0f}" * (n_rows >= MILLION),
+            "Peak bytes a row": f"{peak / n_rows:.0f}" * (n_rows >= MILLION),
         }
     )

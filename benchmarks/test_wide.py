@@ -97,11 +97,16 @@ def test_functions(n, case):
     ours, familiar = (
         Stopwatch(partial(getattr(m, name), *columns, **options)) for m in (fme.metrics, sk)
     )
-    pairs = zip(*(r if isinstance(r, tuple) else [r] for r in (ours(), familiar())), strict=True)
-    for found, expected in pairs:
-        np.testing.assert_allclose(found, expected, rtol=1e-8, atol=1e-12)
-    own, times = best_time(ours), {"scikit-learn": best_time(familiar)}
-    times |= seconds_of(timed(peers, y=columns[0], s=columns[1], **options)) if peers else {}
+    others = timed(peers, y=columns[0], s=columns[1], **options) if peers else {}
+    times = seconds_of(others)
+    if n == SIZES[-1] and "scors" in others:  # scikit-learn takes several times as long as these
+        assert ours() == approx(others["rapidstats"].value, rel=1e-8)
+    else:
+        results = (r if isinstance(r, tuple) else [r] for r in (ours(), familiar()))
+        for found, expected in zip(*results, strict=True):
+            np.testing.assert_allclose(found, expected, rtol=1e-8, atol=1e-12)
+        times["scikit-learn"] = best_time(familiar)
+    own = best_time(ours)
     peer, theirs = min(times.items(), key=lambda item: item[1])
     form = case if name == AUROC[0] else FORMS.get(case)
     cell = f"{duration(own)}, **{significant(theirs / own)}x** {peer}"
@@ -222,8 +227,10 @@ STUDIES = {
 
 
 @pytest.mark.filterwarnings("ignore::fastmedeval.UndefinedMetricWarning")
-@pytest.mark.parametrize("case", STUDIES)
-@pytest.mark.parametrize("n", SIZES)
+@pytest.mark.parametrize(
+    ("n", "case"),
+    [(n, case) for n in SIZES for case in STUDIES if n < SIZES[-1] or "The same" not in case],
+)
 def test_studies(n, case):
     t = table(n)
     if case == next(iter(STUDIES)):

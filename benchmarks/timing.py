@@ -45,3 +45,10 @@ def peak_bytes(call):
     peak = tracemalloc.get_traced_memory()[1]
     tracemalloc.stop()
     return peak
+
+
+def time_and_peak(call):
+    """A long call runs once, for both. Tracing its memory can only lengthen it."""
+    peaks = []
+    seconds = once(lambda: peaks.append(peak_bytes(call)))
+    return seconds if seconds >= LONG else best_time(call), peaks[0]

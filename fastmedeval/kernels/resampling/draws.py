@@ -18,6 +18,7 @@ from fastmedeval.kernels.runtime.simd import (
     full,
     load,
     lowest_bit,
+    prefetch,
     signed_above,
     store,
     where,
@@ -26,6 +27,7 @@ from fastmedeval.kernels.runtime.simd import (
 LANES = 64
 _WORDS = LANES // 4  # generators, whose words give each lane 16 bits
 _RARE = 2.0**-12  # counts this unlikely are left to the scalar search
+_BATCH = 64  # single draws whose cache misses overlap
 NARROW_RUN = 256  # so many bytes add up within 16 bits
 u16, u32, u64 = np.uint16, np.uint32, np.uint64
 _GOLDEN = u64(0x9E3779B97F4A7C15)
@@ -150,6 +152,29 @@ def _owner(urn: Urn, ticket: np.uint64) -> np.uint64:
     return unit
 
 
+@helper
+def _draw_singly(
+    urn: Urn,
+    offset: np.uint64,
+    size: np.uint64,
+    state: np.uint64,
+    drawn: Array,
+    counts: Array,
+    lane: int,
+) -> np.uint64:
+    """Draw `len(drawn)` times from `size` tickets at an offset, and give the next state."""
+    for i in range(len(drawn)):
+        word, state = _mix(state), state + _GOLDEN
+        scaled = (word >> u64(32)) * size + ((word & u64(2**32 - 1)) * size >> u64(32))
+        drawn[i] = offset + (scaled >> u64(32))
+    for i in range(len(drawn)):
+        drawn[i] = _owner(urn, drawn[i])
+        prefetch(counts, np.int64(drawn[i]) * LANES + lane)
+    for i in range(len(drawn)):
+        counts[drawn[i], lane] += 1
+    return state
+
+
 @kernel
 def draw_counts(
     urn: Urn, poisson: Poisson, seed: np.uint64, block: int, n_draws: Array | None, counts: Array
@@ -161,6 +186,7 @@ def draw_counts(
         generators.flat[place] = _mix(state)
         state += _GOLDEN
     uniforms, shortfalls = words.view(np.int16), np.empty(LANES, u32)
+    batch = np.empty(_BATCH, u64)
     run = NARROW_RUN if counts.itemsize == 1 else 1
     for stratum in range(len(urn.stratum_starts) - 1):
         first, stop = urn.stratum_starts[stratum], urn.stratum_starts[stratum + 1]
@@ -184,11 +210,9 @@ def draw_counts(
                 break
         store(shortfalls, 0, wanted - totals)
         for lane in range(LANES):
-            for _ in range(shortfalls[lane]):
-                word = _mix(state)
-                state += _GOLDEN
-                scaled = (word >> u64(32)) * size + ((word & u64(2**32 - 1)) * size >> u64(32))
-                counts[_owner(urn, offset + (scaled >> u64(32))), lane] += 1
+            for done in range(0, shortfalls[lane], len(batch)):
+                singles = batch[: shortfalls[lane] - done]
+                state = _draw_singly(urn, offset, size, state, singles, counts, lane)
 
 
 @kernel
