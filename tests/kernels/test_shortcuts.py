@@ -71,10 +71,8 @@ def test_scores_at_the_limit_of_the_hash_table(n_distinct):
     check(np.arange(len(scores)) % 3 == 0, scores)
 
 
-def test_threads_add_up_their_tied_scores():
-    labels, scores = map(frozen, cohort(600_000, shape="two decimals"))
-    one, several = (sweep(_tally_tied(Rows(labels, scores, None), n), 0.0, 0.0) for n in (1, 4))
-    assert one == several
+def test_chunks_add_up_their_tied_scores():
+    check(*cohort(600_000, shape="two decimals"), tp=1)
 
 
 def test_rows_out_of_order_are_noticed():

@@ -36,8 +36,7 @@ def _tally_tied(rows: Rows, n_jobs: int | None) -> Array | None:
         size = count_by_score(rows.labels[chunk], rows.scores[chunk], distinct, counts)
         return None if size < 0 else (distinct[:size], counts[:size])
 
-    chunks = parallel.chunks(len(rows.scores), 2 * parallel.thread_count(n_jobs) - 1)
-    parts = parallel.run(count, chunks, n_jobs)
+    parts = parallel.run(count, parallel.chunks(len(rows.scores), 16), n_jobs)
     if None in parts:
         return None
     distinct, counts = map(np.concatenate, zip(*parts, strict=True))
