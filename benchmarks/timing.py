@@ -3,7 +3,7 @@
 import time
 import tracemalloc
 
-SECONDS_EACH, LONG = 0.3, 2.0
+SECONDS_EACH, LONG, VERY_LONG = 0.3, 2.0, 5.0
 
 
 class Stopwatch:
@@ -48,7 +48,7 @@ def peak_bytes(call):
 
 
 def time_and_peak(call):
-    """A long call runs once, for both. Tracing its memory can only lengthen it."""
+    """A very long call runs once, for both. Tracing memory adds up to a second to it."""
     peaks = []
     seconds = once(lambda: peaks.append(peak_bytes(call)))
-    return seconds if seconds >= LONG else best_time(call), peaks[0]
+    return seconds if seconds >= VERY_LONG else best_time(call), peaks[0]
