@@ -26,7 +26,7 @@ from fastmedeval.inference.units import PerUnit, measure
 from fastmedeval.inputs.frames import takes_columns
 from fastmedeval.messages import some
 from fastmedeval.report import text
-from fastmedeval.report.lookup import FEWEST_ROWS_OF_A_CURVE
+from fastmedeval.report.disclosure import FEWEST_ROWS_OF_A_CURVE
 from fastmedeval.report.readers import (
     FALSE_POSITIVE_RATES,
     FTest,

@@ -160,9 +160,10 @@ class ScoreCounts:
         self.n_rows, self.n_positive = self.n_rows + n_rows, self.n_positive + n_positive
 
     def _wait_with(self, size: int) -> None:
-        """Merge only once as much waits as is stored, so that each row bears a constant share."""
+        """Merge once twice as much waits as is stored, so that each row bears a constant share."""
         self._n_pending += size + 32  # the arrays' own overhead
-        if self._n_pending >= max(sum(len(values) for values, _ in self._runs), _LEAST_PENDING):
+        (negatives, _), (positives, _) = self._runs
+        if self._n_pending >= max(2 * (len(negatives) + len(positives)), _LEAST_PENDING):
             self._settle()
 
     def _settle(self) -> None:

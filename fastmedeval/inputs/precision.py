@@ -13,13 +13,14 @@ from fastmedeval.arrays import Column, Described, Floats
 from fastmedeval.inputs.columns import type_name
 
 DOUBLE, SINGLE, HALF, BFLOAT = 53, 24, 11, 8
+_SEQUENCES = list, tuple  # a union would be built again for each of many small batches
 _OF_SIZE = {2: HALF, 4: SINGLE}
 _NAMES = {"bfloat16": BFLOAT, "float16|halffloat": HALF, r"float32|\bfloat\b": SINGLE}
 
 
 def precision_of(values: Column) -> int:
     """Give a column's or a matrix's precision. Anything but a narrow float counts as double."""
-    if isinstance(values, list | tuple):
+    if isinstance(values, _SEQUENCES):
         first = precision_of(values[0]) if values else DOUBLE
         return first if first == DOUBLE else max(map(precision_of, values))
     if isinstance(values, Described) and values.precision:

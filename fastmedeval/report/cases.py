@@ -69,3 +69,10 @@ class CaseTable:
         return Table(
             cells, f"The worst cases by {next(iter(self.better), '')}; positions count from 0"
         )
+
+
+def required(cases: CaseTable | None) -> CaseTable:
+    """Give a report's cases, or say which reports have any."""
+    if cases is None:
+        raise KeyError("only reports of masks, boxes or lesions have results case by case")
+    return cases

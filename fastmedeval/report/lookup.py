@@ -1,7 +1,7 @@
 """A report's results, and the ways to look one up."""
 
 from collections import defaultdict
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from functools import cached_property
 from numbers import Integral
 from typing import Any, TypedDict, Unpack
@@ -9,7 +9,7 @@ from typing import Any, TypedDict, Unpack
 from fastmedeval.inputs.spelling import canonical
 from fastmedeval.messages import some, suggest
 from fastmedeval.report import text
-from fastmedeval.report.cases import SHOWN, CaseTable
+from fastmedeval.report.cases import SHOWN, CaseTable, required
 from fastmedeval.report.layout import Section
 from fastmedeval.results.comparisons import Comparisons
 from fastmedeval.results.hypotheses import Scale
@@ -34,9 +34,7 @@ from fastmedeval.results.rows import (
 from fastmedeval.signatures import spelt_out
 from fastmedeval.synonyms import resolve
 
-FEWEST_ROWS_OF_A_CURVE = 50  # five in each tenth of the scores
 _OF_THE_TRUTH = ("prevalence", "observed_risk")
-_OF_MANY_MARKS = ("froc", "box_pr")  # their rows are cases, whose marks they pool
 
 
 class Which(TypedDict, total=False):
@@ -319,14 +317,9 @@ class Results:
             raise KeyError(f"{estimate.model!r} is the baseline; name another model")
         return of_model
 
-    def _case_table(self) -> CaseTable:
-        if self.cases is None:
-            raise KeyError("only reports of masks, boxes or lesions have results case by case")
-        return self.cases
-
     def worst_cases(self, metric: str | None = None, n: int = SHOWN) -> list[dict[str, Any]]:
         """Records of the worst cases of masks, boxes or lesions, by default in the first metric."""
-        columns = self._case_table().worst(metric and resolve(metric, self.metrics), n)
+        columns = required(self.cases).worst(metric and resolve(metric, self.metrics), n)
         return [dict(zip(columns, row, strict=True)) for row in zip(*columns.values(), strict=True)]
 
     @cached_property
@@ -361,23 +354,6 @@ class Results:
         attribute, name = difference.group
         others = [group for group in self._comparisons.gaps.groups[attribute] if group != name]
         return difference.versus if others[1:] else text.group_value(others[0])
-
-    def would_list_rows(self, line: Curve | PlotData) -> bool:
-        """Tell whether a curve is of so few rows that their scores could be read off it."""
-        rows = self._known_rows.get(line.label, self.samples[0].rows)
-        return rows < FEWEST_ROWS_OF_A_CURVE and line.name not in _OF_MANY_MARKS
-
-    @cached_property
-    def _known_rows(self) -> dict[Any, int]:
-        return {count.label: count.rows for count in self.label_counts}
-
-    def saved_notes(self, lines: Iterable[Curve | PlotData]) -> list[str]:
-        """Give the notes of a saved form, which say if it lacks some of these lines."""
-        lacking = (
-            f"Curves of fewer than {FEWEST_ROWS_OF_A_CURVE} rows are left out, "
-            "because single rows could be read off them."
-        )
-        return [*self.notes, *[lacking] * any(map(self.would_list_rows, lines))]
 
     def samples_of(self, attribute: str) -> list[Sample]:
         """Give the size of each group of an attribute."""

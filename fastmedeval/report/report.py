@@ -5,6 +5,7 @@ from typing import Any, Unpack
 
 from fastmedeval.messages import some
 from fastmedeval.report import across, brief, layout, planning, sections, summary, terminal
+from fastmedeval.report.disclosure import savable, saved_notes
 from fastmedeval.report.journal import Journal
 from fastmedeval.report.layout import Section
 from fastmedeval.report.lookup import Results, Which, WhichPair
@@ -205,10 +206,10 @@ class Report(Results, Presentable):
             "label_counts": self.label_counts,
             "estimates": self.estimates,
             "differences": self.differences,
-            "curves": [curve for curve in self.curves if not self.would_list_rows(curve)],
+            "curves": savable(self, self.curves),
             "confusion_matrices": self.confusion_matrices,
             "best": self.best,
-            "notes": self.saved_notes(self.curves),
+            "notes": saved_notes(self, self.curves),
             "metrics": {
                 estimate.metric: {name: getattr(estimate, name) for name in DESCRIPTION}
                 for estimate in self.estimates

@@ -5,6 +5,7 @@ from functools import partial
 from typing import Any
 
 from fastmedeval.report import checklists, methods, summary, text
+from fastmedeval.report.disclosure import saved_notes
 from fastmedeval.report.grids import Grids, split
 from fastmedeval.report.journal import Journal
 from fastmedeval.report.layout import Block, Figure, Section, Table, notes_section
@@ -173,7 +174,7 @@ def report_sections(report: Results, digits: int | None) -> Iterator[Section]:
     style = Journal(digits)
     page = _Page(report, style)
     yield Section("Summary", [summary.paragraph(report, style)])
-    yield notes_section(report.saved_notes([*report.curves, *report.plot_data]))
+    yield notes_section(saved_notes(report, [*report.curves, *report.plot_data]))
     yield Section("Cohort", list(page.cohort()))
     yield Section("Results", [*page.results(), *methods.delong(report, style=style)])
     yield from report.supplements

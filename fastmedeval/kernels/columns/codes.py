@@ -3,11 +3,11 @@
 import numpy as np
 
 from fastmedeval.arrays import Array, Bools, Codes
+from fastmedeval.kernels.runtime.hashing import GOLDEN
 from fastmedeval.kernels.runtime.jit import helper, kernel
 from fastmedeval.kernels.runtime.simd import load, prefetch, store, where
 
 u64 = np.uint64
-_GOLDEN = u64(0x9E3779B97F4A7C15)
 _PLACES = np.arange(8, dtype=np.uint8)
 _ONES, _TOP_BITS = u64(0x0101010101010101), u64(0x8080808080808080)
 _SPACE, _PLUS, _POINT, _ZERO = b" +.0"
@@ -46,9 +46,9 @@ def number_hashed(words: Array) -> tuple[Codes, Codes]:
     for row in range(n_rows):
         mixed = u64(0)
         for column in range(words.shape[1]):
-            mixed = (mixed ^ u64(words[row, column])) * _GOLDEN
+            mixed = (mixed ^ u64(words[row, column])) * GOLDEN
             mixed ^= mixed >> u64(29)
-        hashes[row] = (mixed * _GOLDEN) >> u64(32)
+        hashes[row] = (mixed * GOLDEN) >> u64(32)
 
     size = u64(n_rows + n_rows // 2 + 1)
     seen = np.zeros(np.int64(size), np.int32)  # a value's code, plus 1
@@ -150,6 +150,6 @@ def checksum(labels: Bools, words: Array, in_order: bool) -> int:
     """A sum over the rows that changes with any label or word, and perhaps with their order."""
     total = u64(0)
     for row in range(len(words)):
-        mixed = (u64(words[row]) ^ u64(2 * row * in_order + labels[row]) * _GOLDEN) * _GOLDEN
+        mixed = (u64(words[row]) ^ u64(2 * row * in_order + labels[row]) * GOLDEN) * GOLDEN
         total += mixed ^ (mixed >> u64(29))
     return int(total >> u64(1))

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from fastmedeval.arrays import Array, Bools, Codes, Scores
+from fastmedeval.arrays import Array, Bools, Codes, Floats, Scores
 from fastmedeval.kernels.runtime.jit import kernel
 from fastmedeval.kernels.runtime.simd import as_word, load, lowest_bit
 
@@ -47,12 +47,21 @@ def take_flagged(flags: Bools, values: Scores | None, out: Array) -> int:
 
 
 @kernel
-def scatter(bins: Array, cursors: Array, values: Scores, out: Scores) -> None:
-    """Move each value to the next free place of its bin."""
+def scatter(
+    bins: Array,
+    cursors: Array,
+    values: Scores,
+    out: Scores,
+    weights: Floats | None,
+    out_weights: Floats | None,
+) -> None:
+    """Move each value, and any weight, to the next free place of its bin."""
     for i in range(len(bins)):
         place = cursors[bins[i]]
         cursors[bins[i]] = place + u64(1)
         out[place] = values[i]
+        if weights is not None and out_weights is not None:
+            out_weights[place] = weights[i]
 
 
 @kernel

@@ -3,13 +3,13 @@
 import numpy as np
 
 from fastmedeval.arrays import Array, Bools, Floats, Scores
+from fastmedeval.kernels.runtime.hashing import GOLDEN
 from fastmedeval.kernels.runtime.jit import kernel
 from fastmedeval.kernels.runtime.simd import double_bits
 
 u64 = np.uint64
 MOST_SCORES, _SLOT_BITS = 256, 12
 _BANKS = 4  # they take turns, or each sum in a pile would wait for the one before
-_GOLDEN = 0x9E3779B97F4A7C15  # whose multiples spread the bits
 
 
 @kernel
@@ -20,7 +20,7 @@ def count_by_score(labels: Bools, scores: Scores, distinct: Floats, counts: Arra
     known[0], n_distinct = np.nan, 0
     for i in range(len(scores)):
         score = scores[i]
-        slot = u64(double_bits(score) + (score < 0)) * u64(_GOLDEN) >> u64(64 - _SLOT_BITS)
+        slot = u64(double_bits(score) + (score < 0)) * GOLDEN >> u64(64 - _SLOT_BITS)
         while known[places[slot]] != score:
             if places[slot]:
                 slot = (slot + u64(1)) % u64(len(places))

@@ -10,6 +10,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from fastmedeval.arrays import Array, Codes, Floats
+from fastmedeval.kernels.runtime.hashing import GOLDEN, mix
 from fastmedeval.kernels.runtime.jit import helper, kernel
 from fastmedeval.kernels.runtime.simd import (
     as_word,
@@ -30,7 +31,6 @@ _RARE = 2.0**-12  # counts this unlikely are left to the scalar search
 _BATCH = 64  # single draws whose cache misses overlap
 NARROW_RUN = 256  # so many bytes add up within 16 bits
 u16, u32, u64 = np.uint16, np.uint32, np.uint64
-_GOLDEN = u64(0x9E3779B97F4A7C15)
 
 
 class Poisson(NamedTuple):
@@ -96,14 +96,6 @@ def tabulate_poisson(means: Floats) -> Poisson:
 
 
 @helper
-def _mix(state: np.uint64) -> np.uint64:
-    """Scramble a word with SplitMix64's output function."""
-    state = (state ^ (state >> u64(30))) * u64(0xBF58476D1CE4E5B9)
-    state = (state ^ (state >> u64(27))) * u64(0x94D049BB133111EB)
-    return state ^ (state >> u64(31))
-
-
-@helper
 def advance(generators: Array, words: Array) -> None:
     """The next word of each column's SFC64, which needs none of the products that AVX2 lacks."""
     a, b = load(generators, 0, _WORDS), load(generators, _WORDS, _WORDS)
@@ -130,7 +122,7 @@ def _poisson_counts(poisson: Poisson, table: int, state: np.uint64, uniforms: Ar
         store(uniforms, 0, counts)
         while again:
             lane = lowest_bit(again)
-            exact = (_mix(~state + lane) >> u64(11)) * 2.0**-53
+            exact = (mix(~state + lane) >> u64(11)) * 2.0**-53
             low, n_left = entries[1], entries[4]
             while n_left > 1:
                 half = n_left // 2
@@ -164,7 +156,7 @@ def _draw_singly(
 ) -> np.uint64:
     """Draw `len(drawn)` times from `size` tickets at an offset, and give the next state."""
     for i in range(len(drawn)):
-        word, state = _mix(state), state + _GOLDEN
+        word, state = mix(state), state + GOLDEN
         scaled = (word >> u64(32)) * size + ((word & u64(2**32 - 1)) * size >> u64(32))
         drawn[i] = offset + (scaled >> u64(32))
     for i in range(len(drawn)):
@@ -180,11 +172,11 @@ def draw_counts(
     urn: Urn, poisson: Poisson, seed: np.uint64, block: int, n_draws: Array | None, counts: Array
 ) -> None:
     """Fill `counts[unit, lane]`, which depends on nothing but the arguments."""
-    state = _mix(_mix(u64(seed)) + u64(block) * _GOLDEN)
+    state = mix(mix(u64(seed)) + u64(block) * GOLDEN)
     generators, words = np.ones((4, _WORDS), u64), np.empty(_WORDS, u64)
     for place in range(3 * _WORDS):
-        generators.flat[place] = _mix(state)
-        state += _GOLDEN
+        generators.flat[place] = mix(state)
+        state += GOLDEN
     uniforms, shortfalls = words.view(np.int16), np.empty(LANES, u32)
     batch = np.empty(_BATCH, u64)
     run = NARROW_RUN if counts.itemsize == 1 else 1
@@ -204,7 +196,7 @@ def draw_counts(
                     drawn = _poisson_counts(poisson, urn.table[u64(unit)], state, uniforms)
                     store(counts, unit * LANES, drawn)
                     narrow += drawn
-                    state += _GOLDEN
+                    state += GOLDEN
                 totals += convert(narrow, u32)
             if count(totals > wanted) == 0:
                 break

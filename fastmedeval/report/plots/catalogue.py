@@ -8,6 +8,8 @@ import numpy as np
 
 from fastmedeval.messages import some, suggest
 from fastmedeval.report import text
+from fastmedeval.report.cases import required
+from fastmedeval.report.disclosure import savable
 from fastmedeval.report.journal import Journal
 from fastmedeval.report.lookup import Results
 from fastmedeval.report.plots import curves, over_time, style, summaries
@@ -135,7 +137,7 @@ def _matrix(report: Results, **which: Any) -> ConfusionMatrix:
 
 def _by_case(report: Results, metric: str | None, **which: Any) -> tuple[str, dict[str, Any]]:
     """A column of the cases, for each model and label."""
-    cases = report._case_table()
+    cases = required(report.cases)
     metric = metric or next(iter(cases.better), "")
     blocks = {
         key: columns[metric]
@@ -163,7 +165,7 @@ def _has(report: Results, kind: str, model: str | None, label: Any) -> bool:
         )
     name = _LINES[kind].curve if kind in _LINES else kind
     found = _matching([*report.plot_data, *report.curves], name=name, model=model)
-    return any(line.label == label and not report.would_list_rows(line) for line in found)
+    return bool(savable(report, (line for line in found if line.label == label)))
 
 
 def caption(report: Results, kind: str, label: Any) -> str:

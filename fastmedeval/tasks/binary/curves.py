@@ -9,8 +9,8 @@ from fastmedeval.arrays import Array, Floats
 from fastmedeval.inputs.columns import KERNEL_FLOATS, contiguous, plain_numbers
 from fastmedeval.kernels.ranking.sweep import area_between, corners, extend_curve
 from fastmedeval.tasks.binary.rows import Rows, Swept
-from fastmedeval.tasks.binary.sweeps import looks_tied, sweep_few
-from fastmedeval.tasks.binary.tally import SMALL, tally_rows
+from fastmedeval.tasks.binary.sweeps import FEW_ROWS, sweep_few
+from fastmedeval.tasks.binary.tally import tally_rows
 
 _PLAIN_LABELS = frozenset(map(np.dtype, "?bBilqfd"))
 
@@ -36,9 +36,9 @@ def small_areas(y_true: object, y_score: object) -> tuple[float, float] | None:
 
     On so few rows the general checks and calls take longer than the sweep.
     """
-    if type(y_true) is not np.ndarray and operator.length_hint(y_true, SMALL) < SMALL:
+    if type(y_true) is not np.ndarray and operator.length_hint(y_true, FEW_ROWS) < FEW_ROWS:
         y_true = plain_numbers(y_true)
-    if type(y_score) is not np.ndarray and operator.length_hint(y_score, SMALL) < SMALL:
+    if type(y_score) is not np.ndarray and operator.length_hint(y_score, FEW_ROWS) < FEW_ROWS:
         y_score = plain_numbers(y_score)
     if not (
         type(y_true) is np.ndarray
@@ -46,8 +46,7 @@ def small_areas(y_true: object, y_score: object) -> tuple[float, float] | None:
         and y_true.dtype in _PLAIN_LABELS
         and y_score.dtype in KERNEL_FLOATS
         and y_true.ndim == y_score.ndim == 1
-        and 0 < len(y_true) == len(y_score) < SMALL
-        and not looks_tied(y_score)
+        and 0 < len(y_true) == len(y_score) < FEW_ROWS
     ):
         return None
     swept = sweep_few(contiguous(y_true), contiguous(y_score))

@@ -13,7 +13,7 @@ from fastmedeval.kernels.ranking.ties import MOST_SCORES, count_by_score
 from fastmedeval.tasks.binary.rows import Rows, Swept
 from fastmedeval.tasks.binary.tally import SMALL, glimpse, likely_direction, organise, sweep_tiers
 
-_ROWS_TO_HASH = 1 << 13
+FEW_ROWS = 1 << 13  # below which no look at the rows repays itself
 _COMMON = 0.2  # the share of positives from which a tally of sorted rows is the slower way
 
 
@@ -21,11 +21,6 @@ def sweep_few(truth: Array, scores: Scores) -> Swept | None:
     """Sweep unweighted rows that fit the cache. None unless all is 0/1 and finite."""
     n_negatives = split_classes(truth, scores, split := np.empty(len(scores), scores.dtype))
     return None if n_negatives < 0 else sweep_split(split, n_negatives, 0, 0, room_for(len(split)))
-
-
-def looks_tied(scores: Scores) -> bool:
-    """Whether there are many scores, and a glimpse of them has ties."""
-    return len(scores) >= _ROWS_TO_HASH and len(set(few := glimpse(scores).tolist())) < len(few)
 
 
 def _tally_tied(rows: Rows, n_jobs: int | None) -> Array | None:
@@ -53,7 +48,8 @@ def _shortcut(rows: Rows, n_jobs: int | None) -> Swept | None:
             return None
         swept = sweep_in_order(labels, scores, direction)
         return None if math.isnan(swept[0]) else swept
-    if looks_tied(scores) and (tally := _tally_tied(rows, n_jobs)) is not None:
+    has_ties = len(scores) >= FEW_ROWS and len(set(few := glimpse(scores).tolist())) < len(few)
+    if has_ties and (tally := _tally_tied(rows, n_jobs)) is not None:
         return sweep(tally, 0.0, 0.0)
     return sweep_few(labels, scores) if len(scores) < IN_CACHE else None
 

@@ -116,15 +116,13 @@ def regroup(rows: Rows, sample: Scores, n_sampled: int, n_jobs: int | None) -> R
     parallel.run(count, range(len(chunks)), n_jobs)
     cursors = np.cumsum(sizes.T).reshape(256, -1).T - sizes
 
-    def move(values: Array) -> Array:
-        out = np.empty_like(values)
-        parallel.run(
-            lambda i: scatter(bins[chunks[i]], cursors[i].copy(), values[chunks[i]], out),
-            range(len(chunks)),
-            n_jobs,
-        )
-        return out
+    scores = np.empty_like(rows.scores)
+    weights = None if rows.weights is None else np.empty_like(rows.weights)
 
+    def move(i: int) -> None:
+        part = rows.take(chunks[i])
+        scatter(bins[chunks[i]], cursors[i].copy(), part.scores, scores, part.weights, weights)
+
+    parallel.run(move, range(len(chunks)), n_jobs)
     starts = cursors[0].reshape(-1, 2)[sizes.reshape(len(chunks), -1, 2).any(axis=(0, 2))]
-    weights = None if rows.weights is None else move(rows.weights)
-    return Regrouped(move(rows.scores), weights, [*starts.ravel().tolist(), len(bins)])
+    return Regrouped(scores, weights, [*starts.ravel().tolist(), len(bins)])

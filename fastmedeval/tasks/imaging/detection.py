@@ -56,11 +56,11 @@ def _case_table(matchers: dict[Model, BoxMatcher], images: list[Any]) -> CaseTab
     blocks: dict[tuple[Model, Any], dict[str, Array]] = {}
     for model, matcher in matchers.items():
         matches, count = matcher.matches[ALL_SIZES], partial(np.bincount, minlength=len(images))
-        objects = count(matcher.objects.images[matches.counted])
+        objects, found = count(matcher.objects.images[matches.counted]), matches.found
         blocks[model, None] = {
             "objects": objects,
-            "missed": objects - count(take(matcher.images, flagged_rows(matches.found))),
-            "false": count(take(matcher.images, flagged_rows(matches.called & ~matches.found))),
+            "missed": objects - count(take(matcher.images, flagged_rows(found))),
+            "false": count(take(matcher.images, flagged_rows(matches.called & ~found))),
         }
     return CaseTable(images, blocks, {"missed": "lower", "false": "lower"})
 

@@ -80,7 +80,7 @@ class Matches:
     words: Array
     counted: Bools  # the objects that should be found
 
-    @cached_property
+    @property
     def found(self) -> Bools:
         """The hits at the lowest threshold."""
         return np.asarray(self.words[:, 0] & 1 > 0)
