@@ -109,9 +109,9 @@ PAGES = {
         f"{BINARY} --cluster patient --threshold 0.1",
         lambda: table(SIZES[-1])[["y", "new", "patient"]],
     ),
-    "1,000 classes, 50,000 rows": (
+    "1,000 classes, 20,000 rows": (
         "multiclass --truth y --score p_*",
-        lambda: _classes(50_000, 1000),
+        lambda: _classes(20_000, 1000),
     ),
 }
 

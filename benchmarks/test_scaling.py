@@ -16,30 +16,28 @@ from scipy.special import expit, ndtr
 
 import fastmedeval as fme
 from benchmarks.peers import SEED, timed
-from benchmarks.tables import ROWS, duration, significant
+from benchmarks.tables import ROWS, duration, fill_cell, significant
 from benchmarks.timing import once, time_and_peak
 from tests.cohorts import cohort
 
 SEPARATION, BLOCK = 1.4, 10_000_000
 WORK = {
-    "AUROC, 1%": (0.01, fme.metrics.roc_auc_score),
-    "AUROC, 50%": (0.5, fme.metrics.roc_auc_score),
-    "Standard report, 1%": (0.01, functools.partial(fme.evaluate, threshold=0.2)),
+    "AUROC": fme.metrics.roc_auc_score,
+    "Standard report": functools.partial(fme.evaluate, threshold=0.2),
 }
 
 
-@pytest.mark.parametrize("work", WORK)
-def test_growth(work):
-    (prevalence, function), row = WORK[work], {"Work": work}
-    for n in (1, 10, 100):
-        y, s = cohort(n * 1_000_000, prevalence, dtype=np.float32, seed=SEED)
-        call = functools.partial(function, y, s)
-        seconds, peak = time_and_peak(call)
-        row[f"{n} million rows"] = (
-            f"{duration(seconds)}, {significant(peak / (y.nbytes + s.nbytes))}x"
-        )
-    assert fme.metrics.roc_auc_score(y, s) == approx(ndtr(SEPARATION / 2**0.5), abs=1e-3)
-    ROWS["growth"].append(row)
+@pytest.mark.parametrize(("prevalence", "works"), [(0.01, [*WORK]), (0.5, ["AUROC"])])
+@pytest.mark.parametrize("millions", [1, 10, 100])
+def test_growth(millions, prevalence, works):
+    y, s = cohort(millions * 1_000_000, prevalence, dtype=np.float32, seed=SEED)
+    assert fme.metrics.roc_auc_score(y, s) == approx(
+        ndtr(SEPARATION / 2**0.5), abs=0.01 / millions**0.5
+    )
+    for work in works:
+        seconds, peak = time_and_peak(functools.partial(WORK[work], y, s))
+        content = f"{duration(seconds)}, {significant(peak / (y.nbytes + s.nbytes))}x"
+        fill_cell("growth", f"{work}, {prevalence:.0%}", f"{millions} million rows", content)
 
 
 @pytest.mark.parametrize(
@@ -100,6 +98,10 @@ def simulate(block, prevalence):
     return y, s
 
 
+def start_worker():
+    fme.evaluate(*cohort(1000), metrics=["auroc", "average_precision"])
+
+
 def peak_resident():
     status = Path("/proc/self/status").read_text()  # getrusage would count the parent's peak
     return int(re.search(r"VmHWM:\s*(\d+)", status)[1]) * 1024
@@ -126,7 +128,7 @@ def test_dask(tmp_path, n_blocks, prevalence, clustered):
         local_directory=tmp_path,
         **workers,
     ) as client:
-        client.run(fme.warmup)
+        client.run(start_worker)
         first, reading = set(client.nthreads()), once(lambda: dask.compute(y.sum(), s.sum()))
         reports = []
         metrics = ["auroc", "average_precision"]

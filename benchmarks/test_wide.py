@@ -84,8 +84,8 @@ FORMS = {
 }
 
 
-# On the largest table scikit-learn takes up to 90 seconds for each of these.
-SLOW = {"text labels", "4 classes", "4 findings", "ROC", "log loss", "F1"}
+# On the largest table the peers take from 15 to 90 seconds for each of these.
+SLOW = {"Polars", "lists", "text labels", "4 classes", "4 findings", "ROC", "log loss", "F1"}
 
 
 @pytest.mark.parametrize(
@@ -226,10 +226,15 @@ STUDIES = {
 }
 
 
+# Another row stands for each of these on the largest table, here or in `test_whole_studies`.
+ALIKE = {case for case in STUDIES if case.startswith("The same")}
+ALIKE |= {"`evaluate`, curves", "`evaluate`, 2 models, 4 sites"}
+
+
 @pytest.mark.filterwarnings("ignore::fastmedeval.UndefinedMetricWarning")
 @pytest.mark.parametrize(
     ("n", "case"),
-    [(n, case) for n in SIZES for case in STUDIES if n < SIZES[-1] or "The same" not in case],
+    [(n, case) for n in SIZES for case in STUDIES if n < SIZES[-1] or case not in ALIKE],
 )
 def test_studies(n, case):
     t = table(n)

@@ -25,7 +25,7 @@ def once(call):
 
 
 def rounds_for(seconds):
-    return min(max(int(SECONDS_EACH / seconds), 3), 20_000)
+    return min(max(int(SECONDS_EACH / seconds), 2), 20_000)
 
 
 def best_time(call):

@@ -121,3 +121,12 @@ def test_digits_reach_the_tables_that_flags_add(tmp_path):
     page = run("evaluate", tmp_path / "a.csv", *flags.split(), "--digits", 2, "--markdown", "-")
     assert "0.67 " in page.stdout.partition("Test against")[2]
     assert "0.89 " in page.stdout.partition("Mean over the folds")[2]
+
+
+def test_digits_reach_the_range_at_a_new_site(tmp_path):
+    y, score = cohort(900, 0.3)
+    pd.DataFrame({"y": y, "p": score, "site": np.arange(900) % 6}).to_csv(tmp_path / "a.csv")
+    flags = "--truth y --score p --metrics auroc --sites site --digits 5 --markdown -"
+    page = run("evaluate", tmp_path / "a.csv", *flags.split()).stdout
+    pooled = fme.evaluate(y, score, by={"site": np.arange(900) % 6}).sites("auroc", "site").pooled
+    assert f"at a new site {pooled.prediction_low:.5f} to {pooled.prediction_high:.5f}" in page

@@ -201,27 +201,28 @@ def where(_: Any, mask: Any, chosen: Any, other: Any) -> Any:
     return chosen(mask, chosen, other), build
 
 
-@intrinsic
-def float_bits(_: Any, value: Any) -> Any:
-    """A float's leading 32 bits without its sign, which never fall as the magnitude grows."""
+def _leading_bits(integer: Any) -> Callable[..., Any]:
+    """A float's bits without its sign, which never fall as the magnitude grows.
 
-    def build(context: Any, builder: Any, _: Any, args: Any) -> Any:
-        word = ir.IntType(value.bitwidth)
-        leading = builder.lshr(builder.bitcast(args[0], word), word(value.bitwidth - 32))
-        return builder.and_(builder.trunc(leading, _INT32), _INT32(2**31 - 1))
+    They are cut to fit the integer type, and a float that is narrower widens first.
+    """
 
-    return (types.int32(value), build) if isinstance(value, types.Float) else None
+    def leading_bits(_: Any, value: Any) -> Any:
+        if not isinstance(value, types.Float):
+            return None
+        source = value if value.bitwidth >= integer.bitwidth else types.float64
+        word, kept = ir.IntType(source.bitwidth), ir.IntType(integer.bitwidth)
+
+        def build(_: Any, builder: Any, __: Any, args: Any) -> Any:
+            leading = builder.lshr(builder.bitcast(args[0], word), word(word.width - kept.width))
+            return builder.and_(builder.trunc(leading, kept), kept(integer.maxval))
+
+        return integer(source), build
+
+    return intrinsic(leading_bits)
 
 
-@intrinsic
-def double_bits(_: Any, value: Any) -> Any:
-    """All the bits of a float as a double, without its sign."""
-
-    def build(_: Any, builder: Any, __: Any, args: Any) -> Any:
-        word = ir.IntType(64)
-        return builder.and_(builder.bitcast(args[0], word), word(2**63 - 1))
-
-    return types.int64(types.float64), build
+float_bits, double_bits = _leading_bits(types.int32), _leading_bits(types.int64)
 
 
 def _extreme(beats: Callable[[Any, Any], Any]) -> Callable[..., Any]:
