@@ -94,7 +94,7 @@ class ScoreCounts:
     @takes_columns("scores", "positives", "negatives")
     def from_counts(cls, scores: Column, positives: Column, negatives: Column) -> Self:
         """Take the number of each class at each score. Scores may repeat, in any order."""
-        values, new = batch_scores(scores, "scores", None, None), cls()
+        values, new = batch_scores(scores, "scores", None), cls()
         order, runs = stable_order(values), []
         for name, column in (("negatives", negatives), ("positives", positives)):
             counts = _as_counts(column, name, len(values))
@@ -117,8 +117,8 @@ class ScoreCounts:
             y_true, y_score = together(y_true=y_true, y_score=y_score).values()
         if is_empty(y_true, y_score):
             return self
-        labels, others = batch_labels(y_true, self.pos_label, None)
-        scores = batch_scores(y_score, "y_score", len(labels), None)
+        labels, others = batch_labels(y_true, self.pos_label)
+        scores = batch_scores(y_score, "y_score", len(labels))
         with self._lock:
             self._admit(len(labels), int(np.count_nonzero(labels)), others, precision_of(y_score))
             self._pending.append((labels.copy(), scores.copy()))

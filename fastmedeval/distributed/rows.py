@@ -35,7 +35,7 @@ def _numbers(values: Array, argument: str) -> None:
 
 
 def _weights(values: Array, argument: str) -> None:
-    some_weights(values, len(values), None)
+    some_weights(values, len(values))
 
 
 def _present(values: Array, argument: str) -> None:
@@ -50,7 +50,7 @@ def _scores_or_classes(values: Array, argument: str) -> None:
 
 def _times(values: Array, argument: str) -> None:
     if argument == "time":
-        as_times(values, None)
+        as_times(values)
     else:
         _present(values, argument)
 

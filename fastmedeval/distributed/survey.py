@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from fastmedeval import parallel
 from fastmedeval.arrays import Column, Scores
 from fastmedeval.distributed.groups import Groupings
 from fastmedeval.distributed.partitions import Partition, Partitions
@@ -65,6 +66,7 @@ class _Checked(NamedTuple):
     examples: dict[str, Column]  # a row of each profile
 
 
+@parallel.using(1)  # Dask deals out the threads of a worker
 def _check(
     arguments: Sequence[str],
     types: Sequence[type],
@@ -78,13 +80,13 @@ def _check(
         return _Checked(Partition({"label": np.empty(0, bool)}), set(), {})
     check_same_order(given)
     try:
-        labels, negative = batch_labels(given["y_true"], pos_label, 1)
+        labels, negative = batch_labels(given["y_true"], pos_label)
         columns: dict[str, Any] = {"label": labels}
         for model, (argument, kind) in enumerate(zip(arguments[1:], types, strict=False)):
-            scores = batch_scores(given[argument], argument, len(labels), 1)
+            scores = batch_scores(given[argument], argument, len(labels))
             columns[f"score {model}"] = scores.astype(kind, casting="safe", copy=False)
         if "sample_weight" in given:
-            columns["weight"] = some_weights(given["sample_weight"], len(labels), 1)
+            columns["weight"] = some_weights(given["sample_weight"], len(labels))
         if "cluster" in given:
             as_categories(given["cluster"], "cluster", len(labels))
             columns["id"] = given["cluster"]

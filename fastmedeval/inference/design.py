@@ -311,7 +311,7 @@ def check_design(
     n_jobs: int | None,
 ) -> Design:
     """Check the user's columns."""
-    weights = as_weights(sample_weight, n_rows, n_jobs)
+    weights = as_weights(sample_weight, n_rows)
     units = None if cluster is None else as_ids(cluster, "cluster", n_rows)
     n_units, codes = (n_rows, None) if units is None else (len(units), units.codes)
     if strata is None:

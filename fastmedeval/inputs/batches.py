@@ -25,9 +25,9 @@ def is_empty(*columns: Column) -> bool:
     return True
 
 
-def batch_labels(y_true: Column, pos_label: Any, n_jobs: int | None) -> tuple[Bools, set[Any]]:
+def batch_labels(y_true: Column, pos_label: Any) -> tuple[Bools, set[Any]]:
     """True for the positive rows, and the other class's label if it occurs."""
-    labels = as_labels(y_true, "y_true", pos_label, n_jobs)
+    labels = as_labels(y_true, "y_true", pos_label)
     return labels, negative_class(y_true, labels)
 
 
@@ -41,10 +41,10 @@ def check_one_negative(negatives: set[Any], pos_label: Any) -> None:
         )
 
 
-def batch_scores(y_score: Column, argument: str, n_rows: int | None, n_jobs: int | None) -> Scores:
+def batch_scores(y_score: Column, argument: str, n_rows: int | None) -> Scores:
     """Floats that tie with another part's only where the values do."""
     array = as_column(y_score, argument, n_rows)
-    scores, ranked = as_scores(array, argument, n_rows, n_jobs)
+    scores, ranked = as_scores(array, argument, n_rows)
     if ranked is not None or (array.dtype.kind in "iu" and np.abs(scores).max() >= 2**53):
         raise InputError(argument, f"{argument} has values that a float64 cannot hold exactly")
     return scores

@@ -193,16 +193,16 @@ def contiguous(array: Array, dtype: Any = None) -> Array:
     return frozen(array if array.flags.aligned else array.copy())
 
 
-def scan(count: Callable[[slice], int], n_rows: int, n_jobs: int | None) -> int:
+def scan(count: Callable[[slice], int], n_rows: int) -> int:
     """Sum a cheap count over the rows, on threads if there are very many."""
     if n_rows < parallel.SCAN_ROWS:
         return count(slice(None))
-    return sum(parallel.run(count, parallel.chunks(n_rows, n_rows >> 18), n_jobs))
+    return sum(parallel.run(count, parallel.chunks(n_rows, n_rows >> 18), None))
 
 
-def all_within(values: Scores, low: float, high: float, n_jobs: int | None = None) -> bool:
+def all_within(values: Scores, low: float, high: float) -> bool:
     """Whether every value lies in the closed range."""
-    return not scan(lambda rows: count_outside(values[rows], low, high), len(values), n_jobs)
+    return not scan(lambda rows: count_outside(values[rows], low, high), len(values))
 
 
 def _as_float(array: Array, argument: str) -> Scores:
@@ -222,30 +222,26 @@ def _as_float(array: Array, argument: str) -> Scores:
     )
 
 
-def as_numbers(
-    values: Column, argument: str, n_rows: int | None, n_jobs: int | None = None
-) -> Scores:
+def as_numbers(values: Column, argument: str, n_rows: int | None) -> Scores:
     """Finite float32 or float64 values."""
     array = as_column(values, argument, n_rows)
     numbers = contiguous(array) if array.dtype in KERNEL_FLOATS else _as_float(array, argument)
-    if not all_within(numbers, -LARGEST, LARGEST, n_jobs):
+    if not all_within(numbers, -LARGEST, LARGEST):
         reject(~np.isfinite(numbers), argument, "missing (NaN) or infinite value{s}")
     return numbers
 
 
-def as_scores(
-    values: Column, argument: str, n_rows: int | None, n_jobs: int | None = None
-) -> tuple[Scores, Array | None]:
+def as_scores(values: Column, argument: str, n_rows: int | None) -> tuple[Scores, Array | None]:
     """Finite floats that tie only where the values tie.
 
     Where a float64 cannot tell two values apart, as for huge integers, the floats are
     ranks instead, and the second result holds the value of each rank.
     """
     array = as_column(values, argument, n_rows)
-    scores = as_numbers(array, argument, n_rows, n_jobs)
+    scores = as_numbers(array, argument, n_rows)
     kind = array.dtype.kind
     if (kind == "f" and array.itemsize <= 8) or (
-        kind in "biu" and all_within(scores, 1.0 - 2**53, 2**53 - 1.0, n_jobs)
+        kind in "biu" and all_within(scores, 1.0 - 2**53, 2**53 - 1.0)
     ):
         return scores, None
     distinct, ranks = np.unique(array, return_inverse=True)
@@ -254,21 +250,21 @@ def as_scores(
     return contiguous(ranks, float), distinct
 
 
-def some_weights(values: Column, n_rows: int, n_jobs: int | None) -> Floats:
+def some_weights(values: Column, n_rows: int) -> Floats:
     """Finite, non-negative float64 weights."""
-    weights = contiguous(as_numbers(values, "sample_weight", n_rows, n_jobs), float)
+    weights = contiguous(as_numbers(values, "sample_weight", n_rows), float)
     largest = _WEIGHT_RANGE[1]
-    if not all_within(weights, 0.0, largest, n_jobs):
+    if not all_within(weights, 0.0, largest):
         reject(weights < 0, "sample_weight", "negative weight{s}")
         reject(weights > largest, "sample_weight", f"weight{{s}} above {largest:g}", "Rescale them")
     return weights
 
 
-def as_weights(values: Column | None, n_rows: int, n_jobs: int | None = None) -> Floats | None:
+def as_weights(values: Column | None, n_rows: int) -> Floats | None:
     """The weights of a whole cohort, which are not all zero."""
     if values is None:
         return None
-    weights, smallest = some_weights(values, n_rows, n_jobs), _WEIGHT_RANGE[0]
+    weights, smallest = some_weights(values, n_rows), _WEIGHT_RANGE[0]
     if weights[0] < smallest and weights.max() < smallest:
         found = f"below {smallest:g}; rescale them" if weights.any() else "zero"
         raise ValueError(f"every sample_weight is {found}")

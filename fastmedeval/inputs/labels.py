@@ -37,7 +37,7 @@ def numeric_column(values: Column, argument: str) -> Array | None:
     return array if array.dtype.kind in "biuf" else None
 
 
-def standard_labels(values: Column, argument: str, n_jobs: int | None = None) -> Bools | None:
+def standard_labels(values: Column, argument: str) -> Bools | None:
     """Booleans, 0/1 or -1/1 as booleans, quickly. None for any other labels."""
     array = numeric_column(values, argument)
     if array is None:
@@ -52,7 +52,7 @@ def standard_labels(values: Column, argument: str, n_jobs: int | None = None) ->
         def count_others(rows: slice, negative: int = negative) -> int:
             return flag_equal(numbers[rows], 1, negative, flags[rows])
 
-        if not scan(count_others, len(numbers), n_jobs):
+        if not scan(count_others, len(numbers)):
             return frozen(flags)
     return None
 
@@ -97,11 +97,9 @@ def default_positive(classes: Categories, argument: str) -> int:
     return 1
 
 
-def as_labels(
-    values: Column, argument: str, pos_label: Any = None, n_jobs: int | None = None
-) -> Bools:
+def as_labels(values: Column, argument: str, pos_label: Any = None) -> Bools:
     """True for the positive rows."""
-    if is_one(pos_label) and (labels := standard_labels(values, argument, n_jobs)) is not None:
+    if is_one(pos_label) and (labels := standard_labels(values, argument)) is not None:
         return labels
     classes = binary_classes(values, argument)
     if pos_label is None:

@@ -47,7 +47,7 @@ def _days(durations: Array, argument: str) -> Floats:
     return np.asarray(durations / _DAY)
 
 
-def as_times(time: Any, n_jobs: int | None) -> tuple[Scores, bool]:
+def as_times(time: Any) -> tuple[Scores, bool]:
     """Give the times, and whether they are the days of durations or of `named_dates`."""
     if isinstance(time, Mapping):
         if time.keys() != {"start", "end"}:
@@ -67,8 +67,8 @@ def as_times(time: Any, n_jobs: int | None) -> tuple[Scores, bool]:
         reject(is_other, "time", "value{s} among its durations that are of another type")
         array = array.astype("timedelta64[us]")
     is_duration = array.dtype.kind == "m"
-    times = as_numbers(_days(array, "time") if is_duration else array, "time", None, n_jobs)
-    if not all_within(times, 0.0, math.inf, n_jobs):
+    times = as_numbers(_days(array, "time") if is_duration else array, "time", None)
+    if not all_within(times, 0.0, math.inf):
         reject(times < 0, "time", "negative value{s}")
     return times, is_duration
 

@@ -236,7 +236,7 @@ def evaluate_retrieval(
     requests = [_at_depth(request, depth) for request in named_requests(metrics, REGISTRY)]
 
     def rank(column: Column, argument: str) -> Queries:
-        scores = as_scores(column, argument, len(grades), settings.n_jobs)[0]
+        scores = as_scores(column, argument, len(grades))[0]
         ranking = RankedItems(grades, scores, queries, len(first_rows))
         return Queries(ranking, ideal, np.arange(len(first_rows)), settings.design)
 

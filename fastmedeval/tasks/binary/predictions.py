@@ -56,7 +56,7 @@ class Predictions(Data):
     ) -> Self:
         """Check a user's column of scores."""
         array = as_column(column, argument, len(labels))
-        scores, distinct = as_scores(array, argument, len(labels), design.n_jobs)
+        scores, distinct = as_scores(array, argument, len(labels))
         precision = min(precision_of(array), precision_of(column))
         data = cls(Rows(labels, scores, design.weights), None, design, precision)
         if distinct is None:
@@ -109,7 +109,7 @@ class Predictions(Data):
     def lies_within(self, low: float, high: float) -> bool:
         """Tell whether all scores are in a closed range."""
         if self.scale is None:
-            return all_within(self.rows.scores, low, high, self.n_jobs)
+            return all_within(self.rows.scores, low, high)
         return bool(low <= self.extremes[0] and self.extremes[1] <= high)
 
     def count_events(self) -> int:
@@ -173,7 +173,7 @@ class Predictions(Data):
         return (
             self.scale is None
             and set(scores[:16].tolist()) <= {-1, 0, 1}
-            and standard_labels(scores, "y_score", self.n_jobs) is not None
+            and standard_labels(scores, "y_score") is not None
         )
 
     def in_score_terms(self, thresholds: Floats) -> Array:

@@ -106,7 +106,7 @@ def check_task(
     ids, of_model = columns.pop("aggregate"), columns.pop("model")
     y_true, y_score = columns.pop("y_true"), columns.pop("y_score")
     options = cast(StudyOptions, options | columns)
-    labels = as_labels(y_true, "y_true", pos_label, options.get("n_jobs"))
+    labels = as_labels(y_true, "y_true", pos_label)
     settings = check_options(options, len(labels))
 
     def check(column: Column, argument: str) -> Predictions:

@@ -134,7 +134,7 @@ class MulticlassTask(Task[Classes]):
         if data.are_logits:
             return np.zeros(len(data.truth), bool)
         improper = np.abs(data.summaries[0] - 1) > _SUM_TOLERANCE
-        if not all_within(data.predictions.reshape(-1), 0.0, 1.0, data.design.n_jobs):
+        if not all_within(data.predictions.reshape(-1), 0.0, 1.0):
             improper |= ((data.predictions < 0) | (data.predictions > 1)).any(axis=1)
         return np.asarray(improper)
 
@@ -284,11 +284,7 @@ def evaluate_multiclass(
     design, models = settings.design, {}
     for model, (argument, (values, precision)) in zip(given, scored.items(), strict=True):
         is_matrix = values.ndim == 2
-        if (
-            logits is None
-            and is_matrix
-            and not all_within(values.reshape(-1), 0.0, np.inf, design.n_jobs)
-        ):
+        if logits is None and is_matrix and not all_within(values.reshape(-1), 0.0, np.inf):
             advice = "Say whether these are logits, with logits=True or logits=False"
             reject(values < 0, argument, "negative score{s}", advice)
         are_logits = bool(logits) and is_matrix and values.shape[1] > 1

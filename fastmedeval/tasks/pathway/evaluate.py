@@ -112,7 +112,7 @@ def evaluate_pathway(
     check_choice(
         "unarbitrated", "readers" if unarbitrated is None else unarbitrated, get_args(Unarbitrated)
     )
-    labels = as_labels(y_true, "y_true", pos_label, options.get("n_jobs"))
+    labels = as_labels(y_true, "y_true", pos_label)
     settings = check_options(
         options | {"baseline": options.get("baseline") or "standard"}, len(labels)
     )

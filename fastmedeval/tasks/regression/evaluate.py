@@ -338,9 +338,9 @@ def _on_grid(values: Floats) -> tuple[Floats, Array]:
     return np.linspace(low, low + span, _GRID + 1), cells
 
 
-def _measurements(values: Column, argument: str, n_rows: int | None, n_jobs: int | None) -> Floats:
-    numbers = as_numbers(values, argument, n_rows, n_jobs).astype(float, copy=False)
-    if not all_within(frozen(numbers), -_LARGEST, _LARGEST, n_jobs):
+def _measurements(values: Column, argument: str, n_rows: int | None) -> Floats:
+    numbers = as_numbers(values, argument, n_rows).astype(float, copy=False)
+    if not all_within(frozen(numbers), -_LARGEST, _LARGEST):
         reject(
             np.abs(numbers) > _LARGEST, argument, f"value{{s}} beyond {_LARGEST:g}", "Rescale them"
         )
@@ -379,13 +379,13 @@ def evaluate_regression(
     >>> report["mae"].value, round(report["bias"].value, 3)
     (0.5, 0.3)
     """
-    truth = _measurements(y_true, "y_true", None, options.get("n_jobs"))
+    truth = _measurements(y_true, "y_true", None)
     settings = check_options(options, len(truth))
     models = check_models(
         named_columns(y_pred) or y_pred,
         "y_pred",
         lambda column, name: Measurements(
-            truth, _measurements(column, name, len(truth), settings.n_jobs), settings.design
+            truth, _measurements(column, name, len(truth)), settings.design
         ),
     )
     names = [name for name in REGISTRY.metrics if name != "mse"] if metrics is None else metrics

@@ -84,9 +84,7 @@ def _notes(
         if is_standard and task.horizons and not data.has_probabilities:
             yield f"Calibration{whose} is left out: it needs risks from 0 to 1 for each horizon."
         has_slope = any(request.metric.scorer is SlopeScorer for request in task.requests[model])
-        if has_slope and not all(
-            all_within(p.rows.scores, MARGIN, 1 - MARGIN, p.n_jobs) for p in data.risks
-        ):
+        if has_slope and not all(all_within(p.rows.scores, MARGIN, 1 - MARGIN) for p in data.risks):
             yield f"Risks{whose} at 0 or 1 count as {MARGIN:g} from there in the slope."
         if data.has_probabilities and data.risks[1:]:
             means = [
@@ -148,7 +146,7 @@ def evaluate_survival(
     per_row = {name: column for name, column in options.items() if name in PER_ROW_OPTIONS}
     columns = together(time=survival.named_dates(time), event=event, risk=risk, **per_row)
     time, event, risk = (columns.pop(name) for name in ("time", "event", "risk"))
-    times, in_days = survival.as_times(time, options.get("n_jobs"))
+    times, in_days = survival.as_times(time)
     status, horizons = survival.as_status(event, len(times)), survival.as_horizons(horizon, in_days)
     settings = check_options(cast(StudyOptions, options | columns), len(times))
     # A horizon has the times' precision, so that a float32 0.1 is not past the horizon 0.1.
