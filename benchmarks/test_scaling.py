@@ -108,18 +108,20 @@ def peak_resident():
 
 
 @pytest.mark.parametrize(
-    ("n_blocks", "prevalence", "clustered"),
-    [(100, 0.001, False), (2, 0.5, False), (2, 0.001, True)],
+    ("n_blocks", "prevalence", "design"),
+    [(100, 0.001, ""), (2, 0.5, ""), (2, 0.001, ", 4 a patient"), (2, 0.0001, ", 3 sites")],
 )
 @pytest.mark.filterwarnings("ignore:Sending large graph")
 @mock.patch.dict(os.environ)  # a cluster sets OMP_NUM_THREADS=1 in the process that starts it
-def test_dask(tmp_path, n_blocks, prevalence, clustered):
+def test_dask(tmp_path, n_blocks, prevalence, design):
     blocks = [dask.delayed(simulate, nout=2)(block, prevalence) for block in range(n_blocks)]
     y, s = (
         da.concatenate([da.from_delayed(own[i], (BLOCK,), kind) for own in blocks])
         for i, kind in enumerate((bool, np.float32))
     )
-    cluster = da.arange(len(y), chunks=BLOCK) // 4 if clustered else None
+    row = da.arange(len(y), chunks=BLOCK)
+    options = {"cluster": row // 4} if "patient" in design else {}
+    options |= {"by": {"site": row % 3}} if "sites" in design else {}
     workers = {"n_workers": 2, "threads_per_worker": 1, "memory_limit": "3GB"}
     with Client(
         host="127.0.0.1",
@@ -132,14 +134,14 @@ def test_dask(tmp_path, n_blocks, prevalence, clustered):
         first, reading = set(client.nthreads()), once(lambda: dask.compute(y.sum(), s.sum()))
         reports = []
         metrics = ["auroc", "average_precision"]
-        seconds = once(lambda: reports.append(fme.evaluate(y, s, metrics=metrics, cluster=cluster)))
+        seconds = once(lambda: reports.append(fme.evaluate(y, s, metrics=metrics, **options)))
         peaks = client.run(peak_resident)
     assert set(peaks) == first  # no worker was killed for its memory
     auroc = reports[0]["auroc"]
     assert auroc.value == approx(ndtr(SEPARATION / 2**0.5), abs=4 * auroc.standard_error)
     ROWS["dask"].append(
         {
-            "Work": f"{len(y):,} rows, {prevalence:.1%}" + ", 4 a patient" * clustered,
+            "Work": f"{len(y):,} rows, {100 * prevalence:g}%{design}",
             "Time": duration(seconds),
             "One pass that simulates the rows": duration(reading),
             "A worker's peak memory": f"{max(peaks.values()) / 1e9:.1f} GB",

@@ -104,14 +104,14 @@ def _cuts(gathered: ScoreSample, threshold: Any, precision: int) -> Scores:
 
 
 def _by_unit(design: DistributedDesign, strata: Codes | None) -> DistributedDesign:
-    """Bring each unit's rows together, and count the units."""
+    """Keep each unit's rows together on the workers, and count the units."""
     partitions = design.partitions
     if strata is not None:
         partitions = partitions.map(lambda p: p.with_columns({"stratum": strata[p.get("profile")]}))
-    if design.has_clusters:
-        partitions = by_cluster(partitions).persist()
-    elif strata is None:
+    if not (design.has_clusters or design.n_profiles):
         return design
+    # Each group takes several passes, which would read and check the columns again.
+    partitions = (by_cluster(partitions) if design.has_clusters else partitions).persist()
     n_strata = 1 if strata is None else int(strata.max()) + 1
     sizes = partitions.sum(lambda part: part.sizes(n_strata)).astype(float)
     if strata is not None:

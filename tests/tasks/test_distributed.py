@@ -69,6 +69,21 @@ def test_groups_and_strata_are_those_of_the_rows(design):
     assert next(tests) == approx(next(tests))
 
 
+def test_more_groups_do_not_compute_the_columns_more_often(tmp_path):
+    def n_computed(n_groups):
+        def noted(scores):
+            with (tmp_path / str(n_groups)).open("a") as log:
+                log.write("x")
+            return scores
+
+        table = dd.from_pandas(FRAME.assign(site=FRAME["patient"] % n_groups), 2)
+        scores = table["new"].map_partitions(noted, meta=table["new"])
+        fme.evaluate(table["cancer"], scores, metrics="brier", by=table[["site"]])
+        return (tmp_path / str(n_groups)).stat().st_size
+
+    assert n_computed(2) == n_computed(6) > 0
+
+
 def test_groups_keep_their_order_and_may_miss_partitions():
     rows = np.arange(len(FRAME))
     grade = pd.Categorical.from_codes(rows % 4 - 1, ["mild", "severe", "fatal"], ordered=True)
