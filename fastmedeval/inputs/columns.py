@@ -252,9 +252,10 @@ def as_scores(values: Column, argument: str, n_rows: int | None) -> tuple[Scores
 
 def some_weights(values: Column, n_rows: int) -> Floats:
     """Finite, non-negative float64 weights."""
-    weights = contiguous(as_numbers(values, "sample_weight", n_rows), float)
-    largest = _WEIGHT_RANGE[1]
+    numbers = _as_float(as_column(values, "sample_weight", n_rows), "sample_weight")
+    weights, largest = contiguous(numbers, float), _WEIGHT_RANGE[1]
     if not all_within(weights, 0.0, largest):
+        as_numbers(weights, "sample_weight", n_rows)  # for its message, if any is not finite
         reject(weights < 0, "sample_weight", "negative weight{s}")
         reject(weights > largest, "sample_weight", f"weight{{s}} above {largest:g}", "Rescale them")
     return weights
