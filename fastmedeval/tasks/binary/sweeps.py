@@ -13,7 +13,7 @@ from fastmedeval.kernels.ranking.ties import MOST_SCORES, count_by_score
 from fastmedeval.tasks.binary.rows import Rows, Swept
 from fastmedeval.tasks.binary.tally import SMALL, glimpse, likely_direction, organise, sweep_tiers
 
-FEW_ROWS = 1 << 13  # below which no look at the rows repays itself
+FEW_ROWS = 1 << 13  # below which looking for ties costs more than it saves
 _COMMON = 0.2  # the share of positives from which a tally of sorted rows is the slower way
 
 
