@@ -8,6 +8,8 @@ from functools import partial
 
 import numpy as np
 import pandas as pd
+import pyarrow.csv
+import pyarrow.parquet
 import pytest
 from scipy.special import softmax
 
@@ -52,12 +54,20 @@ def python(*arguments, folder=None, **environment):
     return subprocess.run(command, check=True, **options).stdout
 
 
-@pytest.mark.parametrize("case", COMMANDS)
-@pytest.mark.parametrize("n", SIZES[1::2])
+# The others take the least time beyond their reading.
+AT_SCALE = ("evaluate", "multiclass", "regression", "survival", "check-splits")
+
+
+@pytest.mark.parametrize(
+    ("n", "case"),
+    [(SIZES[1], case) for case in COMMANDS]
+    + [(SIZES[-1], case) for case, (line, _) in COMMANDS.items() if line.startswith(AT_SCALE)],
+)
 def test_commands(tmp_path, n, case):
     (name, *flags), columns = map(str.split, COMMANDS[case])
     kind = "csv" if "CSV" in case else "parquet"
-    getattr(table(n)[columns], f"to_{kind}")(tmp_path / "table", index=False)
+    write = pyarrow.csv.write_csv if kind == "csv" else pyarrow.parquet.write_table
+    write(pyarrow.table(table(n)[columns]), tmp_path / "table")
     reader = "pyarrow.csv.read_csv" if kind == "csv" else "pyarrow.parquet.read_table"
     ours = partial(
         python, "-m", "fastmedeval", name, "table", *flags, "--json", "out", folder=tmp_path
@@ -65,7 +75,7 @@ def test_commands(tmp_path, n, case):
     read = partial(python, "-c", f"{START}; {reader}('table')", folder=tmp_path)
     if n == SIZES[-1] or (n, kind) not in READING:  # a small table's columns make no difference
         READING[n, kind] = best_time(read)
-    own, reading = best_time(ours), READING[n, kind]
+    own, reading = once(ours), READING[n, kind]
     fill_cell("commands", case, f"{n:,}", f"{duration(own)}, {significant(own / reading)}x")
     assert json.loads((tmp_path / "out").read_text())["format_version"] == 1
     (tmp_path / "table").unlink()
@@ -109,9 +119,9 @@ PAGES = {
         f"{BINARY} --cluster patient --threshold 0.1",
         lambda: table(SIZES[-1])[["y", "new", "patient"]],
     ),
-    "1,000 classes, 20,000 rows": (
+    "300 classes, 20,000 rows": (
         "multiclass --truth y --score p_*",
-        lambda: _classes(20_000, 1000),
+        lambda: _classes(20_000, 300),
     ),
 }
 

@@ -10,7 +10,7 @@ from pytest import approx
 
 import fastmedeval as fme
 from benchmarks.peers import SEED
-from benchmarks.timing import once
+from benchmarks.timing import Stopwatch, once
 from tests.cohorts import cohort
 
 TIMED = 10
@@ -46,6 +46,7 @@ def test_scaling(compare, n_groups, clustered):
     by = {"g": rng.integers(0, n_groups, len(y))[patient]}
     ours = partial(evaluate, y, s, cluster=patient if clustered else None)
     expected = sklearn.metrics.roc_auc_score(y[by["g"] == 3], s[by["g"] == 3])
-    assert ours(by).get("auroc", group=("g", 3)).value == approx(expected)
+    grouped = Stopwatch(partial(ours, by))
+    assert grouped().get("auroc", group=("g", 3)).value == approx(expected)
     work = f"{n_groups:,} groups, 1,000,000 rows, 10%" + ", clustered" * clustered
-    compare("groups", work, lambda: ours(by), {"no groups": lambda: ours(None)}, None)
+    compare("groups", work, grouped, {"no groups": lambda: ours(None)}, None)

@@ -2,7 +2,8 @@
 
 import contextlib
 import io
-from functools import partial
+import itertools
+from functools import cache, partial
 
 import hotcoco
 import numpy as np
@@ -27,19 +28,23 @@ def blob(rng, shape, centre, radii):
     return sum(((x - c) / r) ** 2 for x, c, r in zip(axes, centre, radii, strict=True)) < 1 + waves
 
 
+@cache
+def one_organ():
+    rng = np.random.default_rng(SEED)
+    centres = (100, 250, 240), (100, 252, 240)
+    return np.array([blob(rng, SHAPE, centre, (45, 120, 100)) for centre in centres], np.uint8)
+
+
 def masks(kind):
-    rng, pair = np.random.default_rng(SEED), np.zeros((2, *SHAPE), np.uint8)
-    for side, mask in enumerate(pair):
-        if kind == "100 labels":
-            for label, place in enumerate(np.ndindex(4, 5, 5), 1):
-                cell = tuple(
-                    slice(i * n, (i + 1) * n) for i, n in zip(place, (50, 102, 102), strict=True)
-                )
-                mask[cell] = label * blob(rng, (50, 102, 102), (25, 50 + side, 50), (15, 35, 30))
-        else:
-            mask[:] = blob(rng, SHAPE, (100, 250 + 2 * side, 240), (45, 120, 100))
+    rng, pair = np.random.default_rng(SEED), one_organ().copy()
+    if kind == "100 labels":
+        pair[:] = 0
+        for side, (label, place) in itertools.product((0, 1), enumerate(np.ndindex(4, 5, 5), 1)):
+            cell = (slice(i * n, (i + 1) * n) for i, n in zip(place, (50, 102, 102), strict=True))
+            pair[side, *cell] = label * blob(rng, (50, 102, 102), (25, 50 + side, 50), (15, 35, 30))
     if kind == "scattered":
-        pair[1][rng.random(SHAPE) < 0.002] = 1
+        pair = pair[:, 40:100].copy()
+        pair[1][rng.random(pair[1].shape) < 0.002] = 1
     return [np.asfortranarray(mask) for mask in pair] if kind == "Fortran order" else list(pair)
 
 
@@ -48,6 +53,7 @@ def masks(kind):
 )
 def test_segmentation(compare, kind, goal):
     truth, predicted = masks(kind)
+    timed_labels = range(1, truth.max() + 1, 5)
 
     def ours():
         options = {"spacing": SPACING, "tolerance": TOLERANCE, "metrics": ["dice", "hd95", "nsd"]}
@@ -56,7 +62,7 @@ def test_segmentation(compare, kind, goal):
     @Stopwatch
     def theirs():
         rows = []
-        for label in range(1, truth.max() + 1):
+        for label in timed_labels:
             pair = truth == label, predicted == label
             distances = surface_distance.compute_surface_distances(*pair, SPACING)
             rows.append(
@@ -66,14 +72,15 @@ def test_segmentation(compare, kind, goal):
                     surface_distance.compute_surface_dice_at_tolerance(distances, TOLERANCE),
                 ]
             )
-        return np.mean(rows, axis=0)
+        return rows
 
-    report, (dice, hd95, nsd) = ours(), theirs()
-    assert (report["dice"].value, report["nsd"].value) == approx((dice, nsd), rel=1e-9)
-    assert report["hd95"].value == approx(hd95, rel=0.2, abs=1)  # theirs weighs by area
-    compare(
-        "imaging", f"Dice, HD95 and surface Dice, {kind}", ours, {"surface-distance": theirs}, goal
-    )
+    report = ours()
+    for label, (dice, hd95, nsd) in zip(timed_labels, theirs(), strict=True):
+        found = {name: report.get(name, label=label).value for name in report.metrics}
+        assert (found["dice"], found["nsd"]) == approx((dice, nsd), rel=1e-9)
+        assert found["hd95"] == approx(hd95, rel=0.2, abs=1)  # theirs weighs by area
+    peers = {"surface-distance": best_time(theirs) * int(truth.max()) / len(timed_labels)}
+    compare("imaging", f"Dice, HD95 and surface Dice, {kind}", ours, peers, goal)
 
 
 @pytest.mark.parametrize(

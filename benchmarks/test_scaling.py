@@ -17,10 +17,10 @@ from scipy.special import expit, ndtr
 import fastmedeval as fme
 from benchmarks.peers import SEED, timed
 from benchmarks.tables import ROWS, duration, fill_cell, significant
-from benchmarks.timing import once, time_and_peak
+from benchmarks.timing import Stopwatch, once, time_and_peak
 from tests.cohorts import cohort
 
-SEPARATION, BLOCK = 1.4, 10_000_000
+SEPARATION, MILLION = 1.4, 1_000_000
 WORK = {
     "AUROC": fme.metrics.roc_auc_score,
     "Standard report": functools.partial(fme.evaluate, threshold=0.2),
@@ -30,7 +30,7 @@ WORK = {
 @pytest.mark.parametrize(("prevalence", "works"), [(0.01, [*WORK]), (0.5, ["AUROC"])])
 @pytest.mark.parametrize("millions", [1, 10, 100])
 def test_growth(millions, prevalence, works):
-    y, s = cohort(millions * 1_000_000, prevalence, dtype=np.float32, seed=SEED)
+    y, s = cohort(millions * MILLION, prevalence, dtype=np.float32, seed=SEED)
     assert fme.metrics.roc_auc_score(y, s) == approx(
         ndtr(SEPARATION / 2**0.5), abs=0.01 / millions**0.5
     )
@@ -68,12 +68,14 @@ def test_many_models(compare, ci):
     matrix = np.random.default_rng(SEED + 1).normal(y[:, None], size=(500, 1000))
     call = functools.partial(fme.evaluate, y, metrics=["auroc", "average_precision"], ci=ci)
 
+    @Stopwatch
     def one_by_one():
         return [call(column)["auroc"].value for column in matrix.T]
 
-    assert [e.value for e in call(matrix).estimates[:1000]] == one_by_one()
+    ours = Stopwatch(functools.partial(call, matrix))
+    assert [e.value for e in ours().estimates[:1000]] == one_by_one()
     work = f"1,000 models, 500 rows, `ci={ci!r}`"
-    compare("batches", work, lambda: call(matrix), {"1,000 calls": one_by_one}, None)
+    compare("batches", work, ours, {"1,000 calls": one_by_one}, None)
 
 
 def test_many_aurocs_with_intervals(compare):
@@ -91,10 +93,10 @@ def test_many_aurocs_with_intervals(compare):
     compare("batches", work, ours, {"scors, without intervals": bare.seconds}, 1)
 
 
-def simulate(block, prevalence):
+def simulate(block, size, prevalence):
     rng = np.random.default_rng([SEED, block])
-    y = rng.random(BLOCK, np.float32) < prevalence
-    s = expit(rng.standard_normal(BLOCK, np.float32) + np.float32(SEPARATION) * y - 7)
+    y = rng.random(size, np.float32) < prevalence
+    s = expit(rng.standard_normal(size, np.float32) + np.float32(SEPARATION) * y - 7)
     return y, s
 
 
@@ -108,18 +110,23 @@ def peak_resident():
 
 
 @pytest.mark.parametrize(
-    ("n_blocks", "prevalence", "design"),
-    [(100, 0.001, ""), (2, 0.5, ""), (2, 0.001, ", 4 a patient"), (2, 0.0001, ", 3 sites")],
+    ("n_blocks", "size", "prevalence", "design"),
+    [
+        (100, 10 * MILLION, 0.001, ""),
+        (2, 3 * MILLION, 0.5, ""),
+        (2, 3 * MILLION, 0.001, ", 4 a patient"),
+        (2, 3 * MILLION, 0.001, ", 3 sites"),
+    ],
 )
 @pytest.mark.filterwarnings("ignore:Sending large graph")
 @mock.patch.dict(os.environ)  # a cluster sets OMP_NUM_THREADS=1 in the process that starts it
-def test_dask(tmp_path, n_blocks, prevalence, design):
-    blocks = [dask.delayed(simulate, nout=2)(block, prevalence) for block in range(n_blocks)]
+def test_dask(tmp_path, n_blocks, size, prevalence, design):
+    blocks = [dask.delayed(simulate, nout=2)(block, size, prevalence) for block in range(n_blocks)]
     y, s = (
-        da.concatenate([da.from_delayed(own[i], (BLOCK,), kind) for own in blocks])
+        da.concatenate([da.from_delayed(own[i], (size,), kind) for own in blocks])
         for i, kind in enumerate((bool, np.float32))
     )
-    row = da.arange(len(y), chunks=BLOCK)
+    row = da.arange(len(y), chunks=size)
     options = {"cluster": row // 4} if "patient" in design else {}
     options |= {"by": {"site": row % 3}} if "sites" in design else {}
     workers = {"n_workers": 2, "threads_per_worker": 1, "memory_limit": "3GB"}
@@ -131,8 +138,7 @@ def test_dask(tmp_path, n_blocks, prevalence, design):
         **workers,
     ) as client:
         client.run(start_worker)
-        first, reading = set(client.nthreads()), once(lambda: dask.compute(y.sum(), s.sum()))
-        reports = []
+        first, reports = set(client.nthreads()), []
         metrics = ["auroc", "average_precision"]
         seconds = once(lambda: reports.append(fme.evaluate(y, s, metrics=metrics, **options)))
         peaks = client.run(peak_resident)
@@ -143,7 +149,6 @@ def test_dask(tmp_path, n_blocks, prevalence, design):
         {
             "Work": f"{len(y):,} rows, {100 * prevalence:g}%{design}",
             "Time": duration(seconds),
-            "One pass that simulates the rows": duration(reading),
             "A worker's peak memory": f"{max(peaks.values()) / 1e9:.1f} GB",
         }
     )

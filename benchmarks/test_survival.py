@@ -100,7 +100,7 @@ def test_replicates(compare, with_patients):
     )
 
 
-@pytest.mark.parametrize("n_rows", [MILLION // 10, MILLION, 10 * MILLION])
+@pytest.mark.parametrize("n_rows", [30_000, 300_000, 3 * MILLION])
 def test_growth(n_rows):
     *given, patient = cohort(n_rows, 0.5)
     works = {

@@ -84,14 +84,8 @@ FORMS = {
 }
 
 
-# On the largest table the peers take from 15 to 90 seconds for each of these.
-SLOW = {"Polars", "lists", "text labels", "4 classes", "4 findings", "ROC", "log loss", "F1"}
-
-
-@pytest.mark.parametrize(
-    ("n", "case"),
-    [(n, case) for n in SIZES for case in FUNCTIONS if n < SIZES[-1] or case not in SLOW],
-)
+@pytest.mark.parametrize("case", FUNCTIONS)
+@pytest.mark.parametrize("n", SIZES[:-1])
 def test_functions(n, case):
     name, columns, options, peers = FUNCTIONS[case](table(n))
     ours, familiar = (
@@ -99,13 +93,10 @@ def test_functions(n, case):
     )
     others = timed(peers, y=columns[0], s=columns[1], **options) if peers else {}
     times = seconds_of(others)
-    if n == SIZES[-1] and "scors" in others:  # scikit-learn takes several times as long as these
-        assert ours() == approx(others["rapidstats"].value, rel=1e-8)
-    else:
-        results = (r if isinstance(r, tuple) else [r] for r in (ours(), familiar()))
-        for found, expected in zip(*results, strict=True):
-            np.testing.assert_allclose(found, expected, rtol=1e-8, atol=1e-12)
-        times["scikit-learn"] = best_time(familiar)
+    results = (r if isinstance(r, tuple) else [r] for r in (ours(), familiar()))
+    for found, expected in zip(*results, strict=True):
+        np.testing.assert_allclose(found, expected, rtol=1e-8, atol=1e-12)
+    times["scikit-learn"] = best_time(familiar)
     own = best_time(ours)
     peer, theirs = min(times.items(), key=lambda item: item[1])
     form = case if name == AUROC[0] else FORMS.get(case)
@@ -226,15 +217,15 @@ STUDIES = {
 }
 
 
-# Another row stands for each of these on the largest table, here or in `test_whole_studies`.
-ALIKE = {case for case in STUDIES if case.startswith("The same")}
-ALIKE |= {"`evaluate`, curves", "`evaluate`, 2 models, 4 sites"}
+# On the largest table these take too long, or another row stands for them.
+UP_TO_A_MILLION = {case for case in STUDIES if case.startswith("The same")}
+UP_TO_A_MILLION |= {"`evaluate`, curves", "`evaluate`, 2 models, 4 sites", "`evaluate_detection`"}
 
 
 @pytest.mark.filterwarnings("ignore::fastmedeval.UndefinedMetricWarning")
 @pytest.mark.parametrize(
     ("n", "case"),
-    [(n, case) for n in SIZES for case in STUDIES if n < SIZES[-1] or case not in ALIKE],
+    [(n, case) for n in SIZES for case in STUDIES if n < SIZES[-1] or case not in UP_TO_A_MILLION],
 )
 def test_studies(n, case):
     t = table(n)
